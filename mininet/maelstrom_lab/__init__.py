@@ -1,0 +1,1 @@
+"""The Maelstrom lab: edges, sites and an emulated long link, in Mininet."""
