@@ -1,0 +1,5 @@
+"""The errors that are meant for the user."""
+
+
+class MaelstromError(Exception):
+    """Says what was wrong, where, and what to do. The command line prints it without a trace."""
