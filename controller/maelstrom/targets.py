@@ -11,6 +11,7 @@ class Target:
     name: str
     has_switch: bool = True
     max_peers: int = 64
+    max_port: int = 500
     max_interleave: int = 128
     # The longest IP packet that it protects, whatever the WAN's MTU.
     max_length: int = 1500

@@ -26,7 +26,13 @@ _SIZES = {
     for unit in ("", "b", "byte", "bytes")
     if prefix + unit
 }
-_MICROSECONDS = {"us": 1, "\N{GREEK SMALL LETTER MU}s": 1, "ms": 10**3, "s": 10**6, "min": 6 * 10**7}
+_MICROSECONDS = {
+    "us": 1,
+    "\N{GREEK SMALL LETTER MU}s": 1,
+    "ms": 10**3,
+    "s": 10**6,
+    "min": 6 * 10**7,
+}
 
 
 def _parse(text: str, units: Mapping[str, int], what: str, examples: str) -> Decimal:

@@ -1,0 +1,66 @@
+"""What forwards an edge's frames, as the reconciler sees it, and the `linux` target's version."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from maelstrom import wire
+from maelstrom.lines import Json
+from maelstrom.site import Address, Interfaces
+from maelstrom.state import State
+
+
+@dataclass(frozen=True)
+class Link:
+    """What the helper knows of the way to a peer."""
+
+    alive: bool
+    next_hop: str | None
+
+
+class DataPlane(Protocol):
+    async def connect(self) -> None:
+        """Get frames flowing, if they are not. Raises Unreachable while that cannot be done."""
+
+    async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:
+        """Do all of it or none. Without `links`, each channel goes on as it was."""
+
+    async def counters(self, state: State) -> Json:
+        """The parts of the status that the helper does not know."""
+
+    async def close(self) -> None:
+        """Let go, and leave the frames flowing."""
+
+
+class Kernel:
+    """The kernel forwards, and the helper does all the rest."""
+
+    # Looking costs a process, and only an operator can undo the rules.
+    LOOK_EVERY = 1.0
+
+    def __init__(self, ports: Interfaces) -> None:
+        self._ports = (ports.lan, ports.wan)
+        self._applied: tuple[Address | None, str | None] | None = None
+        self._next_look = 0.0
+
+    async def connect(self) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        if not await asyncio.to_thread(wire.is_connected, *self._ports):
+            self._applied = None
+            await asyncio.to_thread(wire.connect, *self._ports, None, None)
+        self._next_look = time.monotonic() + self.LOOK_EVERY
+
+    async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:
+        wanted = state.site.claimed
+        if wanted != self._applied:
+            await asyncio.to_thread(wire.connect, *self._ports, *wanted)
+            self._applied = wanted
+
+    async def counters(self, state: State) -> Json:
+        return {}
+
+    async def close(self) -> None:
+        pass

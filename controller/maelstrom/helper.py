@@ -1,0 +1,73 @@
+"""The controller's side of the helper's control socket. docs/helper.md is the contract."""
+
+import asyncio
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from maelstrom import lines
+from maelstrom.codes import spell
+from maelstrom.lines import Json
+from maelstrom.site import Interfaces
+from maelstrom.state import State
+
+
+def configuration(state: State) -> Json:
+    site, attachment = state.site, state.site.attachment
+    attach: Json
+    if isinstance(attachment, Interfaces):
+        attach = {"mode": "tap", **asdict(attachment)}
+    else:
+        attach = {
+            "mode": "switch",
+            "interface": attachment.helper_interface,
+            "tick_bytes": site.target.tick_bytes,
+        }
+    config = {
+        "attach": attach,
+        "edge": asdict(site.edge),
+        "repairs": {key: getattr(site.repairs, key) for key in ("port", "dscp", "source_ports")},
+        "recovery": {
+            "window_bytes": site.recovery.window,
+            "reorder_us": round(site.recovery.reorder * 1e6),
+            "injection_pps": site.recovery.injection_rate,
+        },
+        "prefixes": site.prefixes,
+        "exclude": [asdict(rule) for rule in site.exclusions],
+        "peers": [
+            {
+                "name": peer.name,
+                "channel": peer.channel,
+                "address": peer.address,
+                "prefixes": peer.prefixes,
+                "code": spell(peer.code),
+                "delayed": peer.delayed,
+                "one_way": peer.one_way,
+                "flush_age_us": round(peer.flush_age * 1e6),
+                "budget_bps": peer.budget,
+                "resets": state.resets.get(peer.name, 0),
+            }
+            for peer in site.peers
+        ],
+    }
+    text = json.dumps(config, default=str)
+    return {"digest": hashlib.sha256(text.encode()).hexdigest()[:16], **json.loads(text)}
+
+
+class Helper:
+    def __init__(self, socket: Path) -> None:
+        self._socket = socket
+
+    async def _ask(self, timeout: float, **request: object) -> Json:
+        return await asyncio.to_thread(lines.ask, self._socket, request, timeout)
+
+    async def check(self, config: Json) -> None:
+        await self._ask(10, op="check", config=config)
+
+    async def configure(self, config: Json) -> None:
+        await self._ask(10, op="configure", config=config)
+
+    async def status(self) -> Json:
+        status: Json = (await self._ask(1, op="status"))["status"]
+        return status

@@ -1,0 +1,32 @@
+"""Requests and answers as lines of JSON on a Unix socket: how helper and controller are reached."""
+
+import json
+import socket
+from pathlib import Path
+from typing import Any
+
+from maelstrom.errors import MaelstromError
+
+Json = dict[str, Any]
+
+
+class Unreachable(MaelstromError):
+    """Nothing answered, as opposed to a refusal."""
+
+
+def ask(path: Path, request: Json, timeout: float) -> Json:
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(timeout)
+            connection.connect(str(path))
+            connection.sendall(json.dumps(request).encode() + b"\n")
+            with connection.makefile("rb") as stream:
+                answer: Json = json.loads(stream.readline())
+    except PermissionError:
+        raise MaelstromError(f"no permission to use {path}: run this with sudo") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or "no answer"
+        raise Unreachable(f"the {path.stem} is not running at {path} ({cause})") from None
+    if not answer.pop("ok"):
+        raise MaelstromError(answer["error"])
+    return answer

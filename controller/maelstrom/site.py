@@ -1,0 +1,115 @@
+"""A site's configuration. docs/site-file.md describes each field."""
+
+import hashlib
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from pathlib import Path
+
+from maelstrom.codes import DEFAULT_CODE, Code
+from maelstrom.targets import Target
+
+Address = IPv4Address | IPv6Address
+Prefix = IPv4Network | IPv6Network
+
+PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "icmpv6": 58, "sctp": 132}
+PROTOCOLS_WITH_PORTS = tuple(PROTOCOLS[name] for name in ("tcp", "udp", "sctp"))
+BFD_PORTS = (3784, 3785, 4784, 6784)
+
+
+@dataclass(frozen=True)
+class Edge:
+    address: Address
+    mac: str
+    gateway: Address | None = None
+    vlan: int | None = None
+    wan_mtu: int = 1500
+
+
+def derive_mac(address: Address) -> str:
+    """A locally administered MAC that stays the same across restarts."""
+    tail = address.packed if address.version == 4 else hashlib.sha256(address.packed).digest()[:4]
+    return (b"\x02\x6d" + tail).hex(":")
+
+
+@dataclass(frozen=True)
+class Interfaces:
+    """The two ports of a `linux` edge."""
+
+    lan: str
+    wan: str
+
+
+@dataclass(frozen=True)
+class Switch:
+    helper_interface: str
+    lan: int = 1
+    wan: int = 2
+    helper: int = 3
+    address: str = "127.0.0.1:9559"
+    device_id: int = 1
+    pipeline: Path | None = None
+
+
+@dataclass(frozen=True)
+class Recovery:
+    window: int = 32_000_000
+    reorder: float = 0.006
+    injection_rate: int = 100_000
+
+
+@dataclass(frozen=True)
+class Repairs:
+    port: int = 6235
+    dscp: int = 0
+    source_ports: int = 1
+    max_wait: float = 0.1
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    prefix: Prefix | None = None
+    protocol: int | None = None
+    port: int | None = None
+    dscp: int | None = None
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    channel: int
+    address: Address
+    prefixes: tuple[Prefix, ...]
+    code: Code | None = DEFAULT_CODE
+    delayed: bool = False
+    one_way: bool = False
+    flush_age: float = 0.01
+    budget: int = 1_000_000
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    target: Target
+    attachment: Interfaces | Switch
+    edge: Edge
+    prefixes: tuple[Prefix, ...]
+    peers: tuple[Peer, ...] = ()
+    recovery: Recovery = Recovery()
+    repairs: Repairs = Repairs()
+    exclude: tuple[Exclusion, ...] = ()
+    protect_bfd: bool = False
+
+    @property
+    def exclusions(self) -> tuple[Exclusion, ...]:
+        """The operator's rules and the built-in ones."""
+        ports = () if self.protect_bfd else BFD_PORTS
+        return (*self.exclude, *(Exclusion(protocol=PROTOCOLS["udp"], port=port) for port in ports))
+
+    @property
+    def coded_peers(self) -> tuple[Peer, ...]:
+        return tuple(peer for peer in self.peers if peer.code)
+
+    @property
+    def claimed(self) -> tuple[Address | None, str | None]:
+        """The address and MAC whose frames end at the edge. With every code off, none do."""
+        return (self.edge.address, self.edge.mac) if self.coded_peers else (None, None)

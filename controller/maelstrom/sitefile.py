@@ -1,0 +1,200 @@
+"""Reads a site file, and refuses it whole at the first mistake."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from maelstrom import document, scalars, units
+from maelstrom.codes import Code, parse_code
+from maelstrom.document import Section, Value
+from maelstrom.scalars import integer, within
+from maelstrom.site import (
+    PROTOCOLS_WITH_PORTS,
+    Edge,
+    Exclusion,
+    Interfaces,
+    Peer,
+    Prefix,
+    Recovery,
+    Repairs,
+    Site,
+    Switch,
+    derive_mac,
+)
+from maelstrom.targets import Target
+
+FORMAT = 1
+# A switch's tables hold twice this, since new entries go in before old ones come out.
+MAX_PREFIXES = 400
+MAX_EXCLUSIONS = 32
+
+Readers = Mapping[str, Callable[[str], Any]]
+
+_EDGE: Readers = {
+    "address": scalars.address,
+    "gateway": scalars.address,
+    "mac": scalars.mac,
+    "vlan": integer(1, 4094),
+    "wan_mtu": integer(1280, 9216),
+}
+_RECOVERY: Readers = {
+    "window": within(units.parse_size, 10**6, 4 * 10**9, "1MB to 4GB"),
+    "reorder": within(units.parse_duration, 0.0, 1.0, "0 to 1s"),
+    "injection_rate": integer(1, 10**7),
+}
+_REPAIRS: Readers = {
+    "port": integer(1, 65535),
+    "dscp": integer(0, 63),
+    "source_ports": scalars.power_of_two,
+    "max_wait": within(units.parse_duration, 0.001, 2.0, "1ms to 2s"),
+}
+_PEER: Readers = {
+    "address": scalars.address,
+    "delayed": scalars.boolean,
+    "one_way": scalars.boolean,
+    "flush_age": within(units.parse_duration, 0.001, 10.0, "1ms to 10s"),
+    "budget": within(units.parse_rate, 0, 10**10, "0 to 10Gbit/s"),
+}
+_EXCLUSION: Readers = {
+    "prefix": scalars.prefix,
+    "protocol": scalars.protocol,
+    "port": integer(1, 65535),
+    "dscp": integer(0, 63),
+}
+
+
+class _Prefixes:
+    """Hands out each prefix once, so that no address belongs to two sites."""
+
+    def __init__(self) -> None:
+        self._taken: list[tuple[Prefix, Value]] = []
+
+    def take(self, listed: Value) -> tuple[Prefix, ...]:
+        if not listed.items():
+            listed.fail("list at least one prefix")
+        first = len(self._taken)
+        for value in listed.items():
+            prefix = value.parse(scalars.prefix)
+            if len(self._taken) == MAX_PREFIXES:
+                value.fail(f"a site file holds at most {MAX_PREFIXES} prefixes in all")
+            for other, where in self._taken:
+                if other.version == prefix.version and other.overlaps(prefix):
+                    value.fail(f"{prefix} overlaps {other} ({where.path}, line {where.line})")
+            self._taken.append((prefix, value))
+        return tuple(prefix for prefix, _ in self._taken[first:])
+
+
+def _edge(value: Value) -> Edge:
+    section = value.section(["address"], _EDGE)
+    fields = section.read(_EDGE)
+    edge = Edge(**{"mac": derive_mac(fields["address"]), **fields})
+    if edge.address.is_link_local:
+        section["address"].fail("peers cannot reach a link-local address")
+    if edge.gateway and edge.gateway.version != edge.address.version:
+        section["gateway"].fail(f"must be IPv{edge.address.version}, like the edge's address")
+    if edge.gateway == edge.address:
+        section["gateway"].fail("is the edge's own address")
+    return edge
+
+
+def _interfaces(top: Section, helper: Section) -> Interfaces:
+    for section, key in ((top, "switch"), (helper, "interface")):
+        if key in section.found:
+            section[key].fail("the linux target has no switch: remove this key")
+    ports = top["ports"].section(["lan", "wan"])
+    found = Interfaces(**ports.read(dict.fromkeys(("lan", "wan"), scalars.interface)))
+    if found.lan == found.wan:
+        ports["wan"].fail("is the LAN's interface too")
+    return found
+
+
+def _switch(top: Section, helper: Section, target: Target) -> Switch:
+    ports = dict.fromkeys(("lan", "wan", "helper"), integer(1, target.max_port))
+    settings: Readers = {
+        "address": scalars.endpoint,
+        "device_id": integer(1, 2**64 - 1),
+        "pipeline": lambda text: top.parent.file.absolute().parent / text,
+    }
+    found = Switch(
+        helper_interface=helper["interface"].parse(scalars.interface),
+        **top["ports"].section(optional=ports).read(ports),
+        **top["switch"].section(optional=settings).read(settings),
+    )
+    if len({found.lan, found.wan, found.helper}) < 3:
+        top["ports"].fail(
+            f"lan ({found.lan}), wan ({found.wan}) and helper ({found.helper}) must all differ"
+        )
+    return found
+
+
+def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
+    def read_code(text: str) -> Code | None:
+        code = parse_code(text)
+        site.target.check_code(code)
+        return code
+
+    peers = []
+    owners = {site.edge.address: "this edge"}
+    for channel, (name, value) in enumerate(listed.entries().items(), 1):
+        if channel > site.target.max_peers:
+            value.fail(f"the {site.target.name} target takes at most {site.target.max_peers} peers")
+        try:
+            scalars.name(name)
+        except ValueError as error:
+            value.fail(str(error))
+        section = value.section(["address", "prefixes"], [*_PEER, "code"])
+        fields = section.read({**_PEER, "code": read_code})
+        peer = Peer(name, channel, prefixes=prefixes.take(section["prefixes"]), **fields)
+        if peer.address.version != site.edge.address.version:
+            section["address"].fail(f"must be IPv{site.edge.address.version}, like edge.address")
+        if peer.address in owners:
+            section["address"].fail(f"{peer.address} already belongs to {owners[peer.address]}")
+        owners[peer.address] = f"peer {name}"
+        peers.append(peer)
+    return tuple(peers)
+
+
+def _exclusions(listed: Value) -> tuple[Exclusion, ...]:
+    rules: list[Exclusion] = []
+    for value in listed.items():
+        if len(rules) == MAX_EXCLUSIONS:
+            value.fail(f"at most {MAX_EXCLUSIONS} rules")
+        rule = Exclusion(**value.section(optional=_EXCLUSION).read(_EXCLUSION))
+        if rule == Exclusion():
+            value.fail(f"an empty rule would exclude everything: give {', '.join(_EXCLUSION)}")
+        if rule.port and rule.protocol not in (None, *PROTOCOLS_WITH_PORTS):
+            value.fail("only tcp, udp and sctp have ports")
+        rules.append(rule)
+    return tuple(rules)
+
+
+def load(file: Path, check_interface: Callable[[str], object] = str) -> Site:
+    """`check_interface` may refuse a name that this machine does not have."""
+    root = document.load(file)
+    # Before the keys, since a later format may have others.
+    if (version := root.entries(str.casefold).get("version")) and version.parse(str) != str(FORMAT):
+        version.fail(f"this release reads format {FORMAT}, not {version.parse(str)}")
+    top = root.section(
+        ["version", "site", "target", "edge", "prefixes"],
+        ["ports", "switch", "helper", "repairs", "peers", "exclude", "protect_bfd"],
+    )
+    target = top["target"].parse(scalars.target)
+    helper = top["helper"].section(optional=[*_RECOVERY, "interface"])
+    prefixes = _Prefixes()
+    site = Site(
+        name=top["site"].parse(scalars.name),
+        target=target,
+        attachment=_switch(top, helper, target) if target.has_switch else _interfaces(top, helper),
+        edge=_edge(top["edge"]),
+        prefixes=prefixes.take(top["prefixes"]),
+        recovery=Recovery(**helper.read(_RECOVERY)),
+        repairs=Repairs(**top["repairs"].section(optional=_REPAIRS).read(_REPAIRS)),
+        exclude=_exclusions(top["exclude"]),
+        **top.read({"protect_bfd": scalars.boolean}),
+    )
+    site = replace(site, peers=_peers(top["peers"], site, prefixes))
+    named = [helper["interface"]] if target.has_switch else top["ports"].entries().values()
+    for value in named:
+        value.parse(check_interface)
+    return site

@@ -1,0 +1,1 @@
+"""Drives a P4 switch over P4Runtime."""
