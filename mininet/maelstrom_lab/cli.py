@@ -1,0 +1,186 @@
+"""`maelstrom lab` and `maelstrom demo`."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from maelstrom import paths
+from maelstrom_lab import demo as demo_runs
+from maelstrom_lab import display, edges, emulator, layout, lifecycle, options, overhead
+from maelstrom_lab.lab import Lab
+from maelstrom_lab.settings import LabSettings, LinkSettings
+
+
+def _enter() -> None:
+    """Called by each command and not by the group, so that --help needs no root."""
+    lifecycle.require_root()
+    # `su` without a dash keeps a PATH that lacks ip, ethtool and nft.
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"])
+
+
+def _print_json(result: object) -> None:
+    click.echo(json.dumps(result, indent=2))
+
+
+def _name_alternatives(targets: tuple[str, ...]) -> None:
+    for text in edges.alternatives(targets):
+        click.echo(f"Note: {text}.", err=True)
+
+
+@click.group()
+def lab() -> None:
+    """Run two sites and a lossy long link on this machine."""
+
+
+@lab.command()
+@options.target
+@options.code
+@options.link
+@options.wan_mtu
+@options.lan_mtu
+@click.option("--sites", type=click.IntRange(2, 3), default=2, help="Site c lies behind site b.")
+@click.option("--ipv6-edges", is_flag=True, help="Send repairs and heartbeats over IPv6.")
+@options.as_json
+def up(
+    target: tuple[str, ...] | None,
+    code: str | None,
+    wan_mtu: int | None,
+    lan_mtu: int | None,
+    sites: int,
+    ipv6_edges: bool,
+    as_json: bool,
+    **link: Any,
+) -> None:
+    """Start the lab, and return once its edges are protecting."""
+    _enter()
+    if link["rate"] == link["delay"] == 0 and link["loss"] is None:
+        # These two alone ask for a plain wire.
+        link["loss"] = 0.0
+    settings = LabSettings(
+        options.targets_for(sites, target),
+        link=LinkSettings(**options.given(link)),
+        edge_ip_version=6 if ipv6_edges else 4,
+        **options.given({"code": code, "wan_mtu": wan_mtu, "lan_mtu": lan_mtu}),
+    )
+    with lifecycle.running(settings, stay=True) as started:
+        found = started.status()
+    if as_json:
+        _print_json(found)
+    else:
+        click.echo(
+            f"The lab is up: target {display.targets(settings.targets)}, code {settings.code}"
+        )
+        display.link_settings(found["link"])
+        hosts = (host for site in started.sites for host in site.hosts)
+        click.echo("Hosts: " + ", ".join(f"{host} {layout.host_address(host)}" for host in hosts))
+        with started.entered("a1"):
+            default = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
+        click.echo(f"Their TCP uses {default} unless a program chooses, as `iperf3 -C cubic` does.")
+    if not target:
+        _name_alternatives(settings.targets)
+
+
+@lab.command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("node")
+@click.argument("command", nargs=-1, required=True)
+def execute(node: str, command: tuple[str, ...]) -> None:
+    """Run COMMAND on a node, as in: exec a1 -- ping 10.2.0.1"""
+    _enter()
+    words = command[1:] if command[0] == "--" else command
+    if not words:
+        raise click.UsageError("Missing a command after `--`.")
+    line = Lab().command(node, words)
+    if not shutil.which(words[0]):
+        click.echo(f"Error: {words[0]}: command not found", err=True)
+        sys.exit(127)
+    # Python ignores these two, and the command would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execvp(line[0], line)
+
+
+@lab.command()
+@click.argument("part")
+def kill(part: str) -> None:
+    """Kill a PART without warning: helper-a, controller-b, switch-a and so on."""
+    _enter()
+    Lab().kill(part)
+
+
+@lab.command()
+@click.argument("part")
+def start(part: str) -> None:
+    """Start a PART again."""
+    _enter()
+    Lab().start(part)
+
+
+@lab.command("set")
+@options.link
+@click.option("--direction", type=click.Choice(emulator.DIRECTIONS), help="By default both.")
+@options.as_json
+def set_link(direction: str | None, as_json: bool, **link: Any) -> None:
+    """Change the link under traffic. What is not named stays."""
+    _enter()
+    Lab().set_link([direction] if direction else emulator.DIRECTIONS, **options.given(link))
+    (_print_json if as_json else display.link_settings)(emulator.status())
+
+
+@lab.command()
+@options.as_json
+def status(as_json: bool) -> None:
+    """Show the link's counts, the edges and the parts."""
+    _enter()
+    (_print_json if as_json else display.status)(Lab().status())
+
+
+@lab.command("overhead")
+@options.as_json
+def measure_overhead(as_json: bool) -> None:
+    """Measure repair bytes at 1, 50 and 1,000 packets a second. Takes 70 s."""
+    _enter()
+    rows = []
+    for row in overhead.measure(Lab()):
+        click.echo(f"Measured {row['ip_length']} bytes at {row['packets_a_second']}/s", err=True)
+        rows.append(row)
+    (_print_json if as_json else display.overhead)(rows)
+
+
+@lab.command()
+@options.as_json
+def down(as_json: bool) -> None:
+    """End the lab and every program that runs in it."""
+    _enter()
+    was_up = lifecycle.down()
+    if as_json:
+        _print_json({"was_up": was_up})
+    else:
+        click.echo("The lab is down." if was_up else f"No lab was up in {paths.run_dir()}.")
+
+
+@click.command()
+@options.target
+@options.as_json
+def demo(target: tuple[str, ...] | None, as_json: bool) -> None:
+    """Show TCP collapsing on a lossy long link, and holding its rate with Maelstrom."""
+    _enter()
+    # A lab of its own, beside any that the user has up.
+    os.environ["MAELSTROM_RUN_DIR"] = str(paths.run_dir() / "demo")
+    settings = demo_runs.settings_for(options.targets_for(2, target))
+    lifecycle.check(settings)
+    click.echo(
+        f"One TCP flow over {display.link(settings.link)} each way, on the "
+        f"{display.targets(settings.targets)} target. This takes about 80 s.",
+        err=True,
+    )
+    with display.demo_progress() as progress:
+        result = demo_runs.run(settings, progress)
+    (_print_json if as_json else display.demo_result)(result)
+    if not target:
+        _name_alternatives(settings.targets)

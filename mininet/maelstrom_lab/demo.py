@@ -1,0 +1,126 @@
+"""The demo: one TCP flow over a lossy long link, without and with Maelstrom."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from maelstrom.errors import MaelstromError
+from maelstrom_lab import emulator, lifecycle
+from maelstrom_lab.counts import growth
+from maelstrom_lab.edges import EDGES
+from maelstrom_lab.lab import Lab
+from maelstrom_lab.settings import LabSettings, LinkSettings
+from maelstrom_lab.traffic import Flow, has_congestion_control
+
+# Slow start flatters a flow that is about to collapse, and penalises one that is not.
+WARM_UP = 5
+MEASURED = 12
+# Longer than a round trip with both queues full.
+_DRAIN = 0.5
+
+
+@dataclass(frozen=True)
+class Case:
+    key: str
+    label: str
+    congestion_control: str
+    protected: bool
+    lossy: bool = True
+
+
+CASES = (
+    Case("bare_cubic", "bare CUBIC", "cubic", protected=False),
+    Case("bare_bbr", "bare BBR", "bbr", protected=False),
+    Case("protected_cubic", "protected CUBIC", "cubic", protected=True),
+    Case("protected_cubic_no_loss", "protected CUBIC, no loss", "cubic", True, lossy=False),
+)
+
+# Takes the case, the seconds done, and the last second's goodput in bit/s.
+Progress = Callable[[Case, int, float], None]
+
+
+def settings_for(targets: tuple[str, ...]) -> LabSettings:
+    rate = min(EDGES[target].demo_rate for target in targets)
+    return LabSettings(targets, link=LinkSettings(rate=rate))
+
+
+def run(settings: LabSettings, progress: Progress) -> dict[str, Any]:
+    runs: dict[str, dict[str, Any] | None] = dict.fromkeys(case.key for case in CASES)
+    warnings = []
+    for protected in (False, True):
+        with lifecycle.running(settings if protected else replace(settings, code="off")) as lab:
+            for case in (case for case in CASES if case.protected == protected):
+                if not has_congestion_control(case.congestion_control):
+                    warnings.append(f"{case.label}: this kernel has no {case.congestion_control}")
+                    continue
+                loss = settings.link.loss if case.lossy else 0.0
+                lab.set_link(loss=loss)
+                result = _measure(lab, case, progress)
+                runs[case.key] = {"loss": loss, **result}
+                warnings += [
+                    f"{case.label}: {text}" for text in emulator.shortfalls(result["link"])
+                ]
+                time.sleep(_DRAIN)
+
+    def protected_over(key: str) -> float | None:
+        ours, theirs = runs["protected_cubic"], runs[key]
+        if ours and theirs and theirs["goodput_bps"]:
+            return float(ours["goodput_bps"] / theirs["goodput_bps"])
+        return None
+
+    return {
+        "targets": list(settings.targets),
+        "code": settings.code,
+        "link": asdict(settings.link),
+        "warm_up_seconds": WARM_UP,
+        "measured_seconds": MEASURED,
+        "runs": runs,
+        "times_bare_cubic": protected_over("bare_cubic"),
+        "share_of_no_loss": protected_over("protected_cubic_no_loss"),
+        "warnings": warnings,
+    }
+
+
+def _measure(lab: Lab, case: Case, progress: Progress) -> dict[str, Any]:
+    with Flow(lab, "a1", "b1", case.congestion_control) as flow:
+
+        def goodput(seconds: range) -> float:
+            marks = [(time.monotonic(), flow.received)]
+            for second in seconds:
+                time.sleep(1)
+                marks.append((time.monotonic(), flow.received))
+                progress(case, second + 1, _rate(*marks[-2:]))
+            return _rate(marks[0], marks[-1])
+
+        progress(case, 0, 0)
+        goodput(range(WARM_UP))
+        before = _counters(lab, flow)
+        steady = goodput(range(WARM_UP, WARM_UP + MEASURED))
+        grown = growth(before, _counters(lab, flow))
+    if not flow.intact:
+        raise MaelstromError(f"{case.label}: b1 received bytes that a1 did not send")
+    result = {
+        "congestion_control": case.congestion_control,
+        "goodput_bps": round(steady),
+        "retransmits": grown["retransmits"],
+        "link": grown["link"],
+    }
+    if case.protected:
+        sent, received = grown["sent"], grown["received"]
+        result["overhead"] = sent["repair_bytes"] / max(1, sent["bytes"])
+        result |= {key: received[key] for key in ("lost", "recovered", "unrecovered")}
+    return result
+
+
+def _rate(start: tuple[float, int], end: tuple[float, int]) -> float:
+    return 8 * (end[1] - start[1]) / (end[0] - start[0])
+
+
+def _counters(lab: Lab, flow: Flow) -> dict[str, Any]:
+    return {
+        "retransmits": flow.retransmits,
+        "link": emulator.counts(),
+        "sent": lab.channel("a", "b")["sent"],
+        "received": lab.channel("b", "a")["received"],
+    }

@@ -1,0 +1,209 @@
+"""An edge in the lab: its site file and its parts. Each target's own ways are in one class."""
+
+import shutil
+import sys
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ruamel.yaml import YAML
+
+from maelstrom import bmv2, compiler, paths
+from maelstrom.errors import MaelstromError
+from maelstrom_lab import layout, namespaces
+from maelstrom_lab.layout import EDGE, IP_VERSIONS, ROUTER, SITES, Site
+from maelstrom_lab.parts import Part, Process, listens, run_inside
+from maelstrom_lab.settings import LabSettings
+
+if TYPE_CHECKING:
+    from maelstrom_lab.network import Network
+
+_MAELSTROM = (sys.executable, "-P", "-m", "maelstrom")
+
+
+class Edge(ABC):
+    # What two such edges and the emulator carry on two cores, with room to spare.
+    demo_rate: ClassVar[int]
+    how_to_get: ClassVar[str]
+
+    def __init__(self, site: Site, settings: LabSettings, network: "Network") -> None:
+        self.site = site
+        self.settings = settings
+        self.network = network
+        self.node = site.own("edge")
+        self.pid = network.pids()[self.node]
+
+    @staticmethod
+    @abstractmethod
+    def missing_tools() -> list[str]: ...
+
+    @staticmethod
+    @abstractmethod
+    def prepare() -> None:
+        """Do what is slow or may fail, before any namespace exists."""
+
+    @abstractmethod
+    def site_keys(self) -> dict[str, Any]:
+        """What the site file needs to say for this target."""
+
+    @abstractmethod
+    def build_switch(self) -> Part: ...
+
+    def build(self) -> dict[str, Part]:
+        """Write the site file, and return the parts, not yet started."""
+        YAML(typ="rt").dump(self._site_file(), self.site.file)
+        helper, controller = self.site.own("helper"), self.site.own("controller")
+        helper_socket = paths.helper_socket(self.site.name)
+        helper_socket.parent.mkdir(exist_ok=True)
+        return {
+            self.site.own("switch"): self.build_switch(),
+            helper: Process(
+                helper,
+                self.pid,
+                [paths.binary("maelstrom-helper"), "run", "--socket", helper_socket],
+                lambda: listens(helper_socket),
+            ),
+            controller: Process(
+                controller,
+                self.pid,
+                [*_MAELSTROM, "run", self.site.file],
+                lambda: listens(paths.controller_socket(self.site.name)),
+            ),
+        }
+
+    def _site_file(self) -> dict[str, Any]:
+        version = self.settings.edge_ip_version
+        sites = SITES[: len(self.settings.targets)]
+
+        def prefixes(site: Site) -> list[str]:
+            return [site.subnet.prefix(v) for v in IP_VERSIONS]
+
+        return {
+            "version": 1,
+            "site": self.site.name,
+            "target": self.settings.targets[sites.index(self.site)],
+            **self.site_keys(),
+            "edge": {
+                "address": self.site.subnet.address(EDGE, version),
+                "gateway": self.site.subnet.address(ROUTER, version),
+                "wan_mtu": self.settings.wan_mtu,
+            },
+            "prefixes": prefixes(self.site),
+            "peers": {
+                peer.name: {
+                    "address": peer.subnet.address(EDGE, version),
+                    "prefixes": prefixes(peer),
+                    "code": self.settings.code,
+                }
+                for peer in layout.peers(self.site, sites)
+            },
+        }
+
+
+class _KernelForwarding:
+    """What stands for the switch on `linux`: the rules of `maelstrom wire`."""
+
+    # A controller restores those rules within a second. This keeps the link cut all the same,
+    # for as long as a killed switch would.
+    _TABLE = "netdev lab-killed-switch"
+    _CUT = "type filter hook ingress devices = { lan0, wan0 } priority 0; policy drop;"
+
+    def __init__(self, edge: Edge) -> None:
+        self._edge = edge
+        self._running = False
+
+    def _run(self, *command: str | Path) -> None:
+        run_inside(self._edge.pid, *command)
+
+    def start(self) -> None:
+        self._run(*_MAELSTROM, "wire", "up", self._edge.site.file)
+        self._run("nft", f"add table {self._TABLE}; delete table {self._TABLE}")
+        self._running = True
+
+    def wait_until_up(self) -> None:
+        """The rules are in force when `start` returns."""
+
+    def kill(self) -> None:
+        if self._running:
+            self._run(
+                "nft", f"add table {self._TABLE}; add chain {self._TABLE} cut {{ {self._CUT} }}"
+            )
+            self._running = False
+            self._run(*_MAELSTROM, "wire", "down", self._edge.site.file)
+
+    def is_running(self) -> bool:
+        return self._running
+
+
+class LinuxEdge(Edge):
+    demo_rate = 100_000_000
+    how_to_get = "run `make setup`"
+
+    @staticmethod
+    def missing_tools() -> list[str]:
+        return [] if shutil.which("nft") else ["nft"]
+
+    @staticmethod
+    def prepare() -> None:
+        """It has no pipeline to compile."""
+
+    def site_keys(self) -> dict[str, Any]:
+        return {"ports": {"lan": "lan0", "wan": "wan0"}}
+
+    def build_switch(self) -> Part:
+        return _KernelForwarding(self)
+
+
+class Bmv2Edge(Edge):
+    demo_rate = 20_000_000
+    how_to_get = "install p4c and BMv2 as targets/bmv2/README.md describes"
+
+    @staticmethod
+    def missing_tools() -> list[str]:
+        return bmv2.missing_tools()
+
+    @staticmethod
+    def prepare() -> None:
+        compiler.ensure("bmv2")
+
+    def site_keys(self) -> dict[str, Any]:
+        return {"helper": {"interface": "helper0"}}
+
+    def build_switch(self) -> Part:
+        # The helper's link carries whole frames behind a shim, and carriers of up to 2000 bytes.
+        mtu = max(2000, self.settings.edge_mtu + 32)
+        self.network.join(self.node, "helper0", self.node, "switch0", mtu)
+        command = bmv2.switch_command({1: "lan0", 2: "wan0", 3: "switch0"})
+        return Process(self.site.own("switch"), self.pid, command, self._tune)
+
+    def _tune(self) -> bool:
+        try:
+            with namespaces.entered(self.pid):
+                bmv2.tune_queues(patience=0)
+        except MaelstromError:
+            return False
+        return True
+
+
+# The first one that is installed is the default.
+EDGES: dict[str, type[Edge]] = {"bmv2": Bmv2Edge, "linux": LinuxEdge}
+
+
+def unavailable(target: str) -> str | None:
+    """Why the target cannot run here, and what to do about it."""
+    if missing := EDGES[target].missing_tools():
+        return f"the {target} target needs {' and '.join(missing)}: {EDGES[target].how_to_get}"
+    return None
+
+
+def default_target() -> str:
+    return next((target for target in EDGES if not unavailable(target)), "linux")
+
+
+def alternatives(chosen: tuple[str, ...]) -> list[str]:
+    """How to get each of the other targets."""
+    return [
+        unavailable(target) or f"--target {target} runs the {target} target"
+        for target in EDGES
+        if target not in chosen
+    ]

@@ -1,0 +1,119 @@
+"""Starts and steers `maelstrom-link`."""
+
+import json
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from maelstrom import lines, paths
+from maelstrom.errors import MaelstromError
+from maelstrom_lab import layout
+from maelstrom_lab.parts import Process, listens
+from maelstrom_lab.settings import LinkSettings
+
+DIRECTIONS = ("a-b", "b-a")
+# Any shared machine delays a few frames.
+_LATE_SHARE = 0.01
+
+
+def socket_path() -> Path:
+    return layout.lab_dir() / "link.sock"
+
+
+def _spell(link: LinkSettings) -> dict[str, Any]:
+    return {
+        "rate_bps": link.rate,
+        "delay_us": round(link.delay * 1e6),
+        "jitter_us": round(link.jitter * 1e6),
+        "queue_bytes": link.queue,
+        "loss": {
+            "model": link.loss_model,
+            "fraction": link.loss,
+            "burst": link.burst,
+            "in_good": link.good_loss,
+            "in_bad": link.bad_loss,
+        },
+        "seed": link.seed,
+    }
+
+
+def _read(spelled: Mapping[str, Any]) -> LinkSettings:
+    loss = spelled["loss"]
+    return LinkSettings(
+        rate=spelled["rate_bps"],
+        delay=spelled["delay_us"] / 1e6,
+        jitter=spelled["jitter_us"] / 1e6,
+        queue=spelled["queue_bytes"],
+        loss=loss["fraction"],
+        burst=loss["burst"],
+        loss_model=loss["model"],
+        good_loss=loss["in_good"],
+        bad_loss=loss["in_bad"],
+        seed=spelled["seed"],
+    )
+
+
+def check(link: LinkSettings) -> None:
+    command = [str(paths.binary("maelstrom-link")), "check", json.dumps(_spell(link))]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise MaelstromError(done.stderr.strip())
+
+
+def process(node_pid: int, link: LinkSettings) -> Process:
+    command: list[str | Path] = [
+        # It stands for hardware, so it should not queue for a core behind the traffic's source.
+        *("nice", "-n", "-10", paths.binary("maelstrom-link"), "run", "side-a", "side-b"),
+        *("--socket", socket_path(), "--settings", json.dumps(_spell(link))),
+    ]
+    return Process("link", node_pid, command, lambda: listens(socket_path()))
+
+
+def _call(request: lines.Json) -> dict[str, dict[str, Any]]:
+    try:
+        directions = lines.ask(socket_path(), request, 10)["directions"]
+    except lines.Unreachable:
+        raise MaelstromError(
+            f"the link emulator does not answer: see {layout.log_file('link')}, "
+            "and start the lab afresh"
+        ) from None
+    return dict(zip(DIRECTIONS, directions, strict=True))
+
+
+def settings() -> dict[str, LinkSettings]:
+    return {name: _read(lane["settings"]) for name, lane in _call({"op": "status"}).items()}
+
+
+def apply(directions: Mapping[str, LinkSettings]) -> None:
+    _call({"op": "set", "directions": [_spell(directions[name]) for name in DIRECTIONS]})
+
+
+def status() -> dict[str, dict[str, Any]]:
+    """By direction, the settings and the counts."""
+    return {
+        name: lane | {"settings": vars(_read(lane["settings"]))}
+        for name, lane in _call({"op": "status"}).items()
+    }
+
+
+def counts() -> dict[str, dict[str, int]]:
+    """By direction, what only ever adds up."""
+    others = ("settings", "queue_bytes", "max_late_us")
+    return {
+        name: {key: value for key, value in lane.items() if key not in others}
+        for name, lane in status().items()
+    }
+
+
+def shortfalls(counts: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """Where the emulator itself, and not the link that it models, dropped or delayed frames."""
+    found = []
+    for name, lane in counts.items():
+        lead = f"the emulator did not keep up on {name}"
+        if dropped := lane["ring_drops"] + lane["memory_drops"] + lane["interface_drops"]:
+            found.append(f"{lead}: it dropped {dropped:,} frames by itself")
+        if lane["late"] > max(10, _LATE_SHARE * lane["delivered"]):
+            share = lane["late"] / lane["delivered"]
+            found.append(f"{lead}: {share:.1%} of the frames left over 2 ms late")
+    return found

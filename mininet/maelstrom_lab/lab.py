@@ -1,0 +1,114 @@
+"""A lab that is up, as its users see it."""
+
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+from maelstrom import control, lines, paths
+from maelstrom.errors import MaelstromError
+from maelstrom_lab import emulator, layout, namespaces, parts
+from maelstrom_lab.settings import LabSettings
+
+
+def _ask(**request: str) -> dict[str, Any]:
+    try:
+        return lines.ask(layout.keeper_socket(), request, 60)
+    except lines.Unreachable:
+        raise MaelstromError(
+            f"no lab is up in {paths.run_dir()}: start one with `maelstrom lab up`"
+        ) from None
+
+
+class Lab:
+    def __init__(self) -> None:
+        description = _ask(op="describe")
+        self.settings = LabSettings.from_json(description["settings"])
+        self.sites = layout.SITES[: len(self.settings.targets)]
+        self._pids: dict[str, int] = description["nodes"]
+
+    def command(self, node: str, words: Sequence[str]) -> list[str]:
+        """What to execute so that `words` runs on a node."""
+        return parts.inside(self._pid(node), words)
+
+    def run(self, node: str, *words: str) -> None:
+        parts.run_inside(self._pid(node), *words)
+
+    def entered(self, node: str) -> AbstractContextManager[None]:
+        return namespaces.entered(self._pid(node))
+
+    def socket(self, node: str, family: int, kind: int, protocol: int = 0) -> socket.socket:
+        with self.entered(node):
+            return socket.socket(family, kind, protocol)
+
+    def kill(self, part: str) -> None:
+        _ask(op="kill", part=part)
+
+    def start(self, part: str) -> None:
+        _ask(op="start", part=part)
+
+    def set_link(self, directions: Sequence[str] = emulator.DIRECTIONS, **changes: Any) -> None:
+        """Change fields of `LinkSettings` under traffic."""
+        links = emulator.settings()
+        emulator.apply(links | {name: replace(links[name], **changes) for name in directions})
+
+    def channel(self, site: str, peer: str) -> dict[str, Any]:
+        """What one site's edge says about a peer, both given by their letters."""
+        found: dict[str, Any] = control.status(f"lab-{site}")["peers"][f"lab-{peer}"]
+        return found
+
+    def status(self) -> dict[str, Any]:
+        link = emulator.status()
+        edges = self._edges()
+        return {
+            "run_dir": str(paths.run_dir()),
+            "targets": list(self.settings.targets),
+            "code": self.settings.code,
+            "nodes": list(self._pids),
+            "parts": _ask(op="parts")["running"],
+            "link": link,
+            "edges": edges,
+            "warnings": emulator.shortfalls(link),
+        }
+
+    def wait_until_protecting(self, patience: float = 30) -> None:
+        """With the code `off`, wait until the edges forward."""
+        deadline = time.monotonic() + patience
+        while obstacles := [
+            f"{name}: {obstacle}"
+            for name, edge in self._edges().items()
+            for obstacle in _obstacles(edge)
+        ]:
+            if time.monotonic() > deadline:
+                headline = f"the edges are not protecting; the logs are in {layout.lab_dir()}"
+                raise MaelstromError("\n  ".join([headline, *obstacles]))
+            time.sleep(0.05)
+
+    def _edges(self) -> dict[str, dict[str, Any]]:
+        return {site.name: _edge_status(site.name) for site in self.sites}
+
+    def _pid(self, node: str) -> int:
+        if node not in self._pids:
+            raise MaelstromError(
+                f"the lab has no node {node!r}; it has {', '.join(sorted(self._pids))}"
+            )
+        return self._pids[node]
+
+
+def _edge_status(site: str) -> dict[str, Any]:
+    try:
+        return control.status(site)
+    except MaelstromError as error:
+        return {"site": site, "ready": False, "problems": [str(error)], "peers": {}}
+
+
+def _obstacles(edge: dict[str, Any]) -> list[str]:
+    if not edge["ready"]:
+        return edge["problems"] or ["not ready"]
+    return [
+        f"not protecting traffic to {name}"
+        for name, peer in edge["peers"].items()
+        if peer["code"] != "off" and not peer["protecting"]
+    ]

@@ -1,0 +1,134 @@
+"""Builds the layout in Mininet. Every node, bridges included, has a namespace of its own."""
+
+from collections.abc import Mapping
+
+from mininet.net import Mininet
+
+from maelstrom_lab.layout import (
+    BACKBONE,
+    IP_VERSIONS,
+    ROUTER,
+    SITES,
+    TRANSIT_ROUTER,
+    A,
+    B,
+    C,
+    Site,
+    Subnet,
+)
+from maelstrom_lab.parts import run_inside
+from maelstrom_lab.settings import LabSettings
+
+# With checksums left to the NIC, TCP does not cross a switch; with segments merged, the two edges
+# see different packets.
+_OFFLOADS_OFF = "rx off tx off sg off tso off gso off gro off"
+# Enough for 1 Gbit/s over a round trip of 250 ms.
+_TCP_BUFFERS = "4096 131072 67108864"
+
+# Each of these is per namespace.
+_ADDRESSED = {"net.ipv6.conf.default.disable_ipv6": 0, "net.ipv6.conf.default.accept_dad": 0}
+_HOST = {
+    **_ADDRESSED,
+    "net.ipv4.tcp_rmem": _TCP_BUFFERS,
+    "net.ipv4.tcp_wmem": _TCP_BUFFERS,
+    # Else a connection would start from what the last one learned, perhaps on another link.
+    "net.ipv4.tcp_no_metrics_save": 1,
+}
+_ROUTER = {
+    **_ADDRESSED,
+    "net.ipv4.ip_forward": 1,
+    "net.ipv6.conf.all.forwarding": 1,
+    "net.ipv4.icmp_ratelimit": 0,
+    "net.ipv6.icmp.ratelimit": 0,
+}
+_SILENT = {"net.ipv6.conf.default.disable_ipv6": 1}
+# Where br_netfilter is loaded, a bridge trims padding and drops what it takes for bad IP.
+_BRIDGE = _SILENT | {f"net.bridge.bridge-nf-call-{kind}tables": 0 for kind in ("ip", "ip6", "arp")}
+
+
+class Network:
+    def __init__(self, settings: LabSettings) -> None:
+        self._settings = settings
+        # Mininet's own start-up would raise limits for the whole machine, for good.
+        Mininet.inited = True
+        self._net = Mininet(controller=None, build=False)
+
+    def pids(self) -> dict[str, int]:
+        """By node, the process that holds its namespace."""
+        return {node.name: node.pid for node in self._net.hosts}
+
+    def build(self) -> None:
+        sites = SITES[: len(self._settings.targets)]
+        for site in sites:
+            self._add_site(site)
+
+        self._add_node("link", _SILENT)
+        for site, near, other, far in ((A, 1, B, 2), (B, 2, A, 1)):
+            router = site.own("router")
+            self.join(router, "link0", "link", site.own("side"), self._settings.wan_mtu)
+            self._address(router, "link0", BACKBONE, near)
+            self._route(router, other.subnet, BACKBONE, far)
+
+        if C in sites:
+            self.join("router-c", "link0", "lan-b", "router-c", self._settings.edge_mtu)
+            self._run("lan-b", "ip link set dev router-c master br0")
+            self._address("router-c", "link0", B.subnet, TRANSIT_ROUTER)
+            self._route("router-a", C.subnet, BACKBONE, 2)
+            for subnet in (A.subnet, BACKBONE):
+                self._route("router-c", subnet, B.subnet, ROUTER)
+            for node in ("router-b", *B.hosts):
+                self._route(node, C.subnet, B.subnet, TRANSIT_ROUTER)
+
+    def stop(self) -> None:
+        for node in self._net.hosts:
+            node.terminate()
+
+    def join(self, node: str, port: str, other: str, other_port: str, mtu: int) -> None:
+        self._net.addLink(node, other, intfName1=port, intfName2=other_port)
+        for name, interface in ((node, port), (other, other_port)):
+            self._run(
+                name,
+                f"ip link set dev {interface} mtu {mtu} up",
+                f"ethtool -K {interface} {_OFFLOADS_OFF}",
+            )
+
+    def _add_site(self, site: Site) -> None:
+        lan, edge, router = site.own("lan"), site.own("edge"), site.own("router")
+        self._add_node(lan, _BRIDGE)
+        self._add_node(edge, _SILENT)
+        self._add_node(router, _ROUTER)
+        self.join(lan, "edge", edge, "lan0", self._settings.edge_mtu)
+        self.join(edge, "wan0", router, "site0", self._settings.edge_mtu)
+        self._address(router, "site0", site.subnet, ROUTER)
+        for host, number in site.hosts.items():
+            self._add_node(host, _HOST)
+            self.join(host, "eth0", lan, host, self._settings.lan_mtu)
+            self._address(host, "eth0", site.subnet, number)
+            self._route(host, None, site.subnet, ROUTER)
+        self._run(
+            lan,
+            "ip link add name br0 up type bridge mcast_snooping 0",
+            *(f"ip link set dev {port} master br0" for port in ("edge", *site.hosts)),
+        )
+
+    def _add_node(self, name: str, sysctls: Mapping[str, object]) -> None:
+        self._net.addHost(name, ip=None)
+        pairs = " ".join(f"'{key}={value}'" for key, value in sysctls.items())
+        self._run(name, "ip link set dev lo up", f"sysctl --quiet --ignore --write {pairs}")
+
+    def _address(self, node: str, port: str, subnet: Subnet, last: int) -> None:
+        self._run(
+            node, *(f"ip address add {subnet.interface(last, v)} dev {port}" for v in IP_VERSIONS)
+        )
+
+    def _route(self, node: str, to: Subnet | None, via: Subnet, last: int) -> None:
+        self._run(
+            node,
+            *(
+                f"ip -{v} route add {to.prefix(v) if to else 'default'} via {via.address(last, v)}"
+                for v in IP_VERSIONS
+            ),
+        )
+
+    def _run(self, node: str, *commands: str) -> None:
+        run_inside(self._net[node].pid, "sh", "-c", " && ".join(commands))

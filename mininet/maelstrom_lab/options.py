@@ -1,0 +1,91 @@
+"""The lab's command-line options, and how their values are read."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import click
+
+from maelstrom import units
+from maelstrom.codes import parse_code, spell
+from maelstrom.errors import MaelstromError
+from maelstrom_lab import edges
+
+_Command = Callable[..., Any]
+_Decorator = Callable[[_Command], _Command]
+
+
+def _parsed(name: str, parse: Callable[[str], Any], text: str, **extra: Any) -> _Decorator:
+    def read(_context: click.Context, _option: click.Parameter, value: str | None) -> Any:
+        try:
+            return None if value is None else parse(value)
+        except MaelstromError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return click.option(name, callback=read, help=text, **extra)
+
+
+def _parse_targets(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip().casefold() for name in text.split(","))
+    for name in names:
+        if name not in edges.EDGES:
+            raise MaelstromError(f"{name!r} is not a target: choose from {', '.join(edges.EDGES)}")
+    return names
+
+
+def targets_for(sites: int, named: tuple[str, ...] | None) -> tuple[str, ...]:
+    named = named or (edges.default_target(),)
+    if len(named) not in (1, sites):
+        raise MaelstromError(
+            f"--target names {len(named)} targets for {sites} sites: give one, or one for each"
+        )
+    return named * (sites // len(named))
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+target = _parsed(
+    "--target",
+    _parse_targets,
+    "One for all edges, or one for each. By default bmv2 where installed, else linux.",
+    metavar="T[,T]",
+)
+code = _parsed(
+    "--code",
+    lambda text: spell(parse_code(text)),
+    "xor:R:I1,I2,... or off.",
+    metavar="xor:8:1,19,41",
+)
+_MTU = click.IntRange(1280, 9216)
+wan_mtu = click.option("--wan-mtu", type=_MTU, metavar="1500", help="The long link's MTU.")
+lan_mtu = click.option("--lan-mtu", type=_MTU, metavar="1500", help="The hosts' MTU.")
+
+# Named after the fields of LinkSettings.
+_LINK = (
+    _parsed("--rate", units.parse_rate, "Each way; 0 is unlimited.", metavar="100M"),
+    _parsed("--delay", units.parse_duration, "One way.", metavar="50ms"),
+    _parsed("--jitter", units.parse_duration, "How far the delay varies each side.", metavar="0"),
+    _parsed("--queue", units.parse_size, "By default one round trip's bytes.", metavar="SIZE"),
+    _parsed("--loss", units.parse_fraction, "The share of all frames that is lost.", metavar="1%"),
+    click.option(
+        "--burst", type=click.IntRange(1, 10**6), metavar="1", help="Frames lost in a row."
+    ),
+    click.option(
+        "--loss-model",
+        type=click.Choice(["fixed", "gilbert-elliott"], case_sensitive=False),
+        help="Bursts are of fixed length, or of --burst on average.",
+    ),
+    _parsed("--good-loss", units.parse_fraction, "In Gilbert-Elliott's good state.", metavar="0%"),
+    _parsed("--bad-loss", units.parse_fraction, "In its bad state.", metavar="100%"),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**64 - 1), metavar="1", help="For loss and jitter."
+    ),
+)
+
+
+def link(command: _Command) -> _Command:
+    for option in reversed(_LINK):
+        command = option(command)
+    return command

@@ -1,0 +1,82 @@
+"""The things in a lab that can be killed and started again."""
+
+import shlex
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from maelstrom.errors import MaelstromError
+from maelstrom_lab import layout
+
+_PATIENCE = 30.0
+
+
+class Part(Protocol):
+    def start(self) -> None:
+        """Begin to start it. Several parts can then start side by side."""
+
+    def wait_until_up(self) -> None: ...
+
+    def kill(self) -> None: ...
+
+    def is_running(self) -> bool: ...
+
+
+def inside(node_pid: int, command: Sequence[str | Path]) -> list[str]:
+    """The command, run in a node. `mnexec` becomes the command, so pid and signals carry over."""
+    return ["mnexec", "-a", str(node_pid), *map(str, command)]
+
+
+def run_inside(node_pid: int, *command: str | Path) -> None:
+    done = subprocess.run(inside(node_pid, command), capture_output=True, text=True)
+    if done.returncode:
+        raise MaelstromError(f"`{shlex.join(map(str, command))}` failed: {done.stderr.strip()}")
+
+
+def failure(part: str, what: str) -> MaelstromError:
+    log = layout.log_file(part)
+    lines = log.read_text(errors="replace").splitlines()[-8:] if log.exists() else []
+    return MaelstromError("\n  ".join([f"{part} {what}; {log} ends:", *lines]))
+
+
+def listens(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
+class Process:
+    """A daemon in a node. `is_up` says when it has finished starting."""
+
+    def __init__(
+        self, name: str, node_pid: int, command: Sequence[str | Path], is_up: Callable[[], bool]
+    ) -> None:
+        self._name = name
+        # Should the keeper be killed, the kernel ends its daemons too.
+        self._command = inside(node_pid, ["setpriv", "--pdeathsig", "KILL", *command])
+        self._is_up = is_up
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        with layout.log_file(self._name).open("ab") as log:
+            self._child = subprocess.Popen(
+                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def wait_until_up(self) -> None:
+        deadline = time.monotonic() + _PATIENCE
+        while not self._is_up():
+            if not self.is_running() or time.monotonic() > deadline:
+                self.kill()
+                raise failure(self._name, "did not start")
+            time.sleep(0.02)
+
+    def kill(self) -> None:
+        if self._child:
+            self._child.kill()
+            self._child.wait()
+
+    def is_running(self) -> bool:
+        return self._child is not None and self._child.poll() is None

@@ -1,0 +1,53 @@
+"""What a lab is asked to be."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+from maelstrom.codes import DEFAULT_CODE
+
+
+@dataclass(frozen=True)
+class LinkSettings:
+    """One direction of the emulated link, in bit/s, seconds, bytes and fractions."""
+
+    rate: int = 100_000_000
+    delay: float = 0.05
+    jitter: float = 0.0
+    # None is one round trip's bytes.
+    queue: int | None = None
+    loss: float = 0.01
+    burst: int = 1
+    loss_model: str = "fixed"
+    good_loss: float = 0.0
+    bad_loss: float = 1.0
+    seed: int = 1
+
+    def lossless(self) -> Self:
+        return replace(self, loss=0.0)
+
+
+@dataclass(frozen=True)
+class LabSettings:
+    # One for each site, from `a` on.
+    targets: tuple[str, ...]
+    code: str = str(DEFAULT_CODE)
+    link: LinkSettings = field(default_factory=LinkSettings)
+    wan_mtu: int = 1500
+    lan_mtu: int = 1500
+    edge_ip_version: int = 4
+
+    @property
+    def edge_mtu(self) -> int:
+        """From a site's LAN to its router, both the hosts' packets and the repairs must fit."""
+        return max(self.lan_mtu, self.wan_mtu)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        typed: dict[str, Any] = {
+            "targets": tuple(data["targets"]),
+            "link": LinkSettings(**data["link"]),
+        }
+        return cls(**data | typed)

@@ -1,0 +1,141 @@
+"""Test traffic through the hosts' own kernel sockets."""
+
+import random
+import socket
+import struct
+import threading
+import time
+from contextlib import ExitStack, suppress
+from typing import Self
+
+from maelstrom.errors import MaelstromError
+from maelstrom_lab.lab import Lab
+from maelstrom_lab.layout import host_address
+
+_FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
+_CHUNK = 1 << 16
+# A prime, so that a misplaced segment never happens to hold the right bytes.
+_PERIOD = 1_000_003
+_SO_RCVBUFFORCE = 33
+# Of tcpi_total_retrans in struct tcp_info.
+_RETRANSMITS_OFFSET = 100
+
+
+def has_congestion_control(name: str) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, name.encode())
+        except FileNotFoundError:
+            return False
+    return True
+
+
+class Flow:
+    """One TCP connection that sends as fast as it can for as long as its `with` block lasts.
+
+    The receiver checks every byte. A `window` caps the bytes in flight, roughly.
+    """
+
+    def __init__(
+        self,
+        lab: Lab,
+        source: str,
+        sink: str,
+        congestion: str = "cubic",
+        version: int = 4,
+        window: int | None = None,
+    ) -> None:
+        self.received = 0
+        self.intact = True
+        block = random.Random(0).randbytes(_PERIOD)
+        self._pattern = block + block[:_CHUNK]
+        with ExitStack() as stack:
+            family = _FAMILIES[version]
+            self._sender = stack.enter_context(lab.socket(source, family, socket.SOCK_STREAM))
+            self._sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, congestion.encode())
+            if window:
+                self._sender.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, window // 2)
+            # Closing then resets, so that nothing unsent lingers into the next measurement.
+            self._sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            with lab.socket(sink, family, socket.SOCK_STREAM) as listener:
+                listener.bind((host_address(sink, version), 0))
+                listener.listen()
+                try:
+                    for end in (listener, self._sender):
+                        end.settimeout(20)
+                    self._sender.connect(listener.getsockname())
+                    self._receiver = stack.enter_context(listener.accept()[0])
+                except OSError as error:
+                    raise MaelstromError(f"{source} cannot connect to {sink}: {error}") from None
+            self._sender.settimeout(None)
+            self._sockets = stack.pop_all()
+        self._threads = [
+            threading.Thread(target=run, daemon=True) for run in (self._send, self._read)
+        ]
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for end in (self._sender, self._receiver):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+        for thread in self._threads:
+            thread.join()
+        self._sockets.close()
+
+    @property
+    def retransmits(self) -> int:
+        info = self._sender.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _RETRANSMITS_OFFSET + 4)
+        return int(struct.unpack_from("I", info, _RETRANSMITS_OFFSET)[0])
+
+    def _send(self) -> None:
+        pattern, offset = memoryview(self._pattern), 0
+        with suppress(OSError):
+            while True:
+                offset = (offset + self._sender.send(pattern[offset : offset + _CHUNK])) % _PERIOD
+
+    def _read(self) -> None:
+        with suppress(OSError):
+            while data := self._receiver.recv(_CHUNK):
+                self.intact &= self._pattern.startswith(data, self.received % _PERIOD)
+                self.received += len(data)
+
+
+class Datagrams:
+    """Numbered UDP packets from one host to another. Nothing retransmits them."""
+
+    def __init__(self, lab: Lab, source: str, sink: str, version: int = 4) -> None:
+        self.sent: list[bytes] = []
+        self._arrived: list[bytes] = []
+        self._headers = 28 if version == 4 else 48
+        self._random = random.Random()
+        self._sender = lab.socket(source, _FAMILIES[version], socket.SOCK_DGRAM)
+        self._receiver = lab.socket(sink, _FAMILIES[version], socket.SOCK_DGRAM)
+        self._receiver.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 64 << 20)
+        self._receiver.bind((host_address(sink, version), 0))
+        self._receiver.setblocking(False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._sender.close()
+        self._receiver.close()
+
+    def send(self, count: int, a_second: float, ip_length: int) -> None:
+        start, sink = time.monotonic(), self._receiver.getsockname()
+        for number in range(count):
+            time.sleep(max(0, start + number / a_second - time.monotonic()))
+            filler = self._random.randbytes(ip_length - self._headers - 4)
+            self.sent.append(len(self.sent).to_bytes(4) + filler)
+            self._sender.sendto(self.sent[-1], sink)
+
+    def arrived(self) -> list[bytes]:
+        """Every payload so far, in order of arrival."""
+        with suppress(BlockingIOError):
+            while True:
+                self._arrived.append(self._receiver.recv(_CHUNK))
+        return self._arrived
