@@ -1,0 +1,34 @@
+# make setup   install what is missing, and build what changed
+# make demo    show TCP with and without Maelstrom; needs root; TARGET=linux picks a target
+# make lint    ruff, mypy, clippy and rustfmt
+# make test    lint and every test; REQUIRE=root,bmv2 fails those that would be skipped
+
+BIN := .venv/bin
+AS_OWNER := scripts/as-owner
+AS_CALLER := scripts/as-caller
+WORKSPACE := --manifest-path helper/Cargo.toml
+
+.NOTPARALLEL:
+.PHONY: setup demo lint test root
+
+setup:
+	@$(AS_CALLER) scripts/setup
+
+demo: root setup
+	@$(AS_CALLER) $(BIN)/maelstrom demo $(if $(TARGET),--target $(TARGET))
+
+lint: setup
+	$(AS_OWNER) $(BIN)/ruff check .
+	$(AS_OWNER) $(BIN)/ruff format --check .
+	$(AS_OWNER) $(BIN)/mypy
+	$(AS_OWNER) cargo fmt $(WORKSPACE) --all --check
+	$(AS_OWNER) cargo clippy $(WORKSPACE) --locked --all-targets -- -D warnings
+
+test: lint
+	$(AS_OWNER) cargo test $(WORKSPACE) --locked
+	$(AS_CALLER) $(BIN)/pytest $(if $(REQUIRE),--require $(REQUIRE))
+
+root:
+	@[ "$$(id -u)" = 0 ] || { \
+	    echo "The lab needs root for its network namespaces. Run:"; \
+	    echo "  sudo make demo$(if $(TARGET), TARGET=$(TARGET))"; exit 1; } >&2

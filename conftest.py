@@ -1,0 +1,74 @@
+"""Markers for tests that need something of the machine, and `--require` to insist on it."""
+
+import os
+import subprocess
+from collections.abc import Callable
+from functools import cache
+
+import pytest
+
+from maelstrom import bmv2
+
+
+def _lacks_root() -> str | None:
+    if os.geteuid():
+        return "needs root: run `sudo make test`"
+    probe = subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True, text=True)
+    return f"needs namespaces: {probe.stderr.strip()}" if probe.returncode else None
+
+
+def _lacks_bmv2() -> str | None:
+    if missing := bmv2.missing_tools():
+        return f"needs {' and '.join(missing)}: see targets/bmv2/README.md"
+    return None
+
+
+# By marker: what it stands for, and a function that says why this machine falls short, if it does.
+NEEDS: dict[str, tuple[str, Callable[[], str | None]]] = {
+    "root": ("root and network namespaces", _lacks_root),
+    "bmv2": ("p4c and BMv2", _lacks_bmv2),
+}
+
+
+@cache
+def _shortfall(marker: str) -> str | None:
+    return NEEDS[marker][1]()
+
+
+def _required(config: pytest.Config) -> set[str]:
+    return {name for names in config.getoption("require") for name in names.split(",") if name}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--require",
+        action="append",
+        default=[],
+        metavar="MARKER[,MARKER]",
+        help=f"fail, not skip, tests with these markers that cannot run: {', '.join(NEEDS)}",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker, (meaning, _) in NEEDS.items():
+        config.addinivalue_line("markers", f"{marker}: needs {meaning}")
+    if unknown := _required(config) - NEEDS.keys():
+        raise pytest.UsageError(
+            f"cannot require {', '.join(sorted(unknown))}: choose from {', '.join(NEEDS)}"
+        )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    markers = [marker for marker in NEEDS if item.get_closest_marker(marker)]
+    if reasons := "; ".join(filter(None, map(_shortfall, markers))):
+        # Whatever the cause: a BMv2 test that is skipped for want of root has not run either.
+        if _required(item.config).intersection(markers):
+            pytest.fail(f"required, but it {reasons}", pytrace=False)
+        pytest.skip(reasons)
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    for marker, (meaning, _) in NEEDS.items():
+        if reason := _shortfall(marker):
+            terminalreporter.write_line(f"Tests that use {meaning} cannot run here; that {reason}")
