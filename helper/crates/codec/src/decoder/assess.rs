@@ -1,0 +1,327 @@
+//! Reads a recipe: which members got through, which are lost, and which cannot be told.
+
+use std::time::Duration;
+
+use super::counters::{Drops, Tally};
+use super::history::{History, Place, Sequence, State};
+use super::missing::{Absence, Missing};
+use super::pending::Arrival;
+use super::ring::Position;
+use super::window::{Content, Owner, Window};
+use super::{Decoder, DecoderConfig};
+use crate::code::MAX_REACH;
+use crate::packet::Marks;
+use crate::repair::Segment;
+
+/// How many members back a witness is looked for, besides the recipe's own.
+const WITNESS_SEARCH: Sequence = 64;
+
+#[derive(Clone, Copy)]
+pub(super) struct Member {
+    pub(super) content: Content,
+    /// The low half of its sequence.
+    pub(super) low: u16,
+    /// How far it is behind the header's sequence.
+    behind: u16,
+    /// At the sending edge.
+    marks: Marks,
+    /// A packet in the window that has its bytes and can stand for it.
+    pub(super) copy: Option<Position>,
+}
+
+pub(super) enum Verdict {
+    /// The repair has nothing to give.
+    Spent,
+    /// Nothing shows yet that it is intact, so it has changed no state.
+    Unvalidated,
+    /// Some member is worth rebuilding.
+    Useful,
+}
+
+/// Lists a first segment's members, oldest first. Fails if they cannot be one bin's.
+pub(super) fn read_recipe(arrival: &Arrival, segment: &Segment, members: &mut Vec<Member>) -> bool {
+    members.clear();
+    members.extend(segment.recipe().map(|entry| Member {
+        content: Content {
+            peer: arrival.peer,
+            identifier: entry.identifier,
+        },
+        low: entry.sequence,
+        behind: (arrival.header.sequence as u16).wrapping_sub(entry.sequence),
+        marks: entry.marks,
+        copy: None,
+    }));
+    members.reverse();
+    members.sort_unstable_by_key(|member| std::cmp::Reverse(member.behind));
+    // A switch that drops the clone that fires a bin may keep its members for another round.
+    let limit = (2 * arrival.header.reach()).min(MAX_REACH);
+    u32::from(members[0].behind) < limit && members.is_sorted_by(|a, b| a.behind > b.behind)
+}
+
+impl Decoder {
+    /// Brings the state up to date with the recipe in `self.members`, and finds their copies.
+    /// Doing so again changes nothing. `verified` says that the repair has rebuilt a member.
+    pub(super) fn assess(&mut self, arrival: &Arrival, verified: bool, now: Duration) -> Verdict {
+        let header = &arrival.header;
+        let Some(peer) = self.peers.get(arrival.peer) else {
+            return Verdict::Spent;
+        };
+        let known = peer.find(header);
+        if known.is_some_and(|at| all_arrived(&peer.histories[at], arrival, &self.members)) {
+            return Verdict::Spent;
+        }
+        for member in &mut self.members {
+            member.copy = self.window.newest(member.content);
+        }
+        if !verified && self.members.iter().all(|member| member.copy.is_none()) {
+            return Verdict::Unvalidated;
+        }
+
+        while self.missing.room() < self.members.len() {
+            self.abandon_oldest(now);
+        }
+        if let Some(idle) = self.config.stale_after {
+            self.next_rest.get_or_insert(now + idle);
+        }
+        let peer = self.peers.get_mut(arrival.peer).expect("found above");
+        let at = known.unwrap_or_else(|| peer.open(header, &mut self.allowance, now));
+        let history = &mut peer.histories[at];
+        let last = history.unwrap(header.sequence);
+        let sequence = |member: &Member| last - Sequence::from(member.behind);
+        let span = (
+            sequence(&self.members[0]),
+            sequence(&self.members[self.members.len() - 1]),
+        );
+        history.admit(header, span, &mut self.allowance, &mut peer.tally, now);
+
+        let timing = Timing::new(arrival, &self.members, &self.window, history, &self.config);
+        let mut review = Review {
+            config: &self.config,
+            window: &mut self.window,
+            missing: &mut self.missing,
+            drops: &mut self.drops,
+            tally: &mut peer.tally,
+            history,
+            blind_until: peer.blind_until,
+            watched: timing.watch_from > peer.blind_until,
+            due: timing.due,
+            hops: arrival.hops,
+            last,
+            now,
+        };
+        let mut useful = false;
+        for at in 0..self.members.len() {
+            let (earlier, rest) = self.members.split_at_mut(at);
+            useful |= review.member(&mut rest[0], earlier) && rest[0].copy.is_none();
+        }
+        review.history.settle(review.tally, now);
+        match useful {
+            true => Verdict::Useful,
+            false => Verdict::Spent,
+        }
+    }
+}
+
+/// The common case in all layers but the first, which needs no look at the window.
+fn all_arrived(history: &History, arrival: &Arrival, members: &[Member]) -> bool {
+    let last = history.unwrap(arrival.header.sequence);
+    members.iter().rev().all(|member| {
+        let fate = history.fate(last - Sequence::from(member.behind));
+        fate.is_some_and(|fate| {
+            fate.state == State::Arrived && fate.identifier == member.content.identifier
+        })
+    })
+}
+
+/// What a repair's age says about all of its members. Zero stands for "cannot tell".
+struct Timing {
+    /// No member can have come before this, even allowing for error.
+    watch_from: Duration,
+    /// When the oldest was due.
+    due: Duration,
+}
+
+impl Timing {
+    fn new(
+        arrival: &Arrival,
+        members: &[Member],
+        window: &Window,
+        history: &mut History,
+        config: &DecoderConfig,
+    ) -> Self {
+        let age = match arrival.header.age_ms {
+            u16::MAX => Duration::MAX,
+            // The wire format allows an error of 5% and 2 ms.
+            ms => Duration::from_micros(u64::from(ms) * 1053 + 2000),
+        };
+        let opened = arrival.at.saturating_sub(age);
+        // Repairs yield to originals and may have queued, which their age does not show. The
+        // arrival of a member does, as no other can be more than the age older.
+        let matched = members.iter().filter_map(|member| {
+            let seen = window.get(member.copy?);
+            seen.may_be(member.low).then_some(seen.at)
+        });
+        let (reference, due) = match matched.max() {
+            Some(newest) => {
+                history.lag = opened.saturating_sub(newest);
+                (newest.min(arrival.at), newest.min(opened))
+            }
+            None => (arrival.at.saturating_sub(history.lag), opened),
+        };
+        let margin = age.saturating_add(config.reorder + config.slack);
+        Self {
+            watch_from: reference.saturating_sub(margin),
+            due,
+        }
+    }
+}
+
+/// One pass over a validated recipe, from its oldest member on.
+struct Review<'a> {
+    config: &'a DecoderConfig,
+    window: &'a mut Window,
+    missing: &'a mut Missing,
+    drops: &'a mut Drops,
+    tally: &'a mut Tally,
+    history: &'a mut History,
+    blind_until: Duration,
+    /// The helper provably saw whatever came of this member, and so of all later ones.
+    watched: bool,
+    due: Duration,
+    hops: u8,
+    /// The header's sequence.
+    last: Sequence,
+    now: Duration,
+}
+
+impl Review<'_> {
+    /// Decides a member's fate, and says whether it would be of use to rebuild it.
+    fn member(&mut self, member: &mut Member, earlier: &[Member]) -> bool {
+        let Member { content, low, .. } = *member;
+        let sequence = self.sequence(member);
+        let Some(fate) = self.history.fate(sequence) else {
+            return false;
+        };
+        // Two recipes disagree on this member, so one of them is damaged.
+        let disputed = fate.state != State::Unknown && fate.identifier != content.identifier;
+        let state = if disputed { State::Unknown } else { fate.state };
+        if matches!(state, State::Arrived | State::Closed) {
+            return false;
+        }
+        let own = self.window.held_by(content, low);
+        let new_state = if self.missing.find(content, low).is_some() {
+            member.copy = own;
+            // If it is new to this context, another is already seeing to it.
+            (state == State::Unknown).then_some(State::Excused)
+        } else if state == State::Excused {
+            None
+        } else if own.is_some_and(|at| self.window.get(at).owner != Owner::Rebuilt(low)) {
+            Some(State::Arrived)
+        } else {
+            Some(self.judge(member, earlier, own, state, disputed))
+        };
+
+        if disputed && new_state == Some(State::Arrived) {
+            let wrong = Content {
+                identifier: fate.identifier,
+                ..content
+            };
+            if let Some(at) = self.missing.find(wrong, low) {
+                self.missing.get(at).doubtful = true;
+            }
+        }
+        if let Some(state) = new_state.filter(|&state| !disputed || state == State::Arrived) {
+            self.history.set(sequence, content.identifier, state);
+        }
+        true
+    }
+
+    /// Finds an unaccounted member a copy of its own, or else decides what its absence means.
+    fn judge(
+        &mut self,
+        member: &mut Member,
+        earlier: &[Member],
+        rebuilt: Option<Position>,
+        state: State,
+        disputed: bool,
+    ) -> State {
+        let Member { content, low, .. } = *member;
+        let expired = self.hops > 0 && member.marks.ttl <= self.hops;
+        let marks = Marks {
+            ttl: member.marks.ttl.saturating_sub(self.hops),
+            ..member.marks
+        };
+        self.watched = self.watched || self.witness(member, earlier) > self.blind_until;
+        let expected = self.watched && !expired;
+
+        if let Some(at) = self.window.oldest_free(content) {
+            let owner = self.window.get(at).owner;
+            let counted = owner == Owner::Borrowed(low);
+            if expected || counted || (owner == Owner::Nobody && !expired) {
+                let owner = match expected {
+                    true => Owner::Claimed(low, marks),
+                    false => Owner::Borrowed(low),
+                };
+                self.window.set_owner(at, owner);
+                self.tally.received.members += u64::from(!counted);
+                return State::Arrived;
+            }
+        }
+        if !expected {
+            let news = u64::from(state == State::Unknown && member.copy.is_none());
+            let (count, state) = match expired {
+                true => (&mut self.drops.ttl_expired, State::Excused),
+                false => (&mut self.drops.unwatched, State::Unwatched),
+            };
+            *count += news;
+            return state;
+        }
+
+        let place = Place {
+            context: self.history.context,
+            sequence: self.sequence(member),
+        };
+        let at = self.missing.insert(Absence {
+            content,
+            place,
+            marks,
+            noticed: self.now,
+            due: self.due.max(self.witness(member, earlier)),
+            rebuilt: None,
+            overdue: false,
+            counted: false,
+            doubtful: disputed,
+        });
+        member.copy = rebuilt;
+        if rebuilt.is_some() {
+            self.missing
+                .set_rebuilt(at, self.history.progress, self.now);
+        }
+        State::Held
+    }
+
+    /// The earliest that a member can have come, going by one sent before it; or zero.
+    ///
+    /// A packet with twins is no witness, as a later one may have been taken for it.
+    fn witness(&self, member: &Member, earlier: &[Member]) -> Duration {
+        let sequence = self.sequence(member);
+        let neighbours = (sequence - WITNESS_SEARCH..sequence).rev();
+        let same_bin = earlier.iter().rev().map(|each| self.sequence(each));
+        let arrival = neighbours.chain(same_bin).find_map(|before| {
+            let fate = self.history.fate(before)?;
+            let content = Content {
+                identifier: (fate.state == State::Arrived).then_some(fate.identifier)?,
+                ..member.content
+            };
+            let seen = self.window.only(content)?;
+            (seen.owner != Owner::Nobody && seen.may_be(before as u16)).then_some(seen.at)
+        });
+        arrival
+            .unwrap_or_default()
+            .saturating_sub(self.config.reorder)
+    }
+
+    fn sequence(&self, member: &Member) -> Sequence {
+        self.last - Sequence::from(member.behind)
+    }
+}

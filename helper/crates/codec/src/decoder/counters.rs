@@ -1,0 +1,97 @@
+//! What the decoder counts.
+
+use std::time::Duration;
+
+const RECENT_SECONDS: usize = 10;
+
+/// The traffic from one peer. Bytes include the configured link overhead.
+///
+/// Each lost member ends up as one of `recovered`, `unrecovered` and `late_originals`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Received {
+    pub packets: u64,
+    pub bytes: u64,
+    pub repair_segments: u64,
+    pub repair_bytes: u64,
+    /// Members whose fate is known.
+    pub members: u64,
+    pub lost: u64,
+    pub recovered: u64,
+    pub unrecovered: u64,
+    /// Counted as lost, and then came by itself.
+    pub late_originals: u64,
+    /// Runs of lost members.
+    pub bursts: u64,
+    pub longest_burst: u64,
+    /// Summed over the recovered: members sent between one and the repair that rebuilt it.
+    pub lateness: u64,
+}
+
+/// What the decoder discarded or declined to do, over all peers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Drops {
+    /// Repairs whose recipe contradicts their header.
+    pub bad_recipe: u64,
+    /// Repairs that rebuilt something other than the member they named.
+    pub damaged_repair: u64,
+    /// Copies of a segment that is already held.
+    pub duplicate_segment: u64,
+    /// Repairs pushed out while they still waited for members or segments.
+    pub unused_repair: u64,
+    /// Repairs and rebuilt packets with an identifier that matches two different packets.
+    pub ambiguous: u64,
+    /// Missing members that the helper may have missed by itself.
+    pub unwatched: u64,
+    /// Missing members whose TTL would have run out on the way.
+    pub ttl_expired: u64,
+    /// Missing members and rebuilt packets pushed out of memory before their turn.
+    pub window_full: u64,
+    /// Rebuilt packets that were too old to be of use.
+    pub stale: u64,
+    /// Rebuilt packets over the injection cap.
+    pub injection_cap: u64,
+    /// Rebuilt packets that the caller refused.
+    pub vetoed: u64,
+}
+
+impl Drops {
+    pub fn by_reason(&self) -> [(&'static str, u64); 11] {
+        [
+            ("bad_recipe", self.bad_recipe),
+            ("damaged_repair", self.damaged_repair),
+            ("duplicate_segment", self.duplicate_segment),
+            ("unused_repair", self.unused_repair),
+            ("ambiguous", self.ambiguous),
+            ("unwatched", self.unwatched),
+            ("ttl_expired", self.ttl_expired),
+            ("window_full", self.window_full),
+            ("stale", self.stale),
+            ("injection_cap", self.injection_cap),
+            ("vetoed", self.vetoed),
+        ]
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) received: Received,
+    /// A second, and its longest burst.
+    recent: [(u64, u64); RECENT_SECONDS],
+}
+
+impl Tally {
+    /// Notes that a run of lost members has grown to `length`.
+    pub(super) fn burst(&mut self, length: u64, now: Duration) {
+        self.received.bursts += u64::from(length == 1);
+        self.received.longest_burst = self.received.longest_burst.max(length);
+        let second = now.as_secs();
+        let slot = &mut self.recent[(second % RECENT_SECONDS as u64) as usize];
+        *slot = (*slot).max((second, length));
+    }
+
+    pub(super) fn recent_longest_burst(&self, now: Duration) -> u64 {
+        let recent = |second| now.as_secs() < second + RECENT_SECONDS as u64;
+        let bursts = self.recent.iter().filter(|(second, _)| recent(*second));
+        bursts.map(|&(_, length)| length).max().unwrap_or(0)
+    }
+}

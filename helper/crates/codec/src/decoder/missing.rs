@@ -1,0 +1,144 @@
+//! Members that a recipe has named and that have not come, in the order they were missed.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::history::{Place, Sequence};
+use super::index::Index;
+use super::ring::{Position, Ring};
+use super::window::Content;
+use crate::packet::Marks;
+
+#[derive(Clone, Copy)]
+pub(super) struct Absence {
+    pub(super) content: Content,
+    pub(super) place: Place,
+    /// Those it would have come with.
+    pub(super) marks: Marks,
+    pub(super) noticed: Duration,
+    /// The earliest that it can have been due.
+    pub(super) due: Duration,
+    pub(super) rebuilt: Option<Rebuild>,
+    /// Its reorder window has passed.
+    pub(super) overdue: bool,
+    /// It has been counted as lost.
+    pub(super) counted: bool,
+    /// Its recipe entry may be damaged, so it counts only once it is rebuilt.
+    pub(super) doubtful: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Rebuild {
+    pub(super) at: Duration,
+    /// Members sent after it, by then.
+    pub(super) late: u32,
+}
+
+/// An absence is open until it is closed, and keeps its room until it is the oldest.
+pub(super) struct Missing {
+    ring: Ring<Absence>,
+    by_content: Index,
+    by_member: Index,
+    /// How many of the oldest have passed their reorder window.
+    overdue: usize,
+    /// Those rebuilt after that.
+    ready: VecDeque<Position>,
+}
+
+impl Missing {
+    pub(super) fn new(budget: usize) -> Self {
+        let each = size_of::<Absence>() + 2 * Index::BYTES_PER_ITEM + size_of::<Position>();
+        let capacity = budget / each;
+        Self {
+            ring: Ring::new(capacity),
+            by_content: Index::new(capacity),
+            by_member: Index::new(capacity),
+            overdue: 0,
+            ready: VecDeque::with_capacity(capacity),
+        }
+    }
+
+    pub(super) fn room(&self) -> usize {
+        self.ring.room()
+    }
+
+    pub(super) fn insert(&mut self, absence: Absence) -> Position {
+        let at = self.ring.push(absence);
+        let member = absence.content.member_key(absence.place.low());
+        self.by_content.insert(absence.content.key(), at);
+        self.by_member.insert(member, at);
+        at
+    }
+
+    pub(super) fn get(&mut self, at: Position) -> &mut Absence {
+        &mut self.ring[at]
+    }
+
+    /// The absence, if it was still open.
+    pub(super) fn close(&mut self, at: Position) -> Option<Absence> {
+        self.by_member.remove(at);
+        self.by_content.remove(at).then(|| self.ring[at])
+    }
+
+    pub(super) fn find(&self, content: Content, sequence: u16) -> Option<Position> {
+        self.by_member
+            .newest_first(content.member_key(sequence))
+            .find(|&at| (self.ring[at].content, self.ring[at].place.low()) == (content, sequence))
+    }
+
+    /// Of several missing twins, the one whose reorder window ends first.
+    pub(super) fn oldest_with(&self, content: Content) -> Option<Position> {
+        self.by_content
+            .oldest_first(content.key())
+            .find(|&at| self.ring[at].content == content)
+    }
+
+    /// `progress` is the newest member that its context is known to have sent.
+    pub(super) fn set_rebuilt(&mut self, at: Position, progress: Sequence, now: Duration) {
+        let absence = &mut self.ring[at];
+        if absence.rebuilt.is_none() {
+            let late = (progress - absence.place.sequence).try_into().unwrap_or(0);
+            absence.rebuilt = Some(Rebuild { at: now, late });
+            if absence.overdue {
+                self.ready.push_back(at);
+            }
+        }
+    }
+
+    /// When the first of those that are ready for injection was rebuilt.
+    pub(super) fn ready_since(&self) -> Option<Duration> {
+        Some(self.ring[*self.ready.front()?].rebuilt?.at)
+    }
+
+    pub(super) fn take_ready(&mut self) -> Option<Position> {
+        self.ready.pop_front()
+    }
+
+    /// When the oldest absence that is within its reorder window was noticed.
+    pub(super) fn held_since(&self) -> Option<Duration> {
+        Some(self.ring[self.ring.nth(self.overdue)?].noticed)
+    }
+
+    /// Ends the reorder window of that absence, and returns it unless it is closed.
+    pub(super) fn end_hold(&mut self) -> Option<Position> {
+        let at = self.ring.nth(self.overdue)?;
+        self.overdue += 1;
+        self.ring[at].overdue = true;
+        self.by_content.contains(at).then_some(at)
+    }
+
+    /// When the oldest absence was noticed.
+    pub(super) fn oldest_since(&self) -> Option<Duration> {
+        Some(self.ring[self.ring.nth(0)?].noticed)
+    }
+
+    /// Frees the room of the oldest absence, and returns it if it was still open.
+    pub(super) fn pop(&mut self) -> Option<Absence> {
+        let at = self.ring.pop();
+        self.overdue = self.overdue.saturating_sub(1);
+        if self.ring[at].rebuilt.is_some() {
+            self.ready.retain(|&ready| ready != at);
+        }
+        self.close(at)
+    }
+}

@@ -1,0 +1,333 @@
+//! Rebuilds lost packets from repairs. `docs/recovery.md` explains the rules.
+//!
+//! An original goes into the `window`. A repair's recipe is compared with the window and the
+//! `history` (`assess`), which puts absent members on the `missing` list. The repair is `pending`
+//! until it can `rebuild` one, and the reorder window's end decides the `outcome`.
+
+mod assess;
+mod counters;
+mod history;
+mod index;
+mod missing;
+mod outcome;
+mod peer;
+mod pending;
+mod rebuild;
+mod ring;
+mod window;
+
+use std::time::Duration;
+
+pub use counters::{Drops, Received};
+pub use peer::PeerId;
+
+use crate::code::MAX_R;
+use crate::credit::Credit;
+use crate::envelope::Family;
+use crate::heartbeat::Heartbeat;
+use crate::identifier::Identifier;
+use crate::packet::Packet;
+use crate::repair::{MAX_XOR, Segment};
+use assess::{Member, Verdict};
+use history::Allowance;
+use missing::Missing;
+use peer::Peers;
+use pending::{Arrival, Pending};
+use window::{Content, Owner, Window};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DecoderConfig {
+    /// Memory for all peers together; raised to [`Self::MIN_WINDOW_BYTES`] if below it.
+    pub window_bytes: usize,
+    /// How long a missing member is waited for before it counts as lost.
+    pub reorder: Duration,
+    /// How long a repair may have queued on the way without that showing.
+    pub slack: Duration,
+    /// Rebuilt packets a second, in bursts of a tenth of that; `None` for no cap.
+    pub injection_pps: Option<u64>,
+    /// No packet is revived this long after it was due; `None` for no limit.
+    pub stale_after: Option<Duration>,
+    /// The envelopes'. Like `link_overhead`, it only serves the byte counters.
+    pub family: Family,
+    /// Bytes of link-layer header per frame.
+    pub link_overhead: usize,
+}
+
+impl DecoderConfig {
+    /// The least whose every share holds a packet or repair of the greatest length.
+    pub const MIN_WINDOW_BYTES: usize = 1_000_000;
+
+    fn cap(&self) -> Option<Credit> {
+        let burst = |pps: u64| pps.div_ceil(10);
+        self.injection_pps.map(|pps| Credit::new(pps, burst(pps)))
+    }
+}
+
+impl Default for DecoderConfig {
+    fn default() -> Self {
+        Self {
+            window_bytes: 32_000_000,
+            reorder: Duration::from_millis(6),
+            slack: Duration::from_millis(20),
+            injection_pps: Some(100_000),
+            stale_after: Some(Duration::from_secs(3)),
+            family: Family::V4,
+            link_overhead: 14,
+        }
+    }
+}
+
+/// A lost packet, ready to send on.
+#[derive(Clone, Copy, Debug)]
+pub struct Rebuilt<'a> {
+    pub peer: PeerId,
+    pub packet: Packet<'a>,
+    /// When it was rebuilt, before any wait for the original.
+    pub rebuilt_at: Duration,
+}
+
+/// The receiving side of all peers. Calls that name a removed peer do nothing.
+pub struct Decoder {
+    config: DecoderConfig,
+    peers: Peers,
+    window: Window,
+    pending: Pending,
+    missing: Missing,
+    allowance: Allowance,
+    cap: Option<Credit>,
+    /// When to look for contexts whose traffic has stopped.
+    next_rest: Option<Duration>,
+    drops: Drops,
+    /// The recipe at hand.
+    members: Vec<Member>,
+    /// Where packets are rebuilt.
+    buffer: Vec<u8>,
+    scratch: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn new(config: DecoderConfig) -> Self {
+        let sixteenth = config.window_bytes.max(DecoderConfig::MIN_WINDOW_BYTES) / 16;
+        Self {
+            config,
+            peers: Peers::default(),
+            window: Window::new(12 * sixteenth),
+            pending: Pending::new(2 * sixteenth),
+            missing: Missing::new(sixteenth),
+            allowance: Allowance::new(sixteenth),
+            cap: config.cap(),
+            next_rest: None,
+            drops: Drops::default(),
+            members: Vec::with_capacity(MAX_R),
+            buffer: vec![0; MAX_XOR],
+            scratch: vec![0; MAX_XOR],
+        }
+    }
+
+    /// Takes new settings, and keeps peers and counters. A window of a new size starts empty.
+    pub fn reconfigure(&mut self, config: DecoderConfig, now: Duration) {
+        if config.window_bytes != self.config.window_bytes {
+            self.abandon_all(now);
+            self.blind(now);
+            let old = std::mem::replace(self, Self::new(config));
+            (self.peers, self.drops) = (old.peers, old.drops);
+        } else if config.injection_pps != self.config.injection_pps {
+            self.cap = config.cap();
+        }
+        self.config = config;
+    }
+
+    pub fn config(&self) -> &DecoderConfig {
+        &self.config
+    }
+
+    /// Starts watching a peer. What it sent before `now` is not loss.
+    pub fn add_peer(&mut self, now: Duration) -> PeerId {
+        let (id, peer) = self.peers.add();
+        peer.blind(now);
+        id
+    }
+
+    pub fn remove_peer(&mut self, id: PeerId) {
+        if let Some(mut peer) = self.peers.remove(id) {
+            for history in &mut peer.histories {
+                history.rest(&mut self.allowance, &mut peer.tally, history.used);
+            }
+        }
+    }
+
+    /// Takes a packet that came over the WAN from the peer's prefixes.
+    pub fn original(&mut self, id: PeerId, packet: &Packet, now: Duration) {
+        let Some(peer) = self.peers.get_mut(id) else {
+            return;
+        };
+        peer.tally.received.packets += 1;
+        peer.tally.received.bytes += (packet.bytes().len() + self.config.link_overhead) as u64;
+        let content = Content {
+            peer: id,
+            identifier: Identifier::with_scratch(packet, &mut self.scratch),
+        };
+        let awaited = self.missing.oldest_with(content);
+        let owner = match awaited.and_then(|at| self.missing.close(at)) {
+            Some(absence) => {
+                outcome::arrive(peer, &absence, now);
+                Owner::Claimed(absence.place.low(), absence.marks)
+            }
+            None => Owner::Nobody,
+        };
+        self.window
+            .insert(content, packet, owner, now, |old| self.peers.evicted(old));
+        self.pending.wake_for(content);
+        self.cascade(now);
+    }
+
+    /// Takes a segment that came from the peer's address across `hops` routers.
+    pub fn repair(&mut self, id: PeerId, segment: &Segment, hops: u8, now: Duration) {
+        let Some(peer) = self.peers.get_mut(id) else {
+            return;
+        };
+        let headers = self.config.link_overhead + self.config.family.envelope_len();
+        peer.tally.received.repair_segments += 1;
+        peer.tally.received.repair_bytes += (headers + segment.payload_len()) as u64;
+        let arrival = Arrival {
+            peer: id,
+            header: segment.header,
+            hops,
+            at: now,
+        };
+        if self.pending.holds(&arrival) {
+            self.drops.duplicate_segment += 1;
+            return;
+        }
+        if segment.header.offset == 0 {
+            if !assess::read_recipe(&arrival, segment, &mut self.members) {
+                self.drops.bad_recipe += 1;
+                return;
+            }
+            let spent = matches!(self.assess(&arrival, false, now), Verdict::Spent);
+            self.pending.set_finished(&arrival, spent);
+        }
+        if !self.pending.is_finished(&arrival) {
+            self.drops.unused_repair += self.pending.insert(arrival, segment);
+            self.cascade(now);
+        }
+    }
+
+    /// Says that originals may have been dropped unseen up to `now`, as by a full ring. Call it
+    /// before [`Self::poll`]: it also calls off the losses that are within their reorder window.
+    pub fn blind(&mut self, now: Duration) {
+        self.peers.iter_mut().for_each(|peer| peer.blind(now));
+        while self.missing.held_since().is_some() {
+            let held = self.missing.end_hold();
+            if let Some(absence) = held.and_then(|at| self.missing.close(at)) {
+                self.drops.unwatched += 1;
+                outcome::give_up(&mut self.peers, &absence, now);
+            }
+        }
+    }
+
+    /// Counts the losses whose reorder window has passed, and emits the packets rebuilt for them.
+    /// First hand over every original that came before `now`.
+    ///
+    /// `emit` returns false to veto a packet, such as one outside the peer's prefixes.
+    pub fn poll(&mut self, now: Duration, mut emit: impl FnMut(Rebuilt) -> bool) {
+        while let Some(at) = self.missing.take_ready() {
+            self.inject(at, now, &mut emit);
+        }
+        while self.hold_ends().is_some_and(|end| end <= now) {
+            if let Some(at) = self.missing.end_hold() {
+                self.overdue(at, now, &mut emit);
+            }
+        }
+        while self.hope_ends().is_some_and(|end| end <= now) {
+            self.abandon_oldest(now);
+        }
+        if self.next_rest.is_some_and(|at| at <= now) {
+            self.rest_idle(now);
+        }
+    }
+
+    /// When [`Self::poll`] next has something to do. It may be in the past.
+    pub fn next_deadline(&self) -> Option<Duration> {
+        let deadlines = [
+            self.missing.ready_since(),
+            self.hold_ends(),
+            self.hope_ends(),
+            self.next_rest,
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    /// Ends the input: emits all that is rebuilt, and makes the counters final.
+    pub fn finish(&mut self, now: Duration, emit: impl FnMut(Rebuilt) -> bool) {
+        let end = now + self.config.reorder;
+        self.poll(end, emit);
+        self.abandon_all(end);
+    }
+
+    pub fn received(&self, id: PeerId) -> Received {
+        let peer = self.peers.get(id);
+        peer.map(|peer| peer.tally.received).unwrap_or_default()
+    }
+
+    /// A heartbeat with the loss report filled in. Epoch, flag and sequence are the caller's.
+    pub fn report(&self, id: PeerId, now: Duration) -> Heartbeat {
+        let received = self.received(id);
+        let peer = self.peers.get(id);
+        let longest = peer.map_or(0, |peer| peer.tally.recent_longest_burst(now));
+        Heartbeat {
+            members: received.members as u32,
+            lost: received.lost as u32,
+            recovered: received.recovered as u32,
+            bursts: received.bursts as u32,
+            longest_burst: longest.try_into().unwrap_or(u32::MAX),
+            ..Heartbeat::default()
+        }
+    }
+
+    pub fn drops(&self) -> Drops {
+        self.drops
+    }
+
+    fn hold_ends(&self) -> Option<Duration> {
+        Some(self.missing.held_since()? + self.config.reorder)
+    }
+
+    fn hope_ends(&self) -> Option<Duration> {
+        Some(self.missing.oldest_since()? + self.config.stale_after?.max(self.config.reorder))
+    }
+
+    fn abandon_oldest(&mut self, now: Duration) {
+        if let Some(absence) = self.missing.pop() {
+            self.drops.window_full += u64::from(!absence.overdue || absence.rebuilt.is_some());
+            outcome::give_up(&mut self.peers, &absence, now);
+        }
+    }
+
+    fn abandon_all(&mut self, now: Duration) {
+        while self.missing.oldest_since().is_some() {
+            self.abandon_oldest(now);
+        }
+        for peer in self.peers.iter_mut() {
+            for history in &mut peer.histories {
+                history.rest(&mut self.allowance, &mut peer.tally, now);
+            }
+        }
+    }
+
+    fn rest_idle(&mut self, now: Duration) {
+        self.next_rest = None;
+        let Some(idle) = self.config.stale_after else {
+            return;
+        };
+        for peer in self.peers.iter_mut() {
+            for history in &mut peer.histories {
+                if history.used + idle <= now {
+                    history.rest(&mut self.allowance, &mut peer.tally, now);
+                } else {
+                    self.next_rest = Some(now + idle / 4);
+                }
+            }
+        }
+    }
+}

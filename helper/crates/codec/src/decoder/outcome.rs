@@ -1,0 +1,141 @@
+//! The ways in which a member's absence ends, and how each is counted.
+
+use std::time::Duration;
+
+use super::history::State;
+use super::missing::Absence;
+use super::peer::{Peer, Peers};
+use super::ring::Position;
+use super::{Decoder, Rebuilt};
+
+/// The original has come after all.
+pub(super) fn arrive(peer: &mut Peer, absence: &Absence, now: Duration) {
+    let received = &mut peer.tally.received;
+    let (count, state) = match absence.counted {
+        true => (&mut received.late_originals, State::Closed),
+        false => (&mut received.members, State::Arrived),
+    };
+    *count += 1;
+    peer.record(absence, state, true, now);
+}
+
+/// Nothing more will be done for it. Unless it was counted as lost, a later recipe starts afresh.
+pub(super) fn give_up(peers: &mut Peers, absence: &Absence, now: Duration) {
+    if let Some(peer) = peers.get_mut(absence.content.peer) {
+        peer.tally.received.unrecovered += u64::from(absence.counted);
+        let state = match absence.counted {
+            true => State::Closed,
+            false => State::Unwatched,
+        };
+        peer.record(absence, state, false, now);
+    }
+}
+
+fn count_lost(peer: &mut Peer, absence: &mut Absence) {
+    if !std::mem::replace(&mut absence.counted, true) {
+        peer.tally.received.members += 1;
+        peer.tally.received.lost += 1;
+    }
+}
+
+impl Decoder {
+    /// The reorder window has passed without the original.
+    pub(super) fn overdue(
+        &mut self,
+        at: Position,
+        now: Duration,
+        emit: &mut impl FnMut(Rebuilt) -> bool,
+    ) {
+        let absence = self.missing.get(at);
+        if absence.rebuilt.is_some() {
+            self.inject(at, now, emit);
+        } else if let Some(peer) = self.peers.get_mut(absence.content.peer) {
+            if absence.doubtful {
+                peer.record(absence, State::Unwatched, false, now);
+            } else {
+                count_lost(peer, absence);
+                peer.record(absence, State::Lost, false, now);
+            }
+        }
+    }
+
+    pub(super) fn inject(
+        &mut self,
+        at: Position,
+        now: Duration,
+        emit: &mut impl FnMut(Rebuilt) -> bool,
+    ) {
+        let Some(mut absence) = self.missing.close(at) else {
+            return;
+        };
+        let fate = self.offer(&absence, now, emit);
+        let Some(peer) = self.peers.get_mut(absence.content.peer) else {
+            return;
+        };
+        if fate == Offer::Vetoed && !absence.counted {
+            return peer.record(&absence, State::Excused, true, now);
+        }
+        count_lost(peer, &mut absence);
+        let received = &mut peer.tally.received;
+        match (fate, absence.rebuilt) {
+            (Offer::Taken, Some(rebuild)) => {
+                received.recovered += 1;
+                received.lateness += u64::from(rebuild.late);
+            }
+            _ => received.unrecovered += 1,
+        }
+        peer.record(&absence, State::Closed, true, now);
+    }
+
+    fn offer(
+        &mut self,
+        absence: &Absence,
+        now: Duration,
+        emit: &mut impl FnMut(Rebuilt) -> bool,
+    ) -> Offer {
+        let Absence { content, place, .. } = *absence;
+        let (Some(_), Some(rebuild)) = (self.peers.get(content.peer), absence.rebuilt) else {
+            return Offer::Withheld;
+        };
+        let Some(copy) = self.window.held_by(content, place.low()) else {
+            self.drops.window_full += 1;
+            return Offer::Withheld;
+        };
+        let marks = self.window.release(copy, place.low(), absence.marks);
+        if let Some(cap) = &mut self.cap {
+            cap.earn(now);
+        }
+        let age = now.saturating_sub(absence.due);
+        let (count, offer) = if self.window.is_ambiguous(content) {
+            (&mut self.drops.ambiguous, Offer::Withheld)
+        } else if self.config.stale_after.is_some_and(|limit| age > limit) {
+            (&mut self.drops.stale, Offer::Withheld)
+        } else if self.cap.as_ref().is_some_and(|cap| !cap.covers(1)) {
+            (&mut self.drops.injection_cap, Offer::Withheld)
+        } else {
+            let bytes = &mut self.buffer[..content.identifier.length.into()];
+            bytes.copy_from_slice(self.window.bytes(copy));
+            let rebuilt = Rebuilt {
+                peer: content.peer,
+                packet: marks.restore(bytes),
+                rebuilt_at: rebuild.at,
+            };
+            if emit(rebuilt) {
+                if let Some(cap) = &mut self.cap {
+                    cap.spend(1);
+                }
+                return Offer::Taken;
+            }
+            (&mut self.drops.vetoed, Offer::Vetoed)
+        };
+        *count += 1;
+        offer
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Offer {
+    Taken,
+    Vetoed,
+    Withheld,
+}

@@ -1,0 +1,216 @@
+//! The recent packets of all peers, in canonical form, and which member each one stands for.
+
+use std::time::Duration;
+
+use super::PeerId;
+use super::index::{Index, Key};
+use super::ring::{Position, Store};
+use crate::identifier::Identifier;
+use crate::packet::{Marks, Packet};
+
+/// The budget holds one packet per this many bytes, however short the packets are.
+const BUDGET_PER_PACKET: usize = 640;
+/// How many identical packets are searched for the marks of a lost one.
+const TWIN_SEARCH: usize = 256;
+
+/// What identical packets from one peer have in common.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Content {
+    pub(super) peer: PeerId,
+    pub(super) identifier: Identifier,
+}
+
+impl Content {
+    pub(super) fn key(self) -> Key {
+        (self.identifier.to_bits(), self.peer.0.into())
+    }
+
+    pub(super) fn member_key(self, sequence: u16) -> Key {
+        let (identifier, peer) = self.key();
+        (identifier, peer | (u64::from(sequence) + 1) << 32)
+    }
+}
+
+/// Members go by the low half of their sequence alone. A recipe ties that to the identifier,
+/// whereas a damaged channel or epoch would make one packet pass for two.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Owner {
+    Nobody,
+    /// Matched by a member that the helper may have missed, so it may belong to a later twin.
+    Borrowed(u16),
+    /// The member got through, and should have come with these marks.
+    Claimed(u16, Marks),
+    /// Rebuilt for the member, and not injected.
+    Rebuilt(u16),
+}
+
+impl Owner {
+    /// The member that holds the copy for good.
+    fn holder(self) -> Option<u16> {
+        match self {
+            Self::Nobody | Self::Borrowed(_) => None,
+            Self::Claimed(sequence, _) | Self::Rebuilt(sequence) => Some(sequence),
+        }
+    }
+}
+
+pub(super) struct Seen {
+    pub(super) content: Content,
+    pub(super) at: Duration,
+    pub(super) owner: Owner,
+    /// Its identifier also matched a packet with other bytes.
+    pub(super) ambiguous: bool,
+    marks: Marks,
+}
+
+impl Seen {
+    /// Whether it came over the WAN, and no other member has matched it.
+    pub(super) fn may_be(&self, sequence: u16) -> bool {
+        match self.owner {
+            Owner::Nobody => true,
+            Owner::Borrowed(owner) | Owner::Claimed(owner, _) => owner == sequence,
+            Owner::Rebuilt(_) => false,
+        }
+    }
+}
+
+pub(super) struct Window {
+    store: Store<Seen>,
+    by_content: Index,
+    /// By content and holder. Copies without a holder share the content's own key.
+    by_holder: Index,
+}
+
+impl Window {
+    pub(super) fn new(budget: usize) -> Self {
+        let packets = budget / BUDGET_PER_PACKET;
+        let bookkeeping = packets * (Store::<Seen>::BYTES_PER_ITEM + 2 * Index::BYTES_PER_ITEM);
+        Self {
+            store: Store::new(packets, budget - bookkeeping),
+            by_content: Index::new(packets),
+            by_holder: Index::new(packets),
+        }
+    }
+
+    pub(super) fn insert(
+        &mut self,
+        content: Content,
+        packet: &Packet,
+        owner: Owner,
+        now: Duration,
+        mut evicted: impl FnMut(&Seen),
+    ) {
+        let len = packet.bytes().len();
+        while let Some(old) = self.store.evict_for(len) {
+            self.by_content.remove(old);
+            self.by_holder.remove(old);
+            evicted(&self.store[old]);
+        }
+        let seen = Seen {
+            content,
+            at: now,
+            owner,
+            ambiguous: false,
+            marks: packet.marks(),
+        };
+        let (at, bytes) = self.store.push(seen, len);
+        bytes.copy_from_slice(packet.bytes());
+        packet.cancel_mutable_bits(bytes);
+        if let Some(twin) = self.newest(content) {
+            self.store[at].ambiguous =
+                self.store[twin].ambiguous || self.bytes(twin) != self.bytes(at);
+        }
+        self.by_content.insert(content.key(), at);
+        self.set_owner(at, owner);
+    }
+
+    pub(super) fn get(&self, at: Position) -> &Seen {
+        &self.store[at]
+    }
+
+    pub(super) fn bytes(&self, at: Position) -> &[u8] {
+        self.store.bytes(at)
+    }
+
+    pub(super) fn newest(&self, content: Content) -> Option<Position> {
+        self.copies(content).next()
+    }
+
+    pub(super) fn is_ambiguous(&self, content: Content) -> bool {
+        self.newest(content)
+            .is_some_and(|at| self.store[at].ambiguous)
+    }
+
+    /// The packet with this content, unless it has twins.
+    pub(super) fn only(&self, content: Content) -> Option<&Seen> {
+        let mut copies = self.copies(content);
+        let (only, twin) = (copies.next()?, copies.next());
+        twin.is_none().then(|| &self.store[only])
+    }
+
+    /// The newest copy that this member has claimed, or that was rebuilt for it.
+    pub(super) fn held_by(&self, content: Content, sequence: u16) -> Option<Position> {
+        self.by_holder
+            .newest_first(content.member_key(sequence))
+            .find(|&at| self.is(at, content, Some(sequence)))
+    }
+
+    /// Members take the oldest free copy. Were they to leave it, it could be evicted unclaimed
+    /// while a later twin's member finds none, and a loss would be invented.
+    pub(super) fn oldest_free(&self, content: Content) -> Option<Position> {
+        self.by_holder
+            .oldest_first(content.key())
+            .find(|&at| self.is(at, content, None))
+    }
+
+    pub(super) fn set_owner(&mut self, at: Position, owner: Owner) {
+        let seen = &mut self.store[at];
+        seen.owner = owner;
+        match owner.holder() {
+            // A free copy keeps its place in the line.
+            None if self.by_holder.contains(at) => {}
+            None => self.by_holder.insert(seen.content.key(), at),
+            Some(sequence) => {
+                self.by_holder.remove(at);
+                self.by_holder.insert(seen.content.member_key(sequence), at);
+            }
+        }
+    }
+
+    /// Claims a rebuilt copy for its member, and returns the marks to send it with.
+    ///
+    /// Twins may differ in their marks, and the member left without a copy need not be the one
+    /// that was lost. If another member took a copy with this one's marks, the two trade.
+    pub(super) fn release(&mut self, at: Position, sequence: u16, mut marks: Marks) -> Marks {
+        let content = self.store[at].content;
+        loop {
+            let trade = self.copies(content).take(TWIN_SEARCH).find_map(|twin| {
+                let seen = &self.store[twin];
+                match seen.owner {
+                    Owner::Claimed(other, wanted) if seen.marks == marks && wanted != marks => {
+                        Some((twin, other, wanted))
+                    }
+                    _ => None,
+                }
+            });
+            let Some((twin, other, wanted)) = trade else {
+                break;
+            };
+            self.store[twin].owner = Owner::Claimed(other, marks);
+            marks = wanted;
+        }
+        self.store[at].marks = marks;
+        self.store[at].owner = Owner::Claimed(sequence, marks);
+        marks
+    }
+
+    fn copies(&self, content: Content) -> impl Iterator<Item = Position> {
+        self.by_content
+            .newest_first(content.key())
+            .filter(move |&at| self.store[at].content == content)
+    }
+
+    fn is(&self, at: Position, content: Content, holder: Option<u16>) -> bool {
+        self.store[at].content == content && self.store[at].owner.holder() == holder
+    }
+}

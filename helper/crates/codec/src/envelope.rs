@@ -1,0 +1,244 @@
+//! The IP and UDP headers around repairs and heartbeats.
+
+use std::net::IpAddr;
+
+use crate::heartbeat::Heartbeat;
+use crate::packet::{Marks, Packet, UDP, be16};
+use crate::repair::Segment;
+
+pub const DEFAULT_PORT: u16 = 6235;
+/// The smallest WAN MTU that the wire format allows.
+pub const MIN_MTU: usize = 1280;
+
+const FIRST_SOURCE_PORT: u16 = 49152;
+const UDP_HEADER: usize = 8;
+const INITIAL_TTL: u8 = 255;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    V4,
+    V6,
+}
+
+impl Family {
+    pub fn of(address: IpAddr) -> Self {
+        match address {
+            IpAddr::V4(_) => Self::V4,
+            IpAddr::V6(_) => Self::V6,
+        }
+    }
+
+    /// Bytes of IP and UDP header in an envelope.
+    pub fn envelope_len(self) -> usize {
+        match self {
+            Self::V4 => 20 + UDP_HEADER,
+            Self::V6 => 40 + UDP_HEADER,
+        }
+    }
+
+    pub fn ether_type(self) -> u16 {
+        match self {
+            Self::V4 => 0x0800,
+            Self::V6 => 0x86dd,
+        }
+    }
+}
+
+/// How one edge addresses its messages to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Envelope {
+    source: IpAddr,
+    destination: IpAddr,
+    port: u16,
+    dscp: u8,
+    source_ports: u16,
+}
+
+impl Envelope {
+    /// The error names the argument that is out of range.
+    pub fn new(
+        source: IpAddr,
+        destination: IpAddr,
+        port: u16,
+        dscp: u8,
+        source_ports: u16,
+    ) -> Result<Self, &'static str> {
+        if Family::of(source) != Family::of(destination) {
+            return Err("the two edges' addresses must both be IPv4 or both be IPv6");
+        }
+        if dscp > 63 {
+            return Err("the DSCP must be 0 to 63");
+        }
+        if !source_ports.is_power_of_two() || source_ports > 256 {
+            return Err("the number of source ports must be a power of two, up to 256");
+        }
+        Ok(Self {
+            source,
+            destination,
+            port,
+            dscp,
+            source_ports,
+        })
+    }
+
+    pub fn family(&self) -> Family {
+        Family::of(self.source)
+    }
+
+    /// The length of the IP packet that carries `segment`.
+    pub fn repair_len(&self, segment: &Segment) -> usize {
+        self.family().envelope_len() + segment.payload_len()
+    }
+
+    /// Writes an IP packet at the start of `out`, and returns its length.
+    ///
+    /// # Panics
+    /// If `out` is shorter than [`Self::repair_len`].
+    pub fn write_repair(&self, segment: &Segment, out: &mut [u8]) -> usize {
+        let out = &mut out[..self.repair_len(segment)];
+        segment.write(self.write_headers(segment.header.sequence, out));
+        out.len()
+    }
+
+    /// Writes an IP packet at the start of `out`, and returns its length.
+    ///
+    /// # Panics
+    /// If `out` is too short; 80 bytes always suffice.
+    pub fn write_heartbeat(&self, heartbeat: &Heartbeat, out: &mut [u8]) -> usize {
+        let headers = self.family().envelope_len();
+        let out = &mut out[..headers + Heartbeat::LEN];
+        self.write_headers(heartbeat.sequence, out)
+            .copy_from_slice(&heartbeat.to_bytes());
+        let sum = match udp_checksum(self.family(), out, headers - UDP_HEADER) {
+            0 => 0xffff,
+            sum => sum,
+        };
+        out[headers - 2..headers].copy_from_slice(&sum.to_be_bytes());
+        out.len()
+    }
+
+    /// Fills in the headers of the packet `out`, and returns the room for its payload.
+    fn write_headers<'a>(&self, sequence: u32, out: &'a mut [u8]) -> &'a mut [u8] {
+        let ip_len = out.len() as u16;
+        let (headers, payload) = out.split_at_mut(self.family().envelope_len());
+        let udp_len = (UDP_HEADER + payload.len()) as u16;
+        headers.fill(0);
+        let (ip, udp) = headers.split_at_mut(headers.len() - UDP_HEADER);
+        match (self.source, self.destination) {
+            (IpAddr::V4(source), IpAddr::V4(destination)) => {
+                ip[0] = 0x45;
+                ip[2..4].copy_from_slice(&ip_len.to_be_bytes());
+                ip[6] = 0x40;
+                ip[9] = UDP;
+                ip[12..16].copy_from_slice(&source.octets());
+                ip[16..].copy_from_slice(&destination.octets());
+            }
+            (IpAddr::V6(source), IpAddr::V6(destination)) => {
+                ip[0] = 0x60;
+                ip[4..6].copy_from_slice(&udp_len.to_be_bytes());
+                ip[6] = UDP;
+                ip[8..24].copy_from_slice(&source.octets());
+                ip[24..].copy_from_slice(&destination.octets());
+            }
+            _ => unreachable!("`new` refuses mixed families"),
+        }
+        let marks = Marks {
+            ttl: INITIAL_TTL,
+            traffic_class: self.dscp << 2,
+        };
+        marks.restore(ip);
+        let source_port = FIRST_SOURCE_PORT + (sequence / 256) as u16 % self.source_ports;
+        let words = [source_port, self.port, udp_len, 0];
+        udp.copy_from_slice(words.map(u16::to_be_bytes).as_flattened());
+        payload
+    }
+}
+
+/// A received envelope whose lengths and checksums hold. The caller checks addresses and port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Datagram<'a> {
+    pub source: IpAddr,
+    pub destination: IpAddr,
+    /// The destination port.
+    pub port: u16,
+    /// Routers crossed.
+    pub hops: u8,
+    pub payload: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EnvelopeError {
+    NotUdp,
+    /// Something between the edges has a smaller MTU, and ignored don't-fragment.
+    Fragment,
+    Length,
+    Checksum,
+}
+
+impl EnvelopeError {
+    /// The name under which a drop for this cause is counted.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::NotUdp => "not_udp",
+            Self::Fragment => "fragment",
+            Self::Length => "bad_length",
+            Self::Checksum => "bad_checksum",
+        }
+    }
+}
+
+impl<'a> Datagram<'a> {
+    pub fn open(packet: &Packet<'a>) -> Result<Self, EnvelopeError> {
+        let (bytes, udp) = (packet.bytes(), packet.payload());
+        if packet.protocol() != UDP {
+            return Err(EnvelopeError::NotUdp);
+        }
+        if packet.family() == Family::V4 {
+            if checksum(&[&bytes[..packet.header_len()]]) != 0 {
+                return Err(EnvelopeError::Checksum);
+            }
+            if be16(bytes, 6) & 0x3fff != 0 {
+                return Err(EnvelopeError::Fragment);
+            }
+        }
+        if udp.len() < UDP_HEADER || usize::from(be16(udp, 4)) != udp.len() {
+            return Err(EnvelopeError::Length);
+        }
+        if be16(udp, 6) != 0 && udp_checksum(packet.family(), bytes, packet.header_len()) != 0 {
+            return Err(EnvelopeError::Checksum);
+        }
+        Ok(Self {
+            source: packet.source(),
+            destination: packet.destination(),
+            port: be16(udp, 2),
+            hops: INITIAL_TTL - packet.marks().ttl,
+            payload: &udp[UDP_HEADER..],
+        })
+    }
+}
+
+fn udp_checksum(family: Family, packet: &[u8], udp_at: usize) -> u16 {
+    let addresses = match family {
+        Family::V4 => &packet[12..20],
+        Family::V6 => &packet[8..40],
+    };
+    let udp = &packet[udp_at..];
+    checksum(&[addresses, &[0, UDP], &udp[4..6], udp])
+}
+
+/// The Internet checksum of `parts` joined. Only the last may have an odd length.
+pub(crate) fn checksum(parts: &[&[u8]]) -> u16 {
+    let mut sum = 0u64;
+    for part in parts {
+        let (pairs, rest) = part.as_chunks();
+        sum += pairs
+            .iter()
+            .map(|&pair| u64::from(u16::from_be_bytes(pair)))
+            .sum::<u64>();
+        sum += rest.first().map_or(0, |&byte| u64::from(byte) << 8);
+    }
+    while sum > 0xffff {
+        sum = (sum & 0xffff) + (sum >> 16);
+    }
+    !(sum as u16)
+}

@@ -1,0 +1,32 @@
+//! Maelstrom's codes and wire format (`docs/wire-format.md`), without I/O.
+//!
+//! Bytes and the time go in, and results come out through callbacks. The time is a
+//! [`Duration`](std::time::Duration) since any fixed moment, and must not go backwards.
+//!
+//! - **Sending:** [`Packet::parse`], then [`Encoder::push`], then [`Envelope::write_repair`] for
+//!   each [`Segment`]. Call [`Encoder::flush`] at [`Encoder::next_deadline`].
+//! - **Receiving:** give originals to [`Decoder::original`]. Open what is addressed to the edge
+//!   with [`Datagram::open`] and [`Message::parse`], and give segments to [`Decoder::repair`].
+//!   Call [`Decoder::poll`] at [`Decoder::next_deadline`].
+
+mod code;
+mod credit;
+mod decoder;
+mod encoder;
+mod envelope;
+mod heartbeat;
+mod identifier;
+mod message;
+mod packet;
+mod repair;
+mod vector;
+
+pub use code::{Code, CodeError, Interleaving};
+pub use decoder::{Decoder, DecoderConfig, Drops, PeerId, Rebuilt, Received};
+pub use encoder::{Encoder, EncoderConfig, Sent};
+pub use envelope::{DEFAULT_PORT, Datagram, Envelope, EnvelopeError, Family, MIN_MTU};
+pub use heartbeat::Heartbeat;
+pub use identifier::Identifier;
+pub use message::{Message, MessageError};
+pub use packet::{Marks, Packet, PacketError};
+pub use repair::{Entry, Header, Segment};

@@ -1,0 +1,46 @@
+//! Tells the messages of the wire format apart.
+
+use crate::heartbeat::Heartbeat;
+use crate::repair::Segment;
+
+pub(crate) const VERSION: u8 = 1;
+pub(crate) const REPAIR: u8 = 1;
+pub(crate) const HEARTBEAT: u8 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Message<'a> {
+    Repair(Segment<'a>),
+    Heartbeat(Heartbeat),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MessageError {
+    UnknownVersion,
+    UnknownType,
+    Malformed,
+}
+
+impl<'a> Message<'a> {
+    /// Reads a UDP payload.
+    pub fn parse(payload: &'a [u8]) -> Result<Self, MessageError> {
+        match *payload {
+            [VERSION, REPAIR, ..] => Segment::parse(payload).map(Self::Repair),
+            [VERSION, HEARTBEAT, ..] => Heartbeat::parse(payload).map(Self::Heartbeat),
+            [VERSION, _, ..] => return Err(MessageError::UnknownType),
+            [_, _, ..] => return Err(MessageError::UnknownVersion),
+            _ => None,
+        }
+        .ok_or(MessageError::Malformed)
+    }
+}
+
+impl MessageError {
+    /// The name under which a drop for this cause is counted.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::UnknownVersion => "unknown_version",
+            Self::UnknownType => "unknown_type",
+            Self::Malformed => "malformed_message",
+        }
+    }
+}
