@@ -44,6 +44,7 @@ ensure_venv() {
     packages=$(as_owner .venv/bin/python -c "import sysconfig; print(sysconfig.get_path('purelib'))")
     as_owner tee "$packages/00-owner-writes-bytecode.pth" >/dev/null <<<\
         'import os, sys; sys.dont_write_bytecode |= os.geteuid() != os.stat(sys.prefix).st_uid'
-    as_owner .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[lab,dev]'
+    as_owner .venv/bin/python -m pip install --quiet --disable-pip-version-check --use-pep517 \
+        --editable '.[lab,dev]'
     as_owner tee "$stamp" >/dev/null <<<"$wanted"
 }
