@@ -1,0 +1,119 @@
+//! The configuration as the controller sends it. `edge::Plan` checks it.
+
+use crate::edge::Mac;
+use ipnet::IpNet;
+use maelstrom_codec::{Code, Interleaving};
+use serde::{Deserialize, Serialize};
+use std::net::IpAddr;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub digest: String,
+    pub attach: Attach,
+    pub edge: Identity,
+    pub repairs: Repairs,
+    pub recovery: Recovery,
+    pub prefixes: Vec<IpNet>,
+    pub exclude: Vec<Exclusion>,
+    pub peers: Vec<Peer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(tag = "mode", rename_all = "lowercase", deny_unknown_fields)]
+pub enum Attach {
+    Tap {
+        lan: String,
+        wan: String,
+    },
+    Switch {
+        interface: String,
+        tick_bytes: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Identity {
+    pub address: IpAddr,
+    pub mac: Mac,
+    pub gateway: Option<IpAddr>,
+    pub vlan: Option<u16>,
+    pub wan_mtu: usize,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Repairs {
+    pub port: u16,
+    pub dscp: u8,
+    pub source_ports: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recovery {
+    pub window_bytes: usize,
+    pub reorder_us: u64,
+    pub injection_pps: u64,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exclusion {
+    pub prefix: Option<IpNet>,
+    pub protocol: Option<u8>,
+    pub port: Option<u16>,
+    pub dscp: Option<u8>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Peer {
+    pub name: String,
+    pub channel: u16,
+    pub address: IpAddr,
+    pub prefixes: Vec<IpNet>,
+    #[serde(with = "spelled")]
+    pub code: Code,
+    pub delayed: bool,
+    pub one_way: bool,
+    pub flush_age_us: u64,
+    pub budget_bps: u64,
+    pub resets: u64,
+}
+
+impl Config {
+    /// Whether the helper encodes, rather than a switch.
+    pub fn encodes(&self) -> bool {
+        matches!(self.attach, Attach::Tap { .. })
+    }
+}
+
+impl Peer {
+    pub fn is_off(&self) -> bool {
+        self.code == Code::Off
+    }
+
+    pub fn interleaving(&self) -> Option<Interleaving> {
+        match self.code {
+            Code::Xor(interleaving) => Some(interleaving),
+            Code::Off => None,
+        }
+    }
+}
+
+mod spelled {
+    use maelstrom_codec::Code;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(code: &Code, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(code)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Code, D::Error> {
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,117 @@
+//! The sending direction to one peer, where the helper encodes.
+
+use super::ethernet::Link;
+use super::{Output, Port};
+use crate::config::{Identity, Peer};
+use crate::status::{Sent, Tally, Traffic};
+use maelstrom_codec::{Encoder, EncoderConfig, Envelope, Family, Interleaving, Packet, Segment};
+use std::time::Duration;
+
+/// How many former epochs a new one must differ from.
+const REMEMBERED_EPOCHS: usize = 32;
+
+pub struct Channel {
+    encoder: Encoder,
+    /// Newest first.
+    epochs: [u16; REMEMBERED_EPOCHS],
+    traffic: Traffic,
+}
+
+/// Where a channel's repairs go.
+pub struct Outlet<'a, O> {
+    pub link: Option<Link>,
+    pub envelope: &'a Envelope,
+    pub dropped: &'a mut Tally,
+    pub out: &'a mut O,
+}
+
+impl Channel {
+    pub fn new(edge: &Identity, peer: &Peer, code: Interleaving, rng: &mut fastrand::Rng) -> Self {
+        let epoch = rng.u16(..);
+        Self {
+            encoder: Encoder::new(settings(edge, peer, code, epoch)),
+            epochs: [epoch; REMEMBERED_EPOCHS],
+            traffic: Traffic::default(),
+        }
+    }
+
+    /// Starts a new epoch if `reset` asks for one, or if the old bins do not suit the settings.
+    pub fn configure(
+        &mut self,
+        edge: &Identity,
+        peer: &Peer,
+        code: Interleaving,
+        reset: bool,
+        rng: &mut fastrand::Rng,
+    ) {
+        let old = self.encoder.config();
+        if reset || (old.code, old.delayed, old.channel) != (code, peer.delayed, peer.channel) {
+            let mut epoch = self.epochs[0];
+            while self.epochs.contains(&epoch) {
+                epoch = rng.u16(..);
+            }
+            self.epochs.rotate_right(1);
+            self.epochs[0] = epoch;
+        }
+        self.encoder
+            .reconfigure(settings(edge, peer, code, self.epochs[0]));
+    }
+
+    pub fn encode(
+        &mut self,
+        packet: &Packet,
+        frame_len: usize,
+        now: Duration,
+        mut outlet: Outlet<impl Output>,
+    ) {
+        self.traffic.count_original(frame_len);
+        self.encoder.push(packet, now, |segment| {
+            outlet.send(&segment, &mut self.traffic)
+        });
+    }
+
+    /// Flushes the bins that are due, and returns when the next will be.
+    pub fn flush(&mut self, now: Duration, mut outlet: Outlet<impl Output>) -> Option<Duration> {
+        self.encoder
+            .flush(now, |segment| outlet.send(&segment, &mut self.traffic));
+        self.encoder.next_deadline()
+    }
+
+    pub fn status(&self) -> Sent {
+        Sent {
+            epoch: self.epochs[0],
+            traffic: self.traffic,
+            flushes: self.encoder.sent().flushes,
+        }
+    }
+}
+
+impl<O: Output> Outlet<'_, O> {
+    fn send(&mut self, segment: &Segment, traffic: &mut Traffic) {
+        let Some(link) = self.link else {
+            return self.dropped.add("no_next_hop", 1);
+        };
+        self.out.send(Port::Repairs, |frame| {
+            let start = frame.len();
+            link.write(self.envelope.family().ether_type(), frame);
+            let packet = frame.len();
+            frame.resize(packet + self.envelope.repair_len(segment), 0);
+            self.envelope.write_repair(segment, &mut frame[packet..]);
+            traffic.count_segment(frame.len() - start);
+        });
+    }
+}
+
+fn settings(edge: &Identity, peer: &Peer, code: Interleaving, epoch: u16) -> EncoderConfig {
+    EncoderConfig {
+        code,
+        delayed: peer.delayed,
+        channel: peer.channel,
+        epoch,
+        family: Family::of(edge.address),
+        wan_mtu: edge.wan_mtu,
+        link_overhead: if edge.vlan.is_some() { 18 } else { 14 },
+        flush_age: Duration::from_micros(peer.flush_age_us),
+        budget_bps: peer.budget_bps,
+    }
+}

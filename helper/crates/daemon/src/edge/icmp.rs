@@ -1,0 +1,86 @@
+//! ICMP and ICMPv6 in their IP packets, for neighbour discovery and ping.
+
+use internet_checksum::Checksum;
+use maelstrom_codec::{Family, Packet};
+use std::net::IpAddr;
+
+const ICMP: u8 = 1;
+const ICMPV6: u8 = 58;
+/// Neighbour discovery accepts no other.
+pub const HOP_LIMIT: u8 = 255;
+
+/// The packet's ICMP message, unchecked, but at least a header long.
+pub fn message<'a>(packet: &Packet<'a>) -> Option<&'a [u8]> {
+    let protocol = if packet.family() == Family::V4 {
+        ICMP
+    } else {
+        ICMPV6
+    };
+    Some(packet.payload()).filter(|payload| packet.protocol() == protocol && payload.len() >= 8)
+}
+
+pub fn is_intact(packet: &Packet) -> bool {
+    checksum(packet.source(), packet.destination(), packet.payload()) == [0, 0]
+}
+
+/// The answer, as an IP packet, if this is a ping.
+pub fn echo_reply(packet: &Packet) -> Option<Vec<u8>> {
+    let (request, reply) = if packet.family() == Family::V4 {
+        (8, 0)
+    } else {
+        (128, 129)
+    };
+    let message = message(packet).filter(|message| message[0] == request && is_intact(packet))?;
+    let asker = packet.source();
+    if asker.is_multicast() || asker.is_unspecified() {
+        return None;
+    }
+    Some(wrap(
+        packet.destination(),
+        asker,
+        [&[reply], &message[1..]].concat(),
+    ))
+}
+
+/// Puts `message` in an IP packet, and fills in its checksum.
+pub fn wrap(source: IpAddr, destination: IpAddr, mut message: Vec<u8>) -> Vec<u8> {
+    message[2..4].fill(0);
+    let sum = checksum(source, destination, &message);
+    message[2..4].copy_from_slice(&sum);
+
+    let length = message.len() as u16;
+    let mut packet = match source {
+        IpAddr::V4(_) => {
+            let [high, low] = (20 + length).to_be_bytes();
+            vec![0x45, 0, high, low, 0, 0, 0x40, 0, HOP_LIMIT, ICMP, 0, 0]
+        }
+        IpAddr::V6(_) => {
+            let [high, low] = length.to_be_bytes();
+            vec![0x60, 0, 0, 0, high, low, ICMPV6, HOP_LIMIT]
+        }
+    };
+    for address in [source, destination] {
+        match address {
+            IpAddr::V4(address) => packet.extend(address.octets()),
+            IpAddr::V6(address) => packet.extend(address.octets()),
+        }
+    }
+    if source.is_ipv4() {
+        let sum = internet_checksum::checksum(&packet);
+        packet[10..12].copy_from_slice(&sum);
+    }
+    packet.extend(message);
+    packet
+}
+
+fn checksum(source: IpAddr, destination: IpAddr, message: &[u8]) -> [u8; 2] {
+    let mut sum = Checksum::new();
+    if let (IpAddr::V6(source), IpAddr::V6(destination)) = (source, destination) {
+        sum.add_bytes(&source.octets());
+        sum.add_bytes(&destination.octets());
+        sum.add_bytes(&(message.len() as u16).to_be_bytes());
+        sum.add_bytes(&[0, ICMPV6]);
+    }
+    sum.add_bytes(message);
+    sum.checksum()
+}

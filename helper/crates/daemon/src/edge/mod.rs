@@ -1,0 +1,451 @@
+//! The edge's logic: frames and the time go in, and frames come out. No sockets, threads or clocks.
+//!
+//! A packet's way starts at [`Edge::receive`]. Times are those since the helper started.
+
+mod channel;
+mod delivery;
+mod discovery;
+mod ethernet;
+mod hosts;
+mod icmp;
+mod next_hop;
+mod peer;
+mod plan;
+mod prefixes;
+mod pulse;
+mod silence;
+#[cfg(test)]
+mod tests;
+mod ticks;
+mod timers;
+
+pub use ethernet::Mac;
+pub use plan::Plan;
+pub use ticks::Tick;
+
+use crate::status::{Status, Tally, Unprotected};
+use channel::Outlet;
+use delivery::Delivery;
+use discovery::Discovery;
+use ethernet::{ARP, IPV4, IPV6, Link};
+use maelstrom_codec::{Datagram, Decoder, Message, Packet};
+use next_hop::Resolver;
+use peer::Peer;
+use silence::Silence;
+use std::collections::HashMap;
+use std::time::Duration;
+
+/// The numbers are those of the shim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Lan = 0,
+    Wan = 1,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Port {
+    Lan,
+    Wan,
+    /// The WAN, at low priority.
+    Repairs,
+}
+
+pub trait Output {
+    /// Sends the frame that `write` appends.
+    fn send(&mut self, port: Port, write: impl FnOnce(&mut Vec<u8>));
+
+    fn frame(&mut self, port: Port, frame: &[u8]) {
+        self.send(port, |out| out.extend_from_slice(frame));
+    }
+}
+
+pub struct Edge {
+    plan: Plan,
+    /// In the order of the configuration.
+    peers: Vec<Peer>,
+    decoder: Decoder,
+    silence: Silence,
+    gateway: Resolver,
+    delivery: Delivery,
+    /// For each side, the time up to which its frames have been handled. Encoders and decoders
+    /// run on these, so that a backlog is not taken for silence.
+    clocks: [Duration; 2],
+    deadline: Duration,
+    next_tick: Duration,
+    announced: bool,
+    unprotected: Unprotected,
+    dropped: Tally,
+    rng: fastrand::Rng,
+}
+
+/// An IP packet and the frame around it.
+struct Arrival<'a> {
+    link: Link,
+    packet: Packet<'a>,
+    frame_len: usize,
+    time: Duration,
+}
+
+impl Edge {
+    pub fn new(plan: Plan, rng: fastrand::Rng, now: Duration) -> Self {
+        let mut edge = Self {
+            decoder: Decoder::new(plan.decoder_config()),
+            plan,
+            peers: Vec::new(),
+            silence: Silence::default(),
+            gateway: Resolver::default(),
+            delivery: Delivery::default(),
+            clocks: [now; 2],
+            deadline: now,
+            next_tick: now,
+            announced: false,
+            unprotected: Unprotected::default(),
+            dropped: Tally::default(),
+            rng,
+        };
+        edge.configure_peers(now);
+        edge
+    }
+
+    /// Whatever the new plan leaves as it was keeps its state.
+    pub fn configure(&mut self, plan: Plan, now: Duration) {
+        if plan.config.edge != self.plan.config.edge {
+            self.announced = false;
+            self.gateway.due = Duration::ZERO;
+        }
+        let (old, new) = (self.plan.config.edge, plan.config.edge);
+        if (old.gateway, old.vlan) != (new.gateway, new.vlan) {
+            self.gateway = Resolver::default();
+            self.peers
+                .iter_mut()
+                .for_each(|peer| peer.hop = Default::default());
+        }
+        self.decoder.reconfigure(plan.decoder_config(), now);
+        if plan.watches_more_than(&self.plan) {
+            self.decoder.blind(now);
+        }
+        self.plan = plan;
+        self.configure_peers(now);
+    }
+
+    fn configure_peers(&mut self, now: Duration) {
+        let config = &self.plan.config;
+        let mut former: HashMap<_, _> = self
+            .peers
+            .drain(..)
+            .map(|peer| (peer.config.name.clone(), peer))
+            .collect();
+        for wanted in &config.peers {
+            let mut peer = former
+                .remove(&wanted.name)
+                .unwrap_or_else(|| Peer::new(wanted, self.decoder.add_peer(now), &mut self.rng));
+            peer.configure(config, wanted, &mut self.rng);
+            self.peers.push(peer);
+        }
+        for gone in former.values() {
+            self.decoder.remove_peer(gone.id);
+        }
+    }
+
+    /// The ports are new: nothing was seen before now, and the neighbours may be new too.
+    pub fn attached(&mut self, now: Duration) {
+        self.missed(Side::Wan, now);
+        self.silence = Silence::default();
+        self.announced = false;
+        self.gateway.due = now;
+    }
+
+    /// Frames that came in on `side` before `time` may not have been handed over.
+    pub fn missed(&mut self, side: Side, time: Duration) {
+        let time = self.advance(side, time);
+        if side == Side::Wan {
+            self.decoder.blind(time);
+        }
+    }
+
+    /// Every frame that came in on `side` before `time` has been handed over.
+    pub fn caught_up(&mut self, side: Side, time: Duration) {
+        self.advance(side, time);
+    }
+
+    fn advance(&mut self, side: Side, time: Duration) -> Duration {
+        let clock = &mut self.clocks[side as usize];
+        *clock = time.max(*clock);
+        *clock
+    }
+
+    /// A frame too long to capture, and so also too long to be a member.
+    pub fn oversized(&mut self, side: Side) {
+        match side {
+            Side::Lan => self.unprotected.too_long += 1,
+            Side::Wan => self.dropped.add("too_long", 1),
+        }
+    }
+
+    /// Takes a frame that came in on `side` at `time`. Call [`Self::run_timers`] after a batch.
+    pub fn receive(&mut self, side: Side, frame: &[u8], time: Duration, out: &mut impl Output) {
+        let time = self.advance(side, time);
+        let Some((link, ether_type, payload)) = Link::parse(frame) else {
+            return self.dropped.add("runt", 1);
+        };
+        let is_ip = matches!(ether_type, IPV4 | IPV6);
+        let packet = is_ip.then(|| Packet::parse(payload).ok()).flatten();
+        let packet = packet.filter(|packet| packet.family().ether_type() == ether_type);
+
+        let said = match &packet {
+            Some(packet) => Discovery::from_packet(&link, packet),
+            None if ether_type == ARP => Discovery::from_arp(payload),
+            None => None,
+        };
+        if let Some(said) = &said {
+            self.neighbour_said(side, &link, said, time, out);
+        }
+
+        let edge = &self.plan.config.edge;
+        let for_address = packet.is_some_and(|packet| packet.destination() == edge.address);
+        let for_edge = for_address || link.destination == edge.mac;
+        let outbound = side == Side::Lan && self.plan.config.encodes();
+        let arrival = packet.map(|packet| Arrival {
+            link,
+            packet,
+            frame_len: frame.len(),
+            time,
+        });
+        match arrival {
+            _ if for_edge && said.is_some() => {}
+            Some(arrival) if for_address => {
+                if let Err(reason) = self.addressed(side, &arrival, out) {
+                    self.dropped.add(reason, 1);
+                }
+            }
+            _ if for_edge => self.dropped.add("not_for_us", 1),
+            Some(arrival) if side == Side::Wan => self.inbound(&arrival),
+            Some(arrival) if outbound => self.outbound(&arrival, out),
+            None if outbound && is_ip => self.unprotected.malformed += 1,
+            None if outbound => self.unprotected.not_ip += 1,
+            _ => {}
+        }
+    }
+
+    /// An original on its way to the WAN.
+    fn outbound(&mut self, arrival: &Arrival, out: &mut impl Output) {
+        let &Arrival {
+            link,
+            ref packet,
+            frame_len,
+            time,
+        } = arrival;
+        let (edge, unprotected) = (&self.plan.config.edge, &mut self.unprotected);
+        // The next router will discard it, and a repair would bring it back with a good checksum.
+        if !has_intact_header(packet) {
+            return unprotected.malformed += 1;
+        }
+        let Some(route) = self.plan.route(packet.source(), packet.destination()) else {
+            return unprotected.no_channel += 1;
+        };
+        let peer = &mut self.peers[route.peer];
+        peer.hop
+            .learn_from_traffic(edge, link.destination, link.vlan(), time);
+        if link.is_unicast() && self.delivery.hosts.get(packet.source()).is_none() {
+            let back = Link {
+                destination: link.source,
+                source: link.destination,
+                tag: link.vlan(),
+            };
+            self.delivery.hosts.learn(packet.source(), back, time);
+        }
+
+        if route.of_an_edge || self.plan.excludes(packet) {
+            unprotected.excluded += 1;
+        } else if packet.bytes().len() > edge.wan_mtu {
+            unprotected.too_long += 1;
+        } else {
+            let link = peer.next_hop(edge, &self.gateway);
+            let envelope = &self.plan.envelopes[route.peer];
+            let outlet = Outlet {
+                link,
+                envelope,
+                dropped: &mut self.dropped,
+                out,
+            };
+            match peer.sending_channel(time) {
+                Some(channel) => channel.encode(packet, frame_len, time, outlet),
+                None => unprotected.held += 1,
+            }
+        }
+    }
+
+    /// An original from the WAN.
+    fn inbound(&mut self, arrival: &Arrival) {
+        let &Arrival {
+            link,
+            ref packet,
+            frame_len,
+            time,
+        } = arrival;
+        let Some(route) = self.plan.route(packet.destination(), packet.source()) else {
+            return;
+        };
+        let peer = &mut self.peers[route.peer];
+        peer.hop
+            .learn_from_traffic(&self.plan.config.edge, link.source, link.vlan(), time);
+        self.delivery.hosts.learn(packet.destination(), link, time);
+        if link.is_unicast() {
+            peer.inward = Some(link);
+        }
+        if !route.of_an_edge {
+            peer.received.count_original(frame_len);
+            let id = peer.id;
+            self.peer_frame_came(time);
+            self.decoder.original(id, packet, time);
+        }
+    }
+
+    /// A packet for the edge's own address. The error is the reason why it was dropped.
+    fn addressed(
+        &mut self,
+        side: Side,
+        arrival: &Arrival,
+        out: &mut impl Output,
+    ) -> Result<(), &'static str> {
+        let &Arrival {
+            link,
+            ref packet,
+            frame_len,
+            time,
+        } = arrival;
+        let config = &self.plan.config;
+        if link.source.is_unicast()
+            && let Some(reply) = icmp::echo_reply(packet)
+        {
+            let back = Link {
+                destination: link.source,
+                source: config.edge.mac,
+                tag: link.tag,
+            };
+            out.frame(
+                side.into(),
+                &back.frame(packet.family().ether_type(), &reply),
+            );
+            return Ok(());
+        }
+
+        let datagram = Datagram::open(packet).map_err(|error| error.reason())?;
+        if datagram.port != config.repairs.port {
+            return Err("wrong_port");
+        }
+        if side == Side::Lan {
+            return Err("wrong_side");
+        }
+        let peer = &mut self.peers[self.plan.peer_at(datagram.source).ok_or("unknown_peer")?];
+        let message = Message::parse(datagram.payload).map_err(|error| error.reason())?;
+        peer.hop.learn_from_message(&config.edge, &link, time);
+        if link.destination != config.edge.mac && link.is_unicast() {
+            // The WAN's router sent it to the site's, as it does with the peer's originals.
+            peer.inward.get_or_insert(link);
+        }
+        let id = peer.id;
+        match message {
+            Message::Heartbeat(heartbeat) => {
+                peer.pulse.hear(heartbeat, time);
+                self.peer_frame_came(time);
+                self.silence.heartbeat(time);
+            }
+            Message::Repair(segment) => {
+                peer.received.count_segment(frame_len);
+                self.peer_frame_came(time);
+                self.decoder.repair(id, &segment, datagram.hops, time);
+            }
+        }
+        Ok(())
+    }
+
+    fn peer_frame_came(&mut self, time: Duration) {
+        if !self.plan.config.encodes() && self.silence.ends_at(time) {
+            self.decoder.blind(time);
+        }
+    }
+
+    fn neighbour_said(
+        &mut self,
+        side: Side,
+        link: &Link,
+        said: &Discovery,
+        time: Duration,
+        out: &mut impl Output,
+    ) {
+        let edge = &self.plan.config.edge;
+        if said.mac == edge.mac {
+            return;
+        }
+        let on_our_vlan = link.vlan() == edge.vlan;
+        let vlan_is_learned = edge.vlan.is_none() && edge.gateway.is_none();
+        if (on_our_vlan || vlan_is_learned)
+            && let Some(answer) = said.answer(edge, link.tag)
+        {
+            out.frame(side.into(), &answer);
+        }
+
+        if said.address == edge.address {
+            self.dropped.add("address_conflict", 1);
+        } else if side == Side::Lan && self.plan.is_local(said.address) {
+            let hosts = &mut self.delivery.hosts;
+            if hosts
+                .get(said.address)
+                .is_none_or(|known| known.destination != said.mac)
+            {
+                // The source is our own MAC, which no switch can learn on a wrong port.
+                hosts.learn(
+                    said.address,
+                    Link {
+                        destination: said.mac,
+                        source: edge.mac,
+                        tag: link.vlan(),
+                    },
+                    time,
+                );
+            }
+        } else if side == Side::Wan && on_our_vlan {
+            if Some(said.address) == edge.gateway {
+                self.gateway.hear(said, time);
+            } else if let Some(peer) = self.plan.peer_at(said.address) {
+                self.peers[peer].hop.resolver.hear(said, time);
+            }
+        }
+    }
+
+    pub fn status(&self, now: Duration) -> Status {
+        let config = &self.plan.config;
+        let mut status = Status {
+            digest: Some(config.digest.clone()),
+            unprotected: self.unprotected,
+            dropped: self.dropped.clone(),
+            ..Status::default()
+        };
+        for (reason, count) in self.decoder.drops().by_reason() {
+            status.dropped.add(reason, count);
+        }
+        for peer in &self.peers {
+            let next_hop = peer.next_hop(&config.edge, &self.gateway);
+            status.peers.insert(
+                peer.config.name.clone(),
+                peer.status(next_hop, &self.decoder, now),
+            );
+        }
+        status
+    }
+}
+
+impl From<Side> for Port {
+    fn from(side: Side) -> Self {
+        match side {
+            Side::Lan => Self::Lan,
+            Side::Wan => Self::Wan,
+        }
+    }
+}
+
+fn has_intact_header(packet: &Packet) -> bool {
+    let header = &packet.bytes()[..packet.bytes().len() - packet.payload().len()];
+    packet.source().is_ipv6() || internet_checksum::checksum(header) == [0, 0]
+}

@@ -1,0 +1,253 @@
+//! A configuration that has been checked, with the tables that say which packets it covers.
+
+use super::prefixes::PrefixMap;
+use crate::config::{Attach, Config, Exclusion, Peer};
+use anyhow::{Result, anyhow, ensure};
+use ipnet::IpNet;
+use maelstrom_codec::{DecoderConfig, Envelope, MIN_MTU, Packet};
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::hash::Hash;
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+const MAX_MTU: usize = 9216;
+const MAX_PEERS: usize = 1024;
+const HOUR_US: u64 = 3_600_000_000;
+
+/// A peer is known by its position in the configuration.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Site {
+    Local,
+    Peer(usize),
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    site: Site,
+    is_edge: bool,
+}
+
+/// What a packet's addresses make of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Route {
+    pub peer: usize,
+    /// It is from or to an edge's own address, and so is never a member.
+    pub of_an_edge: bool,
+}
+
+pub struct Plan {
+    pub config: Config,
+    /// One per peer.
+    pub envelopes: Vec<Envelope>,
+    places: PrefixMap<Place>,
+}
+
+impl Plan {
+    pub fn new(config: Config) -> Result<Self> {
+        check(&config)?;
+        let (edge, repairs) = (config.edge, config.repairs);
+        let envelopes = config.peers.iter().map(|peer| {
+            Envelope::new(
+                edge.address,
+                peer.address,
+                repairs.port,
+                repairs.dscp,
+                repairs.source_ports,
+            )
+            .map_err(|cause| anyhow!("peer {}: {cause}", peer.name))
+        });
+        let envelopes = envelopes.collect::<Result<_>>()?;
+
+        let peers = config.peers.iter().enumerate();
+        let peers = peers.map(|(n, peer)| (Site::Peer(n), &peer.prefixes, peer.address));
+        let sites = peers.chain([(Site::Local, &config.prefixes, edge.address)]);
+        let hosts = sites.clone().flat_map(|(site, prefixes, _)| {
+            prefixes.iter().map(move |&prefix| {
+                (
+                    prefix,
+                    Place {
+                        site,
+                        is_edge: false,
+                    },
+                )
+            })
+        });
+        // Last, so that an edge's address outranks an equal prefix.
+        let edges = sites.map(|(site, _, address)| {
+            (
+                address.into(),
+                Place {
+                    site,
+                    is_edge: true,
+                },
+            )
+        });
+        let places = PrefixMap::new(hosts.chain(edges));
+        Ok(Self {
+            config,
+            envelopes,
+            places,
+        })
+    }
+
+    pub fn decoder_config(&self) -> DecoderConfig {
+        let recovery = self.config.recovery;
+        DecoderConfig {
+            window_bytes: recovery.window_bytes,
+            reorder: Duration::from_micros(recovery.reorder_us),
+            injection_pps: Some(recovery.injection_pps),
+            ..DecoderConfig::default()
+        }
+    }
+
+    /// Whether a peer that both plans have may have sent originals which the old one passed over.
+    pub fn watches_more_than(&self, old: &Self) -> bool {
+        let (old, new) = (&old.config, &self.config);
+        let widened = |peer: &Peer| {
+            let before = old.peers.iter().find(|before| before.name == peer.name);
+            before.is_some_and(|before| {
+                before.prefixes != peer.prefixes || (before.is_off() && !peer.is_off())
+            })
+        };
+        old.prefixes != new.prefixes || new.peers.iter().any(widened)
+    }
+
+    pub fn is_local(&self, address: IpAddr) -> bool {
+        self.places
+            .get(address)
+            .is_some_and(|place| place.site == Site::Local)
+    }
+
+    /// The route between these addresses, if one is ours and the other that of a peer in use.
+    pub fn route(&self, local: IpAddr, remote: IpAddr) -> Option<Route> {
+        let (local, remote) = (self.places.get(local)?, self.places.get(remote)?);
+        match (local.site, remote.site) {
+            (Site::Local, Site::Peer(peer)) if !self.config.peers[peer].is_off() => Some(Route {
+                peer,
+                of_an_edge: local.is_edge || remote.is_edge,
+            }),
+            _ => None,
+        }
+    }
+
+    /// The peer in use whose edge has this address.
+    pub fn peer_at(&self, address: IpAddr) -> Option<usize> {
+        let peer = self.route(self.config.edge.address, address)?.peer;
+        (self.config.peers[peer].address == address).then_some(peer)
+    }
+
+    pub fn excludes(&self, packet: &Packet) -> bool {
+        self.config.exclude.iter().any(|rule| matches(rule, packet))
+    }
+}
+
+fn matches(rule: &Exclusion, packet: &Packet) -> bool {
+    let at_either_end =
+        |prefix: IpNet| prefix.contains(&packet.source()) || prefix.contains(&packet.destination());
+    rule.protocol
+        .is_none_or(|protocol| protocol == packet.protocol())
+        && rule.dscp.is_none_or(|dscp| dscp == packet.dscp())
+        && rule.port.is_none_or(|port| {
+            packet
+                .ports()
+                .is_some_and(|(from, to)| port == from || port == to)
+        })
+        && rule.prefix.is_none_or(at_either_end)
+}
+
+fn check(config: &Config) -> Result<()> {
+    let Config {
+        edge,
+        recovery,
+        peers,
+        ..
+    } = config;
+    match &config.attach {
+        Attach::Tap { lan, wan } => ensure!(lan != wan, "the LAN and WAN ports are both {lan}"),
+        Attach::Switch { tick_bytes, .. } => within("attach.tick_bytes", *tick_bytes, 30..=16_384)?,
+    }
+    ensure!(
+        edge.mac.is_unicast(),
+        "edge.mac must be a unicast address, not {}",
+        edge.mac
+    );
+    ensure!(
+        edge.gateway != Some(edge.address),
+        "edge.gateway is the edge's own address"
+    );
+    within("edge.vlan", edge.vlan.unwrap_or(1), 1..=4094)?;
+    within("edge.wan_mtu", edge.wan_mtu, MIN_MTU..=MAX_MTU)?;
+    within("repairs.port", config.repairs.port, 1..=u16::MAX)?;
+    within(
+        "recovery.window_bytes",
+        recovery.window_bytes as u64,
+        1..=1 << 32,
+    )?;
+    // On the packet thread, a refusal would end the process.
+    let granted = Vec::<u8>::new()
+        .try_reserve_exact(recovery.window_bytes)
+        .is_ok();
+    ensure!(
+        granted,
+        "this machine lacks the memory for recovery.window_bytes"
+    );
+    within("recovery.reorder_us", recovery.reorder_us, 0..=HOUR_US)?;
+    within("the number of peers", peers.len(), 0..=MAX_PEERS)?;
+    for dscp in config.exclude.iter().filter_map(|rule| rule.dscp) {
+        within("an excluded DSCP", dscp, 0..=63)?;
+    }
+    for peer in peers {
+        let name = &peer.name;
+        within(&format!("peer {name}: channel"), peer.channel, 1..=u16::MAX)?;
+        within(
+            &format!("peer {name}: flush_age_us"),
+            peer.flush_age_us,
+            0..=HOUR_US,
+        )?;
+        within(
+            &format!("peer {name}: budget_bps"),
+            peer.budget_bps,
+            0..=10u64.pow(13),
+        )?;
+    }
+
+    let addresses = peers.iter().map(|peer| peer.address).chain([edge.address]);
+    for address in addresses.clone() {
+        let usable = !address.is_unspecified() && !address.is_multicast();
+        ensure!(usable, "{address} cannot be an edge's address");
+    }
+    distinct("the address", addresses)?;
+    distinct("the peer name", peers.iter().map(|peer| &peer.name))?;
+    distinct("channel", peers.iter().map(|peer| peer.channel))?;
+    let sites = peers
+        .iter()
+        .map(|peer| &peer.prefixes)
+        .chain([&config.prefixes]);
+    distinct(
+        "the prefix",
+        sites.flat_map(|site| site.iter().map(IpNet::trunc).collect::<HashSet<_>>()),
+    )
+}
+
+fn within<T: PartialOrd + Display>(name: &str, value: T, range: RangeInclusive<T>) -> Result<()> {
+    ensure!(
+        range.contains(&value),
+        "{name} must be {} to {}, not {value}",
+        range.start(),
+        range.end()
+    );
+    Ok(())
+}
+
+fn distinct<T: Copy + Eq + Hash + Display>(
+    what: &str,
+    values: impl Iterator<Item = T>,
+) -> Result<()> {
+    let mut seen = HashSet::new();
+    for value in values {
+        ensure!(seen.insert(value), "{what} {value} is used twice");
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! What the edge does because time has passed.
+
+use super::channel::Outlet;
+use super::{Edge, Output, Port, Tick, discovery};
+use maelstrom_codec::{Heartbeat, Rebuilt};
+use std::time::Duration;
+
+/// The host table ages even when nothing else is due.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+impl Edge {
+    /// When [`Self::run_timers`] is next needed, unless frames come first.
+    pub fn deadline(&self) -> Duration {
+        self.deadline
+    }
+
+    /// When [`Self::ticks`] is next needed, unless frames come first.
+    pub fn next_tick(&self) -> Duration {
+        self.next_tick
+    }
+
+    pub fn run_timers(&mut self, now: Duration, out: &mut impl Output) {
+        let Self {
+            plan,
+            peers,
+            decoder,
+            dropped,
+            delivery,
+            gateway,
+            clocks: [lan_clock, wan_clock],
+            ..
+        } = self;
+        let edge = &plan.config.edge;
+        let mut deadline = now + LONGEST_SLEEP;
+        let mut wake = |time: Option<Duration>| deadline = deadline.min(time.unwrap_or(deadline));
+
+        if !std::mem::replace(&mut self.announced, true) {
+            let announcement = discovery::announcement(edge);
+            out.frame(Port::Lan, &announcement);
+            out.frame(Port::Wan, &announcement);
+        }
+        if let Some(address) = edge.gateway {
+            gateway.poll(edge, address, now, out);
+            wake(Some(gateway.due));
+        }
+
+        for (n, peer) in peers
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, peer)| !peer.config.is_off())
+        {
+            let envelope = &plan.envelopes[n];
+            let link = peer.next_hop(edge, gateway);
+            if let Some(link) = link {
+                if now >= peer.pulse.due {
+                    let mut packet = [0; 48 + Heartbeat::LEN];
+                    let heartbeat = peer.pulse.beat(decoder.report(peer.id, now), now);
+                    let length = envelope.write_heartbeat(&heartbeat, &mut packet);
+                    out.frame(
+                        Port::Wan,
+                        &link.frame(envelope.family().ether_type(), &packet[..length]),
+                    );
+                }
+                wake(Some(peer.pulse.due));
+            }
+            if edge.gateway.is_none() && !peer.pulse.is_alive(now) {
+                peer.hop.resolver.poll(edge, peer.config.address, now, out);
+                wake(Some(peer.hop.resolver.due));
+            }
+
+            if let Some(channel) = peer.sending_channel(now) {
+                wake(channel.flush(
+                    *lan_clock,
+                    Outlet {
+                        link,
+                        envelope,
+                        dropped,
+                        out,
+                    },
+                ));
+            }
+        }
+
+        decoder.poll(
+            *wan_clock,
+            |Rebuilt {
+                 peer: id, packet, ..
+             }| {
+                // A repair may only yield what its sender's channel covers.
+                let route = plan.route(packet.destination(), packet.source());
+                let peer = route
+                    .filter(|route| !route.of_an_edge)
+                    .map(|route| &peers[route.peer]);
+                let Some(peer) = peer.filter(|peer| peer.id == id) else {
+                    return false;
+                };
+                delivery.deliver(&packet, peer.inward, edge, now, dropped, out);
+                true
+            },
+        );
+        wake(decoder.next_deadline());
+        wake(delivery.poll(now, dropped, out));
+        self.deadline = deadline;
+    }
+
+    /// Emits the ticks that are due, for a switch.
+    pub fn ticks(&mut self, now: Duration, mut emit: impl FnMut(Tick)) {
+        let sending = self
+            .peers
+            .iter()
+            .filter(|peer| peer.needs_ticks(now))
+            .count() as u32;
+        self.next_tick = Duration::MAX;
+        for peer in self.peers.iter_mut().filter(|peer| peer.needs_ticks(now)) {
+            if let Some(tick) = peer.ticker.poll(&peer.config, sending, now) {
+                emit(tick);
+            }
+            self.next_tick = self.next_tick.min(peer.ticker.due());
+        }
+    }
+}

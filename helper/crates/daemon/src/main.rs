@@ -1,0 +1,83 @@
+//! `maelstrom-helper`: recovers lost packets beside a switch, and on the `linux` target also
+//! encodes. `docs/helper.md` describes its interfaces.
+
+/// Unlike `eprintln!`, this does not panic when whoever started us has gone, pipe and all.
+macro_rules! log {
+    ($($argument:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), "maelstrom-helper: {}", format_args!($($argument)*));
+    }};
+}
+
+mod config;
+mod control;
+mod edge;
+mod nic_settings;
+mod ports;
+mod service;
+mod status;
+mod store;
+mod worker;
+
+use anyhow::Result;
+use clap::Parser;
+use service::Service;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+/// How often to look for an interface that has been made anew.
+const WATCH_PERIOD: Duration = Duration::from_millis(250);
+
+#[derive(Parser)]
+#[command(name = "maelstrom-helper", version, about)]
+enum Command {
+    /// Serve an edge, as the controller configures it
+    Run {
+        /// The control socket; the helper keeps its state in files beside it
+        #[arg(long, value_name = "PATH")]
+        socket: PathBuf,
+    },
+}
+
+fn main() -> ExitCode {
+    let Command::Run { socket } = Command::parse();
+    match run(&socket) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            log!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(socket: &Path) -> Result<()> {
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
+    let (listener, _claim) = control::listen(socket)?;
+    let service = Arc::new(Mutex::new(Service::resume(socket)?));
+
+    let served = Arc::clone(&service);
+    thread::Builder::new()
+        .name("listener".into())
+        .spawn(move || control::serve(&listener, &served))?;
+    let watched = Arc::clone(&service);
+    thread::Builder::new()
+        .name("watcher".into())
+        .spawn(move || {
+            loop {
+                thread::sleep(WATCH_PERIOD);
+                Service::lock(&watched).reattach();
+            }
+        })?;
+
+    signals.forever().next();
+    let mut service = Service::lock(&service);
+    service.stop();
+    // The lock stays held, so that no other thread changes the ports again before we exit.
+    std::mem::forget(service);
+    Ok(())
+}

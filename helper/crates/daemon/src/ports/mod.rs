@@ -1,0 +1,138 @@
+//! Joins the edge to the network, in either of the two ways that a helper can be attached.
+
+mod inlet;
+mod shim;
+mod switch;
+mod tap;
+
+use crate::config::{Attach, Config};
+use crate::edge::Edge;
+use crate::nic_settings::{Need, NicSettings};
+use crate::status::Tally;
+use anyhow::{Result, ensure};
+use inlet::Inlet;
+use maelstrom_packet_io::{Sender, nic};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+use switch::Switch;
+use tap::Tap;
+
+/// For all rings together.
+const RING_BYTES: usize = 16 << 20;
+/// An Ethernet header and two tags, which an MTU does not count.
+const FRAMING: usize = 22;
+
+/// The part of the configuration that the ports depend on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    attach: Attach,
+    wan_mtu: usize,
+}
+
+impl Layout {
+    /// `None` when there is nothing to tap, so that `off` costs the forwarding nothing.
+    pub fn of(config: &Config) -> Option<Self> {
+        let idle = config.encodes() && config.peers.iter().all(|peer| peer.is_off());
+        (!idle).then(|| Self::new(config))
+    }
+
+    fn new(config: &Config) -> Self {
+        Self {
+            attach: config.attach.clone(),
+            wan_mtu: config.edge.wan_mtu,
+        }
+    }
+
+    pub fn check(config: &Config) -> Result<()> {
+        Self::new(config)
+            .needs()
+            .iter()
+            .try_for_each(NicSettings::check)?;
+        if let Attach::Tap { wan, .. } = &config.attach {
+            let (mtu, wanted) = (nic::mtu(wan)?, config.edge.wan_mtu);
+            ensure!(
+                mtu >= wanted,
+                "edge.wan_mtu is {wanted}, but {wan} has an MTU of {mtu}: raise that, or lower wan_mtu"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn needs(&self) -> Vec<Need> {
+        let need = |interface: &String, min_mtu| Need {
+            interface: interface.clone(),
+            min_mtu,
+        };
+        match &self.attach {
+            Attach::Tap { lan, wan } => vec![need(lan, None), need(wan, None)],
+            Attach::Switch {
+                interface,
+                tick_bytes,
+            } => {
+                let for_ticks = tick_bytes.saturating_sub(14);
+                vec![need(
+                    interface,
+                    Some((self.wan_mtu + 32).max(2000).max(for_ticks)),
+                )]
+            }
+        }
+    }
+}
+
+pub enum Ports {
+    Tap(Box<Tap>),
+    Switch(Box<Switch>),
+}
+
+impl Ports {
+    pub fn open(layout: &Layout) -> io::Result<Self> {
+        Ok(match &layout.attach {
+            Attach::Tap { lan, wan } => Self::Tap(Tap::open(lan, wan, layout.wan_mtu)?.into()),
+            Attach::Switch {
+                interface,
+                tick_bytes,
+            } => Self::Switch(Switch::open(interface, *tick_bytes)?.into()),
+        })
+    }
+
+    /// Handles one batch from each port and the timers, and returns whether more frames may wait.
+    pub fn turn(&mut self, edge: &mut Edge, started: Instant, dropped: &mut Tally) -> bool {
+        match self {
+            Self::Tap(tap) => tap.turn(edge, started, dropped),
+            Self::Switch(switch) => switch.turn(edge, started, dropped),
+        }
+    }
+
+    pub fn deadline(&self, edge: &Edge) -> Duration {
+        match self {
+            Self::Tap(_) => edge.deadline(),
+            Self::Switch(switch) => switch.deadline(edge),
+        }
+    }
+
+    pub fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.inlets().iter().map(|inlet| inlet.receiver.as_fd())
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.inlets()
+            .iter()
+            .all(|inlet| inlet.receiver.is_attached())
+    }
+
+    fn inlets(&self) -> &[Inlet] {
+        match self {
+            Self::Tap(tap) => &tap.inlets,
+            Self::Switch(switch) => std::slice::from_ref(&switch.inlet),
+        }
+    }
+}
+
+fn flush(sender: &mut Sender, dropped: &mut Tally) {
+    sender.flush();
+    let drops = sender.take_drops();
+    dropped.add("send_queue_full", drops.full);
+    dropped.add("send_too_long", drops.too_long);
+    dropped.add("send_link_down", drops.down);
+}

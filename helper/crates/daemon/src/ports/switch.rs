@@ -1,0 +1,95 @@
+//! The helper's one port to a switch.
+
+use super::inlet::{Event, Inlet};
+use super::shim::{self, FromSwitch};
+use super::{FRAMING, RING_BYTES, flush};
+use crate::edge::{Edge, Output, Port, Side, Tick};
+use crate::status::Tally;
+use maelstrom_packet_io::{Receiver, ReceiverOptions, Sender, nic};
+use std::io;
+use std::time::{Duration, Instant};
+
+const LEASE_RENEWAL: Duration = Duration::from_millis(200);
+
+pub struct Switch {
+    pub inlet: Inlet,
+    sender: Sender,
+    tick_bytes: usize,
+    lease_due: Duration,
+}
+
+struct Shimmed<'a>(&'a mut Sender);
+
+impl Switch {
+    pub fn open(interface: &str, tick_bytes: usize) -> io::Result<Self> {
+        // A diverted frame must be handed back whole, also one that is too long for the WAN.
+        let max_frame = nic::mtu(interface)? + FRAMING;
+        let options = ReceiverOptions {
+            max_frame,
+            ring_bytes: RING_BYTES,
+            promiscuous: true,
+        };
+        Ok(Self {
+            inlet: Inlet::new(Receiver::open(interface, &options)?),
+            sender: Sender::open(interface)?,
+            tick_bytes,
+            lease_due: Duration::ZERO,
+        })
+    }
+
+    pub fn turn(&mut self, edge: &mut Edge, started: Instant, dropped: &mut Tally) -> bool {
+        let sender = &mut self.sender;
+        let (mut unknown, mut too_long) = (0, 0);
+        let more = self
+            .inlet
+            .read(started, dropped, |event, time| match event {
+                Event::Frame(frame) if frame.length > frame.data.len() => too_long += 1,
+                Event::Frame(frame) => match shim::parse(frame.data) {
+                    Some(FromSwitch::Frame(side, inner)) => {
+                        edge.receive(side, inner, time, &mut Shimmed(sender))
+                    }
+                    Some(FromSwitch::Diverted) => sender.push(frame.data),
+                    Some(FromSwitch::Carrier { length }) => {
+                        sender.push_with(|out| shim::write_carrier(frame.data, length, out));
+                    }
+                    None => unknown += 1,
+                },
+                Event::Gap => edge.missed(Side::Wan, time),
+                Event::CaughtUp => edge.caught_up(Side::Wan, time),
+            });
+        dropped.add("bad_shim", unknown);
+        dropped.add("too_long", too_long);
+
+        let now = started.elapsed();
+        edge.run_timers(now, &mut Shimmed(sender));
+        let mut send = |tick| sender.push_with(|out| shim::write_tick(&tick, self.tick_bytes, out));
+        edge.ticks(now, &mut send);
+        if now >= self.lease_due {
+            // No channel has the number 0, so this renews the lease and does nothing else.
+            send(Tick::default());
+            self.lease_due = now + LEASE_RENEWAL;
+        }
+        flush(sender, dropped);
+        more
+    }
+
+    pub fn deadline(&self, edge: &Edge) -> Duration {
+        edge.deadline().min(edge.next_tick()).min(self.lease_due)
+    }
+}
+
+impl Output for Shimmed<'_> {
+    fn send(&mut self, port: Port, write: impl FnOnce(&mut Vec<u8>)) {
+        self.0.push_with(|out| {
+            shim::write_frame(
+                if port == Port::Lan {
+                    Side::Lan
+                } else {
+                    Side::Wan
+                },
+                out,
+            );
+            write(out);
+        });
+    }
+}

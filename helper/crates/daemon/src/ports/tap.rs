@@ -1,0 +1,74 @@
+//! The `linux` target: the kernel forwards, and the helper taps both ports.
+
+use super::inlet::{Event, Inlet};
+use super::{FRAMING, RING_BYTES, flush};
+use crate::edge::{Edge, Output, Port, Side};
+use crate::status::Tally;
+use maelstrom_packet_io::{Receiver, ReceiverOptions, Sender};
+use std::io;
+use std::time::Instant;
+
+/// `TC_PRIO_BULK`, which the default priority map puts in the last band.
+const REPAIR_PRIORITY: u32 = 2;
+
+pub struct Tap {
+    /// In the order of `Side`.
+    pub inlets: [Inlet; 2],
+    senders: Senders,
+}
+
+struct Senders {
+    lan: Sender,
+    wan: Sender,
+    repairs: Sender,
+}
+
+impl Tap {
+    pub fn open(lan: &str, wan: &str, wan_mtu: usize) -> io::Result<Self> {
+        let options = ReceiverOptions {
+            max_frame: wan_mtu + FRAMING,
+            ring_bytes: RING_BYTES / 2,
+            promiscuous: true,
+        };
+        let inlet = |interface| Receiver::open(interface, &options).map(Inlet::new);
+        let mut senders = Senders {
+            lan: Sender::open(lan)?,
+            wan: Sender::open(wan)?,
+            repairs: Sender::open(wan)?,
+        };
+        senders.repairs.set_priority(REPAIR_PRIORITY)?;
+        Ok(Self {
+            inlets: [inlet(lan)?, inlet(wan)?],
+            senders,
+        })
+    }
+
+    pub fn turn(&mut self, edge: &mut Edge, started: Instant, dropped: &mut Tally) -> bool {
+        let out = &mut self.senders;
+        let mut more = false;
+        for (inlet, side) in self.inlets.iter_mut().zip([Side::Lan, Side::Wan]) {
+            more |= inlet.read(started, dropped, |event, time| match event {
+                Event::Frame(frame) if frame.length > frame.data.len() => edge.oversized(side),
+                Event::Frame(frame) => edge.receive(side, frame.data, time, out),
+                Event::Gap => edge.missed(side, time),
+                Event::CaughtUp => edge.caught_up(side, time),
+            });
+        }
+        edge.run_timers(started.elapsed(), out);
+        for sender in [&mut out.lan, &mut out.wan, &mut out.repairs] {
+            flush(sender, dropped);
+        }
+        more
+    }
+}
+
+impl Output for Senders {
+    fn send(&mut self, port: Port, write: impl FnOnce(&mut Vec<u8>)) {
+        let sender = match port {
+            Port::Lan => &mut self.lan,
+            Port::Wan => &mut self.wan,
+            Port::Repairs => &mut self.repairs,
+        };
+        sender.push_with(write);
+    }
+}

@@ -1,0 +1,99 @@
+//! What the helper reports, as `docs/helper.md` gives it.
+
+use crate::edge::Mac;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Default, Serialize)]
+pub struct Status {
+    pub digest: Option<String>,
+    pub fault: Option<String>,
+    pub unprotected: Unprotected,
+    pub dropped: Tally,
+    pub peers: BTreeMap<String, PeerStatus>,
+}
+
+/// Frames from the LAN that passed without protection, by the first reason that applied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Unprotected {
+    pub not_ip: u64,
+    pub malformed: u64,
+    pub no_channel: u64,
+    pub excluded: u64,
+    pub too_long: u64,
+    pub held: u64,
+}
+
+#[derive(Serialize)]
+pub struct PeerStatus {
+    pub alive: bool,
+    pub hears_us: bool,
+    pub next_hop: Option<Mac>,
+    pub sent: Sent,
+    pub received: Received,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Traffic {
+    pub packets: u64,
+    pub bytes: u64,
+    pub repair_segments: u64,
+    pub repair_bytes: u64,
+}
+
+#[derive(Default, Serialize)]
+pub struct Sent {
+    pub epoch: u16,
+    #[serde(flatten)]
+    pub traffic: Traffic,
+    pub flushes: u64,
+}
+
+#[derive(Default, Serialize)]
+pub struct Received {
+    #[serde(flatten)]
+    pub traffic: Traffic,
+    pub members: u64,
+    pub lost: u64,
+    pub recovered: u64,
+    pub unrecovered: u64,
+    pub late_originals: u64,
+    pub bursts: u64,
+    pub longest_burst: u64,
+}
+
+impl Traffic {
+    pub fn count_original(&mut self, frame_len: usize) {
+        self.packets += 1;
+        self.bytes += frame_len as u64;
+    }
+
+    pub fn count_segment(&mut self, frame_len: usize) {
+        self.repair_segments += 1;
+        self.repair_bytes += frame_len as u64;
+    }
+}
+
+/// Counts by reason. Except for `ring`, a reason appears once it has occurred.
+#[derive(Clone, Debug, Serialize)]
+pub struct Tally(BTreeMap<&'static str, u64>);
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self([("ring", 0)].into())
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, reason: &'static str, count: u64) {
+        if count > 0 {
+            *self.0.entry(reason).or_default() += count;
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        for (reason, count) in &other.0 {
+            self.add(reason, *count);
+        }
+    }
+}

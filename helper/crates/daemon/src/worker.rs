@@ -1,0 +1,127 @@
+//! The packet thread. It owns the edge and the ports, and takes no locks.
+
+use crate::edge::{Edge, Plan};
+use crate::ports::Ports;
+use crate::status::{Status, Tally};
+use maelstrom_packet_io::Poller;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+type Job = Box<dyn FnOnce(&mut State) + Send>;
+
+/// The other threads' handle on the packet thread.
+pub struct Worker {
+    jobs: mpsc::Sender<Job>,
+    bell: UnixStream,
+}
+
+struct State {
+    started: Instant,
+    edge: Option<Edge>,
+    ports: Option<Ports>,
+    /// What the ports dropped; it outlasts them.
+    dropped: Tally,
+}
+
+impl Worker {
+    pub fn spawn() -> io::Result<Self> {
+        let (jobs, queue) = mpsc::channel();
+        let (bell, ear) = UnixStream::pair()?;
+        bell.set_nonblocking(true)?;
+        let state = State {
+            started: Instant::now(),
+            edge: None,
+            ports: None,
+            dropped: Tally::default(),
+        };
+        thread::Builder::new()
+            .name("packets".into())
+            .spawn(move || state.run(&queue, &ear))?;
+        Ok(Self { jobs, bell })
+    }
+
+    /// Changes the configuration, and the ports if `ports` is `Some`, between two frames. Returns
+    /// the former ports, as closing them would stall the packet thread.
+    pub fn configure(&self, plan: Plan, ports: Option<Option<Ports>>) -> Option<Ports> {
+        self.call(move |state| {
+            let now = state.started.elapsed();
+            match &mut state.edge {
+                Some(edge) => edge.configure(plan, now),
+                None => state.edge = Some(Edge::new(plan, fastrand::Rng::new(), now)),
+            }
+            state.replace_ports(ports?)
+        })
+    }
+
+    pub fn replace_ports(&self, ports: Option<Ports>) -> Option<Ports> {
+        self.call(move |state| state.replace_ports(ports))
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.call(|state| state.ports.as_ref().is_some_and(Ports::is_attached))
+    }
+
+    pub fn status(&self) -> Status {
+        self.call(|state| {
+            let now = state.started.elapsed();
+            let mut status = state
+                .edge
+                .as_ref()
+                .map_or_else(Status::default, |edge| edge.status(now));
+            status.dropped.merge(&state.dropped);
+            status
+        })
+    }
+
+    fn call<T: Send + 'static>(&self, job: impl FnOnce(&mut State) -> T + Send + 'static) -> T {
+        const RUNS: &str = "the packet thread runs as long as the process";
+        let (answer, answered) = mpsc::channel();
+        self.jobs
+            .send(Box::new(move |state| drop(answer.send(job(state)))))
+            .expect(RUNS);
+        // A full bell has been rung already.
+        let _ = (&self.bell).write(&[0]);
+        answered.recv().expect(RUNS)
+    }
+}
+
+impl State {
+    fn run(mut self, jobs: &mpsc::Receiver<Job>, mut ear: &UnixStream) {
+        let mut poller = Poller::default();
+        loop {
+            while let Ok(job) = jobs.try_recv() {
+                job(&mut self);
+            }
+            let sleep = self.turn();
+            if sleep == Some(Duration::ZERO) {
+                continue;
+            }
+            let sockets = self.ports.iter().flat_map(Ports::sockets);
+            match poller.wait([ear.as_fd()].into_iter().chain(sockets), sleep) {
+                Ok(()) if poller.is_readable(0) => drop(ear.read(&mut [0; 256])),
+                Ok(()) => {}
+                Err(error) => log!("cannot wait for frames: {error}"),
+            }
+        }
+    }
+
+    /// Handles a batch of frames and whatever is due, and says how long nothing else will be.
+    fn turn(&mut self) -> Option<Duration> {
+        let (edge, ports) = self.edge.as_mut().zip(self.ports.as_mut())?;
+        if ports.turn(edge, self.started, &mut self.dropped) {
+            return Some(Duration::ZERO);
+        }
+        Some(ports.deadline(edge).saturating_sub(self.started.elapsed()))
+    }
+
+    fn replace_ports(&mut self, ports: Option<Ports>) -> Option<Ports> {
+        if let Some(edge) = &mut self.edge {
+            edge.attached(self.started.elapsed());
+        }
+        std::mem::replace(&mut self.ports, ports)
+    }
+}
