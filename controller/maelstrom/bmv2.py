@@ -30,12 +30,12 @@ def missing_tools() -> list[str]:
     return [tool for tool in TOOLS if not shutil.which(tool)]
 
 
-def switch_command(interfaces: Mapping[int, str]) -> list[str]:
+def switch_command(interfaces: Mapping[int, str], address: str = "127.0.0.1:9559") -> list[str]:
     """Thrift listens on every address, so run this inside a network namespace."""
     ports = [word for port, name in interfaces.items() for word in ("-i", f"{port}@{name}")]
     return [
         *("simple_switch_grpc", "--no-p4", "--device-id", "1", "--log-level", "warn", *ports),
-        *("--", "--grpc-server-addr", "127.0.0.1:9559", "--priority-queues", "2"),
+        *("--", "--grpc-server-addr", address, "--priority-queues", "2"),
     ]
 
 
