@@ -1,0 +1,113 @@
+"""The controller changes things, or restarts, while packets flow."""
+
+import threading
+import time
+from collections import Counter
+from dataclasses import replace
+
+import finsy
+import pytest
+
+from maelstrom.codes import parse_code
+from maelstrom.errors import MaelstromError
+from maelstrom.switch import tables
+from maelstrom.switch.driver import Driver
+from maelstrom.switch.entries import Entry
+from rig.edge import ageless, header, peer
+
+
+def test_a_reset_empties_the_bins_and_starts_a_new_epoch(edge, traffic):
+    before = edge.protect(traffic.mixed(45))
+    edge.apply(edge.state.with_reset(["p1"]))
+    edge.tick([0, 1, 2])
+    edge.expect()
+    after = edge.protect(traffic.mixed(400))
+    assert header(after[0]).epoch != header(before[0]).epoch
+    assert min(header(repair).sequence for repair in after) == 7
+
+
+def test_a_change_to_one_channel_leaves_the_others_bins(edge, traffic):
+    edge.configure(peer(1), peer(2))
+    edge.protect(traffic.mixed(5))
+    edge.apply(edge.state.with_site(edge.site(peer(1), peer(2, "xor:4:1"), peer(3))))
+    assert min(header(repair).sequence for repair in edge.protect(traffic.mixed(3))) == 7
+
+
+def test_a_change_of_code_under_traffic(edge, traffic):
+    codes = ["xor:8:1,19,41", "xor:3:2,5", "xor:5:1,2,3,7", "xor:8:1,19,41"]
+    pool, sent, stop = traffic.mixed(50, longest=700), [], threading.Event()
+
+    def stream():
+        while not stop.is_set() and len(sent) < 5000:
+            sent.append(pool[len(sent) % len(pool)])
+            edge.send("lan", sent[-1])
+            time.sleep(0.004)
+
+    models = [edge.models[1]]
+    sender = threading.Thread(target=stream)
+    sender.start()
+    try:
+        for code in [*codes[1:], None]:
+            epoch = models[-1].epoch
+            edge.wait(lambda e=epoch: sum(header(r).epoch == e for r in edge.repairs) > 10)
+            if code:
+                edge.apply(edge.state.with_site(edge.site(peer(code=code))))
+                models.append(edge.models[1])
+    finally:
+        stop.set()
+        sender.join()
+    edge.wait(lambda: len(edge.out["wan"]) == len(sent))
+    edge.settle()
+    assert edge.out["wan"] == sent
+
+    # The repairs are those of each code in turn, changing between two packets.
+    position = 0
+    for number, model in enumerate(models):
+        seen = Counter(ageless(r) for r in edge.repairs if header(r).epoch == model.epoch)
+        assert (model.r, model.interleaves) == tuple(vars(parse_code(codes[number])).values())
+        newest = max(header(repair).sequence for repair in seen)
+        for start in range(position, position + 1 + 16 * bool(number)):
+            edge.models[1] = replace(model, sequence=0, bins={})
+            if Counter(edge.predict(sent[start : start + newest + 1])) >= seen:
+                break
+        else:
+            pytest.fail(f"no run of packets from {position} on explains the repairs of {model}")
+        position = start + newest + 1
+    assert len(sent) - position < 8
+
+
+@pytest.mark.parametrize("helper_up", [True, False], ids=["helper up", "helper down"])
+def test_a_restarted_controller_writes_nothing(edge, traffic, monkeypatch, helper_up):
+    edge.protect(traffic.mixed(30))
+    before = edge.counters()
+    edge.run(edge.driver.close())
+
+    edge.driver = Driver(edge.switch.settings, edge.switch.target)
+    with monkeypatch.context() as patch:
+        patch.setattr(finsy.Switch, "write", lambda *_: pytest.fail("the controller wrote"))
+        edge.run(edge.driver.connect())
+        if helper_up:
+            edge.apply(edge.state)
+        else:
+            edge.run(edge.driver.apply(edge.state, None))
+    # A reload would have cleared the counters and the bins.
+    assert edge.counters() == before
+    assert edge.protect(traffic.mixed(60))
+
+
+def test_a_write_that_the_switch_refuses_is_undone(edge, traffic):
+    edge.protect(traffic.mixed(5))
+    # Behind the driver's back, so that its last insert collides.
+    switch = edge.driver.switch
+    intruder = tables.encode(Entry("channels", {"channel": 2}, "hold"), switch.p4info)
+    edge.run(switch.insert([intruder]))
+
+    with pytest.raises(MaelstromError, match="refused"):
+        edge.apply(edge.state.with_site(edge.site(peer(1), peer(2), protect_bfd=True)))
+    edge.run(edge.driver.connect())
+    stray = traffic.frame(100, dst="10.3.0.1")
+    edge.send("lan", stray)
+    edge.expect(wan=[stray])
+    assert len(edge.run(tables.read(switch, [finsy.P4TableEntry("routes")]))) == 1
+    assert len(edge.run(tables.read(switch, [finsy.P4TableEntry("exclusions")]))) == 8
+    assert edge.protect(traffic.mixed(3))

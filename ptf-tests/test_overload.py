@@ -1,0 +1,100 @@
+"""Clones that are lost or late, and repairs that queue."""
+
+import contextlib
+
+import finsy
+
+from maelstrom.site import Repairs
+from maelstrom.switch import contract, tables
+from rig.edge import ageless, header, peer
+
+
+@contextlib.contextmanager
+def clones_dropped(edge):
+    switch = edge.driver.switch
+    session = finsy.P4CloneSessionEntry(contract.RECIRCULATION_SESSION)
+    saved = edge.run(tables.read(switch, [session]))
+    edge.run(switch.delete(saved))
+    try:
+        yield
+    finally:
+        edge.run(switch.insert(saved))
+
+
+def lists(repair, sequence):
+    fields = header(repair)
+    back, rest = divmod(fields.sequence - sequence, fields.interleave)
+    return rest == 0 and 0 <= back < fields.count
+
+
+def test_a_dropped_clone_spoils_only_its_own_bins(edge, traffic):
+    edge.configure(peer(code="xor:4:1,5"))
+    edge.protect(traffic.mixed(41))
+    lost = traffic.frame(1500)
+    with clones_dropped(edge):
+        edge.send("lan", lost)
+        edge.expect(wan=[lost])
+
+    later = traffic.mixed(24)
+    due = edge.predict([lost, *later])
+    spoiled = [repair for repair in due if lists(repair, 41)]
+    assert {header(repair).layer for repair in spoiled} == {0, 1}
+    for frame in later:
+        edge.send("lan", frame)
+        edge.pump(0.01)
+    edge.expect(wan=later, repairs=[repair for repair in due if repair not in spoiled])
+
+    # Long enough for every cell to be used again.
+    edge.protect([traffic.frame(60 + n % 40) for n in range(1100)])
+
+
+def test_slow_recirculation_never_yields_a_wrong_repair(edge, traffic):
+    # Each bin of the widest layer has two cells, so these overtake their own clones.
+    edge.configure(peer(code="xor:2:128"), repairs=Repairs(max_wait=2))
+    sent = [traffic.frame(60 + n % 200) for n in range(700)]
+    possible = set(edge.predict(sent))
+    edge.switch.limit_recirculation(300)
+    try:
+        for start in range(0, len(sent), 50):
+            edge.send("lan", *sent[start : start + 50])
+            edge.wait(lambda n=start + 50: len(edge.out["wan"]) == n)
+    finally:
+        edge.switch.limit_recirculation(0)
+    edge.wait(lambda: edge.repairs and not edge.pump(1.5))
+    assert edge.out["wan"] == sent
+    assert set(map(ageless, edge.repairs)) < possible
+    assert edge.counted("dropped")["stale_pass"] > 0
+
+    edge.forget()
+    assert edge.protect(traffic.mixed(300))
+
+
+def test_originals_overtake_a_backlog_of_repairs(edge, traffic):
+    edge.configure(peer(code="xor:2:1,1,1,1"), repairs=Repairs(max_wait=2))
+    first, late = [traffic.frame(200) for _ in range(10)], traffic.frame(200)
+    repairs = edge.predict([*first, late])
+    edge.switch.limit_repairs(15)
+    try:
+        edge.send("lan", *first)
+        edge.wait(lambda: edge.counted("sent").get("repair_segments") == len(repairs))
+        edge.send("lan", late)
+        edge.wait(lambda: late in edge.out["wan"])
+        # Every repair was in the queue before that original.
+        assert len(edge.repairs) < len(repairs)
+        edge.expect(wan=[*first, late], repairs=repairs)
+    finally:
+        edge.switch.limit_repairs(0)
+
+
+def test_repairs_that_waited_too_long_are_dropped(edge, traffic):
+    edge.configure(peer(code="xor:2:1,1,1,1"), repairs=Repairs(max_wait=0.2))
+    sent = [traffic.frame(200) for _ in range(10)]
+    repairs = edge.predict(sent)
+    edge.switch.limit_repairs(15)
+    try:
+        edge.send("lan", *sent)
+        edge.wait(lambda: len(edge.repairs) + edge.counted("dropped").get("late_repair", 0) == 20)
+    finally:
+        edge.switch.limit_repairs(0)
+    assert set(map(ageless, edge.repairs)) < set(repairs)
+    assert edge.counted("dropped")["late_repair"] == len(repairs) - len(edge.repairs)
