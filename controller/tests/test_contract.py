@@ -1,0 +1,80 @@
+"""The controller against each pipeline's committed P4Info. Most of this needs no compiler."""
+
+import re
+from dataclasses import replace
+from ipaddress import ip_address, ip_network
+
+import finsy
+import pytest
+
+from maelstrom import compiler, paths, sitefile
+from maelstrom.codes import Code
+from maelstrom.site import Exclusion, Switch
+from maelstrom.switch import contract, entries, tables
+from maelstrom.targets import TARGETS
+
+
+def committed(target):
+    return finsy.P4Schema(paths.CHECKOUT / "targets" / target / compiler.P4INFO)
+
+
+def outline(schema):
+    """What the controller relies on. Compilers of other versions differ in the rest."""
+    return (
+        {
+            table.alias: (
+                table.size,
+                [(f.alias, f.bitwidth, f.match_type) for f in table.match_fields],
+            )
+            for table in schema.tables
+        },
+        {action.alias: [(p.name, p.bitwidth) for p in action.params] for action in schema.actions},
+        {counter.alias: counter.size for counter in schema.counters},
+    )
+
+
+@pytest.mark.bmv2
+def test_the_committed_p4info_is_current():
+    compiled = finsy.P4Schema(compiler.ensure("bmv2").p4info)
+    assert outline(committed("bmv2")) == outline(compiled), f"copy {compiler.P4INFO} from build/"
+
+
+@pytest.mark.parametrize("addresses", [("10.1.0.253", "10.2.0.253"), ("fd00::1", "fd00::2")])
+def test_entries_at_the_site_files_limits_fit_the_p4info(addresses):
+    site = sitefile.load(paths.CHECKOUT / "targets/linux/site.yaml")
+    own, remote = map(ip_address, addresses)
+    peer = replace(site.peers[0], address=remote, code=Code(64, (1, 2, 127, 128)))
+    peer = replace(peer, flush_age=10, budget=10**10)
+    rules = [Exclusion(ip_network(f"10.9.{n}.0/24"), port=n + 1, dscp=63) for n in range(32)]
+    site = replace(
+        site,
+        target=TARGETS["bmv2"],
+        edge=replace(site.edge, address=own, vlan=4094, wan_mtu=9216),
+        peers=(peer,),
+        prefixes=tuple(ip_network(f"11.{n // 256}.{n % 256}.0/24") for n in range(398)),
+        exclude=tuple(rules),
+    )
+    schema = committed("bmv2")
+    wanted = [
+        *entries.fixed(site, Switch("helper0")),
+        entries.route(site, peer, "02:00:00:00:00:01"),
+        entries.protect(site, peer, 0xFFFF),
+        entries.hold(peer),
+    ]
+    ids = [tables.encode(entry, schema).table_entry.table_id for entry in wanted]
+    for table in schema.tables:
+        # A change installs the new entries before it removes the old.
+        assert 0 < 2 * ids.count(table.id) <= table.size, table.alias
+
+
+def test_the_controllers_numbers_are_the_pipelines():
+    files = ("shared/define.p4", "v1model/types.p4")
+    text = "".join((compiler.SOURCES / file).read_text() for file in files)
+    numbers = {n: int(v, 0) for n, v in re.findall(r"const \S+ (\w+) = (0x\w+|\d+);", text)}
+
+    shared = numbers.keys() & vars(contract).keys()
+    assert len(shared) >= 7
+    assert {name: getattr(contract, name) for name in shared} == {n: numbers[n] for n in shared}
+    for group in ("UNPROTECTED", "DROPPED"):
+        reasons = {f"{group}_{name.upper()}": n for n, name in enumerate(getattr(contract, group))}
+        assert reasons == {name: n for name, n in numbers.items() if name.startswith(f"{group}_")}
