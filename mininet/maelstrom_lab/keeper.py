@@ -23,6 +23,13 @@ from maelstrom_lab.settings import LabSettings
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
+def _start(*parts: Part) -> None:
+    for part in parts:
+        part.start()
+    for part in parts:
+        part.wait_until_up()
+
+
 class Keeper:
     def __init__(self, settings: LabSettings, lock: int) -> None:
         self._settings = settings
@@ -42,11 +49,9 @@ class Keeper:
         link = emulator.process(pids["link"], self._settings.link.lossless())
         controllers = [part for name, part in self._parts.items() if name.startswith("controller")]
         others = [part for part in (link, *self._parts.values()) if part not in controllers]
-        for batch in (others, controllers):
-            for part in batch:
-                part.start()
-            for part in batch:
-                part.wait_until_up()
+        _start(*others)
+        self._network.introduce_routers()
+        _start(*controllers)
 
     def serve(self) -> None:
         starter = sys.stdin.fileno()
@@ -95,8 +100,7 @@ class Keeper:
             case "start":
                 part = self._part(request["part"])
                 if not part.is_running():
-                    part.start()
-                    part.wait_until_up()
+                    _start(part)
         return {}
 
     def _part(self, name: str) -> Part:

@@ -9,10 +9,12 @@ Site c is optional. It lies behind b, so its traffic with a is in transit at b's
 
 from dataclasses import dataclass
 from pathlib import Path
+from socket import AF_INET, AF_INET6
 
 from maelstrom import paths
 
-IP_VERSIONS = (4, 6)
+FAMILIES = {4: AF_INET, 6: AF_INET6}
+IP_VERSIONS = tuple(FAMILIES)
 # The last byte of an address within a site.
 ROUTER, EDGE, TRANSIT_ROUTER = 254, 253, 252
 

@@ -1,11 +1,13 @@
 """Builds the layout in Mininet. Every node, bridges included, has a namespace of its own."""
 
 from collections.abc import Mapping
+from socket import SOCK_DGRAM, socket
 
 from mininet.net import Mininet
 
 from maelstrom_lab.layout import (
     BACKBONE,
+    FAMILIES,
     IP_VERSIONS,
     ROUTER,
     SITES,
@@ -16,6 +18,7 @@ from maelstrom_lab.layout import (
     Site,
     Subnet,
 )
+from maelstrom_lab.namespaces import entered
 from maelstrom_lab.parts import run_inside
 from maelstrom_lab.settings import LabSettings
 
@@ -24,6 +27,7 @@ from maelstrom_lab.settings import LabSettings
 _OFFLOADS_OFF = "rx off tx off sg off tso off gso off gro off"
 # Enough for 1 Gbit/s over a round trip of 250 ms.
 _TCP_BUFFERS = "4096 131072 67108864"
+_DISCARD_PORT = 9
 
 # Each of these is per namespace.
 _ADDRESSED = {"net.ipv6.conf.default.disable_ipv6": 0, "net.ipv6.conf.default.accept_dad": 0}
@@ -78,6 +82,17 @@ class Network:
                 self._route("router-c", subnet, B.subnet, ROUTER)
             for node in ("router-b", *B.hosts):
                 self._route(node, C.subnet, B.subnet, TRANSIT_ROUTER)
+
+    def introduce_routers(self) -> None:
+        """Have the routers resolve each other across the link, in both IP versions.
+
+        Else the first packet of one version would wait a round trip for that, be overtaken by its
+        repair in the other, and arrive twice.
+        """
+        for router, far in (("router-a", 2), ("router-b", 1)):
+            for version, family in FAMILIES.items():
+                with entered(self._net[router].pid), socket(family, SOCK_DGRAM) as sender:
+                    sender.sendto(b"", (BACKBONE.address(far, version), _DISCARD_PORT))
 
     def stop(self) -> None:
         for node in self._net.hosts:

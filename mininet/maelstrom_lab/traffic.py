@@ -10,9 +10,8 @@ from typing import Self
 
 from maelstrom.errors import MaelstromError
 from maelstrom_lab.lab import Lab
-from maelstrom_lab.layout import host_address
+from maelstrom_lab.layout import FAMILIES, host_address
 
-_FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 _CHUNK = 1 << 16
 # A prime, so that a misplaced segment never happens to hold the right bytes.
 _PERIOD = 1_000_003
@@ -50,7 +49,7 @@ class Flow:
         block = random.Random(0).randbytes(_PERIOD)
         self._pattern = block + block[:_CHUNK]
         with ExitStack() as stack:
-            family = _FAMILIES[version]
+            family = FAMILIES[version]
             self._sender = stack.enter_context(lab.socket(source, family, socket.SOCK_STREAM))
             self._sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, congestion.encode())
             if window:
@@ -112,8 +111,8 @@ class Datagrams:
         self._arrived: list[bytes] = []
         self._headers = 28 if version == 4 else 48
         self._random = random.Random()
-        self._sender = lab.socket(source, _FAMILIES[version], socket.SOCK_DGRAM)
-        self._receiver = lab.socket(sink, _FAMILIES[version], socket.SOCK_DGRAM)
+        self._sender = lab.socket(source, FAMILIES[version], socket.SOCK_DGRAM)
+        self._receiver = lab.socket(sink, FAMILIES[version], socket.SOCK_DGRAM)
         self._receiver.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 64 << 20)
         self._receiver.bind((host_address(sink, version), 0))
         self._receiver.setblocking(False)

@@ -59,6 +59,7 @@ def test_a_session_from_up_to_down(run_dir):
 
     for address in ("10.2.0.2", "fd00:2::2"):
         answer = lab("exec", "a1", "--", "ping", "-c", "2", "-i", "0.2", address).stdout
+        assert "DUP" not in answer
         assert float(re.search(r"= ([\d.]+)/", answer)[1]) >= 20
     assert "PERMANENT" not in lab("exec", "a1", "--", "ip", "neighbour").stdout
     assert "default" not in lab("exec", "router-a", "--", "ip", "route").stdout

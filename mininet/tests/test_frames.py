@@ -1,0 +1,140 @@
+"""Frames of every kind cross an edge unchanged. This lab has jumbo frames and IPv6 edges."""
+
+import select
+import socket
+import struct
+import time
+from contextlib import ExitStack
+
+import pytest
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import LLC, STP, Dot1AD, Dot1Q, Dot3, Ether
+
+from maelstrom import control
+from maelstrom.targets import TARGETS
+from maelstrom_lab.traffic import Datagrams
+
+SOURCE = "02:00:00:00:aa:01"
+SINK = "02:00:00:00:bb:01"
+ETH_P_ALL, SOL_PACKET, PACKET_AUXDATA, SO_RCVBUFFORCE = 3, 263, 8, 33
+TP_STATUS_VLAN_VALID = 0x10
+
+
+@pytest.fixture(scope="module")
+def shared_lab(start_lab, target):
+    with start_lab(target, target, lan_mtu=9000, wan_mtu=9000, edge_ip_version=6) as lab:
+        yield lab
+
+
+class Port:
+    """Sends frames on a node's interface, and collects those that arrive."""
+
+    def __init__(self, lab, node, interface):
+        self.socket = lab.socket(node, socket.AF_PACKET, socket.SOCK_RAW)
+        self.socket.setsockopt(SOL_PACKET, PACKET_AUXDATA, 1)
+        self.socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 16 << 20)
+        with lab.entered(node):
+            self.socket.bind((interface, ETH_P_ALL))
+        self._frames = []
+
+    def arrived(self, wanted):
+        while select.select([self.socket], [], [], 0)[0]:
+            frame, [(_, _, extra)], _, address = self.socket.recvmsg(65536, 64)
+            status, _, _, _, _, tag, kind = struct.unpack("3I4H", extra)
+            if status & TP_STATUS_VLAN_VALID:
+                frame = frame[:12] + struct.pack("!HH", kind, tag) + frame[12:]
+            if address[2] != socket.PACKET_OUTGOING and wanted(frame):
+                self._frames.append(frame)
+        return self._frames
+
+
+@pytest.fixture
+def port(lab):
+    with ExitStack() as stack:
+
+        def open_port(node, interface):
+            opened = Port(lab, node, interface)
+            stack.enter_context(opened.socket)
+            return opened
+
+        yield open_port
+
+
+def from_source(frame):
+    return frame[6:12].hex(":") == SOURCE
+
+
+def odd_frames():
+    ether = Ether(src=SOURCE, dst=SINK)
+    udp = IP(src="10.1.0.77", dst="10.2.0.77") / UDP(sport=7, dport=7)
+    filler = bytes(range(110))
+    frames = {
+        "LACP": Ether(src=SOURCE, dst="01:80:c2:00:00:02", type=0x8809) / b"\1\1" / filler,
+        "LLDP": Ether(src=SOURCE, dst="01:80:c2:00:00:0e", type=0x88CC) / filler,
+        "STP": Dot3(src=SOURCE, dst="01:80:c2:00:00:00") / LLC() / STP(),
+        "QinQ": ether / Dot1AD(vlan=100) / Dot1Q(vlan=200, prio=5) / udp / filler,
+        "MPLS": Ether(src=SOURCE, dst=SINK, type=0x8847) / b"\x00\x06\x41\x40" / bytes(udp),
+        "jumbo": ether / udp / (filler * 82)[:8972],
+        "tagged jumbo": ether / Dot1Q(vlan=7) / udp / (filler * 82)[:8972],
+        "padded": Ether(src=SOURCE, dst=SINK, type=0x0800) / bytes(udp) / filler[:18],
+        "cut-off IP": Ether(src=SOURCE, dst=SINK, type=0x0800) / bytes(udp / filler)[:50],
+    }
+    return {bytes(frame): name for name, frame in frames.items()}
+
+
+@pytest.mark.parametrize(
+    ("near", "far"),
+    [
+        pytest.param(("lan-a", "edge"), ("router-a", "site0"), id="lan-to-wan"),
+        pytest.param(("router-b", "site0"), ("lan-b", "edge"), id="wan-to-lan"),
+        pytest.param(("router-a", "link0"), ("router-b", "link0"), id="emulator"),
+    ],
+)
+def test_odd_frames_cross_unchanged(port, near, far, eventually):
+    frames, entrance, way_out = odd_frames(), port(*near), port(*far)
+    for frame in frames:
+        entrance.socket.send(frame)
+    eventually(lambda: len(way_out.arrived(from_source)) >= len(frames), 5)
+    names = [frames.get(frame, frame[:64].hex()) for frame in way_out.arrived(from_source)]
+    assert sorted(names) == sorted(frames.values())
+
+
+def test_tagged_packets_are_recovered_with_their_tag(port, eventually):
+    """The routers have no VLANs, so the test carries the tagged originals, and loses some."""
+
+    def tagged(number, ttl):
+        packet = IP(src="10.1.0.88", dst="10.2.0.88", ttl=ttl) / UDP(sport=7, dport=7)
+        return bytes(Ether(src=SOURCE, dst=SINK) / Dot1Q(vlan=42) / packet / (b"%4d" % number * 50))
+
+    sent = [tagged(number, 64) for number in range(100)]
+    routed = [tagged(number, 62) for number in range(100)]
+    lan_a, wan_b, lan_b = port("lan-a", "edge"), port("router-b", "site0"), port("lan-b", "edge")
+    for number in range(100):
+        # The far copy goes first, so that no repair can overtake it.
+        if number % 20 != 10:
+            wan_b.socket.send(routed[number])
+        lan_a.socket.send(sent[number])
+        time.sleep(0.002)
+
+    def to_sink(frame):
+        return frame[:6].hex(":") == SINK
+
+    eventually(lambda: len(lan_b.arrived(to_sink)) >= len(routed), 5)
+    assert sorted(lan_b.arrived(to_sink)) == sorted(routed)
+
+
+def test_repairs_travel_over_ipv6(lab, assert_udp_is_masked):
+    assert lab.channel("a", "b")["address"] == "fd00:2::fd"
+    assert_udp_is_masked(lab, "a1", "b1")
+
+
+def test_jumbo_packets_are_masked_or_counted(lab, target, assert_udp_is_masked, eventually):
+    if TARGETS[target].max_length >= 9000:
+        lab.set_link(rate=200_000_000)
+        assert_udp_is_masked(lab, "a1", "b1", ip_length=9000)
+        return
+    before = control.status("lab-a")["unprotected"]["too_long"]
+    with Datagrams(lab, "a1", "b1") as datagrams:
+        datagrams.send(20, 100, 9000)
+        assert eventually(lambda: datagrams.arrived() == datagrams.sent)
+    assert control.status("lab-a")["unprotected"]["too_long"] - before == 20
