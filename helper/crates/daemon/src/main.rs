@@ -9,6 +9,7 @@ macro_rules! log {
     }};
 }
 
+mod clock;
 mod config;
 mod control;
 mod edge;

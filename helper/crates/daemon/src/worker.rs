@@ -1,5 +1,6 @@
 //! The packet thread. It owns the edge and the ports, and takes no locks.
 
+use crate::clock;
 use crate::edge::{Edge, Plan};
 use crate::ports::Ports;
 use crate::status::{Status, Tally};
@@ -9,7 +10,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 type Job = Box<dyn FnOnce(&mut State) + Send>;
 
@@ -20,7 +21,6 @@ pub struct Worker {
 }
 
 struct State {
-    started: Instant,
     edge: Option<Edge>,
     ports: Option<Ports>,
     /// What the ports dropped; it outlasts them.
@@ -33,7 +33,6 @@ impl Worker {
         let (bell, ear) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;
         let state = State {
-            started: Instant::now(),
             edge: None,
             ports: None,
             dropped: Tally::default(),
@@ -48,7 +47,7 @@ impl Worker {
     /// the former ports, as closing them would stall the packet thread.
     pub fn configure(&self, plan: Plan, ports: Option<Option<Ports>>) -> Option<Ports> {
         self.call(move |state| {
-            let now = state.started.elapsed();
+            let now = clock::now();
             match &mut state.edge {
                 Some(edge) => edge.configure(plan, now),
                 None => state.edge = Some(Edge::new(plan, fastrand::Rng::new(), now)),
@@ -67,7 +66,7 @@ impl Worker {
 
     pub fn status(&self) -> Status {
         self.call(|state| {
-            let now = state.started.elapsed();
+            let now = clock::now();
             let mut status = state
                 .edge
                 .as_ref()
@@ -112,15 +111,15 @@ impl State {
     /// Handles a batch of frames and whatever is due, and says how long nothing else will be.
     fn turn(&mut self) -> Option<Duration> {
         let (edge, ports) = self.edge.as_mut().zip(self.ports.as_mut())?;
-        if ports.turn(edge, self.started, &mut self.dropped) {
+        if ports.turn(edge, &mut self.dropped) {
             return Some(Duration::ZERO);
         }
-        Some(ports.deadline(edge).saturating_sub(self.started.elapsed()))
+        Some(ports.deadline(edge).saturating_sub(clock::now()))
     }
 
     fn replace_ports(&mut self, ports: Option<Ports>) -> Option<Ports> {
         if let Some(edge) = &mut self.edge {
-            edge.attached(self.started.elapsed());
+            edge.attached(clock::now());
         }
         std::mem::replace(&mut self.ports, ports)
     }

@@ -66,14 +66,14 @@ impl Channel {
     ) {
         self.traffic.count_original(frame_len);
         self.encoder.push(packet, now, |segment| {
-            outlet.send(&segment, &mut self.traffic)
+            outlet.send(segment, now, &mut self.traffic)
         });
     }
 
     /// Flushes the bins that are due, and returns when the next will be.
     pub fn flush(&mut self, now: Duration, mut outlet: Outlet<impl Output>) -> Option<Duration> {
         self.encoder
-            .flush(now, |segment| outlet.send(&segment, &mut self.traffic));
+            .flush(now, |segment| outlet.send(segment, now, &mut self.traffic));
         self.encoder.next_deadline()
     }
 
@@ -87,10 +87,20 @@ impl Channel {
 }
 
 impl<O: Output> Outlet<'_, O> {
-    fn send(&mut self, segment: &Segment, traffic: &mut Traffic) {
+    fn send(&mut self, segment: Segment, fired: Duration, traffic: &mut Traffic) {
         let Some(link) = self.link else {
             return self.dropped.add("no_next_hop", 1);
         };
+        // The encoder runs on the times of arrival. An age without our backlog would make the peer
+        // think that it was watching for members which passed long before.
+        let backlog = self
+            .out
+            .now()
+            .saturating_sub(fired)
+            .as_millis()
+            .try_into()
+            .unwrap_or(u16::MAX);
+        let segment = &segment.with_age(segment.header().age_ms.saturating_add(backlog));
         self.out.send(Port::Repairs, |frame| {
             let start = frame.len();
             link.write(self.envelope.family().ether_type(), frame);

@@ -54,6 +54,9 @@ pub trait Output {
     /// Sends the frame that `write` appends.
     fn send(&mut self, port: Port, write: impl FnOnce(&mut Vec<u8>));
 
+    /// The time, as late as it can be told. Frames may be handled long after they arrived.
+    fn now(&self) -> Duration;
+
     fn frame(&mut self, port: Port, frame: &[u8]) {
         self.send(port, |out| out.extend_from_slice(frame));
     }

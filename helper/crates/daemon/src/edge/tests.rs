@@ -22,11 +22,27 @@ const INWARD: Link = Link {
     tag: None,
 };
 
-impl Output for Vec<(Port, Vec<u8>)> {
+struct Sink {
+    now: Duration,
+    frames: Vec<(Port, Vec<u8>)>,
+}
+
+fn sink(now: Duration) -> Sink {
+    Sink {
+        now,
+        frames: Vec::new(),
+    }
+}
+
+impl Output for Sink {
+    fn now(&self) -> Duration {
+        self.now
+    }
+
     fn send(&mut self, port: Port, write: impl FnOnce(&mut Vec<u8>)) {
         let mut frame = Vec::new();
         write(&mut frame);
-        self.push((port, frame));
+        self.frames.push((port, frame));
     }
 }
 
@@ -122,13 +138,17 @@ impl Pair {
     }
 
     fn feed(&mut self, edge: usize, side: Side, frame: &[u8]) {
-        let mut out = Vec::new();
+        let mut out = sink(self.now);
         self.edges[edge].receive(side, frame, self.now, &mut out);
         self.route(edge, out);
     }
 
-    fn route(&mut self, from: usize, out: Vec<(Port, Vec<u8>)>) {
-        for (port, frame) in out.into_iter().filter(|(_, frame)| frame[12..14] != [8, 6]) {
+    fn route(&mut self, from: usize, out: Sink) {
+        for (port, frame) in out
+            .frames
+            .into_iter()
+            .filter(|(_, frame)| Link::parse(frame).unwrap().1 != ARP)
+        {
             if port != Port::Lan && self.connected {
                 let link = Link {
                     destination: self.identity(1 - from).mac,
@@ -144,7 +164,7 @@ impl Pair {
         for _ in 0..milliseconds {
             self.now += MS;
             for n in 0..2 {
-                let (edge, mut out) = (&mut self.edges[n], Vec::new());
+                let (edge, mut out) = (&mut self.edges[n], sink(self.now));
                 edge.caught_up(Side::Lan, self.now);
                 edge.caught_up(Side::Wan, self.now);
                 edge.run_timers(self.now, &mut out);
@@ -388,12 +408,28 @@ fn a_backlog_does_not_end_the_reorder_window() {
     pair.carry(&udp(9), INWARD);
     pair.lose(&udp(10));
     pair.run(11);
-    let mut out = Vec::new();
-    pair.edges[1].run_timers(pair.now + 50 * MS, &mut out);
+    let mut out = sink(pair.now + 50 * MS);
+    pair.edges[1].run_timers(out.now, &mut out);
     pair.route(1, out);
     pair.feed(1, Side::Wan, &relinked(&udp(10), INWARD));
     pair.run(100);
     assert_eq!(pair.take(1, Port::Lan).len(), 0);
+}
+
+#[test]
+fn a_senders_backlog_does_not_turn_what_the_peer_missed_into_loss() {
+    let mut pair = Pair::usual();
+    pair.lose(&udp(9));
+    let due = pair.now + 10 * MS;
+    pair.edges[1].missed(Side::Wan, due);
+    pair.now += 500 * MS;
+    let mut out = sink(pair.now);
+    pair.edges[0].caught_up(Side::Lan, due);
+    pair.edges[0].run_timers(pair.now, &mut out);
+    pair.route(0, out);
+    assert_eq!(pair.take(0, Port::Repairs).len(), 1);
+    pair.run(100);
+    assert_eq!(pair.status(1, "/peers/peer/received/lost"), 0);
 }
 
 #[test]
@@ -429,12 +465,12 @@ fn reconfiguring_keeps_what_did_not_change() {
 #[test]
 fn the_gateway_is_asked_for_and_followed() {
     let mut pair = Pair::new([with(site(1), "/edge/gateway", json!("192.0.2.0")), site(2)]);
-    let (own, mut out) = (pair.identity(0), Vec::new());
+    let (own, mut out) = (pair.identity(0), sink(pair.now));
     for step in 0..2 {
         pair.edges[0].run_timers(step * 250 * MS, &mut out);
     }
     for anonymous in [false, true] {
-        assert!(out.contains(&(
+        assert!(out.frames.contains(&(
             Port::Wan,
             solicitation(&own, None, ip("192.0.2.0"), anonymous)
         )));

@@ -1,9 +1,10 @@
 //! Turns a receive ring into what the edge needs: frames with their times of arrival, and word of
 //! the gaps between them.
 
+use crate::clock;
 use crate::status::Tally;
 use maelstrom_packet_io::{Frame, Receiver};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 const BATCH: usize = 64;
 
@@ -33,17 +34,16 @@ impl Inlet {
     ///
     /// Times are the kernel's. By our own clock, a helper that was kept from running would take an
     /// original for lost while it still lay in the ring.
-    pub fn read(
-        &mut self,
-        started: Instant,
-        dropped: &mut Tally,
-        mut handle: impl FnMut(Event, Duration),
-    ) -> bool {
-        let (now, wall_clock) = (started.elapsed(), SystemTime::now());
+    pub fn read(&mut self, dropped: &mut Tally, mut handle: impl FnMut(Event, Duration)) -> bool {
+        let now = clock::now();
+        let (mut own_clock, mut wall_clock) = (now, SystemTime::now());
         let mut warned = false;
         let count = self.receiver.receive(BATCH, |frame| {
+            if frame.arrived > wall_clock {
+                (own_clock, wall_clock) = (clock::now(), SystemTime::now());
+            }
             let waited = wall_clock.duration_since(frame.arrived).unwrap_or_default();
-            let arrived = now.saturating_sub(waited);
+            let arrived = own_clock.saturating_sub(waited);
             warned |= frame.after_drops;
             if frame.after_drops || self.gaps_until.is_some() {
                 handle(Event::Gap, arrived);
@@ -57,7 +57,7 @@ impl Inlet {
             let drops = self.receiver.take_drops();
             if drops > 0 {
                 dropped.add("ring", drops);
-                self.gaps_until = Some(started.elapsed());
+                self.gaps_until = Some(clock::now());
                 return true;
             }
         }

@@ -14,7 +14,7 @@ use inlet::Inlet;
 use maelstrom_packet_io::{Sender, nic};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use switch::Switch;
 use tap::Tap;
 
@@ -97,10 +97,10 @@ impl Ports {
     }
 
     /// Handles one batch from each port and the timers, and returns whether more frames may wait.
-    pub fn turn(&mut self, edge: &mut Edge, started: Instant, dropped: &mut Tally) -> bool {
+    pub fn turn(&mut self, edge: &mut Edge, dropped: &mut Tally) -> bool {
         match self {
-            Self::Tap(tap) => tap.turn(edge, started, dropped),
-            Self::Switch(switch) => switch.turn(edge, started, dropped),
+            Self::Tap(tap) => tap.turn(edge, dropped),
+            Self::Switch(switch) => switch.turn(edge, dropped),
         }
     }
 

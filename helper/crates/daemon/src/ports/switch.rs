@@ -3,11 +3,12 @@
 use super::inlet::{Event, Inlet};
 use super::shim::{self, FromSwitch};
 use super::{FRAMING, RING_BYTES, flush};
+use crate::clock;
 use crate::edge::{Edge, Output, Port, Side, Tick};
 use crate::status::Tally;
 use maelstrom_packet_io::{Receiver, ReceiverOptions, Sender, nic};
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const LEASE_RENEWAL: Duration = Duration::from_millis(200);
 
@@ -37,30 +38,28 @@ impl Switch {
         })
     }
 
-    pub fn turn(&mut self, edge: &mut Edge, started: Instant, dropped: &mut Tally) -> bool {
+    pub fn turn(&mut self, edge: &mut Edge, dropped: &mut Tally) -> bool {
         let sender = &mut self.sender;
         let (mut unknown, mut too_long) = (0, 0);
-        let more = self
-            .inlet
-            .read(started, dropped, |event, time| match event {
-                Event::Frame(frame) if frame.length > frame.data.len() => too_long += 1,
-                Event::Frame(frame) => match shim::parse(frame.data) {
-                    Some(FromSwitch::Frame(side, inner)) => {
-                        edge.receive(side, inner, time, &mut Shimmed(sender))
-                    }
-                    Some(FromSwitch::Diverted) => sender.push(frame.data),
-                    Some(FromSwitch::Carrier { length }) => {
-                        sender.push_with(|out| shim::write_carrier(frame.data, length, out));
-                    }
-                    None => unknown += 1,
-                },
-                Event::Gap => edge.missed(Side::Wan, time),
-                Event::CaughtUp => edge.caught_up(Side::Wan, time),
-            });
+        let more = self.inlet.read(dropped, |event, time| match event {
+            Event::Frame(frame) if frame.length > frame.data.len() => too_long += 1,
+            Event::Frame(frame) => match shim::parse(frame.data) {
+                Some(FromSwitch::Frame(side, inner)) => {
+                    edge.receive(side, inner, time, &mut Shimmed(sender))
+                }
+                Some(FromSwitch::Diverted) => sender.push(frame.data),
+                Some(FromSwitch::Carrier { length }) => {
+                    sender.push_with(|out| shim::write_carrier(frame.data, length, out));
+                }
+                None => unknown += 1,
+            },
+            Event::Gap => edge.missed(Side::Wan, time),
+            Event::CaughtUp => edge.caught_up(Side::Wan, time),
+        });
         dropped.add("bad_shim", unknown);
         dropped.add("too_long", too_long);
 
-        let now = started.elapsed();
+        let now = clock::now();
         edge.run_timers(now, &mut Shimmed(sender));
         let mut send = |tick| sender.push_with(|out| shim::write_tick(&tick, self.tick_bytes, out));
         edge.ticks(now, &mut send);
@@ -79,6 +78,10 @@ impl Switch {
 }
 
 impl Output for Shimmed<'_> {
+    fn now(&self) -> Duration {
+        clock::now()
+    }
+
     fn send(&mut self, port: Port, write: impl FnOnce(&mut Vec<u8>)) {
         self.0.push_with(|out| {
             shim::write_frame(

@@ -2,11 +2,12 @@
 
 use super::inlet::{Event, Inlet};
 use super::{FRAMING, RING_BYTES, flush};
+use crate::clock;
 use crate::edge::{Edge, Output, Port, Side};
 use crate::status::Tally;
 use maelstrom_packet_io::{Receiver, ReceiverOptions, Sender};
 use std::io;
-use std::time::Instant;
+use std::time::Duration;
 
 /// `TC_PRIO_BULK`, which the default priority map puts in the last band.
 const REPAIR_PRIORITY: u32 = 2;
@@ -43,18 +44,18 @@ impl Tap {
         })
     }
 
-    pub fn turn(&mut self, edge: &mut Edge, started: Instant, dropped: &mut Tally) -> bool {
+    pub fn turn(&mut self, edge: &mut Edge, dropped: &mut Tally) -> bool {
         let out = &mut self.senders;
         let mut more = false;
         for (inlet, side) in self.inlets.iter_mut().zip([Side::Lan, Side::Wan]) {
-            more |= inlet.read(started, dropped, |event, time| match event {
+            more |= inlet.read(dropped, |event, time| match event {
                 Event::Frame(frame) if frame.length > frame.data.len() => edge.oversized(side),
                 Event::Frame(frame) => edge.receive(side, frame.data, time, out),
                 Event::Gap => edge.missed(side, time),
                 Event::CaughtUp => edge.caught_up(side, time),
             });
         }
-        edge.run_timers(started.elapsed(), out);
+        edge.run_timers(clock::now(), out);
         for sender in [&mut out.lan, &mut out.wan, &mut out.repairs] {
             flush(sender, dropped);
         }
@@ -63,6 +64,10 @@ impl Tap {
 }
 
 impl Output for Senders {
+    fn now(&self) -> Duration {
+        clock::now()
+    }
+
     fn send(&mut self, port: Port, write: impl FnOnce(&mut Vec<u8>)) {
         let sender = match port {
             Port::Lan => &mut self.lan,
