@@ -18,7 +18,7 @@ from maelstrom import wire
 from maelstrom.errors import MaelstromError
 
 pytestmark = [
-    pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root"),
+    pytest.mark.root,
     pytest.mark.skipif(not shutil.which("nft"), reason="nftables is not installed"),
 ]
 
@@ -93,8 +93,7 @@ def cables():
     libc = ctypes.CDLL(None)
     cpus = os.sched_getaffinity(0)
     with open("/proc/thread-self/ns/net") as home:
-        if libc.unshare(CLONE_NEWNET) != 0:
-            pytest.skip("this machine does not allow network namespaces")
+        assert libc.unshare(CLONE_NEWNET) == 0
         try:
             # A veth keeps frames in order only if one CPU sends them.
             os.sched_setaffinity(0, {min(cpus)})

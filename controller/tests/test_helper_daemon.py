@@ -1,0 +1,460 @@
+"""The helper as a process: its socket, its ports' settings, and a scripted switch or peer."""
+
+import ctypes
+import json
+import shutil
+import signal
+import socket
+import stat
+import struct
+import subprocess
+import tempfile
+import time
+import zlib
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from scapy.layers.inet import ICMP, IP, UDP
+from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6ND_NS, ICMPv6NDOptDstLLAddr, IPv6
+from scapy.layers.l2 import ARP, Dot1Q, Ether
+
+from maelstrom import paths
+from maelstrom.errors import MaelstromError
+
+CLONE_NEWNET = 0x40000000
+PATIENCE = 10
+EDGE, PEER, GATEWAY = "10.1.0.253", "10.2.0.253", "10.1.0.254"
+EDGE_MAC, GATEWAY_MAC, HOST_MAC = "02:6d:00:00:00:fd", "02:00:00:00:00:fe", "02:00:00:00:00:01"
+TAP = {"mode": "tap", "lan": "lan0", "wan": "wan0"}
+SWITCH = {"mode": "switch", "interface": "helper0", "tick_bytes": 1514}
+FRAME, DIVERTED, CARRIER, TICK = 1, 2, 3, 4
+LAN, WAN = 0, 1
+
+
+def configuration(attach, digest="one", edge=None, **peer):
+    own = {"address": EDGE, "mac": EDGE_MAC, "gateway": GATEWAY, "vlan": None, "wan_mtu": 1500}
+    return {
+        "digest": digest,
+        "attach": attach,
+        "edge": own | (edge or {}),
+        "repairs": {"port": 6235, "dscp": 0, "source_ports": 1},
+        "recovery": {"window_bytes": 32_000_000, "reorder_us": 6000, "injection_pps": 100_000},
+        "prefixes": ["10.1.0.0/24", "fd00:1::/64"],
+        "exclude": [],
+        "peers": [
+            {
+                "name": "b",
+                "channel": 5,
+                "address": PEER,
+                "prefixes": ["10.2.0.0/24", "fd00:2::/64"],
+                "code": "xor:8:1,3",
+                "delayed": False,
+                "one_way": False,
+                "flush_age_us": 10_000,
+                "budget_bps": 1_000_000,
+                "resets": 0,
+            }
+            | peer
+        ],
+    }
+
+
+def run(command):
+    return subprocess.run(command.split(), check=True, capture_output=True, text=True).stdout
+
+
+def eventually(condition):
+    end = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+class Helper:
+    def __init__(self, binary, path):
+        self.path = path
+        self.command = [binary, "run", "--socket", path]
+        self.process = None
+
+    def start(self, *prefix):
+        self.process = subprocess.Popen([*prefix, *self.command])
+        eventually(self._listens)
+
+    def _listens(self):
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.path)) == 0
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(PATIENCE)
+
+    def say(self, line):
+        with socket.socket(socket.AF_UNIX) as client:
+            client.settimeout(PATIENCE)
+            client.connect(str(self.path))
+            client.sendall(line + b"\n")
+            return json.loads(client.makefile().readline())
+
+    def ask(self, op, **fields):
+        return self.say(json.dumps({"op": op, **fields}).encode())
+
+    def configure(self, *arguments, **options):
+        assert self.ask("configure", config=configuration(*arguments, **options)) == {"ok": True}
+
+    def status(self):
+        return self.ask("status")["status"]
+
+
+@pytest.fixture
+def helper():
+    try:
+        binary = paths.binary("maelstrom-helper")
+    except MaelstromError as error:
+        pytest.skip(str(error))
+    # pytest's own folders can be too long for a socket's path.
+    with tempfile.TemporaryDirectory() as folder:
+        helper = Helper(binary, Path(folder) / "site" / "helper.sock")
+        yield helper
+        if helper.process:
+            helper.stop(signal.SIGKILL)
+
+
+class Cable:
+    """The far end of one of the helper's interfaces."""
+
+    def __init__(self, port):
+        name = f"to-{port}"
+        run(f"ip link add {port} type veth peer name {name} mtu 9500")
+        for end in (port, name):
+            run(f"ip link set {end} addrgenmode none")
+            run(f"ip link set {end} up")
+        self.socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+        self.socket.bind((name, 3))
+        self.socket.settimeout(PATIENCE)
+
+    def send(self, frame):
+        self.socket.send(bytes(frame))
+
+    def expect(self, wanted):
+        """The next frame that `wanted` accepts. The kernel has taken off any VLAN tag."""
+        end = time.monotonic() + PATIENCE
+        while not wanted(frame := self.socket.recv(10_000)):
+            assert time.monotonic() < end, "the frame never came"
+        return frame
+
+
+@pytest.fixture
+def cable():
+    """Makes cables, in a network namespace that ends with the test."""
+    if not shutil.which("ethtool"):
+        pytest.skip("ethtool is not installed")
+    libc = ctypes.CDLL(None)
+    with open("/proc/thread-self/ns/net") as home, ExitStack() as stack:
+        assert libc.unshare(CLONE_NEWNET) == 0
+        stack.callback(libc.setns, home.fileno(), CLONE_NEWNET)
+
+        def make(port):
+            made = Cable(port)
+            stack.enter_context(made.socket)
+            return made
+
+        yield make
+
+
+def from_router(packet, dst=EDGE_MAC):
+    return Ether(src=GATEWAY_MAC, dst=dst) / packet
+
+
+def from_peer(payload):
+    return from_router(IP(src=PEER, dst=EDGE, ttl=253) / UDP(sport=49152, dport=6235) / payload)
+
+
+HEARTBEAT = from_peer(bytes([1, 2, 0, 0, 0, 9, 0, 1]) + bytes(24))
+GATEWAY_IS_AT = from_router(ARP(op="is-at", hwsrc=GATEWAY_MAC, psrc=GATEWAY, pdst=EDGE))
+
+
+def original(number, ttl=62):
+    header = IP(src="10.2.0.1", dst="10.1.0.1", id=number, ttl=ttl)
+    return header / UDP(sport=9, dport=9) / bytes(100)
+
+
+def repair_of(number):
+    """The repair of a bin whose one member is `original(number)`, sent with a TTL of 64."""
+    member = bytearray(bytes(original(number, ttl=0)))
+    member[10:12] = bytes(2)
+    swapped = bytes(member[at ^ 1] for at in range(len(member)))
+    crc16 = 0
+    for byte in swapped:
+        crc16 ^= byte
+        for _ in range(8):
+            crc16 = crc16 >> 1 ^ (0xA001 if crc16 & 1 else 0)
+    crc32 = zlib.crc32(swapped, 0xFFFFFFFF) ^ 0xFFFFFFFF
+    tail = 64 << 24 | number
+    header = struct.pack("!BBHHBBIBBHHH", 1, 1, 1, 7, 0x10, 1, number, 8, 1, 1, 0, 0)
+    entry = struct.pack("!HHII", len(member), crc16, crc32 ^ tail, tail)
+    return from_peer(header + member + entry)
+
+
+def let_the_helper_watch():
+    """A helper rebuilds only what was due well after it began to watch."""
+    time.sleep(0.5)
+
+
+class TestControlSocket:
+    def test_it_is_private_and_goes_with_the_helper(self, helper):
+        helper.start()
+        assert stat.S_IMODE(helper.path.stat().st_mode) == 0o600
+        assert helper.status()["digest"] is None
+        assert helper.stop() == 0
+        assert not helper.path.exists()
+
+    def test_a_live_socket_is_refused_and_a_stale_one_replaced(self, helper):
+        helper.start()
+        second = subprocess.run(helper.command, capture_output=True, text=True, timeout=PATIENCE)
+        assert second.returncode == 1
+        assert "another helper" in second.stderr
+        assert helper.ask("status")["ok"]
+        helper.stop(signal.SIGKILL)
+        assert helper.path.exists()
+        helper.start()
+        assert helper.ask("status")["ok"]
+
+    def test_a_file_in_its_place_is_left_alone(self, helper):
+        helper.path.parent.mkdir()
+        helper.path.write_text("precious")
+        result = subprocess.run(helper.command, capture_output=True, text=True, timeout=PATIENCE)
+        assert "not a socket" in result.stderr
+        assert helper.path.read_text() == "precious"
+
+    def test_bad_requests_name_their_cause(self, helper):
+        helper.start()
+        with socket.socket(socket.AF_UNIX) as silent:
+            silent.connect(str(helper.path))
+            silent.sendall(b'{"op": ')
+            assert "bad request" in helper.say(b"\xff{")["error"]
+            assert "reboot" in helper.ask("reboot")["error"]
+            assert "config" in helper.ask("configure")["error"]
+        for config, cause in [
+            (configuration(TAP | {"lan": "no-such-port"}), "there is no interface no-such-port"),
+            (configuration(TAP, code="xor:1:1"), "R must be 2 to 64"),
+            (configuration(TAP, address="fd00:2::fd"), "peer b: the two edges' addresses"),
+            (configuration(TAP, prefixes=["10.1.0.0/24"]), "10.1.0.0/24 is used twice"),
+            (configuration(TAP, edge={"wan_mtu": 576}), "edge.wan_mtu must be 1280 to 9216"),
+            (configuration(TAP, edge={"mac": "02:00"}), "not a MAC address"),
+            (configuration(TAP, colour="red"), "colour"),
+        ]:
+            for op in ("check", "configure"):
+                assert cause in helper.ask(op, config=config)["error"]
+        assert helper.status()["digest"] is None
+
+    @pytest.mark.root
+    def test_lack_of_privilege_is_named(self, cable, helper):
+        cable("lan0"), cable("wan0")
+        helper.start("setpriv", "--bounding-set=-net_raw,-net_admin")
+        assert "no privilege" in helper.ask("check", config=configuration(TAP))["error"]
+
+
+def merges(port):
+    return "generic-receive-offload: on" in run(f"ethtool -k {port}")
+
+
+def link(port):
+    return json.loads(run(f"ip -json -details link show {port}"))[0]
+
+
+@pytest.mark.root
+class TestPortSettings:
+    @pytest.fixture(autouse=True)
+    def ports(self, cable, helper):
+        cable("lan0"), cable("wan0")
+        run("ethtool -K lan0 gro on")
+        helper.start()
+
+    @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+    def test_they_are_restored_on_exit(self, helper, how):
+        helper.configure(TAP)
+        assert (merges("lan0"), link("lan0")["promiscuity"]) == (False, 1)
+        assert helper.stop(how) == 0
+        assert (merges("lan0"), merges("wan0"), link("lan0")["promiscuity"]) == (True, False, 0)
+
+    def test_a_successor_resumes_and_restores_the_true_originals(self, helper):
+        helper.configure(TAP)
+        helper.stop(signal.SIGKILL)
+        helper.start()
+        assert helper.status()["digest"] == "one"
+        assert not merges("lan0")
+        helper.stop()
+        assert merges("lan0")
+
+    def test_with_every_code_off_nothing_is_tapped(self, helper):
+        helper.configure(TAP)
+        helper.configure(TAP, "two", code="off")
+        assert helper.status()["digest"] == "two"
+        assert merges("lan0")
+        assert (link("lan0")["promiscuity"], link("wan0")["promiscuity"]) == (0, 0)
+
+    def test_neither_a_check_nor_a_refusal_changes_anything(self, helper):
+        assert helper.ask("check", config=configuration(TAP))["ok"]
+        jumbo = configuration(TAP, edge={"wan_mtu": 9000})
+        assert "wan0 has an MTU of 1500" in helper.ask("configure", config=jumbo)["error"]
+        # This one fails at the last step, when the ports have been changed and opened.
+        Path(f"{helper.path}.config").mkdir()
+        assert "cannot write" in helper.ask("configure", config=configuration(TAP))["error"]
+        assert (merges("lan0"), link("lan0")["promiscuity"]) == (True, 0)
+        assert helper.status()["digest"] is None
+
+
+@pytest.mark.root
+class TestTap:
+    @pytest.fixture(autouse=True)
+    def ports(self, cable, helper):
+        self.site, self.far = cable("lan0"), cable("wan0")
+        helper.start()
+        helper.configure(TAP)
+        self.far.send(GATEWAY_IS_AT)
+        self.far.send(HEARTBEAT)
+        eventually(lambda: helper.status()["peers"]["b"]["alive"])
+
+    def next_rebuilt(self):
+        return self.site.expect(lambda frame: UDP in Ether(frame))
+
+    def test_a_tagged_packet_is_counted_with_its_tag_and_flushed(self, helper):
+        packet = IP(src="10.1.0.1", dst="10.2.0.1") / UDP(sport=9, dport=9) / b"the last word"
+        self.site.send(Ether(src=HOST_MAC, dst=GATEWAY_MAC) / Dot1Q(vlan=7) / packet)
+        repair = Ether(self.far.expect(lambda frame: b"the last word" in frame))
+        assert (repair.dst, repair[IP].dst, repair[UDP].dport) == (GATEWAY_MAC, PEER, 6235)
+        assert helper.status()["peers"]["b"]["sent"]["bytes"] == 18 + len(packet)
+
+    def test_a_checksum_left_to_the_nic_is_filled_in(self):
+        run("ip address add 10.1.0.1/8 dev to-lan0")
+        run(f"ip neighbour add 10.2.0.1 lladdr {GATEWAY_MAC} dev to-lan0")
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as host:
+            host.bind(("10.1.0.1", 9))
+            host.sendto(b"odd", ("10.2.0.1", 9))
+        packet = IP(src="10.1.0.1", dst="10.2.0.1") / UDP(sport=9, dport=9) / b"odd"
+        repair = self.far.expect(lambda frame: b"odd" in frame)
+        assert bytes(packet)[12:] in repair
+
+    def test_recovery_goes_on_after_the_link_was_down(self):
+        run("ip link set wan0 down")
+        run("ip link set wan0 up")
+        let_the_helper_watch()
+        self.far.send(from_router(original(1), dst=HOST_MAC))
+        self.far.send(repair_of(2))
+        assert self.next_rebuilt() == bytes(from_router(original(2), dst=HOST_MAC))
+
+    def test_what_the_ring_dropped_is_not_rebuilt(self, helper):
+        let_the_helper_watch()
+        filler = bytes(from_router(original(1), dst=HOST_MAC))
+        helper.process.send_signal(signal.SIGSTOP)
+        for _ in range(10_000):
+            self.far.send(filler)
+        self.far.send(from_router(original(2), dst=HOST_MAC))
+        late_repair = bytearray(bytes(repair_of(2))[42:])
+        late_repair[16:18] = (5000).to_bytes(2)
+        helper.process.send_signal(signal.SIGCONT)
+        eventually(lambda: helper.status()["dropped"]["ring"])
+        self.far.send(from_peer(bytes(late_repair)))
+        let_the_helper_watch()
+        self.far.send(repair_of(3))
+        assert Ether(self.next_rebuilt())[IP].id == 3
+
+
+def shim(kind, side, body):
+    return bytes(12) + bytes([0x88, 0xB5, kind, side]) + bytes(body)
+
+
+@pytest.mark.root
+class TestSwitch:
+    @pytest.fixture(autouse=True)
+    def port(self, cable, helper):
+        self.switch = cable("helper0")
+        helper.start()
+
+    def mirror(self, side, frame):
+        self.switch.send(shim(FRAME, side, frame))
+
+    def sent(self, side, wanted):
+        """The next frame for that side that `wanted` accepts."""
+        head = bytes([0x88, 0xB5, FRAME, side])
+        frame = self.switch.expect(lambda frame: frame[12:16] == head and wanted(Ether(frame[16:])))
+        return Ether(frame[16:])
+
+    def next_tick(self, channel):
+        frame = self.switch.expect(lambda frame: frame[14:18] == bytes([TICK, 0, 0, channel]))
+        assert len(frame) == 1514
+        return struct.unpack_from("!I4H", frame, 18)
+
+    def test_the_mtu_is_raised_and_restored(self, helper):
+        helper.configure(SWITCH)
+        assert link("helper0")["mtu"] == 2000
+        helper.configure(SWITCH, edge={"wan_mtu": 9000})
+        assert link("helper0")["mtu"] == 9032
+        helper.stop()
+        assert link("helper0")["mtu"] == 1500
+
+    def test_carriers_and_diverted_frames_come_back(self, helper):
+        helper.configure(SWITCH)
+        self.switch.send(shim(9, 0, bytes(50)))
+        request = shim(CARRIER, 0, (1700).to_bytes(2) + b"a note")
+        self.switch.send(request)
+        assert self.switch.expect(lambda frame: frame[14] == CARRIER) == request.ljust(1700, b"\0")
+        diverted = shim(DIVERTED, WAN, from_router(original(1), dst=HOST_MAC))
+        self.switch.send(diverted)
+        assert self.switch.expect(lambda frame: frame[14] == DIVERTED) == diverted
+        assert helper.status()["dropped"]["bad_shim"] == 1
+
+    def test_the_lease_is_held_and_ticks_begin_once_the_peer_is_heard(self, helper):
+        helper.configure(SWITCH)
+        for _ in range(3):
+            assert self.switch.expect(lambda frame: frame[14] == TICK)[16:18] == bytes(2)
+        self.mirror(WAN, HEARTBEAT)
+        ticks = [self.next_tick(5) for _ in range(4)]
+        assert [tick[1:] for tick in ticks] == [(0, n % 3, 0, 0) for n in range(4)]
+        assert all(tick[0] > 0 for tick in ticks)
+
+    def test_the_edge_finds_its_gateway_and_can_be_found(self, helper):
+        helper.configure(SWITCH, edge={"vlan": 7})
+        asked = self.sent(WAN, lambda frame: ARP in frame and frame.pdst == GATEWAY)
+        assert (asked.src, asked.vlan) == (EDGE_MAC, 7)
+        self.mirror(WAN, from_router(Dot1Q(vlan=7) / GATEWAY_IS_AT[ARP]))
+        heartbeat = self.sent(WAN, lambda frame: UDP in frame)
+        assert (heartbeat.dst, heartbeat.vlan, heartbeat[IP].dst) == (GATEWAY_MAC, 7, PEER)
+
+        for vlan in (8, 7):
+            tagged = Ether(src=HOST_MAC, dst="ff:ff:ff:ff:ff:ff") / Dot1Q(vlan=vlan)
+            self.mirror(LAN, tagged / ARP(hwsrc=HOST_MAC, psrc="10.1.0.1", pdst=EDGE))
+        answer = self.sent(LAN, lambda frame: ARP in frame and frame.op == 2)
+        assert (answer.dst, answer.vlan) == (HOST_MAC, 7)
+        assert (answer.psrc, answer.hwsrc) == (EDGE, EDGE_MAC)
+
+        self.mirror(WAN, from_router(IP(src=GATEWAY, dst=EDGE) / ICMP(seq=3) / b"hello"))
+        pong = self.sent(WAN, lambda frame: ICMP in frame)
+        assert bytes(pong[ICMP]) == bytes(ICMP(type="echo-reply", seq=3) / b"hello")
+
+    def test_an_ipv6_edge_answers_solicitations(self, helper):
+        own = "fd00:1::fd"
+        helper.configure(SWITCH, edge={"address": own, "gateway": None}, address="fd00:2::fd")
+        question = IPv6(src="fe80::1", dst="ff02::1:ff00:fd") / ICMPv6ND_NS(tgt=own)
+        self.mirror(WAN, from_router(question, dst="33:33:ff:00:00:fd"))
+        answer = self.sent(WAN, lambda frame: frame.dst == GATEWAY_MAC)
+        expected = IPv6(src=own, dst="fe80::1") / ICMPv6ND_NA(tgt=own, R=0, S=1, O=1)
+        assert bytes(answer[IPv6]) == bytes(expected / ICMPv6NDOptDstLLAddr(lladdr=EDGE_MAC))
+
+    def test_recovery_resumes_when_the_switch_comes_back_with_a_new_link(self, cable, helper):
+        helper.configure(SWITCH)
+        run("ip link delete helper0")
+        assert "there is no interface helper0" in eventually(lambda: helper.status()["fault"])
+        self.switch = cable("helper0")
+        eventually(lambda: not helper.status()["fault"])
+        self.mirror(WAN, HEARTBEAT)
+        let_the_helper_watch()
+
+        self.mirror(WAN, from_router(Dot1Q(vlan=9) / original(1), dst=HOST_MAC))
+        self.mirror(WAN, repair_of(1))
+        self.mirror(WAN, repair_of(2))
+        rebuilt = self.sent(LAN, lambda frame: UDP in frame)
+        assert bytes(rebuilt) == bytes(from_router(Dot1Q(vlan=9) / original(2), dst=HOST_MAC))
+        assert helper.status()["peers"]["b"]["received"]["recovered"] == 1
