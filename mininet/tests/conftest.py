@@ -77,13 +77,28 @@ def _eventually(condition, patience=20):
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.05)
+        time.sleep(0.01)
     return True
 
 
 @pytest.fixture
 def eventually():
     return _eventually
+
+
+def _prime(lab, source, sink, version=4):
+    with Datagrams(lab, source, sink, version) as datagrams:
+        datagrams.send(1, 1, 64)
+        assert _eventually(datagrams.arrived)
+
+
+@pytest.fixture
+def prime():
+    """Resolve the neighbours on a path, and wait out any backlog on it.
+
+    A packet that waits at a router for ARP is overtaken by its repair, and may arrive twice.
+    """
+    return _prime
 
 
 @pytest.fixture
@@ -111,13 +126,20 @@ def assert_udp_is_masked():
     """The stricter check: only the edges can make good these losses."""
 
     def check(lab, source, sink, version=4, ip_length=1000):
+        def send(batches):
+            # Paced by what arrives, so that a switch that is short of CPU builds no backlog.
+            for _ in range(batches):
+                datagrams.send(20, 1000, ip_length)
+                assert _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent) - 60)
+
+        _prime(lab, source, sink, version)
         lab.set_link(loss=0.03)
         before = emulator.counts()
         with Datagrams(lab, source, sink, version) as datagrams:
-            datagrams.send(600, 500, ip_length)
+            send(30)
             lab.set_link(loss=0)
             # These fill the bins that the first left open.
-            datagrams.send(100, 500, ip_length)
+            send(5)
             # About 18 were lost. Now and then one is lost with the only repair that has it yet.
             _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent), 2)
             assert _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent) - 1)

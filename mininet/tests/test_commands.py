@@ -183,13 +183,12 @@ def test_without_root_it_prints_the_command_to_run(run_dir, monkeypatch, words):
 
 
 @pytest.mark.root
-def test_an_emulator_that_falls_behind_says_so(start_lab, eventually):
+def test_an_emulator_that_falls_behind_says_so(start_lab, prime, eventually):
     with start_lab("linux", "linux", code="off") as started:
         run_dir = os.environ["MAELSTROM_RUN_DIR"]
         [pid] = [pid for pid, line in processes(run_dir).items() if "maelstrom-link" in line]
+        prime(started, "a1", "b1")
         with Datagrams(started, "a1", "b1") as datagrams:
-            datagrams.send(1, 1, 64)
-            assert eventually(datagrams.arrived)
             os.kill(pid, signal.SIGSTOP)
             datagrams.send(20_000, 50_000, 64)
             os.kill(pid, signal.SIGCONT)

@@ -33,7 +33,8 @@ def test_protection_goes_on_without_controllers(lab, assert_udp_is_masked):
     assert_udp_is_masked(lab, "a1", "b1")
 
 
-def test_a_controller_restart_disturbs_nothing(lab, eventually):
+def test_a_controller_restart_disturbs_nothing(lab, prime, eventually):
+    prime(lab, "a1", "b1")
     before = lab.channel("a", "b")["sent"]
     done = Event()
 
@@ -58,13 +59,11 @@ def test_a_controller_restart_disturbs_nothing(lab, eventually):
     assert after["packets"] - before["packets"] >= len(datagrams.sent)
 
 
-def test_a_killed_switch_cuts_the_link_and_comes_back(lab, eventually, assert_udp_is_masked):
+def test_a_killed_switch_cuts_the_link_and_comes_back(lab, assert_udp_is_masked):
     lab.kill("switch-a")
     with Datagrams(lab, "b1", "a1") as datagrams:
         datagrams.send(15, 10, 100)
         assert datagrams.arrived() == []
     lab.start("switch-a")
     lab.wait_until_protecting()
-    with Flow(lab, "a1", "b1", window=100_000) as flow:
-        assert eventually(lambda: flow.received)
     assert_udp_is_masked(lab, "a1", "b1")

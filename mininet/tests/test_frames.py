@@ -60,38 +60,40 @@ def port(lab):
         yield open_port
 
 
-def from_source(frame):
-    return frame[6:12].hex(":") == SOURCE
-
-
-def odd_frames():
-    ether = Ether(src=SOURCE, dst=SINK)
-    udp = IP(src="10.1.0.77", dst="10.2.0.77") / UDP(sport=7, dport=7)
+def odd_frames(source, host):
+    ether = Ether(src=source, dst=SINK)
+    udp = IP(src=f"10.1.0.{host}", dst=f"10.2.0.{host}") / UDP(sport=7, dport=7)
     filler = bytes(range(110))
     frames = {
-        "LACP": Ether(src=SOURCE, dst="01:80:c2:00:00:02", type=0x8809) / b"\1\1" / filler,
-        "LLDP": Ether(src=SOURCE, dst="01:80:c2:00:00:0e", type=0x88CC) / filler,
-        "STP": Dot3(src=SOURCE, dst="01:80:c2:00:00:00") / LLC() / STP(),
+        "LACP": Ether(src=source, dst="01:80:c2:00:00:02", type=0x8809) / b"\1\1" / filler,
+        "LLDP": Ether(src=source, dst="01:80:c2:00:00:0e", type=0x88CC) / filler,
+        "STP": Dot3(src=source, dst="01:80:c2:00:00:00") / LLC() / STP(),
         "QinQ": ether / Dot1AD(vlan=100) / Dot1Q(vlan=200, prio=5) / udp / filler,
-        "MPLS": Ether(src=SOURCE, dst=SINK, type=0x8847) / b"\x00\x06\x41\x40" / bytes(udp),
+        "MPLS": Ether(src=source, dst=SINK, type=0x8847) / b"\x00\x06\x41\x40" / bytes(udp),
         "jumbo": ether / udp / (filler * 82)[:8972],
         "tagged jumbo": ether / Dot1Q(vlan=7) / udp / (filler * 82)[:8972],
-        "padded": Ether(src=SOURCE, dst=SINK, type=0x0800) / bytes(udp) / filler[:18],
-        "cut-off IP": Ether(src=SOURCE, dst=SINK, type=0x0800) / bytes(udp / filler)[:50],
+        "padded": Ether(src=source, dst=SINK, type=0x0800) / bytes(udp) / filler[:18],
+        "cut-off IP": Ether(src=source, dst=SINK, type=0x0800) / bytes(udp / filler)[:50],
     }
     return {bytes(frame): name for name, frame in frames.items()}
 
 
 @pytest.mark.parametrize(
-    ("near", "far"),
+    ("near", "far", "case"),
     [
-        pytest.param(("lan-a", "edge"), ("router-a", "site0"), id="lan-to-wan"),
-        pytest.param(("router-b", "site0"), ("lan-b", "edge"), id="wan-to-lan"),
-        pytest.param(("router-a", "link0"), ("router-b", "link0"), id="emulator"),
+        pytest.param(("router-a", "link0"), ("router-b", "link0"), 71, id="emulator"),
+        pytest.param(("router-b", "site0"), ("lan-b", "edge"), 72, id="wan-to-lan"),
+        pytest.param(("lan-a", "edge"), ("router-a", "site0"), 73, id="lan-to-wan"),
     ],
 )
-def test_odd_frames_cross_unchanged(port, near, far, eventually):
-    frames, entrance, way_out = odd_frames(), port(*near), port(*far)
+def test_odd_frames_cross_unchanged(port, near, far, case, eventually):
+    # Router a discards these frames, and edge b then rebuilds some: keep the cases apart.
+    source = f"02:00:00:00:aa:{case}"
+
+    def from_source(frame):
+        return frame[6:12].hex(":") == source
+
+    frames, entrance, way_out = odd_frames(source, case), port(*near), port(*far)
     for frame in frames:
         entrance.socket.send(frame)
     eventually(lambda: len(way_out.arrived(from_source)) >= len(frames), 5)
@@ -117,7 +119,7 @@ def test_tagged_packets_are_recovered_with_their_tag(port, eventually):
         time.sleep(0.002)
 
     def to_sink(frame):
-        return frame[:6].hex(":") == SINK
+        return socket.inet_aton("10.2.0.88") in frame[:38]
 
     eventually(lambda: len(lan_b.arrived(to_sink)) >= len(routed), 5)
     assert sorted(lan_b.arrived(to_sink)) == sorted(routed)

@@ -19,7 +19,9 @@ def test_bmv2_and_linux_protect_each_other(start_lab, assert_tcp_is_masked, asse
             assert_udp_is_masked(lab, source, sink, version=6, ip_length=1500)
 
 
-def test_packets_in_transit_are_encoded_once(start_lab, target, eventually, assert_udp_is_masked):
+def test_packets_in_transit_are_encoded_once(
+    start_lab, target, prime, eventually, assert_udp_is_masked
+):
     def counts():
         return {
             (site, peer, way): lab.channel(site, peer)[way]["packets"]
@@ -29,6 +31,7 @@ def test_packets_in_transit_are_encoded_once(start_lab, target, eventually, asse
 
     with start_lab(target, target, target) as lab:
         for source, sink in (("a1", "c1"), ("c1", "a1")):
+            prime(lab, source, sink)
             before = counts()
             with Datagrams(lab, source, sink) as datagrams:
                 datagrams.send(200, 400, 500)
@@ -44,10 +47,9 @@ def test_packets_in_transit_are_encoded_once(start_lab, target, eventually, asse
         assert lab.channel("b", "a")["received"]["recovered"] == 0
 
 
-def test_with_the_code_off_only_originals_cross(start_lab, target, eventually):
+def test_with_the_code_off_only_originals_cross(start_lab, target, prime, eventually):
     with start_lab(target, target, code="off") as lab, Datagrams(lab, "a1", "b1") as datagrams:
-        datagrams.send(1, 1, 1500)
-        assert eventually(datagrams.arrived)
+        prime(lab, "a1", "b1")
         lab.set_link(loss=0.1)
         before = emulator.counts()["a-b"]
         datagrams.send(300, 500, 1500)
@@ -56,7 +58,7 @@ def test_with_the_code_off_only_originals_cross(start_lab, target, eventually):
             return growth(before, emulator.counts()["a-b"])
 
         assert eventually(lambda: link()["offered"] >= 300)
-        assert eventually(lambda: len(datagrams.arrived()) >= 301 - link()["lost"])
+        assert eventually(lambda: len(datagrams.arrived()) >= 300 - link()["lost"])
         assert len(datagrams.arrived()) < 290
         # The routers add a few frames of their own.
         assert link()["offered"] < 320

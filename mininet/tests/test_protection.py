@@ -16,10 +16,12 @@ def test_loss_is_masked(lab, source, sink, version, assert_tcp_is_masked, assert
     assert_udp_is_masked(lab, source, sink, version, ip_length=1500)
 
 
-def test_nothing_is_injected_on_a_clean_link(lab, eventually):
+def test_nothing_is_injected_on_a_clean_link(lab, prime, eventually):
     def counts():
         return {"a": lab.channel("a", "b")["received"], "b": lab.channel("b", "a")["received"]}
 
+    for source, sink in (("a1", "b1"), ("b1", "a1"), ("a2", "b2")):
+        prime(lab, source, sink)
     # Repairs for an earlier test's losses may still be on their way.
     time.sleep(1)
     before = counts()
