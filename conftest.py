@@ -69,6 +69,6 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
-    for marker, (meaning, _) in NEEDS.items():
+    for marker in NEEDS:
         if reason := _shortfall(marker):
-            terminalreporter.write_line(f"Tests that use {meaning} cannot run here; that {reason}")
+            terminalreporter.write_line(f"No `{marker}` test ran. Each {reason}")

@@ -18,6 +18,8 @@ WARM_UP = 5
 MEASURED = 12
 # Longer than a round trip with both queues full.
 _DRAIN = 0.5
+# Without loss, CUBIC uses at least this much of the link.
+_FULL = 0.8
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,7 @@ def run(settings: LabSettings, progress: Progress) -> dict[str, Any]:
                 lab.set_link(loss=loss)
                 result = _measure(lab, case, progress)
                 runs[case.key] = {"loss": loss, **result}
-                warnings += [
-                    f"{case.label}: {text}" for text in emulator.shortfalls(result["link"])
-                ]
+                warnings += [f"{case.label}: {text}" for text in _doubts(case, result, settings)]
                 time.sleep(_DRAIN)
 
     def protected_over(key: str) -> float | None:
@@ -80,6 +80,15 @@ def run(settings: LabSettings, progress: Progress) -> dict[str, Any]:
         "share_of_no_loss": protected_over("protected_cubic_no_loss"),
         "warnings": warnings,
     }
+
+
+def _doubts(case: Case, result: dict[str, Any], settings: LabSettings) -> list[str]:
+    """Signs that the figure says more about this machine than about the link."""
+    found = emulator.shortfalls(result["link"])
+    used = 8 * result["link"]["a-b"]["delivered_bytes"] / MEASURED / settings.link.rate
+    if not case.lossy and used < _FULL:
+        found.append(f"the link was only {used:.0%} full, so the edges were probably short of CPU")
+    return found
 
 
 def _measure(lab: Lab, case: Case, progress: Progress) -> dict[str, Any]:

@@ -108,12 +108,13 @@ def counts() -> dict[str, dict[str, int]]:
 
 def shortfalls(counts: Mapping[str, Mapping[str, Any]]) -> list[str]:
     """Where the emulator itself, and not the link that it models, dropped or delayed frames."""
+
+    def total(*keys: str) -> int:
+        return sum(lane[key] for lane in counts.values() for key in keys)
+
     found = []
-    for name, lane in counts.items():
-        lead = f"the emulator did not keep up on {name}"
-        if dropped := lane["ring_drops"] + lane["memory_drops"] + lane["interface_drops"]:
-            found.append(f"{lead}: it dropped {dropped:,} frames by itself")
-        if lane["late"] > max(10, _LATE_SHARE * lane["delivered"]):
-            share = lane["late"] / lane["delivered"]
-            found.append(f"{lead}: {share:.1%} of the frames left over 2 ms late")
-    return found
+    if dropped := total("ring_drops", "memory_drops", "interface_drops"):
+        found.append(f"it dropped {dropped:,} frames by itself")
+    if total("late") > max(10, _LATE_SHARE * total("delivered")):
+        found.append(f"{total('late') / total('delivered'):.1%} of the frames left over 2 ms late")
+    return [f"the emulator did not keep up: {text}" for text in found]

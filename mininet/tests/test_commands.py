@@ -194,5 +194,5 @@ def test_an_emulator_that_falls_behind_says_so(start_lab, prime, eventually):
             os.kill(pid, signal.SIGCONT)
             assert eventually(lambda: len(emulator.shortfalls(emulator.counts())) >= 2)
         warnings = lab("status").stderr
-    assert re.search(r"did not keep up on a-b: it dropped [\d,]+ frames", warnings)
+    assert re.search(r"did not keep up: it dropped [\d,]+ frames", warnings)
     assert "late" in warnings
