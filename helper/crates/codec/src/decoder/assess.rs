@@ -3,24 +3,24 @@
 use std::time::Duration;
 
 use super::counters::{Drops, Tally};
-use super::history::{History, Place, Sequence, State};
+use super::history::{History, Sequence, State};
 use super::missing::{Absence, Missing};
 use super::pending::Arrival;
 use super::ring::Position;
-use super::window::{Content, Owner, Window};
-use super::{Decoder, DecoderConfig};
+use super::window::{Content, Owner, Tag, Window};
+use super::{Decoder, DecoderConfig, PeerId};
 use crate::code::MAX_REACH;
 use crate::packet::Marks;
 use crate::repair::Segment;
 
 /// How many members back a witness is looked for, besides the recipe's own.
-const WITNESS_SEARCH: Sequence = 64;
+const WITNESS_SEARCH: Sequence = 128;
 
 #[derive(Clone, Copy)]
 pub(super) struct Member {
     pub(super) content: Content,
-    /// The low half of its sequence.
-    pub(super) low: u16,
+    /// Of no context until the repair is validated.
+    pub(super) tag: Tag,
     /// How far it is behind the header's sequence.
     behind: u16,
     /// At the sending edge.
@@ -46,7 +46,10 @@ pub(super) fn read_recipe(arrival: &Arrival, segment: &Segment, members: &mut Ve
             peer: arrival.peer,
             identifier: entry.identifier,
         },
-        low: entry.sequence,
+        tag: Tag {
+            context: 0,
+            sequence: entry.sequence.into(),
+        },
         behind: (arrival.header.sequence as u16).wrapping_sub(entry.sequence),
         marks: entry.marks,
         copy: None,
@@ -94,6 +97,10 @@ impl Decoder {
         );
         history.admit(header, span, &mut self.allowance, &mut peer.tally, now);
 
+        for member in &mut self.members {
+            member.tag = history.place(sequence(member)).tag();
+        }
+
         let timing = Timing::new(arrival, &self.members, &self.window, history, &self.config);
         let mut review = Review {
             config: &self.config,
@@ -113,6 +120,9 @@ impl Decoder {
         for at in 0..self.members.len() {
             let (earlier, rest) = self.members.split_at_mut(at);
             useful |= review.member(&mut rest[0], earlier) && rest[0].copy.is_none();
+            if at == 0 {
+                review.confirm_oldest(&rest[0], timing.oldest_by);
+            }
         }
         review.history.settle(review.tally, now);
         match useful {
@@ -137,8 +147,9 @@ fn all_arrived(history: &History, arrival: &Arrival, members: &[Member]) -> bool
 struct Timing {
     /// No member can have come before this, even allowing for error.
     watch_from: Duration,
-    /// When the oldest was due.
+    /// When the oldest was due, at the earliest and at the latest.
     due: Duration,
+    oldest_by: Duration,
 }
 
 impl Timing {
@@ -149,17 +160,19 @@ impl Timing {
         history: &mut History,
         config: &DecoderConfig,
     ) -> Self {
+        // The wire format allows an error of 5% and 2 ms.
+        let age_ms = u64::from(arrival.header.age_ms);
+        let least_age = Duration::from_micros((age_ms * 952).saturating_sub(2000));
         let age = match arrival.header.age_ms {
             u16::MAX => Duration::MAX,
-            // The wire format allows an error of 5% and 2 ms.
-            ms => Duration::from_micros(u64::from(ms) * 1053 + 2000),
+            _ => Duration::from_micros(age_ms * 1053 + 2000),
         };
         let opened = arrival.at.saturating_sub(age);
         // Repairs yield to originals and may have queued, which their age does not show. The
         // arrival of a member does, as no other can be more than the age older.
         let matched = members.iter().filter_map(|member| {
             let seen = window.get(member.copy?);
-            seen.may_be(member.low).then_some(seen.at)
+            seen.may_be(member.tag).then_some(seen.at)
         });
         let (reference, due) = match matched.max() {
             Some(newest) => {
@@ -172,6 +185,7 @@ impl Timing {
         Self {
             watch_from: reference.saturating_sub(margin),
             due,
+            oldest_by: arrival.at.saturating_sub(least_age),
         }
     }
 }
@@ -197,7 +211,7 @@ struct Review<'a> {
 impl Review<'_> {
     /// Decides a member's fate, and says whether it would be of use to rebuild it.
     fn member(&mut self, member: &mut Member, earlier: &[Member]) -> bool {
-        let Member { content, low, .. } = *member;
+        let Member { content, tag, .. } = *member;
         let sequence = self.sequence(member);
         let Some(fate) = self.history.fate(sequence) else {
             return false;
@@ -208,14 +222,14 @@ impl Review<'_> {
         if matches!(state, State::Arrived | State::Closed) {
             return false;
         }
-        let own = self.window.held_by(content, low);
-        let new_state = if self.missing.find(content, low).is_some() {
+        let own = self.window.held_by(content, tag);
+        let new_state = if self.missing.find(content, tag).is_some() {
             member.copy = own;
             // If it is new to this context, another is already seeing to it.
             (state == State::Unknown).then_some(State::Excused)
         } else if state == State::Excused {
             None
-        } else if own.is_some_and(|at| self.window.get(at).owner != Owner::Rebuilt(low)) {
+        } else if own.is_some_and(|at| matches!(self.window.get(at).owner, Owner::Claimed(..))) {
             Some(State::Arrived)
         } else {
             Some(self.judge(member, earlier, own, state, disputed))
@@ -226,7 +240,7 @@ impl Review<'_> {
                 identifier: fate.identifier,
                 ..content
             };
-            if let Some(at) = self.missing.find(wrong, low) {
+            if let Some(at) = self.missing.find(wrong, tag) {
                 self.missing.get(at).doubtful = true;
             }
         }
@@ -245,22 +259,22 @@ impl Review<'_> {
         state: State,
         disputed: bool,
     ) -> State {
-        let Member { content, low, .. } = *member;
+        let Member { content, tag, .. } = *member;
         let expired = self.hops > 0 && member.marks.ttl <= self.hops;
         let marks = Marks {
             ttl: member.marks.ttl.saturating_sub(self.hops),
             ..member.marks
         };
-        self.watched = self.watched || self.witness(member, earlier) > self.blind_until;
+        self.watched = self.watched || self.not_before(member, earlier, true) > self.blind_until;
         let expected = self.watched && !expired;
 
         if let Some(at) = self.window.oldest_free(content) {
             let owner = self.window.get(at).owner;
-            let counted = owner == Owner::Borrowed(low);
+            let counted = matches!(owner, Owner::Borrowed(by) if by.is(tag));
             if expected || counted || (owner == Owner::Nobody && !expired) {
                 let owner = match expected {
-                    true => Owner::Claimed(low, marks),
-                    false => Owner::Borrowed(low),
+                    true => Owner::Claimed(tag, marks),
+                    false => Owner::Borrowed(tag),
                 };
                 self.window.set_owner(at, owner);
                 self.tally.received.members += u64::from(!counted);
@@ -277,16 +291,12 @@ impl Review<'_> {
             return state;
         }
 
-        let place = Place {
-            context: self.history.context,
-            sequence: self.sequence(member),
-        };
         let at = self.missing.insert(Absence {
             content,
-            place,
+            place: self.history.place(self.sequence(member)),
             marks,
             noticed: self.now,
-            due: self.due.max(self.witness(member, earlier)),
+            due: self.due.max(self.not_before(member, earlier, false)),
             rebuilt: None,
             overdue: false,
             counted: false,
@@ -300,25 +310,37 @@ impl Review<'_> {
         State::Held
     }
 
+    /// A member that the helper missed may have matched a later twin. The oldest in a recipe has
+    /// not, if its packet came as long ago as the age says. That makes it a witness.
+    fn confirm_oldest(&mut self, oldest: &Member, latest: Duration) {
+        let sequence = self.sequence(oldest);
+        let arrival = self.arrival(oldest.content.peer, sequence, false);
+        if arrival.is_some_and(|at| at <= latest) {
+            self.history.set_witness(sequence);
+        }
+    }
+
     /// The earliest that a member can have come, going by one sent before it; or zero.
-    ///
-    /// A packet with twins is no witness, as a later one may have been taken for it.
-    fn witness(&self, member: &Member, earlier: &[Member]) -> Duration {
+    fn not_before(&self, member: &Member, earlier: &[Member], witnessed: bool) -> Duration {
         let sequence = self.sequence(member);
         let neighbours = (sequence - WITNESS_SEARCH..sequence).rev();
         let same_bin = earlier.iter().rev().map(|each| self.sequence(each));
-        let arrival = neighbours.chain(same_bin).find_map(|before| {
-            let fate = self.history.fate(before)?;
-            let content = Content {
-                identifier: (fate.state == State::Arrived).then_some(fate.identifier)?,
-                ..member.content
-            };
-            let seen = self.window.only(content)?;
-            (seen.owner != Owner::Nobody && seen.may_be(before as u16)).then_some(seen.at)
-        });
+        let arrival = neighbours
+            .chain(same_bin)
+            .find_map(|before| self.arrival(member.content.peer, before, witnessed));
         arrival
             .unwrap_or_default()
             .saturating_sub(self.config.reorder)
+    }
+
+    /// When a member came, if it is in the window and has no twins there.
+    fn arrival(&self, peer: PeerId, sequence: Sequence, witness: bool) -> Option<Duration> {
+        let fate = self.history.fate(sequence)?;
+        let usable = fate.state == State::Arrived && (fate.witness || !witness);
+        let identifier = usable.then_some(fate.identifier)?;
+        let seen = self.window.only(Content { peer, identifier })?;
+        seen.may_be(self.history.place(sequence).tag())
+            .then_some(seen.at)
     }
 
     fn sequence(&self, member: &Member) -> Sequence {

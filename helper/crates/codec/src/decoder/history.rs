@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::counters::Tally;
+use super::window::Tag;
 use crate::code::{MAX_LAYERS, MAX_REACH};
 use crate::identifier::Identifier;
 use crate::repair::Header;
@@ -23,8 +24,11 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub(super) fn low(self) -> u16 {
-        self.sequence as u16
+    pub(super) fn tag(self) -> Tag {
+        Tag {
+            context: self.context as u16,
+            sequence: self.sequence as u32,
+        }
     }
 }
 
@@ -50,6 +54,8 @@ pub(super) enum State {
 pub(super) struct Fate {
     pub(super) identifier: Identifier,
     pub(super) state: State,
+    /// It arrived, and at the time that a repair's age confirms.
+    pub(super) witness: bool,
 }
 
 /// The memory that all histories share, in members.
@@ -123,6 +129,13 @@ impl History {
             && (self.origin - margin..self.end() + margin).contains(&self.unwrap(header.sequence))
     }
 
+    pub(super) fn place(&self, sequence: Sequence) -> Place {
+        Place {
+            context: self.context,
+            sequence,
+        }
+    }
+
     pub(super) fn unwrap(&self, sequence: u32) -> Sequence {
         self.end() + Sequence::from(sequence.wrapping_sub(self.end() as u32) as i32)
     }
@@ -134,7 +147,17 @@ impl History {
 
     pub(super) fn set(&mut self, sequence: Sequence, identifier: Identifier, state: State) {
         if let Some(fate) = self.offset(sequence).and_then(|at| self.fates.get_mut(at)) {
-            *fate = Fate { identifier, state };
+            *fate = Fate {
+                identifier,
+                state,
+                witness: false,
+            };
+        }
+    }
+
+    pub(super) fn set_witness(&mut self, sequence: Sequence) {
+        if let Some(fate) = self.offset(sequence).and_then(|at| self.fates.get_mut(at)) {
+            fate.witness = true;
         }
     }
 

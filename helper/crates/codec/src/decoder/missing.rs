@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::history::{Place, Sequence};
 use super::index::Index;
 use super::ring::{Position, Ring};
-use super::window::Content;
+use super::window::{Content, Tag};
 use crate::packet::Marks;
 
 #[derive(Clone, Copy)]
@@ -64,7 +64,7 @@ impl Missing {
 
     pub(super) fn insert(&mut self, absence: Absence) -> Position {
         let at = self.ring.push(absence);
-        let member = absence.content.member_key(absence.place.low());
+        let member = absence.content.member_key(absence.place.tag());
         self.by_content.insert(absence.content.key(), at);
         self.by_member.insert(member, at);
         at
@@ -80,10 +80,10 @@ impl Missing {
         self.by_content.remove(at).then(|| self.ring[at])
     }
 
-    pub(super) fn find(&self, content: Content, sequence: u16) -> Option<Position> {
+    pub(super) fn find(&self, content: Content, tag: Tag) -> Option<Position> {
         self.by_member
-            .newest_first(content.member_key(sequence))
-            .find(|&at| (self.ring[at].content, self.ring[at].place.low()) == (content, sequence))
+            .newest_first(content.member_key(tag))
+            .find(|&at| self.ring[at].content == content && self.ring[at].place.tag().is(tag))
     }
 
     /// Of several missing twins, the one whose reorder window ends first.

@@ -171,7 +171,7 @@ impl Decoder {
         let owner = match awaited.and_then(|at| self.missing.close(at)) {
             Some(absence) => {
                 outcome::arrive(peer, &absence, now);
-                Owner::Claimed(absence.place.low(), absence.marks)
+                Owner::Claimed(absence.place.tag(), absence.marks)
             }
             None => Owner::Nobody,
         };

@@ -97,11 +97,11 @@ impl Decoder {
         let (Some(_), Some(rebuild)) = (self.peers.get(content.peer), absence.rebuilt) else {
             return Offer::Withheld;
         };
-        let Some(copy) = self.window.held_by(content, place.low()) else {
+        let Some(copy) = self.window.held_by(content, place.tag()) else {
             self.drops.window_full += 1;
             return Offer::Withheld;
         };
-        let marks = self.window.release(copy, place.low(), absence.marks);
+        let marks = self.window.release(copy, place.tag(), absence.marks);
         if let Some(cap) = &mut self.cap {
             cap.earn(now);
         }

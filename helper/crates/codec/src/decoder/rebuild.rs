@@ -105,14 +105,14 @@ impl Decoder {
 
     /// Moves a rebuilt member from the end of the buffer into the window.
     fn keep(&mut self, member: &Member, now: Duration) {
-        let Member { content, low, .. } = *member;
+        let Member { content, tag, .. } = *member;
         let start = self.buffer.len() - usize::from(content.identifier.length);
         let packet = Packet::parse(&self.buffer[start..]).expect("it was checked");
         self.window
-            .insert(content, &packet, Owner::Rebuilt(low), now, |old| {
+            .insert(content, &packet, Owner::Rebuilt(tag), now, |old| {
                 self.peers.evicted(old)
             });
-        if let Some(at) = self.missing.find(content, low) {
+        if let Some(at) = self.missing.find(content, tag) {
             let place = self.missing.get(at).place;
             let peer = self.peers.get(content.peer);
             let history = peer.and_then(|peer| peer.history(place.context));
@@ -126,7 +126,7 @@ impl Decoder {
     fn reject(&mut self) {
         self.drops.damaged_repair += 1;
         for member in self.members.iter().filter(|member| member.copy.is_none()) {
-            if let Some(at) = self.missing.find(member.content, member.low) {
+            if let Some(at) = self.missing.find(member.content, member.tag) {
                 self.missing.get(at).doubtful = true;
             }
         }

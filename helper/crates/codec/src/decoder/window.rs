@@ -25,31 +25,50 @@ impl Content {
         (self.identifier.to_bits(), self.peer.0.into())
     }
 
-    pub(super) fn member_key(self, sequence: u16) -> Key {
+    pub(super) fn member_key(self, tag: Tag) -> Key {
         let (identifier, peer) = self.key();
-        (identifier, peer | (u64::from(sequence) + 1) << 32)
+        (
+            identifier,
+            peer | (u64::from(tag.sequence as u16) + 1) << 32,
+        )
     }
 }
 
-/// Members go by the low half of their sequence alone. A recipe ties that to the identifier,
-/// whereas a damaged channel or epoch would make one packet pass for two.
+/// Tells apart the members that have one content.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Tag {
+    pub(super) context: u16,
+    pub(super) sequence: u32,
+}
+
+impl Tag {
+    /// Across contexts only the low half of the sequence counts. A recipe ties that to the
+    /// identifier, whereas a damaged channel or epoch would make one member pass for two.
+    pub(super) fn is(self, other: Self) -> bool {
+        match self.context == other.context {
+            true => self.sequence == other.sequence,
+            false => self.sequence as u16 == other.sequence as u16,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owner {
     Nobody,
     /// Matched by a member that the helper may have missed, so it may belong to a later twin.
-    Borrowed(u16),
+    Borrowed(Tag),
     /// The member got through, and should have come with these marks.
-    Claimed(u16, Marks),
+    Claimed(Tag, Marks),
     /// Rebuilt for the member, and not injected.
-    Rebuilt(u16),
+    Rebuilt(Tag),
 }
 
 impl Owner {
     /// The member that holds the copy for good.
-    fn holder(self) -> Option<u16> {
+    fn holder(self) -> Option<Tag> {
         match self {
             Self::Nobody | Self::Borrowed(_) => None,
-            Self::Claimed(sequence, _) | Self::Rebuilt(sequence) => Some(sequence),
+            Self::Claimed(tag, _) | Self::Rebuilt(tag) => Some(tag),
         }
     }
 }
@@ -65,10 +84,10 @@ pub(super) struct Seen {
 
 impl Seen {
     /// Whether it came over the WAN, and no other member has matched it.
-    pub(super) fn may_be(&self, sequence: u16) -> bool {
+    pub(super) fn may_be(&self, tag: Tag) -> bool {
         match self.owner {
             Owner::Nobody => true,
-            Owner::Borrowed(owner) | Owner::Claimed(owner, _) => owner == sequence,
+            Owner::Borrowed(owner) | Owner::Claimed(owner, _) => owner.is(tag),
             Owner::Rebuilt(_) => false,
         }
     }
@@ -149,10 +168,10 @@ impl Window {
     }
 
     /// The newest copy that this member has claimed, or that was rebuilt for it.
-    pub(super) fn held_by(&self, content: Content, sequence: u16) -> Option<Position> {
+    pub(super) fn held_by(&self, content: Content, tag: Tag) -> Option<Position> {
         self.by_holder
-            .newest_first(content.member_key(sequence))
-            .find(|&at| self.is(at, content, Some(sequence)))
+            .newest_first(content.member_key(tag))
+            .find(|&at| self.is(at, content, Some(tag)))
     }
 
     /// Members take the oldest free copy. Were they to leave it, it could be evicted unclaimed
@@ -170,9 +189,9 @@ impl Window {
             // A free copy keeps its place in the line.
             None if self.by_holder.contains(at) => {}
             None => self.by_holder.insert(seen.content.key(), at),
-            Some(sequence) => {
+            Some(tag) => {
                 self.by_holder.remove(at);
-                self.by_holder.insert(seen.content.member_key(sequence), at);
+                self.by_holder.insert(seen.content.member_key(tag), at);
             }
         }
     }
@@ -181,7 +200,7 @@ impl Window {
     ///
     /// Twins may differ in their marks, and the member left without a copy need not be the one
     /// that was lost. If another member took a copy with this one's marks, the two trade.
-    pub(super) fn release(&mut self, at: Position, sequence: u16, mut marks: Marks) -> Marks {
+    pub(super) fn release(&mut self, at: Position, tag: Tag, mut marks: Marks) -> Marks {
         let content = self.store[at].content;
         loop {
             let trade = self.copies(content).take(TWIN_SEARCH).find_map(|twin| {
@@ -200,7 +219,7 @@ impl Window {
             marks = wanted;
         }
         self.store[at].marks = marks;
-        self.store[at].owner = Owner::Claimed(sequence, marks);
+        self.store[at].owner = Owner::Claimed(tag, marks);
         marks
     }
 
@@ -210,7 +229,12 @@ impl Window {
             .filter(move |&at| self.store[at].content == content)
     }
 
-    fn is(&self, at: Position, content: Content, holder: Option<u16>) -> bool {
-        self.store[at].content == content && self.store[at].owner.holder() == holder
+    fn is(&self, at: Position, content: Content, holder: Option<Tag>) -> bool {
+        let seen = &self.store[at];
+        seen.content == content
+            && match (seen.owner.holder(), holder) {
+                (Some(a), Some(b)) => a.is(b),
+                (a, b) => a == b,
+            }
     }
 }

@@ -1,0 +1,12 @@
+//! The codec's tests, in one program to keep the build short. All randomness is seeded.
+
+mod decoding;
+mod encoding;
+mod formats;
+mod memory;
+mod properties;
+mod rates;
+mod support;
+mod twins;
+mod vectors;
+mod watching;

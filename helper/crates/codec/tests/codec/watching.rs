@@ -1,0 +1,111 @@
+//! What the helper itself missed is not loss.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use maelstrom_codec::*;
+
+use crate::support::*;
+
+/// Mostly distinct packets, all identical ones, and a short cycle.
+fn streams(count: usize) -> [Vec<Vec<u8>>; 4] {
+    let keepalive = |n| numbered(if n % 97 == 0 { 0 } else { n });
+    [
+        all_numbered(count),
+        vec![numbered(0); count],
+        (0..count).map(|n| numbered(n % 50)).collect(),
+        (0..count).map(keepalive).collect(),
+    ]
+}
+
+#[test]
+fn a_helper_that_starts_under_traffic_invents_nothing() {
+    for (kind, packets) in streams(1500).iter().enumerate() {
+        for gap in [Duration::from_micros(5), GAP, ms(3), ms(50)] {
+            let wire = send_every(gap, config("xor:8:1,19,41"), packets);
+            for start in (1..1000).step_by(37) {
+                let mut receiver = Receiver::new();
+                receiver.peer = receiver.decoder.add_peer(wire[start].at);
+                let lost = receiver.run(&wire[start..]).received().lost;
+                assert_eq!(lost, 0, "stream {kind}, {gap:?} apart, from {start}");
+            }
+        }
+    }
+}
+
+#[test]
+fn ring_drops_are_not_loss() {
+    let mut rng = Rng::with_seed(1);
+    for (kind, packets) in streams(20_000).iter().enumerate() {
+        let mut receiver = Receiver::new();
+        for batch in send("xor:8:1,19,41", packets).chunks(32) {
+            // The helper hears of a drop only after the frames behind it.
+            let dropped = if rng.u8(..20) == 0 {
+                rng.usize(1..32)
+            } else {
+                0
+            };
+            receiver.feed(&batch[dropped.min(batch.len())..]);
+            if dropped > 0 {
+                receiver.decoder.blind(batch[batch.len() - 1].at);
+            }
+        }
+        assert_eq!(receiver.run(&[]).received().lost, 0, "stream {kind}");
+    }
+}
+
+#[test]
+fn an_earlier_member_proves_that_the_helper_was_watching() {
+    let wire = without(&send("xor:8:1", &all_numbered(200)), [30, 100]);
+    let mut receiver = Receiver::new();
+    receiver.peer = receiver.decoder.add_peer(START);
+    let receiver = receiver.run(&wire);
+    // Both are within the slack, and nothing before member 30 is a reorder window clear of START.
+    assert_eq!(receiver.rebuilt, [numbered(100)]);
+    assert_eq!(receiver.decoder.drops().unwatched, 1);
+}
+
+#[test]
+fn packets_that_left_the_window_are_not_loss_however_late_the_repairs() {
+    let small = DecoderConfig {
+        window_bytes: 1_000_000,
+        ..DecoderConfig::default()
+    };
+    // The window holds about 1,170 packets, or 117 ms.
+    for (kind, packets) in streams(10_000).iter().enumerate() {
+        for (code, backlog) in [("xor:8:1,19,41", 100), ("xor:8:1,401", 0)] {
+            let mut wire = send(code, packets);
+            for event in wire.iter_mut().filter(|event| event.member.is_none()) {
+                event.at += ms(backlog).min((event.at - START) / 2);
+            }
+            wire.sort_by_key(|event| event.at);
+            let lost = Receiver::with(small).run(&wire).received().lost;
+            assert_eq!(lost, 0, "stream {kind}, {code}");
+        }
+    }
+}
+
+#[test]
+fn a_full_window_still_recovers_at_a_high_rate() {
+    let small = DecoderConfig {
+        window_bytes: 1_000_000,
+        ..DecoderConfig::default()
+    };
+    let packets = all_numbered(10_000);
+    let wire = send_every(GAP / 10, config("xor:8:1,19,41"), &packets);
+    let receiver = Receiver::with(small).run(&without(&wire, [5000, 9000]));
+    assert_eq!(receiver.rebuilt, [numbered(5000), numbered(9000)]);
+}
+
+#[test]
+fn slow_packets_stay_in_the_window_but_stale_ones_are_not_revived() {
+    let unflushed = EncoderConfig {
+        budget_bps: 0,
+        ..config("xor:8:1")
+    };
+    let wire = send_every(ms(2000), unflushed, &all_numbered(16));
+    let receiver = Receiver::new().run(&without(&wire, [2, 15]));
+    assert_eq!(receiver.rebuilt, [numbered(15)]);
+    assert_eq!(receiver.decoder.drops().stale, 1);
+    assert_eq!(receiver.received().unrecovered, 1);
+}
