@@ -2,7 +2,7 @@
 
 use maelstrom_codec::{Family, Packet, PacketError};
 
-/// Room for a cooked header and four VLAN tags.
+/// Room for a cooked header and four VLAN tags, or Ethernet and five.
 pub const MAX_HEADER: usize = 36;
 
 const VLAN_TYPES: [u16; 3] = [0x8100, 0x88a8, 0x9100];

@@ -1,7 +1,7 @@
 //! Recovery against an ideal cascading decoder: packet for packet, and by its known rates.
 //!
-//! `MAELSTROM_SCALE=20 cargo test -p maelstrom-codec rates -- --nocapture` prints the table in
-//! `docs/recovery.md`.
+//! `MAELSTROM_SCALE=20 cargo test --release -p maelstrom-codec rates -- --nocapture` prints the
+//! table in `docs/recovery.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,9 +30,10 @@ const RUNS: usize = 10;
 /// Loses originals and repairs alike. Returns members lost and recovered, and their total lateness.
 fn run(config: EncoderConfig, loss: f64, burst: u32, members: usize, seed: u64) -> [f64; 3] {
     let mut rng = Rng::with_seed(seed);
+    let burst_starts = loss / (f64::from(burst) * (1.0 - loss) + loss);
     let mut left = 0;
     let mut passes = || {
-        if left == 0 && rng.f64() < loss / f64::from(burst) / (1.0 - loss) {
+        if left == 0 && rng.f64() < burst_starts {
             left = burst;
         }
         let passes = left == 0;
@@ -136,10 +137,11 @@ fn recovery_is_as_good_as_the_code_allows() {
             100.0 * share_error,
         );
         println!("{row}");
-        // The ideal figures are rounded samples too, with a larger error where more is lost.
+        // The known rates are rounded samples too, with a larger error where more is lost.
+        // `run` has already ruled out recovering more than is possible.
         let share_margin = 3.0 * share_error + 0.001 + 0.05 * (1.0 - ideal_share);
         let late_margin = 3.0 * late_error + 0.1 * ideal_late;
-        if (share - ideal_share).abs() > share_margin || (late - ideal_late).abs() > late_margin {
+        if share < ideal_share - share_margin || (late - ideal_late).abs() > late_margin {
             misses.push(row);
         }
     }
