@@ -57,7 +57,8 @@ def test_a_lone_packet_is_recovered_from_a_flush(lab, ip_length, eventually):
 
 
 @pytest.mark.parametrize("version", [4, 6])
-def test_traceroute_sees_each_router_and_no_probe_is_revived(lab, version):
+def test_traceroute_sees_each_router_and_no_probe_is_revived(lab, version, prime):
+    prime(lab, "a1", "b1", version)
     family, level, limit, errors = {
         4: (socket.AF_INET, socket.IPPROTO_IP, socket.IP_TTL, 11),
         6: (socket.AF_INET6, socket.IPPROTO_IPV6, socket.IPV6_UNICAST_HOPS, 25),
@@ -82,4 +83,4 @@ def test_traceroute_sees_each_router_and_no_probe_is_revived(lab, version):
         assert sink.recv(64) == bytes([3])
         sink.settimeout(0.7)
         with pytest.raises(TimeoutError):
-            sink.recv(64)
+            pytest.fail(f"probe {sink.recv(64)[0]} was injected")
