@@ -23,7 +23,7 @@ def test_a_reset_empties_the_bins_and_starts_a_new_epoch(edge, traffic):
     edge.expect()
     after = edge.protect(traffic.mixed(400))
     assert header(after[0]).epoch != header(before[0]).epoch
-    assert min(header(repair).sequence for repair in after) == 7
+    assert min(header(repair).sequence for repair in after) == 0
 
 
 def test_a_change_to_one_channel_leaves_the_others_bins(edge, traffic):

@@ -16,7 +16,7 @@ def age():
 
 @pytest.mark.parametrize("length", [40, 1500])
 def test_a_lone_packet_is_flushed_once_in_every_layer(edge, traffic, length):
-    edge.configure(peer(code="xor:8:1,3,5", flush_age=SOON))
+    edge.configure(peer(code="xor:8:1,3,4", flush_age=SOON))
     edge.protect([traffic.frame(length)])
     edge.tick([0, 0, 0])
     edge.expect(repairs=edge.flushed((0, 0), (1, 0), (2, 0)))
@@ -26,7 +26,7 @@ def test_a_lone_packet_is_flushed_once_in_every_layer(edge, traffic, length):
 
 
 def test_a_tick_flushes_only_the_bins_that_it_names(edge, traffic):
-    edge.configure(peer(code="xor:8:4,5", flush_age=SOON))
+    edge.configure(peer(code="xor:16:4,5", flush_age=SOON))
     edge.protect(traffic.mixed(3))
     edge.tick([1, 2])
     edge.expect(repairs=edge.flushed((0, 1), (1, 2)))
@@ -37,7 +37,7 @@ def test_a_tick_flushes_only_the_bins_that_it_names(edge, traffic):
 
 
 def test_a_young_bin_waits_and_later_layers_wait_longer(edge, traffic):
-    edge.configure(peer(code="xor:8:1,100", flush_age=1.0))
+    edge.configure(peer(code="xor:64:1,30", flush_age=1.0))
     started = time.monotonic()
     edge.protect([traffic.frame(200)], settle=False)
     passed = time.monotonic()

@@ -21,6 +21,15 @@ def clones_dropped(edge):
         edge.run(switch.insert(saved))
 
 
+def drain(edge):
+    """Wait until the switch has worked its backlog off."""
+    before = None
+    while (now := edge.counters()) != before:
+        before = now
+        while edge.pump(1):
+            pass
+
+
 def lists(repair, sequence):
     fields = header(repair)
     back, rest = divmod(fields.sequence - sequence, fields.interleave)
@@ -60,7 +69,7 @@ def test_slow_recirculation_never_yields_a_wrong_repair(edge, traffic):
             edge.wait(lambda n=start + 50: len(edge.out["wan"]) == n)
     finally:
         edge.switch.limit_recirculation(0)
-    edge.wait(lambda: edge.repairs and not edge.pump(1.5))
+    drain(edge)
     assert edge.out["wan"] == sent
     assert set(map(ageless, edge.repairs)) < possible
     assert edge.counted("dropped")["stale_pass"] > 0

@@ -17,7 +17,7 @@ const bit<8> WIRE_VERSION = 1;
 const bit<8> TYPE_REPAIR = 1;
 const bit<8> FLAG_FLUSHED = 0x01;
 const bit<8> FLAG_DELAYED = 0x02;
-const bit<16> FIRST_SOURCE_PORT = 49152;
+const bit<16> FIRST_SOURCE_PORT = 49408;
 
 // docs/helper.md
 const bit<8> SHIM_FRAME = 1;

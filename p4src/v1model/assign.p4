@@ -60,6 +60,10 @@ control AssignLayer(in code_t code, in member_t member, in bool restart, in time
             round = 0;
             phase = 0;
         }
+        phase = phase + stride;
+        if (phase >= code.r) {
+            phase = phase - code.r;
+        }
 
         // A bin's cells lie one interleave apart, and `bank` is the offset of the one in use.
         bin_index = index * MAX_INTERLEAVE + (bit<32>) bin;
@@ -104,7 +108,6 @@ control AssignLayer(in code_t code, in member_t member, in bool restart, in time
 
         // The schedule of docs/wire-format.md, one member on.
         bin = bin + 1;
-        phase = phase + stride;
         if (bin == ticket.interleave) {
             bin = 0;
             round = round == code.r - 1 ? 0 : round + 1;
@@ -112,7 +115,7 @@ control AssignLayer(in code_t code, in member_t member, in bool restart, in time
         }
         layer_bin.write(index, bin);
         layer_round.write(index, round);
-        layer_phase.write(index, phase >= code.r ? phase - code.r : phase);
+        layer_phase.write(index, phase);
     }
 }
 

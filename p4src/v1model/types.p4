@@ -161,7 +161,7 @@ struct headers_t {
 
 // What a layer needs of the channel's entry before the clone.
 struct layer_t {
-    // How far the phase moves from one bin to the next.
+    // How far the phase moves before each bin, modulo r. A round starts from its own number.
     bit<8> stride;
     // The age in microseconds at which a bin is flushed.
     bit<32> due;

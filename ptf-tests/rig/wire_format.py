@@ -109,7 +109,7 @@ class Envelope:
             network = IPv6(**ends, tc=self.dscp << 2, hlim=255)
         else:
             network = IP(**ends, tos=self.dscp << 2, ttl=255, id=0, flags="DF")
-        source_port = 49152 + header.sequence // 256 % self.source_ports
+        source_port = 49408 + header.sequence // 256 % self.source_ports
         transport = UDP(sport=source_port, dport=self.port, chksum=0)
         return bytes(network / transport / (bytes(header) + body))
 
@@ -133,7 +133,7 @@ class Encoder:
         segments = []
         for layer, interleave in enumerate(self.interleaves):
             lap, number = divmod(member.sequence, interleave)
-            phase = (lap + number * max(1, self.r // interleave)) % self.r
+            phase = (lap - (number + 1) * max(1, self.r // interleave)) % self.r
             if self.delayed and phase == 0:
                 segments += self.fire(layer, number)
             self.bins.setdefault((layer, number), []).append(member)
@@ -168,5 +168,6 @@ class Encoder:
             segments.append(self.envelope.wrap(header, total[-share:] + recipe))
             total, recipe = total[:-share], b""
             header.offset += share
-            share = self.envelope.room // 256 * 256
+            room = self.envelope.room
+            share = room if len(total) <= room else room // 256 * 256
         return segments

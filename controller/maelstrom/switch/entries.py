@@ -162,7 +162,7 @@ def protect(site: Site, peer: Peer, epoch: int) -> Entry:
     for layer, interleave in itertools.zip_longest(range(MAX_LAYERS), code.interleaves):
         interleave = interleave or 0
         params[f"interleave{layer}"] = interleave
-        params[f"stride{layer}"] = max(1, code.r // interleave) % code.r if interleave else 0
+        params[f"stride{layer}"] = -max(1, code.r // interleave) % code.r if interleave else 0
         params[f"due{layer}"] = round(peer.flush_age * 1e6) * interleave
     return Entry("channels", {"channel": peer.channel}, "protect", params)
 

@@ -257,8 +257,8 @@ impl Layer {
         let r = usize::from(code.r());
         let layer = |interleave: usize| {
             let stagger = (r / interleave).max(1);
-            let bin = |number| Bin {
-                phase: (number * stagger % r) as u8,
+            let bin = |number: usize| Bin {
+                phase: ((r - (number + 1) * stagger % r) % r) as u8,
                 ..Bin::default()
             };
             Self {
@@ -318,7 +318,7 @@ impl Bin {
             true => self.used,
             false => whole_units(beside_recipe),
         };
-        let (earlier, last) = self.xor[start..].split_at(self.used - first);
+        let (mut earlier, last) = self.xor[start..].split_at(self.used - first);
         self.recipe.reverse();
         emit(Segment {
             header,
@@ -326,7 +326,13 @@ impl Bin {
             recipe: &self.recipe,
         });
         let mut offset = first;
-        for xor in earlier.rchunks(whole_units(room)) {
+        while !earlier.is_empty() {
+            let share = match earlier.len() <= room {
+                true => earlier.len(),
+                false => whole_units(room),
+            };
+            let xor;
+            (earlier, xor) = earlier.split_at(earlier.len() - share);
             header.offset = offset as u16;
             emit(Segment {
                 header,

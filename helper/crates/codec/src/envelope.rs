@@ -10,7 +10,7 @@ pub const DEFAULT_PORT: u16 = 6235;
 /// The smallest WAN MTU that the wire format allows.
 pub const MIN_MTU: usize = 1280;
 
-const FIRST_SOURCE_PORT: u16 = 49152;
+const FIRST_SOURCE_PORT: u16 = 49408;
 const UDP_HEADER: usize = 8;
 const INITIAL_TTL: u8 = 255;
 

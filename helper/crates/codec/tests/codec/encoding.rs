@@ -16,7 +16,7 @@ fn bins_fire_by_the_phase_formula() {
             let mut bins = vec![Vec::new(); interleave];
             for n in 0..1500 {
                 let bin = n % interleave;
-                let phase = (n / interleave + bin * (r / interleave).max(1)) % r;
+                let phase = (n / interleave + r - (bin + 1) * (r / interleave).max(1) % r) % r;
                 let mut expected = Vec::new();
                 if delayed && phase == 0 {
                     expected = std::mem::take(&mut bins[bin]);
@@ -65,10 +65,10 @@ fn segments_fit_the_mtu_and_two_suffice_for_members_that_do() {
 
 #[test]
 fn a_lone_packet_is_flushed_once_per_layer_at_its_age() {
-    let mut encoder = Encoder::new(config("xor:8:1,19,41"));
+    let mut encoder = Encoder::new(config("xor:8:1,3,4"));
     assert_eq!(encoder.next_deadline(), None);
     encoder.push(&view(&numbered(0)), START, |_| panic!("no bin is full"));
-    for (layer, age) in [(0, 10), (1, 190), (2, 410)] {
+    for (layer, age) in [(0, 10), (1, 30), (2, 40)] {
         assert_eq!(encoder.next_deadline(), Some(START + ms(age)));
         encoder.flush(START + ms(age - 1), |_| panic!("too early"));
         let mut headers = Vec::new();

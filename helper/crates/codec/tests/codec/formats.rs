@@ -137,7 +137,7 @@ fn a_heartbeat_survives_routers_but_not_damage() {
     for envelope in envelopes() {
         let mut buffer = [0xff; 80];
         let len = envelope.write_heartbeat(&heartbeat, &mut buffer);
-        assert_eq!(view(&buffer).ports(), Some((49153, 6235)));
+        assert_eq!(view(&buffer).ports(), Some((49409, 6235)));
         assert_eq!(view(&buffer).dscp(), 8);
         let routed = marked(&buffer[..len], 250, 3);
         let datagram = Datagram::open(&view(&routed)).unwrap();

@@ -315,7 +315,8 @@ fn a_one_way_channel_needs_no_answer() {
     pair.connected = false;
     pair.lose(&udp(9));
     pair.run(11);
-    assert_eq!(pair.take(0, Port::Repairs).len(), 1);
+    // The staggered start fires the two wide layers at once, and the first is flushed.
+    assert_eq!(pair.take(0, Port::Repairs).len(), 3);
 }
 
 #[test]
@@ -418,7 +419,8 @@ fn a_backlog_does_not_end_the_reorder_window() {
 
 #[test]
 fn a_senders_backlog_does_not_turn_what_the_peer_missed_into_loss() {
-    let mut pair = Pair::usual();
+    let one_layer = with(site(1), "/peers/0/code", json!("xor:8:1"));
+    let mut pair = Pair::new([one_layer, site(2)]);
     pair.lose(&udp(9));
     let due = pair.now + 10 * MS;
     pair.edges[1].missed(Side::Wan, due);
