@@ -97,7 +97,7 @@ def run(file: Path) -> None:
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # The reconciler reports a lost switch once; finsy would at every attempt.
-    logging.getLogger("finsy").setLevel(logging.CRITICAL + 1)
+    logging.getLogger("finsy").setLevel(logging.CRITICAL)
     daemon.run(file)
 
 

@@ -1,7 +1,7 @@
 // Finds the cells that this pass completed, and turns the packet into one job per segment.
 
-control FireLayer(in code_t code, in ticket_t ticket, inout bit<16> group, inout bit<16> needed)
-                 (bit<8> layer) {
+control FireLayer(in code_t code, in ticket_t ticket, inout bit<16> group, inout bit<16> needed,
+                  in bit<8> layer) {
     generation_t generation;
     bit<8> awaited;
     bit<8> flags;
@@ -14,7 +14,8 @@ control FireLayer(in code_t code, in ticket_t ticket, inout bit<16> group, inout
                 cell_generation.read(generation, ticket.closed);
                 cell_flags.read(flags, ticket.closed);
                 if (generation == ticket.closed_generation && flags & FLAG_UNFIRED != 0) {
-                    cell_flags.write(ticket.closed, flags & ~FLAG_UNFIRED);
+                    flags = flags & ~FLAG_UNFIRED;
+                    cell_flags.write(ticket.closed, flags);
                     cell_length.read(length, ticket.closed);
                     group = group | 16w1 << 2 * layer;
                     if (length > code.whole) {
@@ -32,16 +33,13 @@ control FireLayer(in code_t code, in ticket_t ticket, inout bit<16> group, inout
 }
 
 control Fire(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
-    FireLayer(0) layer0;
-    FireLayer(1) layer1;
-    FireLayer(2) layer2;
-    FireLayer(3) layer3;
+    FireLayer() layer;
 
     apply {
-        layer0.apply(meta.code, meta.ticket0, meta.group, meta.needed);
-        layer1.apply(meta.code, meta.ticket1, meta.group, meta.needed);
-        layer2.apply(meta.code, meta.ticket2, meta.group, meta.needed);
-        layer3.apply(meta.code, meta.ticket3, meta.group, meta.needed);
+        layer.apply(meta.code, meta.ticket0, meta.group, meta.needed, 0);
+        layer.apply(meta.code, meta.ticket1, meta.group, meta.needed, 1);
+        layer.apply(meta.code, meta.ticket2, meta.group, meta.needed, 2);
+        layer.apply(meta.code, meta.ticket3, meta.group, meta.needed, 3);
 
         if (meta.group == 0) {
             mark_to_drop(standard);

@@ -7,7 +7,8 @@ const row_t LOW_BYTES = (row_t) (((1 << 2047) - 1 + (1 << 2047)) / 0x0101);
 // state, low byte first, into the start of the row.
 #define HASH_ROW(n)                                                                           \
     if (hdr.row##n.isValid()) {                                                               \
-        meta.row = (hdr.row##n.bits & LOW_BYTES) << 8 | (hdr.row##n.bits >> 8) & LOW_BYTES;   \
+        meta.row = hdr.row##n.bits;                                                           \
+        swap();                                                                               \
         hash(crc16, HashAlgorithm.crc16, 16w0,                                                \
              { meta.row ^ (crc16[7:0] ++ crc16[15:8] ++ 2032w0) }, 32w0x10000);               \
         hash(crc32, HashAlgorithm.crc32, 32w0,                                                \
@@ -21,6 +22,13 @@ control Identify(inout headers_t hdr, inout metadata_t meta, out bit<96> entry) 
     bit<32> crc32;
     bit<32> restore;
 
+    action swap() { meta.row = (meta.row & LOW_BYTES) << 8 | (meta.row >> 8) & LOW_BYTES; }
+
+    action make_entry() {
+        restore = meta.member.ttl ++ meta.member.tos ++ meta.member.sequence[15:0];
+        entry = meta.member.length ++ crc16 ++ (~crc32 ^ restore) ++ restore;
+    }
+
     apply {
         crc16 = 0;
         crc32 = 0xFFFFFFFF;
@@ -30,7 +38,6 @@ control Identify(inout headers_t hdr, inout metadata_t meta, out bit<96> entry) 
         HASH_ROW(2)
         HASH_ROW(1)
         HASH_ROW(0)
-        restore = meta.member.ttl ++ meta.member.tos ++ meta.member.sequence[15:0];
-        entry = meta.member.length ++ crc16 ++ (~crc32 ^ restore) ++ restore;
+        make_entry();
     }
 }

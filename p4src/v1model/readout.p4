@@ -3,10 +3,11 @@
 #define READ_ROW(n)                                     \
     if (rows > n) {                                     \
         hdr.row##n.setValid();                          \
-        cell_xor.read(hdr.row##n.bits, first_row + n);  \
+        cell_xor.read(hdr.row##n.bits, index);          \
+        index = index + 1;                              \
     }
 
-control ReadXor(inout headers_t hdr, inout metadata_t meta, in bit<32> first_row,
+control ReadXor(inout headers_t hdr, inout metadata_t meta, inout bit<32> index,
                 in bit<16> length) {
     bit<32> rows;
 
@@ -19,7 +20,7 @@ control ReadXor(inout headers_t hdr, inout metadata_t meta, in bit<32> first_row
         READ_ROW(4)
         READ_ROW(5)
         if (length & (ROW_BYTES - 1) != 0) {
-            cell_xor.read(meta.row, first_row + rows);
+            cell_xor.read(meta.row, index);
             if (length & 32 != 0) {
                 hdr.part32 = { meta.row[255:0] };
                 meta.row = (row_t) meta.row[2047:256];
@@ -38,10 +39,11 @@ control ReadXor(inout headers_t hdr, inout metadata_t meta, in bit<32> first_row
 #define READ_WORD(n)                                         \
     if (words > n) {                                         \
         hdr.word##n.setValid();                              \
-        cell_recipe.read(hdr.word##n.bits, first_word + n);  \
+        cell_recipe.read(hdr.word##n.bits, index);           \
+        index = index + 1;                                   \
     }
 
-control ReadRecipe(inout headers_t hdr, inout metadata_t meta, in bit<32> first_word,
+control ReadRecipe(inout headers_t hdr, inout metadata_t meta, inout bit<32> index,
                    in bit<8> count) {
     bit<32> words;
 
@@ -52,7 +54,7 @@ control ReadRecipe(inout headers_t hdr, inout metadata_t meta, in bit<32> first_
         READ_WORD(2)
         READ_WORD(3)
         if (count & 15 != 0) {
-            cell_recipe.read(meta.word, first_word + words);
+            cell_recipe.read(meta.word, index);
             if (count & 1 != 0) {
                 hdr.entries1 = { meta.word[95:0] };
                 meta.word = (recipe_word_t) meta.word[1535:96];
@@ -82,6 +84,10 @@ control ReadOut(inout headers_t hdr, inout metadata_t meta, in bit<16> copy, in 
     generation_t generation;
     bit<16> length;
     time_t age;
+    bit<32> index;
+
+    action locate_recipe() { index = ticket.closed * RECIPE_WORDS; }
+    action locate_rows() { index = ticket.closed * ROWS + (bit<32>) (hdr.repair.offset >> 8); }
 
     apply {
         ticket = meta.ticket0;
@@ -105,14 +111,16 @@ control ReadOut(inout headers_t hdr, inout metadata_t meta, in bit<16> copy, in 
             if (length > meta.code.whole) {
                 length = meta.code.cut;
             }
-            read_recipe.apply(hdr, meta, ticket.closed * RECIPE_WORDS, hdr.repair.count);
+            locate_recipe();
+            read_recipe.apply(hdr, meta, index, hdr.repair.count);
             bytes = 20 + length + 12 * (bit<16>) hdr.repair.count;
         } else {
             hdr.repair.offset = meta.code.cut;
             length = length > meta.code.cut ? length - meta.code.cut : 0;
             bytes = 20 + length;
         }
-        read_xor.apply(hdr, meta, ticket.closed * ROWS + (bit<32>) (hdr.repair.offset >> 8), length);
+        locate_rows();
+        read_xor.apply(hdr, meta, index, length);
 
         // Last, because ingress runs in another thread and may claim the cell meanwhile.
         cell_generation.read(generation, ticket.closed);

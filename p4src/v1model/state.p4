@@ -1,4 +1,9 @@
 // Registers and counters. Ingress and egress both use them, so they are global.
+//
+// Most of BMv2's time goes into clearing variables, for every packet and every copy, and the
+// compiler makes a new one for each expression that is passed to a register. So controls are
+// instantiated once and applied to each layer, indices are worked out in actions, which the compiler
+// leaves alone, and values are changed in place before they are written.
 
 // By channel.
 register<bit<16>>(CHANNELS + 1) channel_epoch;

@@ -200,7 +200,7 @@ struct metadata_t {
     // The room that the longest of those segments needs.
     bit<16> needed;
 
-    // BMv2 clears every variable for every packet, so controls share these wide ones.
+    // Scratch.
     row_t row;
     recipe_word_t word;
 }

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import random
 from collections.abc import AsyncIterator, Iterator, Mapping
 
@@ -21,6 +22,28 @@ from maelstrom.targets import Target
 EPOCHS = 0xFFFF
 # Loading a pipeline is the slowest call.
 PATIENCE = 60
+
+
+@contextlib.contextmanager
+def _cause_of_failure() -> Iterator[None]:
+    """When loading the pipeline fails, finsy only logs why, and raises CancelledError."""
+    causes: list[BaseException] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.exc_info and record.exc_info[1]:
+            causes.append(record.exc_info[1])
+        return False
+
+    logging.getLogger("finsy").addFilter(note)
+    try:
+        yield
+    except asyncio.CancelledError:
+        task = asyncio.current_task()
+        if task and task.cancelling():
+            raise
+        raise (causes[0] if causes else TimeoutError()) from None
+    finally:
+        logging.getLogger("finsy").removeFilter(note)
 
 
 class Driver:
@@ -55,7 +78,8 @@ class Driver:
             return
         await self.close()
         async with self._talking():
-            await self._session.enter_async_context(self.switch)
+            with _cause_of_failure():
+                await self._session.enter_async_context(self.switch)
             if not self.switch.is_primary:
                 raise MaelstromError(
                     f"another controller holds the switch at {self.switch.address}"

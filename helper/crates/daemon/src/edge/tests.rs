@@ -420,7 +420,7 @@ fn a_backlog_does_not_end_the_reorder_window() {
 #[test]
 fn a_senders_backlog_does_not_turn_what_the_peer_missed_into_loss() {
     let one_layer = with(site(1), "/peers/0/code", json!("xor:8:1"));
-    let mut pair = Pair::new([one_layer, site(2)]);
+    let mut pair = Pair::acquainted([one_layer, site(2)]);
     pair.lose(&udp(9));
     let due = pair.now + 10 * MS;
     pair.edges[1].missed(Side::Wan, due);
