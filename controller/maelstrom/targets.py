@@ -16,6 +16,8 @@ class Target:
     # The longest IP packet that it protects, whatever the WAN's MTU.
     max_length: int = 1500
     tick_bytes: int = 64
+    # Whether its pipeline makes the segments of repairs with multicast groups.
+    multicast: bool = False
 
     def check_code(self, code: Code | None) -> None:
         if code and max(code.interleaves) > self.max_interleave:
@@ -28,6 +30,7 @@ TARGETS = {
     target.name: target
     for target in (
         Target("linux", has_switch=False, max_interleave=MAX_SPAN, max_length=9216),
-        Target("bmv2", tick_bytes=1514),
+        Target("bmv2", tick_bytes=1514, multicast=True),
+        Target("dpdk"),
     )
 }

@@ -1,6 +1,7 @@
 """The controller against each pipeline's committed P4Info. Most of this needs no compiler."""
 
 import re
+import shutil
 from dataclasses import replace
 from ipaddress import ip_address, ip_network
 
@@ -9,6 +10,7 @@ import pytest
 
 from maelstrom import compiler, paths, sitefile
 from maelstrom.codes import Code
+from maelstrom.errors import MaelstromError
 from maelstrom.site import Exclusion, Switch
 from maelstrom.switch import contract, entries, tables
 from maelstrom.targets import TARGETS
@@ -39,8 +41,36 @@ def test_the_committed_p4info_is_current():
     assert outline(committed("bmv2")) == outline(compiled), f"copy {compiler.P4INFO} from build/"
 
 
+def test_the_committed_dpdk_pipeline_is_current():
+    assert compiler.is_current("dpdk"), "p4src has changed: run `make pipelines`"
+
+
+@pytest.mark.parametrize("file", ["pna/absorb.p4", "shared/sites.p4"])
+def test_without_a_compiler_a_stale_dpdk_pipeline_is_refused(file, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "SOURCES", shutil.copytree(compiler.SOURCES, tmp_path / "p4src"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert compiler.ensure("dpdk").program.is_file()
+    with (compiler.SOURCES / file).open("a") as source:
+        source.write("const bit<8> MORE = 1;\n")
+    with pytest.raises(MaelstromError, match="p4c-dpdk is not on PATH"):
+        compiler.ensure("dpdk")
+
+
+def test_every_pipeline_has_the_same_names():
+    def names(target):
+        by_table, by_action, counters = outline(committed(target))
+        return (
+            {name: [key[0] for key in keys] for name, (_, keys) in by_table.items()},
+            {name: [param[0] for param in params] for name, params in by_action.items()},
+            counters,
+        )
+
+    assert names("dpdk") == names("bmv2")
+
+
+@pytest.mark.parametrize("target", ["bmv2", "dpdk"])
 @pytest.mark.parametrize("addresses", [("10.1.0.253", "10.2.0.253"), ("fd00::1", "fd00::2")])
-def test_entries_at_the_site_files_limits_fit_the_p4info(addresses):
+def test_entries_at_the_site_files_limits_fit_the_p4info(addresses, target):
     site = sitefile.load(paths.CHECKOUT / "targets/linux/site.yaml")
     own, remote = map(ip_address, addresses)
     peer = replace(site.peers[0], address=remote, code=Code(64, (1, 2, 127, 128)))
@@ -48,13 +78,13 @@ def test_entries_at_the_site_files_limits_fit_the_p4info(addresses):
     rules = [Exclusion(ip_network(f"10.9.{n}.0/24"), port=n + 1, dscp=63) for n in range(32)]
     site = replace(
         site,
-        target=TARGETS["bmv2"],
+        target=TARGETS[target],
         edge=replace(site.edge, address=own, vlan=4094, wan_mtu=9216),
         peers=(peer,),
         prefixes=tuple(ip_network(f"11.{n // 256}.{n % 256}.0/24") for n in range(398)),
         exclude=tuple(rules),
     )
-    schema = committed("bmv2")
+    schema = committed(target)
     wanted = [
         *entries.fixed(site, Switch("helper0")),
         entries.route(site, peer, "02:00:00:00:00:01"),
@@ -67,8 +97,9 @@ def test_entries_at_the_site_files_limits_fit_the_p4info(addresses):
         assert 0 < 2 * ids.count(table.id) <= table.size, table.alias
 
 
-def test_the_controllers_numbers_are_the_pipelines():
-    files = ("shared/define.p4", "v1model/types.p4")
+@pytest.mark.parametrize("folder", ["v1model", "pna"])
+def test_the_controllers_numbers_are_the_pipelines(folder):
+    files = ("shared/define.p4", f"{folder}/types.p4")
     text = "".join((compiler.SOURCES / file).read_text() for file in files)
     numbers = {n: int(v, 0) for n, v in re.findall(r"const \S+ (\w+) = (0x\w+|\d+);", text)}
 

@@ -55,7 +55,7 @@ class Driver:
         )
         self.switch = finsy.Switch(target.name, settings.address, options)
         self._session = contextlib.AsyncExitStack()
-        self._tables = Tables(self.switch)
+        self._tables = Tables(self.switch, target)
         self._applied: tuple[State, Mapping[str, Link] | None] | None = None
         self._resets: Mapping[str, int] | None = None
         self._epochs: dict[int, int] = {}
@@ -96,10 +96,9 @@ class Driver:
         site, settings = state.site, state.site.attachment
         assert isinstance(settings, Switch)
         channels = sorted(self._channels(state, links), key=lambda e: e.table == "channels")
+        copies = replication.entries(settings, site.target)
         async with self._talking():
-            await self._tables.write(
-                [*replication.entries(settings), *entries.fixed(site, settings), *channels]
-            )
+            await self._tables.write([*copies, *entries.fixed(site, settings), *channels])
         self._applied = (state, links)
         self._resets = state.resets
 

@@ -8,14 +8,23 @@ import finsy
 from maelstrom.codes import MAX_LAYERS
 from maelstrom.site import Switch
 from maelstrom.switch import contract
+from maelstrom.targets import Target
 
 Replication = finsy.P4CloneSessionEntry | finsy.P4MulticastGroupEntry
 
 
-def entries(switch: Switch) -> Iterator[Replication]:
+def wildcards(target: Target) -> Iterator[Replication]:
+    yield finsy.P4CloneSessionEntry()
+    if target.multicast:
+        yield finsy.P4MulticastGroupEntry()
+
+
+def entries(switch: Switch, target: Target) -> Iterator[Replication]:
     port = contract.RECIRCULATION_PORT
     yield finsy.P4CloneSessionEntry(contract.RECIRCULATION_SESSION, replicas=[port])
     yield finsy.P4CloneSessionEntry(contract.MIRROR_SESSION, replicas=[switch.helper])
+    if not target.multicast:
+        return
 
     # One packet may complete a bin in every layer, each with one segment or two. A group's number
     # has a bit for each of those segments, and the group makes a copy for each bit.

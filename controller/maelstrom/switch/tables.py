@@ -8,8 +8,10 @@ from typing import TypeVar, cast
 import finsy
 from finsy.proto import p4r
 
+from maelstrom.switch import replication
 from maelstrom.switch.entries import Entry
 from maelstrom.switch.replication import Replication
+from maelstrom.targets import Target
 
 Entities = dict[Hashable, p4r.Entity]
 T = TypeVar("T", bound=finsy.P4TableEntry | finsy.P4CounterEntry | Replication)
@@ -55,15 +57,15 @@ def _index(entities: Iterable[p4r.Entity]) -> Entities:
 
 
 class Tables:
-    def __init__(self, switch: finsy.Switch) -> None:
+    def __init__(self, switch: finsy.Switch, target: Target) -> None:
         self._switch = switch
+        self._target = target
         self._installed: Entities = {}
 
     async def read(self) -> None:
         schema = self._switch.p4info
         wildcards: list[finsy.P4TableEntry | Replication] = [
-            finsy.P4CloneSessionEntry(),
-            finsy.P4MulticastGroupEntry(),
+            *replication.wildcards(self._target),
             *(finsy.P4TableEntry(table.alias) for table in schema.tables if not table.is_const),
         ]
         self._installed = _index([e.encode(schema) for e in await read(self._switch, wildcards)])
