@@ -1,15 +1,19 @@
 # make setup   install what is missing, and build what changed
 # make demo    show TCP with and without Maelstrom; needs root; TARGET=linux picks a target
 # make lint    ruff, mypy, clippy and rustfmt
-# make test    lint and every test; REQUIRE=root,bmv2 fails those that would be skipped
+# make test    lint and every test; REQUIRE=root,bmv2,dpdk fails those that would be skipped
+# make pipelines   compile p4src/pna into targets/dpdk again; needs p4c
 
 BIN := .venv/bin
 AS_OWNER := scripts/as-owner
 AS_CALLER := scripts/as-caller
 WORKSPACE := --manifest-path helper/Cargo.toml
+# Set-up leaves these two out where DPDK is missing.
+CRATES = --workspace $(shell test -e helper/target/release/maelstrom-dpdk || \
+    echo --exclude maelstrom-dpdk --exclude maelstrom-swx)
 
 .NOTPARALLEL:
-.PHONY: setup demo lint test root
+.PHONY: setup demo lint test pipelines root
 
 setup:
 	@$(AS_CALLER) scripts/setup
@@ -22,11 +26,14 @@ lint: setup
 	$(AS_OWNER) $(BIN)/ruff format --check .
 	$(AS_OWNER) $(BIN)/mypy
 	$(AS_OWNER) cargo fmt $(WORKSPACE) --all --check
-	$(AS_OWNER) cargo clippy $(WORKSPACE) --locked --all-targets -- -D warnings
+	$(AS_OWNER) cargo clippy $(WORKSPACE) $(CRATES) --locked --all-targets -- -D warnings
 
 test: lint
-	$(AS_OWNER) cargo test $(WORKSPACE) --locked
+	$(AS_OWNER) cargo test $(WORKSPACE) $(CRATES) --locked
 	$(AS_CALLER) $(BIN)/pytest $(if $(REQUIRE),--require $(REQUIRE))
+
+pipelines: setup
+	$(AS_OWNER) $(BIN)/maelstrom compile dpdk
 
 root:
 	@[ "$$(id -u)" = 0 ] || { \

@@ -31,5 +31,9 @@ def helper_socket(site: str) -> Path:
     return run_dir() / site / "helper.sock"
 
 
+def switch_socket(site: str) -> Path:
+    return run_dir() / site / "switch.sock"
+
+
 def controller_socket(site: str) -> Path:
     return run_dir() / site / "controller.sock"

@@ -1,0 +1,41 @@
+"""Starting the `dpdk` target's switch, and what it takes on its control socket."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from maelstrom import lines, paths
+from maelstrom.errors import MaelstromError
+
+PROGRAM = "maelstrom-dpdk"
+_TIMEOUT = 5
+
+
+def missing_tools() -> list[str]:
+    try:
+        paths.binary(PROGRAM)
+    except MaelstromError:
+        return [PROGRAM]
+    return []
+
+
+def switch_command(
+    interfaces: Mapping[int, str], address: str | None = None, control: Path | None = None
+) -> list[str]:
+    command = [str(paths.binary(PROGRAM))]
+    command += (f"--interface={port}@{name}" for port, name in interfaces.items())
+    if address:
+        command.append(f"--listen={address}")
+    if control:
+        command.append(f"--control={control}")
+    return command
+
+
+def limit_port(control: Path, port: int, bits_per_second: int) -> None:
+    """A rate of 0 lifts the limit."""
+    request = {"op": "limit", "port": port, "bits_per_second": bits_per_second}
+    lines.ask(control, request, _TIMEOUT)
+
+
+def drops(control: Path) -> dict[str, int]:
+    """Frames that the switch dropped outside its pipeline, by reason."""
+    return dict(lines.ask(control, {"op": "status"}, _TIMEOUT)["dropped"])

@@ -1,0 +1,87 @@
+//! The sockets that the switch serves on.
+
+use crate::authority;
+use crate::p4runtime::Service;
+use anyhow::{Context, Result};
+use std::net::SocketAddr;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::{fs, io};
+use tokio::net::{TcpListener, UnixListener};
+use tokio_stream::{StreamExt, wrappers::UnixListenerStream};
+use tonic::transport::{Server, server::TcpIncoming};
+
+#[derive(Clone)]
+pub enum Address {
+    Tcp(SocketAddr),
+    Unix(PathBuf),
+}
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (text.strip_prefix("unix:"), text.parse()) {
+            (Some(path), _) if !path.is_empty() => Ok(Self::Unix(path.into())),
+            (_, Ok(address)) => Ok(Self::Tcp(address)),
+            _ => Err("expected IP:PORT or unix:PATH"),
+        }
+    }
+}
+
+/// Removes the socket's name when the switch ends.
+pub struct SocketFile(PathBuf);
+
+impl SocketFile {
+    /// Replaces the socket of a switch that was killed, but not that of one that runs.
+    pub fn bind(path: PathBuf) -> Result<(UnixListener, Self)> {
+        let is_socket = fs::symlink_metadata(&path).is_ok_and(|file| file.file_type().is_socket());
+        let refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+        if is_socket && UnixStream::connect(&path).is_err_and(refused) {
+            fs::remove_file(&path)?;
+        }
+        let listener = UnixListener::bind(&path)
+            .with_context(|| format!("cannot listen on {}", path.display()))?;
+        Ok((listener, Self(path)))
+    }
+}
+
+impl Drop for SocketFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+pub enum Listener {
+    Tcp(TcpListener),
+    Unix(UnixListener, SocketFile),
+}
+
+impl Listener {
+    pub async fn bind(address: Address) -> Result<Self> {
+        match address {
+            Address::Tcp(address) => TcpListener::bind(address)
+                .await
+                .map(Self::Tcp)
+                .with_context(|| format!("cannot listen on {address}")),
+            Address::Unix(path) => SocketFile::bind(path).map(|(to, file)| Self::Unix(to, file)),
+        }
+    }
+
+    pub async fn serve(self, service: Service) -> Result<()> {
+        let server = Server::builder();
+        match self {
+            Self::Tcp(listener) => {
+                let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+                server.serve_with_incoming(service, incoming).await
+            }
+            Self::Unix(listener, _file) => {
+                let incoming = UnixListenerStream::new(listener).map(|c| c.map(authority::mended));
+                server.serve_with_incoming(service, incoming).await
+            }
+        }
+        .context("the P4Runtime server failed")
+    }
+}
