@@ -7,7 +7,7 @@ from functools import cache
 
 import pytest
 
-from maelstrom import bmv2
+from maelstrom import bmv2, dpdk
 
 
 def _lacks_root() -> str | None:
@@ -23,10 +23,17 @@ def _lacks_bmv2() -> str | None:
     return None
 
 
+def _lacks_dpdk() -> str | None:
+    if missing := dpdk.missing_tools():
+        return f"needs {' and '.join(missing)}: see targets/dpdk/README.md"
+    return None
+
+
 # By marker: what it stands for, and a function that says why this machine falls short, if it does.
 NEEDS: dict[str, tuple[str, Callable[[], str | None]]] = {
     "root": ("root and network namespaces", _lacks_root),
     "bmv2": ("p4c and BMv2", _lacks_bmv2),
+    "dpdk": ("DPDK", _lacks_dpdk),
 }
 
 

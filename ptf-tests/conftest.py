@@ -4,7 +4,10 @@ from rig import switches
 from rig.edge import Edge
 from rig.frames import Traffic
 
-SWITCHES = [pytest.param(switches.Bmv2, id="bmv2", marks=[pytest.mark.root, pytest.mark.bmv2])]
+SWITCHES = [
+    pytest.param(switches.Bmv2, id="bmv2", marks=[pytest.mark.root, pytest.mark.bmv2]),
+    pytest.param(switches.Dpdk, id="dpdk", marks=[pytest.mark.root, pytest.mark.dpdk]),
+]
 
 
 @pytest.fixture(scope="session", params=SWITCHES)

@@ -5,7 +5,7 @@ import time
 
 from ptf.dataplane import DataPlane
 
-from maelstrom import bmv2, compiler
+from maelstrom import bmv2, compiler, dpdk
 from maelstrom.site import Switch
 from maelstrom.switch import contract
 from maelstrom.targets import TARGETS
@@ -82,6 +82,27 @@ class Bmv2(Local):
     def limit_recirculation(self, packets_a_second):
         with self.inside():
             bmv2.set_queue_rate(contract.RECIRCULATION_PORT, 0, packets_a_second)
+
+
+class Dpdk(Local):
+    target = TARGETS["dpdk"]
+    # This switch limits a whole port, in bits. The tests that limit it send frames of about:
+    FRAME_BITS = 8 * 400
+
+    def __init__(self, folder):
+        self.control = folder / "switch.sock"
+        super().__init__(folder)
+
+    def command(self, interfaces):
+        return dpdk.switch_command(interfaces, self.settings.address, self.control)
+
+    def limit_repairs(self, packets_a_second):
+        """Slow the WAN port down, for originals too; 0 undoes it."""
+        dpdk.limit_port(self.control, self.settings.wan, packets_a_second * self.FRAME_BITS)
+
+    def limit_recirculation(self, packets_a_second):
+        rate = packets_a_second * self.FRAME_BITS
+        dpdk.limit_port(self.control, contract.RECIRCULATION_PORT, rate)
 
 
 def open_dataplane(interfaces):
