@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from maelstrom import paths
+from maelstrom_lab import bench, display, edges, emulator, layout, lifecycle, options, overhead
 from maelstrom_lab import demo as demo_runs
-from maelstrom_lab import display, edges, emulator, layout, lifecycle, options, overhead
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import LabSettings, LinkSettings
 
@@ -150,6 +150,25 @@ def measure_overhead(as_json: bool) -> None:
         click.echo(f"Measured {row['ip_length']} bytes at {row['packets_a_second']}/s", err=True)
         rows.append(row)
     (_print_json if as_json else display.overhead)(rows)
+
+
+@lab.command("bench")
+@options.compared
+@click.option("--seconds", type=click.IntRange(1, 600), default=8, help="Of each measurement.")
+@click.option("--rounds", type=click.IntRange(1, 100), default=3, help="The median is shown.")
+@options.as_json
+def benchmark(target: tuple[str, ...] | None, seconds: int, rounds: int, as_json: bool) -> None:
+    """Compare the targets' protected throughput, each in a lab of its own."""
+    _enter()
+    os.environ["MAELSTROM_RUN_DIR"] = str(paths.run_dir() / "bench")
+    targets = target or [name for name in edges.EDGES if not edges.unavailable(name)]
+    for name in targets:
+        lifecycle.check(LabSettings((name, name)))
+
+    def progress(name: str, goodput: float) -> None:
+        click.echo(f"Measured {name}: {goodput / 1e6:.0f} Mbit/s", err=True)
+
+    (_print_json if as_json else display.bench)(bench.run(targets, seconds, rounds, progress))
 
 
 @lab.command()

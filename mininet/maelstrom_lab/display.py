@@ -143,3 +143,16 @@ def demo_result(result: Mapping[str, Any]) -> None:
         f"{result['measured_seconds']} s of a flow, after {result['warm_up_seconds']} s of warm-up."
     )
     warnings(result["warnings"])
+
+
+def bench(result: Mapping[str, Mapping[str, Any]]) -> None:
+    rows = [
+        [
+            target,
+            f"{found['goodput_bps'] / 1e6:.0f} Mbit/s",
+            f"{found['overhead']:.1%}",
+            f"{found['times_bmv2']:.1f}" if found["times_bmv2"] else "-",
+        ]
+        for target, found in result.items()
+    ]
+    _table(("target", "protected goodput", "overhead", "times bmv2"), rows)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ruamel.yaml import YAML
 
-from maelstrom import bmv2, compiler, paths
+from maelstrom import bmv2, compiler, dpdk, paths
 from maelstrom.errors import MaelstromError
 from maelstrom_lab import layout, namespaces
 from maelstrom_lab.layout import EDGE, IP_VERSIONS, ROUTER, SITES, Site
@@ -154,7 +154,20 @@ class LinuxEdge(Edge):
         return _KernelForwarding(self)
 
 
-class Bmv2Edge(Edge):
+class _SwitchEdge(Edge):
+    """An edge with a P4 switch, and the helper on a port of its own."""
+
+    def site_keys(self) -> dict[str, Any]:
+        return {"helper": {"interface": "helper0"}}
+
+    def plug_ports(self) -> dict[int, str]:
+        # The helper's link carries whole frames behind a shim, and carriers of up to 2000 bytes.
+        mtu = max(2000, self.settings.edge_mtu + 32)
+        self.network.join(self.node, "helper0", self.node, "switch0", mtu)
+        return {1: "lan0", 2: "wan0", 3: "switch0"}
+
+
+class Bmv2Edge(_SwitchEdge):
     demo_rate = 20_000_000
     how_to_get = "install p4c and BMv2 as targets/bmv2/README.md describes"
 
@@ -166,14 +179,8 @@ class Bmv2Edge(Edge):
     def prepare() -> None:
         compiler.ensure("bmv2")
 
-    def site_keys(self) -> dict[str, Any]:
-        return {"helper": {"interface": "helper0"}}
-
     def build_switch(self) -> Part:
-        # The helper's link carries whole frames behind a shim, and carriers of up to 2000 bytes.
-        mtu = max(2000, self.settings.edge_mtu + 32)
-        self.network.join(self.node, "helper0", self.node, "switch0", mtu)
-        command = bmv2.switch_command({1: "lan0", 2: "wan0", 3: "switch0"})
+        command = bmv2.switch_command(self.plug_ports())
         return Process(self.site.own("switch"), self.pid, command, self._tune)
 
     def _tune(self) -> bool:
@@ -185,8 +192,26 @@ class Bmv2Edge(Edge):
         return True
 
 
+class DpdkEdge(_SwitchEdge):
+    demo_rate = 100_000_000
+    how_to_get = "run `make setup` where DPDK 22.11 or later can be installed"
+
+    @staticmethod
+    def missing_tools() -> list[str]:
+        return dpdk.missing_tools()
+
+    @staticmethod
+    def prepare() -> None:
+        compiler.ensure("dpdk")
+
+    def build_switch(self) -> Part:
+        control = paths.switch_socket(self.site.name)
+        command = dpdk.switch_command(self.plug_ports(), control=control)
+        return Process(self.site.own("switch"), self.pid, command, lambda: listens(control))
+
+
 # The first one that is installed is the default.
-EDGES: dict[str, type[Edge]] = {"bmv2": Bmv2Edge, "linux": LinuxEdge}
+EDGES: dict[str, type[Edge]] = {"bmv2": Bmv2Edge, "dpdk": DpdkEdge, "linux": LinuxEdge}
 
 
 def unavailable(target: str) -> str | None:

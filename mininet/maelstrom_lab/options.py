@@ -49,8 +49,11 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 target = _parsed(
     "--target",
     _parse_targets,
-    "One for all edges, or one for each. By default bmv2 where installed, else linux.",
+    "One for all edges, or one for each. By default the first installed of bmv2, dpdk and linux.",
     metavar="T[,T]",
+)
+compared = _parsed(
+    "--target", _parse_targets, "By default all that are installed.", metavar="T[,T]"
 )
 code = _parsed(
     "--code",

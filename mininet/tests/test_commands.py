@@ -122,6 +122,15 @@ def test_an_interrupted_start_leaves_nothing(run_dir, number, moment, eventually
 
 
 @pytest.mark.root
+@pytest.mark.dpdk
+def test_the_benchmark_measures_protected_traffic(run_dir):
+    words = ("bench", "--target", "dpdk", "--seconds", "1", "--rounds", "1")
+    row = re.search(r"^dpdk +\d+ Mbit/s +([\d.]+)% +-", lab(*words).stdout, re.MULTILINE)
+    assert 30 < float(row[1]) < 60
+    assert processes(run_dir / "bench") == {}
+
+
+@pytest.mark.root
 def test_the_demo_reports_each_case_and_spares_another_lab(run_dir, monkeypatch):
     lab(*UP)
     monkeypatch.setattr(demo, "WARM_UP", 1)

@@ -11,9 +11,19 @@ from maelstrom_lab.traffic import Datagrams
 
 
 @pytest.mark.root
-@pytest.mark.bmv2
-def test_bmv2_and_linux_protect_each_other(start_lab, assert_tcp_is_masked, assert_udp_is_masked):
-    with start_lab("bmv2", "linux") as lab:
+@pytest.mark.parametrize(
+    "pair",
+    [
+        pytest.param(("bmv2", "linux"), marks=pytest.mark.bmv2),
+        pytest.param(("bmv2", "dpdk"), marks=[pytest.mark.bmv2, pytest.mark.dpdk]),
+        pytest.param(("dpdk", "linux"), marks=pytest.mark.dpdk),
+    ],
+    ids="-".join,
+)
+def test_different_targets_protect_each_other(
+    pair, start_lab, assert_tcp_is_masked, assert_udp_is_masked
+):
+    with start_lab(*pair) as lab:
         for source, sink in (("a1", "b1"), ("b1", "a1")):
             assert_tcp_is_masked(lab, source, sink)
             assert_udp_is_masked(lab, source, sink, version=6, ip_length=1500)
