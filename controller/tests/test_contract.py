@@ -58,12 +58,15 @@ def test_without_a_compiler_a_stale_dpdk_pipeline_is_refused(file, tmp_path, mon
 
 def test_every_pipeline_has_the_same_names():
     def names(target):
-        by_table, by_action, counters = outline(committed(target))
-        return (
-            {name: [key[0] for key in keys] for name, (_, keys) in by_table.items()},
-            {name: [param[0] for param in params] for name, params in by_action.items()},
-            counters,
-        )
+        schema = committed(target)
+        by_table = {
+            table.alias: (
+                [field.alias for field in table.match_fields],
+                {action.alias: [p.name for p in action.params] for action in table.actions},
+            )
+            for table in schema.tables
+        }
+        return by_table, {counter.alias: counter.size for counter in schema.counters}
 
     assert names("dpdk") == names("bmv2")
 

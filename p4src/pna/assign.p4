@@ -68,8 +68,11 @@ control AssignLayer(in intrinsic_t intrinsic, in walk_t walk, in bit<16> last_ep
             ticket.closed_generation = cell_generation.read(cell);
         }
         if (awaited < OPEN) {
-            bank = bank + ticket.interleave;
-            if (epoch != walk.epoch || bank + ticket.interleave > LAYER_CELLS) {
+            if (epoch != walk.epoch) {
+                bank = 0;
+            } else if (bank == 0 || bank + (ticket.interleave << 1) < BUSY_CELLS + 1) {
+                bank = bank + ticket.interleave;
+            } else {
                 bank = 0;
             }
             cell = first_cell + (bit<32>) bank;

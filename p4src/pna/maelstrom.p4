@@ -6,9 +6,10 @@
 //   dispatch  Dispatch makes it the first of those, and clones it for the others
 //   read out  recirculates while ReadOut grows the segment, which joins the low-priority queue
 //
-// p4c-dpdk 1.2.5 miscompiles three things without a word, so none of them occurs here: a control
-// instance that is applied to two different headers, `>` or `<` behind `&&`, and an expression that
-// twice uses a variable computed just before.
+// p4c-dpdk 1.2.5 miscompiles these without a word, so none of them occurs here:
+//   - a control instance that is applied to two different headers;
+//   - `<` or `>` behind `&&`, and `<=` or `>=` behind `||`, which it leaves out;
+//   - an expression that twice uses a variable computed just before.
 
 #include <core.p4>
 #include <dpdk/pna.p4>

@@ -51,6 +51,9 @@ const bit<32> STEP_READ_OUT = 2;
 typedef bit<32> cell_t;
 typedef bit<16> generation_t;
 #define LAYER_CELLS (2 * MAX_INTERLEAVE)
+// A narrow layer uses only so many of them. That outlasts the clones of the switch's longest burst,
+// and keeps a channel's cells in the CPU's cache.
+#define BUSY_CELLS 64
 #define CELLS (CHANNELS * LAYERS * LAYER_CELLS)
 const cell_t NO_CELL = CELLS;
 

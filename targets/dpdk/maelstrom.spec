@@ -386,115 +386,115 @@ struct metadata_t {
 	bit<16> MainControlT_tmp_40
 	bit<8> MainControlT_tmp_41
 	bit<16> MainControlT_tmp_42
-	bit<8> MainControlT_tmp_43
+	bit<16> MainControlT_tmp_43
 	bit<8> MainControlT_tmp_44
 	bit<8> MainControlT_tmp_45
 	bit<8> MainControlT_tmp_46
-	bit<16> MainControlT_tmp_47
-	bit<8> MainControlT_tmp_48
-	bit<8> MainControlT_tmp_49
+	bit<8> MainControlT_tmp_47
+	bit<16> MainControlT_tmp_48
+	bit<16> MainControlT_tmp_49
 	bit<8> MainControlT_tmp_50
 	bit<8> MainControlT_tmp_51
-	bit<16> MainControlT_tmp_52
+	bit<8> MainControlT_tmp_52
 	bit<8> MainControlT_tmp_53
-	bit<8> MainControlT_tmp_54
-	bit<8> MainControlT_tmp_55
+	bit<16> MainControlT_tmp_54
+	bit<16> MainControlT_tmp_55
 	bit<8> MainControlT_tmp_56
-	bit<16> MainControlT_tmp_57
+	bit<8> MainControlT_tmp_57
 	bit<8> MainControlT_tmp_58
 	bit<8> MainControlT_tmp_59
-	bit<8> MainControlT_tmp_60
-	bit<32> MainControlT_tmp_61
-	bit<64> MainControlT_tmp_63
-	bit<64> MainControlT_tmp_64
-	bit<64> MainControlT_tmp_66
+	bit<16> MainControlT_tmp_60
+	bit<16> MainControlT_tmp_61
+	bit<8> MainControlT_tmp_62
+	bit<8> MainControlT_tmp_63
+	bit<8> MainControlT_tmp_64
+	bit<32> MainControlT_tmp_65
 	bit<64> MainControlT_tmp_67
-	bit<64> MainControlT_tmp_69
+	bit<64> MainControlT_tmp_68
 	bit<64> MainControlT_tmp_70
-	bit<64> MainControlT_tmp_72
+	bit<64> MainControlT_tmp_71
 	bit<64> MainControlT_tmp_73
-	bit<32> MainControlT_tmp_74
-	bit<32> MainControlT_tmp_75
-	bit<8> MainControlT_tmp_76
-	bit<32> MainControlT_tmp_77
+	bit<64> MainControlT_tmp_74
+	bit<64> MainControlT_tmp_76
+	bit<64> MainControlT_tmp_77
 	bit<32> MainControlT_tmp_78
 	bit<32> MainControlT_tmp_79
-	bit<32> MainControlT_tmp_80
-	bit<16> MainControlT_tmp_82
+	bit<8> MainControlT_tmp_80
+	bit<32> MainControlT_tmp_81
+	bit<32> MainControlT_tmp_82
 	bit<32> MainControlT_tmp_83
 	bit<32> MainControlT_tmp_84
-	bit<32> MainControlT_tmp_85
-	bit<32> MainControlT_tmp_86
-	bit<16> MainControlT_tmp_88
+	bit<16> MainControlT_tmp_86
+	bit<32> MainControlT_tmp_87
+	bit<32> MainControlT_tmp_88
 	bit<32> MainControlT_tmp_89
 	bit<32> MainControlT_tmp_90
-	bit<32> MainControlT_tmp_91
-	bit<32> MainControlT_tmp_92
-	bit<64> MainControlT_tmp_95
-	bit<64> MainControlT_tmp_97
-	bit<64> MainControlT_tmp_98
-	bit<64> MainControlT_tmp_100
+	bit<16> MainControlT_tmp_92
+	bit<32> MainControlT_tmp_93
+	bit<32> MainControlT_tmp_94
+	bit<32> MainControlT_tmp_95
+	bit<32> MainControlT_tmp_96
+	bit<64> MainControlT_tmp_99
 	bit<64> MainControlT_tmp_101
-	bit<32> MainControlT_tmp_102
-	bit<32> MainControlT_tmp_103
-	bit<32> MainControlT_tmp_104
-	bit<32> MainControlT_tmp_105
-	bit<64> MainControlT_tmp_108
-	bit<64> MainControlT_tmp_110
-	bit<64> MainControlT_tmp_111
-	bit<64> MainControlT_tmp_113
+	bit<64> MainControlT_tmp_102
+	bit<64> MainControlT_tmp_104
+	bit<64> MainControlT_tmp_105
+	bit<32> MainControlT_tmp_106
+	bit<32> MainControlT_tmp_107
+	bit<32> MainControlT_tmp_108
+	bit<32> MainControlT_tmp_109
+	bit<64> MainControlT_tmp_112
 	bit<64> MainControlT_tmp_114
-	bit<32> MainControlT_tmp_115
-	bit<32> MainControlT_tmp_116
-	bit<32> MainControlT_tmp_117
-	bit<32> MainControlT_tmp_118
-	bit<64> MainControlT_tmp_121
-	bit<64> MainControlT_tmp_123
-	bit<64> MainControlT_tmp_124
-	bit<64> MainControlT_tmp_126
+	bit<64> MainControlT_tmp_115
+	bit<64> MainControlT_tmp_117
+	bit<64> MainControlT_tmp_118
+	bit<32> MainControlT_tmp_119
+	bit<32> MainControlT_tmp_120
+	bit<32> MainControlT_tmp_121
+	bit<32> MainControlT_tmp_122
+	bit<64> MainControlT_tmp_125
 	bit<64> MainControlT_tmp_127
-	bit<32> MainControlT_tmp_128
-	bit<32> MainControlT_tmp_129
-	bit<32> MainControlT_tmp_130
-	bit<32> MainControlT_tmp_131
-	bit<64> MainControlT_tmp_134
-	bit<64> MainControlT_tmp_136
-	bit<64> MainControlT_tmp_137
-	bit<64> MainControlT_tmp_139
+	bit<64> MainControlT_tmp_128
+	bit<64> MainControlT_tmp_130
+	bit<64> MainControlT_tmp_131
+	bit<32> MainControlT_tmp_132
+	bit<32> MainControlT_tmp_133
+	bit<32> MainControlT_tmp_134
+	bit<32> MainControlT_tmp_135
+	bit<64> MainControlT_tmp_138
 	bit<64> MainControlT_tmp_140
-	bit<64> MainControlT_tmp_142
+	bit<64> MainControlT_tmp_141
+	bit<64> MainControlT_tmp_143
 	bit<64> MainControlT_tmp_144
-	bit<64> MainControlT_tmp_145
-	bit<32> MainControlT_tmp_146
-	bit<32> MainControlT_tmp_148
+	bit<64> MainControlT_tmp_146
+	bit<64> MainControlT_tmp_148
+	bit<64> MainControlT_tmp_149
 	bit<32> MainControlT_tmp_150
 	bit<32> MainControlT_tmp_152
 	bit<32> MainControlT_tmp_154
-	bit<64> MainControlT_tmp_156
-	bit<8> MainControlT_tmp_157
-	bit<64> MainControlT_tmp_158
-	bit<64> MainControlT_tmp_159
+	bit<32> MainControlT_tmp_156
+	bit<32> MainControlT_tmp_158
 	bit<64> MainControlT_tmp_160
-	bit<32> MainControlT_tmp_163
-	bit<32> MainControlT_tmp_165
-	bit<32> MainControlT_tmp_166
+	bit<8> MainControlT_tmp_161
+	bit<64> MainControlT_tmp_162
+	bit<64> MainControlT_tmp_163
+	bit<64> MainControlT_tmp_164
 	bit<32> MainControlT_tmp_167
-	bit<32> MainControlT_tmp_168
 	bit<32> MainControlT_tmp_169
 	bit<32> MainControlT_tmp_170
 	bit<32> MainControlT_tmp_171
-	bit<16> MainControlT_tmp_172
+	bit<32> MainControlT_tmp_172
+	bit<32> MainControlT_tmp_173
+	bit<32> MainControlT_tmp_174
 	bit<32> MainControlT_tmp_175
-	bit<32> MainControlT_tmp_178
-	bit<32> MainControlT_tmp_180
-	bit<32> MainControlT_tmp_181
+	bit<16> MainControlT_tmp_176
+	bit<32> MainControlT_tmp_179
 	bit<32> MainControlT_tmp_182
-	bit<32> MainControlT_tmp_183
+	bit<32> MainControlT_tmp_184
 	bit<32> MainControlT_tmp_185
-	bit<16> MainControlT_tmp_186
-	bit<16> MainControlT_tmp_187
-	bit<16> MainControlT_tmp_188
-	bit<16> MainControlT_tmp_189
+	bit<32> MainControlT_tmp_186
+	bit<32> MainControlT_tmp_187
+	bit<32> MainControlT_tmp_189
 	bit<16> MainControlT_tmp_190
 	bit<16> MainControlT_tmp_191
 	bit<16> MainControlT_tmp_192
@@ -515,178 +515,178 @@ struct metadata_t {
 	bit<16> MainControlT_tmp_207
 	bit<16> MainControlT_tmp_208
 	bit<16> MainControlT_tmp_209
-	bit<32> MainControlT_tmp_211
-	bit<32> MainControlT_tmp_213
-	bit<32> MainControlT_tmp_214
+	bit<16> MainControlT_tmp_210
+	bit<16> MainControlT_tmp_211
+	bit<16> MainControlT_tmp_212
+	bit<16> MainControlT_tmp_213
+	bit<32> MainControlT_tmp_215
 	bit<32> MainControlT_tmp_217
 	bit<32> MainControlT_tmp_218
-	bit<32> MainControlT_tmp_220
-	bit<32> MainControlT_tmp_223
+	bit<32> MainControlT_tmp_221
+	bit<32> MainControlT_tmp_222
 	bit<32> MainControlT_tmp_224
-	bit<32> MainControlT_tmp_226
-	bit<32> MainControlT_tmp_229
+	bit<32> MainControlT_tmp_227
+	bit<32> MainControlT_tmp_228
 	bit<32> MainControlT_tmp_230
-	bit<32> MainControlT_tmp_232
-	bit<32> MainControlT_tmp_235
+	bit<32> MainControlT_tmp_233
+	bit<32> MainControlT_tmp_234
 	bit<32> MainControlT_tmp_236
-	bit<32> MainControlT_tmp_238
 	bit<32> MainControlT_tmp_239
 	bit<32> MainControlT_tmp_240
-	bit<32> MainControlT_tmp_241
+	bit<32> MainControlT_tmp_242
+	bit<32> MainControlT_tmp_243
 	bit<32> MainControlT_tmp_244
 	bit<32> MainControlT_tmp_245
-	bit<32> MainControlT_tmp_246
-	bit<32> MainControlT_tmp_247
+	bit<32> MainControlT_tmp_248
 	bit<32> MainControlT_tmp_249
-	bit<32> MainControlT_tmp_252
+	bit<32> MainControlT_tmp_250
+	bit<32> MainControlT_tmp_251
 	bit<32> MainControlT_tmp_253
-	bit<32> MainControlT_tmp_254
-	bit<32> MainControlT_tmp_255
+	bit<32> MainControlT_tmp_256
 	bit<32> MainControlT_tmp_257
-	bit<32> MainControlT_tmp_260
+	bit<32> MainControlT_tmp_258
+	bit<32> MainControlT_tmp_259
 	bit<32> MainControlT_tmp_261
-	bit<32> MainControlT_tmp_262
-	bit<32> MainControlT_tmp_263
+	bit<32> MainControlT_tmp_264
 	bit<32> MainControlT_tmp_265
-	bit<32> MainControlT_tmp_268
+	bit<32> MainControlT_tmp_266
+	bit<32> MainControlT_tmp_267
 	bit<32> MainControlT_tmp_269
-	bit<32> MainControlT_tmp_271
 	bit<32> MainControlT_tmp_272
 	bit<32> MainControlT_tmp_273
-	bit<32> MainControlT_tmp_274
+	bit<32> MainControlT_tmp_275
+	bit<32> MainControlT_tmp_276
 	bit<32> MainControlT_tmp_277
 	bit<32> MainControlT_tmp_278
-	bit<32> MainControlT_tmp_279
-	bit<32> MainControlT_tmp_280
+	bit<32> MainControlT_tmp_281
 	bit<32> MainControlT_tmp_282
-	bit<32> MainControlT_tmp_285
+	bit<32> MainControlT_tmp_283
+	bit<32> MainControlT_tmp_284
 	bit<32> MainControlT_tmp_286
-	bit<32> MainControlT_tmp_287
-	bit<32> MainControlT_tmp_288
+	bit<32> MainControlT_tmp_289
 	bit<32> MainControlT_tmp_290
-	bit<32> MainControlT_tmp_293
+	bit<32> MainControlT_tmp_291
+	bit<32> MainControlT_tmp_292
 	bit<32> MainControlT_tmp_294
-	bit<32> MainControlT_tmp_295
-	bit<32> MainControlT_tmp_296
+	bit<32> MainControlT_tmp_297
 	bit<32> MainControlT_tmp_298
-	bit<32> MainControlT_tmp_301
+	bit<32> MainControlT_tmp_299
+	bit<32> MainControlT_tmp_300
 	bit<32> MainControlT_tmp_302
-	bit<32> MainControlT_tmp_304
 	bit<32> MainControlT_tmp_305
 	bit<32> MainControlT_tmp_306
-	bit<32> MainControlT_tmp_307
+	bit<32> MainControlT_tmp_308
+	bit<32> MainControlT_tmp_309
 	bit<32> MainControlT_tmp_310
 	bit<32> MainControlT_tmp_311
-	bit<32> MainControlT_tmp_312
-	bit<32> MainControlT_tmp_313
+	bit<32> MainControlT_tmp_314
 	bit<32> MainControlT_tmp_315
-	bit<32> MainControlT_tmp_318
+	bit<32> MainControlT_tmp_316
+	bit<32> MainControlT_tmp_317
 	bit<32> MainControlT_tmp_319
-	bit<32> MainControlT_tmp_320
-	bit<32> MainControlT_tmp_321
+	bit<32> MainControlT_tmp_322
 	bit<32> MainControlT_tmp_323
-	bit<32> MainControlT_tmp_326
+	bit<32> MainControlT_tmp_324
+	bit<32> MainControlT_tmp_325
 	bit<32> MainControlT_tmp_327
-	bit<32> MainControlT_tmp_328
-	bit<32> MainControlT_tmp_329
+	bit<32> MainControlT_tmp_330
 	bit<32> MainControlT_tmp_331
-	bit<32> MainControlT_tmp_334
+	bit<32> MainControlT_tmp_332
+	bit<32> MainControlT_tmp_333
 	bit<32> MainControlT_tmp_335
 	bit<32> MainControlT_tmp_338
 	bit<32> MainControlT_tmp_339
-	bit<16> MainControlT_tmp_340
+	bit<32> MainControlT_tmp_342
 	bit<32> MainControlT_tmp_343
-	bit<32> MainControlT_tmp_344
-	bit<16> MainControlT_tmp_345
+	bit<16> MainControlT_tmp_344
+	bit<32> MainControlT_tmp_347
 	bit<32> MainControlT_tmp_348
-	bit<32> MainControlT_tmp_349
-	bit<32> MainControlT_tmp_350
-	bit<32> MainControlT_tmp_351
+	bit<16> MainControlT_tmp_349
+	bit<32> MainControlT_tmp_352
+	bit<32> MainControlT_tmp_353
 	bit<32> MainControlT_tmp_354
 	bit<32> MainControlT_tmp_355
-	bit<32> MainControlT_tmp_356
-	bit<32> MainControlT_tmp_357
-	bit<16> MainControlT_tmp_358
+	bit<32> MainControlT_tmp_358
+	bit<32> MainControlT_tmp_359
+	bit<32> MainControlT_tmp_360
 	bit<32> MainControlT_tmp_361
-	bit<32> MainControlT_tmp_362
-	bit<32> MainControlT_tmp_363
-	bit<32> MainControlT_tmp_364
-	bit<16> MainControlT_tmp_365
+	bit<16> MainControlT_tmp_362
+	bit<32> MainControlT_tmp_365
+	bit<32> MainControlT_tmp_366
+	bit<32> MainControlT_tmp_367
 	bit<32> MainControlT_tmp_368
-	bit<32> MainControlT_tmp_369
-	bit<32> MainControlT_tmp_370
-	bit<32> MainControlT_tmp_371
+	bit<16> MainControlT_tmp_369
+	bit<32> MainControlT_tmp_372
+	bit<32> MainControlT_tmp_373
 	bit<32> MainControlT_tmp_374
 	bit<32> MainControlT_tmp_375
-	bit<32> MainControlT_tmp_376
-	bit<32> MainControlT_tmp_377
-	bit<16> MainControlT_tmp_378
+	bit<32> MainControlT_tmp_378
+	bit<32> MainControlT_tmp_379
+	bit<32> MainControlT_tmp_380
 	bit<32> MainControlT_tmp_381
-	bit<32> MainControlT_tmp_382
-	bit<32> MainControlT_tmp_383
-	bit<32> MainControlT_tmp_384
-	bit<16> MainControlT_tmp_385
+	bit<16> MainControlT_tmp_382
+	bit<32> MainControlT_tmp_385
+	bit<32> MainControlT_tmp_386
+	bit<32> MainControlT_tmp_387
 	bit<32> MainControlT_tmp_388
-	bit<32> MainControlT_tmp_389
-	bit<32> MainControlT_tmp_390
-	bit<32> MainControlT_tmp_391
+	bit<16> MainControlT_tmp_389
+	bit<32> MainControlT_tmp_392
+	bit<32> MainControlT_tmp_393
 	bit<32> MainControlT_tmp_394
 	bit<32> MainControlT_tmp_395
-	bit<32> MainControlT_tmp_396
-	bit<32> MainControlT_tmp_397
-	bit<16> MainControlT_tmp_398
+	bit<32> MainControlT_tmp_398
+	bit<32> MainControlT_tmp_399
+	bit<32> MainControlT_tmp_400
 	bit<32> MainControlT_tmp_401
-	bit<32> MainControlT_tmp_402
-	bit<32> MainControlT_tmp_403
-	bit<32> MainControlT_tmp_404
-	bit<16> MainControlT_tmp_405
-	bit<8> MainControlT_tmp_407
-	bit<8> MainControlT_tmp_408
-	bit<8> MainControlT_tmp_409
-	bit<8> MainControlT_tmp_410
-	bit<16> MainControlT_tmp_411
-	bit<16> MainControlT_tmp_412
-	bit<16> MainControlT_tmp_413
-	bit<16> MainControlT_tmp_414
+	bit<16> MainControlT_tmp_402
+	bit<32> MainControlT_tmp_405
+	bit<32> MainControlT_tmp_406
+	bit<32> MainControlT_tmp_407
+	bit<32> MainControlT_tmp_408
+	bit<16> MainControlT_tmp_409
+	bit<8> MainControlT_tmp_411
+	bit<8> MainControlT_tmp_412
+	bit<8> MainControlT_tmp_413
+	bit<8> MainControlT_tmp_414
 	bit<16> MainControlT_tmp_415
 	bit<16> MainControlT_tmp_416
 	bit<16> MainControlT_tmp_417
-	bit<32> MainControlT_tmp_418
-	bit<32> MainControlT_tmp_420
-	bit<8> MainControlT_tmp_421
-	bit<8> MainControlT_tmp_422
-	bit<8> MainControlT_tmp_423
-	bit<8> MainControlT_tmp_424
-	bit<32> MainControlT_tmp_425
-	bit<32> MainControlT_tmp_427
-	bit<16> MainControlT_tmp_433
-	bit<16> MainControlT_tmp_435
+	bit<16> MainControlT_tmp_418
+	bit<16> MainControlT_tmp_419
+	bit<16> MainControlT_tmp_420
+	bit<16> MainControlT_tmp_421
+	bit<32> MainControlT_tmp_422
+	bit<32> MainControlT_tmp_424
+	bit<8> MainControlT_tmp_425
+	bit<8> MainControlT_tmp_426
+	bit<8> MainControlT_tmp_427
+	bit<8> MainControlT_tmp_428
+	bit<32> MainControlT_tmp_429
+	bit<32> MainControlT_tmp_431
 	bit<16> MainControlT_tmp_437
 	bit<16> MainControlT_tmp_439
-	bit<64> MainControlT_tmp_442
-	bit<32> MainControlT_tmp_445
-	bit<32> MainControlT_tmp_447
-	bit<16> MainControlT_tmp_448
-	bit<8> MainControlT_tmp_450
-	bit<8> MainControlT_tmp_451
-	bit<8> MainControlT_tmp_452
-	bit<16> MainControlT_tmp_453
+	bit<16> MainControlT_tmp_441
+	bit<16> MainControlT_tmp_443
+	bit<64> MainControlT_tmp_446
+	bit<32> MainControlT_tmp_449
+	bit<32> MainControlT_tmp_451
+	bit<16> MainControlT_tmp_452
+	bit<8> MainControlT_tmp_454
 	bit<8> MainControlT_tmp_455
 	bit<8> MainControlT_tmp_456
-	bit<8> MainControlT_tmp_457
-	bit<16> MainControlT_tmp_458
+	bit<16> MainControlT_tmp_457
+	bit<8> MainControlT_tmp_459
 	bit<8> MainControlT_tmp_460
 	bit<8> MainControlT_tmp_461
-	bit<8> MainControlT_tmp_462
-	bit<16> MainControlT_tmp_463
+	bit<16> MainControlT_tmp_462
+	bit<8> MainControlT_tmp_464
 	bit<8> MainControlT_tmp_465
 	bit<8> MainControlT_tmp_466
-	bit<8> MainControlT_tmp_467
-	bit<32> MainControlT_tmp_468
-	bit<8> MainControlT_tmp_472
-	bit<8> MainControlT_tmp_473
-	bit<8> MainControlT_tmp_474
-	bit<8> MainControlT_tmp_475
+	bit<16> MainControlT_tmp_467
+	bit<8> MainControlT_tmp_469
+	bit<8> MainControlT_tmp_470
+	bit<8> MainControlT_tmp_471
+	bit<32> MainControlT_tmp_472
 	bit<8> MainControlT_tmp_476
 	bit<8> MainControlT_tmp_477
 	bit<8> MainControlT_tmp_478
@@ -695,6 +695,10 @@ struct metadata_t {
 	bit<8> MainControlT_tmp_481
 	bit<8> MainControlT_tmp_482
 	bit<8> MainControlT_tmp_483
+	bit<8> MainControlT_tmp_484
+	bit<8> MainControlT_tmp_485
+	bit<8> MainControlT_tmp_486
+	bit<8> MainControlT_tmp_487
 	bit<8> MainControlT_then
 	bit<16> MainControlT_forward_helper_port
 	bit<16> MainControlT_forward_session
@@ -1056,17 +1060,17 @@ action envelope_via_ipv4_0 args instanceof envelope_via_ipv4_0_arg_t {
 	mov h.ipv4.source t.source
 	mov h.ipv4.destination t.destination
 	validate h.ports
-	mov m.MainControlT_tmp_77 h.repair.sequence
-	shr m.MainControlT_tmp_77 0x8
-	mov m.MainControlT_tmp_78 m.MainControlT_tmp_77
-	and m.MainControlT_tmp_78 0xFFFF
-	mov m.MainControlT_tmp_79 m.MainControlT_tmp_78
-	and m.MainControlT_tmp_79 0xFFFF
-	mov m.MainControlT_tmp_80 m.MainControlT_tmp_79
-	and m.MainControlT_tmp_80 0xFFFF
-	mov m.MainControlT_tmp_82 m.MainControlT_tmp_80
-	and m.MainControlT_tmp_82 t.port_mask
-	mov h.ports.source m.MainControlT_tmp_82
+	mov m.MainControlT_tmp_81 h.repair.sequence
+	shr m.MainControlT_tmp_81 0x8
+	mov m.MainControlT_tmp_82 m.MainControlT_tmp_81
+	and m.MainControlT_tmp_82 0xFFFF
+	mov m.MainControlT_tmp_83 m.MainControlT_tmp_82
+	and m.MainControlT_tmp_83 0xFFFF
+	mov m.MainControlT_tmp_84 m.MainControlT_tmp_83
+	and m.MainControlT_tmp_84 0xFFFF
+	mov m.MainControlT_tmp_86 m.MainControlT_tmp_84
+	and m.MainControlT_tmp_86 t.port_mask
+	mov h.ports.source m.MainControlT_tmp_86
 	or h.ports.source 0xC000
 	mov h.ports.destination t.port
 	validate h.udp
@@ -1100,17 +1104,17 @@ action envelope_via_ipv6_0 args instanceof envelope_via_ipv6_0_arg_t {
 	mov h.ipv6.destination_high t.destination_high
 	mov h.ipv6.destination_low t.destination_low
 	validate h.ports
-	mov m.MainControlT_tmp_83 h.repair.sequence
-	shr m.MainControlT_tmp_83 0x8
-	mov m.MainControlT_tmp_84 m.MainControlT_tmp_83
-	and m.MainControlT_tmp_84 0xFFFF
-	mov m.MainControlT_tmp_85 m.MainControlT_tmp_84
-	and m.MainControlT_tmp_85 0xFFFF
-	mov m.MainControlT_tmp_86 m.MainControlT_tmp_85
-	and m.MainControlT_tmp_86 0xFFFF
-	mov m.MainControlT_tmp_88 m.MainControlT_tmp_86
-	and m.MainControlT_tmp_88 t.port_mask
-	mov h.ports.source m.MainControlT_tmp_88
+	mov m.MainControlT_tmp_87 h.repair.sequence
+	shr m.MainControlT_tmp_87 0x8
+	mov m.MainControlT_tmp_88 m.MainControlT_tmp_87
+	and m.MainControlT_tmp_88 0xFFFF
+	mov m.MainControlT_tmp_89 m.MainControlT_tmp_88
+	and m.MainControlT_tmp_89 0xFFFF
+	mov m.MainControlT_tmp_90 m.MainControlT_tmp_89
+	and m.MainControlT_tmp_90 0xFFFF
+	mov m.MainControlT_tmp_92 m.MainControlT_tmp_90
+	and m.MainControlT_tmp_92 t.port_mask
+	mov h.ports.source m.MainControlT_tmp_92
 	or h.ports.source 0xC000
 	mov h.ports.destination t.port
 	validate h.udp
@@ -1382,9 +1386,9 @@ apply {
 	jmpnv LABEL_END_7 h.block0
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_8 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_89 h.ticket0.cell
-	shl m.MainControlT_tmp_89 0x4
-	mov m.MainControlT_absorb_block0_layer0_index m.MainControlT_tmp_89
+	mov m.MainControlT_tmp_93 h.ticket0.cell
+	shl m.MainControlT_tmp_93 0x4
+	mov m.MainControlT_absorb_block0_layer0_index m.MainControlT_tmp_93
 	or m.MainControlT_absorb_block0_layer0_index h.walk.block
 	jmplt LABEL_TRUE_9 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer0_index h.block0.word0
@@ -1453,9 +1457,9 @@ apply {
 	xor m.MainControlT_absorb_block0_layer0_word h.block0.word15
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
 	LABEL_END_8 :	jmpeq LABEL_END_10 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_90 h.ticket1.cell
-	shl m.MainControlT_tmp_90 0x4
-	mov m.MainControlT_absorb_block0_layer1_index m.MainControlT_tmp_90
+	mov m.MainControlT_tmp_94 h.ticket1.cell
+	shl m.MainControlT_tmp_94 0x4
+	mov m.MainControlT_absorb_block0_layer1_index m.MainControlT_tmp_94
 	or m.MainControlT_absorb_block0_layer1_index h.walk.block
 	jmplt LABEL_TRUE_11 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer1_index h.block0.word0
@@ -1524,9 +1528,9 @@ apply {
 	xor m.MainControlT_absorb_block0_layer1_word h.block0.word15
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
 	LABEL_END_10 :	jmpeq LABEL_END_12 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_91 h.ticket2.cell
-	shl m.MainControlT_tmp_91 0x4
-	mov m.MainControlT_absorb_block0_layer2_index m.MainControlT_tmp_91
+	mov m.MainControlT_tmp_95 h.ticket2.cell
+	shl m.MainControlT_tmp_95 0x4
+	mov m.MainControlT_absorb_block0_layer2_index m.MainControlT_tmp_95
 	or m.MainControlT_absorb_block0_layer2_index h.walk.block
 	jmplt LABEL_TRUE_13 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer2_index h.block0.word0
@@ -1595,9 +1599,9 @@ apply {
 	xor m.MainControlT_absorb_block0_layer2_word h.block0.word15
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
 	LABEL_END_12 :	jmpeq LABEL_END_14 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_92 h.ticket3.cell
-	shl m.MainControlT_tmp_92 0x4
-	mov m.MainControlT_absorb_block0_layer3_index m.MainControlT_tmp_92
+	mov m.MainControlT_tmp_96 h.ticket3.cell
+	shl m.MainControlT_tmp_96 0x4
+	mov m.MainControlT_absorb_block0_layer3_index m.MainControlT_tmp_96
 	or m.MainControlT_absorb_block0_layer3_index h.walk.block
 	jmplt LABEL_TRUE_15 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer3_index h.block0.word0
@@ -1667,21 +1671,21 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
 	LABEL_END_14 :	mov m.MainControlT_absorb_block0_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block0_identify_start 0x30
-	mov m.MainControlT_tmp_95 h.walk.crc16
-	shl m.MainControlT_tmp_95 0x30
-	xor h.block0.word0 m.MainControlT_tmp_95
+	mov m.MainControlT_tmp_99 h.walk.crc16
+	shl m.MainControlT_tmp_99 0x30
+	xor h.block0.word0 m.MainControlT_tmp_99
 	hash crc32 m.MainControlT_absorb_block0_identify_crc16  h.block0.word0 h.block0.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block0_identify_crc16
-	mov m.MainControlT_tmp_97 h.walk.crc32
-	shl m.MainControlT_tmp_97 0x30
-	mov m.MainControlT_tmp_98 m.MainControlT_absorb_block0_identify_start
-	xor m.MainControlT_tmp_98 m.MainControlT_tmp_97
-	mov m.MainControlT_tmp_100 h.walk.crc32
-	shr m.MainControlT_tmp_100 0x10
-	mov m.MainControlT_tmp_101 m.MainControlT_tmp_100
-	shl m.MainControlT_tmp_101 0x20
-	mov m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_98
-	xor m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_101
+	mov m.MainControlT_tmp_101 h.walk.crc32
+	shl m.MainControlT_tmp_101 0x30
+	mov m.MainControlT_tmp_102 m.MainControlT_absorb_block0_identify_start
+	xor m.MainControlT_tmp_102 m.MainControlT_tmp_101
+	mov m.MainControlT_tmp_104 h.walk.crc32
+	shr m.MainControlT_tmp_104 0x10
+	mov m.MainControlT_tmp_105 m.MainControlT_tmp_104
+	shl m.MainControlT_tmp_105 0x20
+	mov m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_102
+	xor m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_105
 	xor h.block0.word0 m.MainControlT_absorb_block0_identify_start
 	hash crc32 m.MainControlT_absorb_block0_identify_crc32  h.block0.word0 h.block0.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block0_identify_crc32
@@ -1689,9 +1693,9 @@ apply {
 	LABEL_END_7 :	jmpnv LABEL_END_16 h.block1
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_17 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_102 h.ticket0.cell
-	shl m.MainControlT_tmp_102 0x4
-	mov m.MainControlT_absorb_block1_layer0_index m.MainControlT_tmp_102
+	mov m.MainControlT_tmp_106 h.ticket0.cell
+	shl m.MainControlT_tmp_106 0x4
+	mov m.MainControlT_absorb_block1_layer0_index m.MainControlT_tmp_106
 	or m.MainControlT_absorb_block1_layer0_index h.walk.block
 	jmplt LABEL_TRUE_18 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer0_index h.block1.word0
@@ -1760,9 +1764,9 @@ apply {
 	xor m.MainControlT_absorb_block1_layer0_word h.block1.word15
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
 	LABEL_END_17 :	jmpeq LABEL_END_19 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_103 h.ticket1.cell
-	shl m.MainControlT_tmp_103 0x4
-	mov m.MainControlT_absorb_block1_layer1_index m.MainControlT_tmp_103
+	mov m.MainControlT_tmp_107 h.ticket1.cell
+	shl m.MainControlT_tmp_107 0x4
+	mov m.MainControlT_absorb_block1_layer1_index m.MainControlT_tmp_107
 	or m.MainControlT_absorb_block1_layer1_index h.walk.block
 	jmplt LABEL_TRUE_20 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer1_index h.block1.word0
@@ -1831,9 +1835,9 @@ apply {
 	xor m.MainControlT_absorb_block1_layer1_word h.block1.word15
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
 	LABEL_END_19 :	jmpeq LABEL_END_21 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_104 h.ticket2.cell
-	shl m.MainControlT_tmp_104 0x4
-	mov m.MainControlT_absorb_block1_layer2_index m.MainControlT_tmp_104
+	mov m.MainControlT_tmp_108 h.ticket2.cell
+	shl m.MainControlT_tmp_108 0x4
+	mov m.MainControlT_absorb_block1_layer2_index m.MainControlT_tmp_108
 	or m.MainControlT_absorb_block1_layer2_index h.walk.block
 	jmplt LABEL_TRUE_22 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer2_index h.block1.word0
@@ -1902,9 +1906,9 @@ apply {
 	xor m.MainControlT_absorb_block1_layer2_word h.block1.word15
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
 	LABEL_END_21 :	jmpeq LABEL_END_23 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_105 h.ticket3.cell
-	shl m.MainControlT_tmp_105 0x4
-	mov m.MainControlT_absorb_block1_layer3_index m.MainControlT_tmp_105
+	mov m.MainControlT_tmp_109 h.ticket3.cell
+	shl m.MainControlT_tmp_109 0x4
+	mov m.MainControlT_absorb_block1_layer3_index m.MainControlT_tmp_109
 	or m.MainControlT_absorb_block1_layer3_index h.walk.block
 	jmplt LABEL_TRUE_24 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer3_index h.block1.word0
@@ -1974,21 +1978,21 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
 	LABEL_END_23 :	mov m.MainControlT_absorb_block1_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block1_identify_start 0x30
-	mov m.MainControlT_tmp_108 h.walk.crc16
-	shl m.MainControlT_tmp_108 0x30
-	xor h.block1.word0 m.MainControlT_tmp_108
+	mov m.MainControlT_tmp_112 h.walk.crc16
+	shl m.MainControlT_tmp_112 0x30
+	xor h.block1.word0 m.MainControlT_tmp_112
 	hash crc32 m.MainControlT_absorb_block1_identify_crc16  h.block1.word0 h.block1.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block1_identify_crc16
-	mov m.MainControlT_tmp_110 h.walk.crc32
-	shl m.MainControlT_tmp_110 0x30
-	mov m.MainControlT_tmp_111 m.MainControlT_absorb_block1_identify_start
-	xor m.MainControlT_tmp_111 m.MainControlT_tmp_110
-	mov m.MainControlT_tmp_113 h.walk.crc32
-	shr m.MainControlT_tmp_113 0x10
-	mov m.MainControlT_tmp_114 m.MainControlT_tmp_113
-	shl m.MainControlT_tmp_114 0x20
-	mov m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_111
-	xor m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_114
+	mov m.MainControlT_tmp_114 h.walk.crc32
+	shl m.MainControlT_tmp_114 0x30
+	mov m.MainControlT_tmp_115 m.MainControlT_absorb_block1_identify_start
+	xor m.MainControlT_tmp_115 m.MainControlT_tmp_114
+	mov m.MainControlT_tmp_117 h.walk.crc32
+	shr m.MainControlT_tmp_117 0x10
+	mov m.MainControlT_tmp_118 m.MainControlT_tmp_117
+	shl m.MainControlT_tmp_118 0x20
+	mov m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_115
+	xor m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_118
 	xor h.block1.word0 m.MainControlT_absorb_block1_identify_start
 	hash crc32 m.MainControlT_absorb_block1_identify_crc32  h.block1.word0 h.block1.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block1_identify_crc32
@@ -1996,9 +2000,9 @@ apply {
 	LABEL_END_16 :	jmpnv LABEL_END_25 h.block2
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_26 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_115 h.ticket0.cell
-	shl m.MainControlT_tmp_115 0x4
-	mov m.MainControlT_absorb_block2_layer0_index m.MainControlT_tmp_115
+	mov m.MainControlT_tmp_119 h.ticket0.cell
+	shl m.MainControlT_tmp_119 0x4
+	mov m.MainControlT_absorb_block2_layer0_index m.MainControlT_tmp_119
 	or m.MainControlT_absorb_block2_layer0_index h.walk.block
 	jmplt LABEL_TRUE_27 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer0_index h.block2.word0
@@ -2067,9 +2071,9 @@ apply {
 	xor m.MainControlT_absorb_block2_layer0_word h.block2.word15
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
 	LABEL_END_26 :	jmpeq LABEL_END_28 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_116 h.ticket1.cell
-	shl m.MainControlT_tmp_116 0x4
-	mov m.MainControlT_absorb_block2_layer1_index m.MainControlT_tmp_116
+	mov m.MainControlT_tmp_120 h.ticket1.cell
+	shl m.MainControlT_tmp_120 0x4
+	mov m.MainControlT_absorb_block2_layer1_index m.MainControlT_tmp_120
 	or m.MainControlT_absorb_block2_layer1_index h.walk.block
 	jmplt LABEL_TRUE_29 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer1_index h.block2.word0
@@ -2138,9 +2142,9 @@ apply {
 	xor m.MainControlT_absorb_block2_layer1_word h.block2.word15
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
 	LABEL_END_28 :	jmpeq LABEL_END_30 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_117 h.ticket2.cell
-	shl m.MainControlT_tmp_117 0x4
-	mov m.MainControlT_absorb_block2_layer2_index m.MainControlT_tmp_117
+	mov m.MainControlT_tmp_121 h.ticket2.cell
+	shl m.MainControlT_tmp_121 0x4
+	mov m.MainControlT_absorb_block2_layer2_index m.MainControlT_tmp_121
 	or m.MainControlT_absorb_block2_layer2_index h.walk.block
 	jmplt LABEL_TRUE_31 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer2_index h.block2.word0
@@ -2209,9 +2213,9 @@ apply {
 	xor m.MainControlT_absorb_block2_layer2_word h.block2.word15
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
 	LABEL_END_30 :	jmpeq LABEL_END_32 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_118 h.ticket3.cell
-	shl m.MainControlT_tmp_118 0x4
-	mov m.MainControlT_absorb_block2_layer3_index m.MainControlT_tmp_118
+	mov m.MainControlT_tmp_122 h.ticket3.cell
+	shl m.MainControlT_tmp_122 0x4
+	mov m.MainControlT_absorb_block2_layer3_index m.MainControlT_tmp_122
 	or m.MainControlT_absorb_block2_layer3_index h.walk.block
 	jmplt LABEL_TRUE_33 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer3_index h.block2.word0
@@ -2281,21 +2285,21 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
 	LABEL_END_32 :	mov m.MainControlT_absorb_block2_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block2_identify_start 0x30
-	mov m.MainControlT_tmp_121 h.walk.crc16
-	shl m.MainControlT_tmp_121 0x30
-	xor h.block2.word0 m.MainControlT_tmp_121
+	mov m.MainControlT_tmp_125 h.walk.crc16
+	shl m.MainControlT_tmp_125 0x30
+	xor h.block2.word0 m.MainControlT_tmp_125
 	hash crc32 m.MainControlT_absorb_block2_identify_crc16  h.block2.word0 h.block2.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block2_identify_crc16
-	mov m.MainControlT_tmp_123 h.walk.crc32
-	shl m.MainControlT_tmp_123 0x30
-	mov m.MainControlT_tmp_124 m.MainControlT_absorb_block2_identify_start
-	xor m.MainControlT_tmp_124 m.MainControlT_tmp_123
-	mov m.MainControlT_tmp_126 h.walk.crc32
-	shr m.MainControlT_tmp_126 0x10
-	mov m.MainControlT_tmp_127 m.MainControlT_tmp_126
-	shl m.MainControlT_tmp_127 0x20
-	mov m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_124
-	xor m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_127
+	mov m.MainControlT_tmp_127 h.walk.crc32
+	shl m.MainControlT_tmp_127 0x30
+	mov m.MainControlT_tmp_128 m.MainControlT_absorb_block2_identify_start
+	xor m.MainControlT_tmp_128 m.MainControlT_tmp_127
+	mov m.MainControlT_tmp_130 h.walk.crc32
+	shr m.MainControlT_tmp_130 0x10
+	mov m.MainControlT_tmp_131 m.MainControlT_tmp_130
+	shl m.MainControlT_tmp_131 0x20
+	mov m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_128
+	xor m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_131
 	xor h.block2.word0 m.MainControlT_absorb_block2_identify_start
 	hash crc32 m.MainControlT_absorb_block2_identify_crc32  h.block2.word0 h.block2.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block2_identify_crc32
@@ -2303,9 +2307,9 @@ apply {
 	LABEL_END_25 :	jmpnv LABEL_END_34 h.block3
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_35 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_128 h.ticket0.cell
-	shl m.MainControlT_tmp_128 0x4
-	mov m.MainControlT_absorb_block3_layer0_index m.MainControlT_tmp_128
+	mov m.MainControlT_tmp_132 h.ticket0.cell
+	shl m.MainControlT_tmp_132 0x4
+	mov m.MainControlT_absorb_block3_layer0_index m.MainControlT_tmp_132
 	or m.MainControlT_absorb_block3_layer0_index h.walk.block
 	jmplt LABEL_TRUE_36 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer0_index h.block3.word0
@@ -2374,9 +2378,9 @@ apply {
 	xor m.MainControlT_absorb_block3_layer0_word h.block3.word15
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
 	LABEL_END_35 :	jmpeq LABEL_END_37 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_129 h.ticket1.cell
-	shl m.MainControlT_tmp_129 0x4
-	mov m.MainControlT_absorb_block3_layer1_index m.MainControlT_tmp_129
+	mov m.MainControlT_tmp_133 h.ticket1.cell
+	shl m.MainControlT_tmp_133 0x4
+	mov m.MainControlT_absorb_block3_layer1_index m.MainControlT_tmp_133
 	or m.MainControlT_absorb_block3_layer1_index h.walk.block
 	jmplt LABEL_TRUE_38 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer1_index h.block3.word0
@@ -2445,9 +2449,9 @@ apply {
 	xor m.MainControlT_absorb_block3_layer1_word h.block3.word15
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
 	LABEL_END_37 :	jmpeq LABEL_END_39 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_130 h.ticket2.cell
-	shl m.MainControlT_tmp_130 0x4
-	mov m.MainControlT_absorb_block3_layer2_index m.MainControlT_tmp_130
+	mov m.MainControlT_tmp_134 h.ticket2.cell
+	shl m.MainControlT_tmp_134 0x4
+	mov m.MainControlT_absorb_block3_layer2_index m.MainControlT_tmp_134
 	or m.MainControlT_absorb_block3_layer2_index h.walk.block
 	jmplt LABEL_TRUE_40 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer2_index h.block3.word0
@@ -2516,9 +2520,9 @@ apply {
 	xor m.MainControlT_absorb_block3_layer2_word h.block3.word15
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
 	LABEL_END_39 :	jmpeq LABEL_END_41 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_131 h.ticket3.cell
-	shl m.MainControlT_tmp_131 0x4
-	mov m.MainControlT_absorb_block3_layer3_index m.MainControlT_tmp_131
+	mov m.MainControlT_tmp_135 h.ticket3.cell
+	shl m.MainControlT_tmp_135 0x4
+	mov m.MainControlT_absorb_block3_layer3_index m.MainControlT_tmp_135
 	or m.MainControlT_absorb_block3_layer3_index h.walk.block
 	jmplt LABEL_TRUE_42 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer3_index h.block3.word0
@@ -2588,80 +2592,80 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
 	LABEL_END_41 :	mov m.MainControlT_absorb_block3_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block3_identify_start 0x30
-	mov m.MainControlT_tmp_134 h.walk.crc16
-	shl m.MainControlT_tmp_134 0x30
-	xor h.block3.word0 m.MainControlT_tmp_134
+	mov m.MainControlT_tmp_138 h.walk.crc16
+	shl m.MainControlT_tmp_138 0x30
+	xor h.block3.word0 m.MainControlT_tmp_138
 	hash crc32 m.MainControlT_absorb_block3_identify_crc16  h.block3.word0 h.block3.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block3_identify_crc16
-	mov m.MainControlT_tmp_136 h.walk.crc32
-	shl m.MainControlT_tmp_136 0x30
-	mov m.MainControlT_tmp_137 m.MainControlT_absorb_block3_identify_start
-	xor m.MainControlT_tmp_137 m.MainControlT_tmp_136
-	mov m.MainControlT_tmp_139 h.walk.crc32
-	shr m.MainControlT_tmp_139 0x10
-	mov m.MainControlT_tmp_140 m.MainControlT_tmp_139
-	shl m.MainControlT_tmp_140 0x20
-	mov m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_137
-	xor m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_140
+	mov m.MainControlT_tmp_140 h.walk.crc32
+	shl m.MainControlT_tmp_140 0x30
+	mov m.MainControlT_tmp_141 m.MainControlT_absorb_block3_identify_start
+	xor m.MainControlT_tmp_141 m.MainControlT_tmp_140
+	mov m.MainControlT_tmp_143 h.walk.crc32
+	shr m.MainControlT_tmp_143 0x10
+	mov m.MainControlT_tmp_144 m.MainControlT_tmp_143
+	shl m.MainControlT_tmp_144 0x20
+	mov m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_141
+	xor m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_144
 	xor h.block3.word0 m.MainControlT_absorb_block3_identify_start
 	hash crc32 m.MainControlT_absorb_block3_identify_crc32  h.block3.word0 h.block3.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block3_identify_crc32
 	invalidate h.block3
 	LABEL_END_34 :	jmpneq LABEL_END_43 h.walk.block 0x0
-	mov m.MainControlT_tmp_142 h.walk.length
-	shl m.MainControlT_tmp_142 0x30
-	mov m.MainControlT_tmp_144 h.walk.crc16
-	shl m.MainControlT_tmp_144 0x20
-	mov m.MainControlT_tmp_145 m.MainControlT_tmp_142
-	or m.MainControlT_tmp_145 m.MainControlT_tmp_144
-	mov m.MainControlT_tmp_146 h.walk.crc32
-	xor m.MainControlT_tmp_146 h.walk.restore
-	mov m.MainControlT_absorb_identifier m.MainControlT_tmp_145
-	or m.MainControlT_absorb_identifier m.MainControlT_tmp_146
+	mov m.MainControlT_tmp_146 h.walk.length
+	shl m.MainControlT_tmp_146 0x30
+	mov m.MainControlT_tmp_148 h.walk.crc16
+	shl m.MainControlT_tmp_148 0x20
+	mov m.MainControlT_tmp_149 m.MainControlT_tmp_146
+	or m.MainControlT_tmp_149 m.MainControlT_tmp_148
+	mov m.MainControlT_tmp_150 h.walk.crc32
+	xor m.MainControlT_tmp_150 h.walk.restore
+	mov m.MainControlT_absorb_identifier m.MainControlT_tmp_149
+	or m.MainControlT_absorb_identifier m.MainControlT_tmp_150
 	jmpeq LABEL_END_44 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_148 h.ticket0.cell
-	shl m.MainControlT_tmp_148 0x6
-	mov m.MainControlT_absorb_enter0_index m.MainControlT_tmp_148
+	mov m.MainControlT_tmp_152 h.ticket0.cell
+	shl m.MainControlT_tmp_152 0x6
+	mov m.MainControlT_absorb_enter0_index m.MainControlT_tmp_152
 	or m.MainControlT_absorb_enter0_index h.ticket0.slot
 	regwr entry_identifier m.MainControlT_absorb_enter0_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter0_index h.walk.restore
 	regrd m.MainControlT_absorb_enter0_awaited cell_awaited h.ticket0.cell
-	mov m.MainControlT_tmp_421 m.MainControlT_absorb_enter0_awaited
-	add m.MainControlT_tmp_421 0xFF
-	regwr cell_awaited h.ticket0.cell m.MainControlT_tmp_421
+	mov m.MainControlT_tmp_425 m.MainControlT_absorb_enter0_awaited
+	add m.MainControlT_tmp_425 0xFF
+	regwr cell_awaited h.ticket0.cell m.MainControlT_tmp_425
 	LABEL_END_44 :	jmpeq LABEL_END_45 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_150 h.ticket1.cell
-	shl m.MainControlT_tmp_150 0x6
-	mov m.MainControlT_absorb_enter1_index m.MainControlT_tmp_150
+	mov m.MainControlT_tmp_154 h.ticket1.cell
+	shl m.MainControlT_tmp_154 0x6
+	mov m.MainControlT_absorb_enter1_index m.MainControlT_tmp_154
 	or m.MainControlT_absorb_enter1_index h.ticket1.slot
 	regwr entry_identifier m.MainControlT_absorb_enter1_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter1_index h.walk.restore
 	regrd m.MainControlT_absorb_enter1_awaited cell_awaited h.ticket1.cell
-	mov m.MainControlT_tmp_422 m.MainControlT_absorb_enter1_awaited
-	add m.MainControlT_tmp_422 0xFF
-	regwr cell_awaited h.ticket1.cell m.MainControlT_tmp_422
+	mov m.MainControlT_tmp_426 m.MainControlT_absorb_enter1_awaited
+	add m.MainControlT_tmp_426 0xFF
+	regwr cell_awaited h.ticket1.cell m.MainControlT_tmp_426
 	LABEL_END_45 :	jmpeq LABEL_END_46 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_152 h.ticket2.cell
-	shl m.MainControlT_tmp_152 0x6
-	mov m.MainControlT_absorb_enter2_index m.MainControlT_tmp_152
+	mov m.MainControlT_tmp_156 h.ticket2.cell
+	shl m.MainControlT_tmp_156 0x6
+	mov m.MainControlT_absorb_enter2_index m.MainControlT_tmp_156
 	or m.MainControlT_absorb_enter2_index h.ticket2.slot
 	regwr entry_identifier m.MainControlT_absorb_enter2_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter2_index h.walk.restore
 	regrd m.MainControlT_absorb_enter2_awaited cell_awaited h.ticket2.cell
-	mov m.MainControlT_tmp_423 m.MainControlT_absorb_enter2_awaited
-	add m.MainControlT_tmp_423 0xFF
-	regwr cell_awaited h.ticket2.cell m.MainControlT_tmp_423
+	mov m.MainControlT_tmp_427 m.MainControlT_absorb_enter2_awaited
+	add m.MainControlT_tmp_427 0xFF
+	regwr cell_awaited h.ticket2.cell m.MainControlT_tmp_427
 	LABEL_END_46 :	jmpeq LABEL_END_43 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_154 h.ticket3.cell
-	shl m.MainControlT_tmp_154 0x6
-	mov m.MainControlT_absorb_enter3_index m.MainControlT_tmp_154
+	mov m.MainControlT_tmp_158 h.ticket3.cell
+	shl m.MainControlT_tmp_158 0x6
+	mov m.MainControlT_absorb_enter3_index m.MainControlT_tmp_158
 	or m.MainControlT_absorb_enter3_index h.ticket3.slot
 	regwr entry_identifier m.MainControlT_absorb_enter3_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter3_index h.walk.restore
 	regrd m.MainControlT_absorb_enter3_awaited cell_awaited h.ticket3.cell
-	mov m.MainControlT_tmp_424 m.MainControlT_absorb_enter3_awaited
-	add m.MainControlT_tmp_424 0xFF
-	regwr cell_awaited h.ticket3.cell m.MainControlT_tmp_424
+	mov m.MainControlT_tmp_428 m.MainControlT_absorb_enter3_awaited
+	add m.MainControlT_tmp_428 0xFF
+	regwr cell_awaited h.ticket3.cell m.MainControlT_tmp_428
 	LABEL_END_43 :	jmpneq LABEL_FALSE_48 h.walk.block 0x0
 	mov m.MainControlT_then 0x1
 	jmp LABEL_END_6
@@ -2820,9 +2824,9 @@ apply {
 	regrd h.quarter1.word2 cell_xor6 h.walk.block
 	regrd h.quarter1.word3 cell_xor7 h.walk.block
 	LABEL_END_67 :	regrd m.MainControlT_read_out_age cell_opened h.walk.cell
-	mov m.MainControlT_tmp_156 h.intrinsic.now
-	sub m.MainControlT_tmp_156 m.MainControlT_read_out_age
-	mov m.MainControlT_read_out_age m.MainControlT_tmp_156
+	mov m.MainControlT_tmp_160 h.intrinsic.now
+	sub m.MainControlT_tmp_160 m.MainControlT_read_out_age
+	mov m.MainControlT_read_out_age m.MainControlT_tmp_160
 	shr m.MainControlT_read_out_age 0xA
 	jmpgt LABEL_TRUE_68 m.MainControlT_read_out_age 0xFFFF
 	jmp LABEL_END_68
@@ -2832,22 +2836,22 @@ apply {
 	mov h.repair.kind 0x1
 	mov h.repair.channel h.walk.channel
 	mov h.repair.epoch h.walk.epoch
-	mov m.MainControlT_tmp_157 h.walk.layers
-	shl m.MainControlT_tmp_157 0x4
-	mov h.repair.layers_layer m.MainControlT_tmp_157
+	mov m.MainControlT_tmp_161 h.walk.layers
+	shl m.MainControlT_tmp_161 0x4
+	mov h.repair.layers_layer m.MainControlT_tmp_161
 	or h.repair.layers_layer h.walk.layer
 	mov h.repair.flags 0x0
 	mov h.repair.sequence 0x0
 	mov h.repair.r h.walk.r
 	mov h.repair.count 0x0
 	mov h.repair.interleave h.walk.interleave
-	mov m.MainControlT_tmp_158 m.MainControlT_read_out_age
-	and m.MainControlT_tmp_158 0xFFFF
-	mov m.MainControlT_tmp_159 m.MainControlT_tmp_158
-	and m.MainControlT_tmp_159 0xFFFF
-	mov m.MainControlT_tmp_160 m.MainControlT_tmp_159
-	and m.MainControlT_tmp_160 0xFFFF
-	mov h.repair.age m.MainControlT_tmp_160
+	mov m.MainControlT_tmp_162 m.MainControlT_read_out_age
+	and m.MainControlT_tmp_162 0xFFFF
+	mov m.MainControlT_tmp_163 m.MainControlT_tmp_162
+	and m.MainControlT_tmp_163 0xFFFF
+	mov m.MainControlT_tmp_164 m.MainControlT_tmp_163
+	and m.MainControlT_tmp_164 0xFFFF
+	mov h.repair.age m.MainControlT_tmp_164
 	mov h.repair.offset h.walk.offset
 	regrd h.repair.flags cell_flags h.walk.cell
 	regrd h.repair.sequence cell_newest h.walk.cell
@@ -2868,60 +2872,60 @@ apply {
 	add m.MainControlT_tmp_17 0x8412
 	jmpgt LABEL_TRUE_73 m.MainControlT_tmp_17 0xFFFF
 	jmp LABEL_END_73
-	LABEL_TRUE_73 :	mov m.MainControlT_tmp_163 h.ipv4.tos
-	add m.MainControlT_tmp_163 0x8412
-	mov m.MainControlT_envelope_sum m.MainControlT_tmp_163
+	LABEL_TRUE_73 :	mov m.MainControlT_tmp_167 h.ipv4.tos
+	add m.MainControlT_tmp_167 0x8412
+	mov m.MainControlT_envelope_sum m.MainControlT_tmp_167
 	add m.MainControlT_envelope_sum 0xFFFF0001
 	LABEL_END_73 :	add m.MainControlT_envelope_sum h.ipv4.total_length
 	jmpgt LABEL_TRUE_74 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_74
 	LABEL_TRUE_74 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_74 :	mov m.MainControlT_tmp_165 h.ipv4.source
-	shr m.MainControlT_tmp_165 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_165
+	LABEL_END_74 :	mov m.MainControlT_tmp_169 h.ipv4.source
+	shr m.MainControlT_tmp_169 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_169
 	jmpgt LABEL_TRUE_75 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_75
 	LABEL_TRUE_75 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_75 :	mov m.MainControlT_tmp_166 h.ipv4.source
-	and m.MainControlT_tmp_166 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_166
+	LABEL_END_75 :	mov m.MainControlT_tmp_170 h.ipv4.source
+	and m.MainControlT_tmp_170 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_170
 	jmpgt LABEL_TRUE_76 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_76
 	LABEL_TRUE_76 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_76 :	mov m.MainControlT_tmp_167 h.ipv4.destination
-	shr m.MainControlT_tmp_167 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_167
+	LABEL_END_76 :	mov m.MainControlT_tmp_171 h.ipv4.destination
+	shr m.MainControlT_tmp_171 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_171
 	jmpgt LABEL_TRUE_77 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_77
 	LABEL_TRUE_77 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_77 :	mov m.MainControlT_tmp_168 h.ipv4.destination
-	and m.MainControlT_tmp_168 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_168
+	LABEL_END_77 :	mov m.MainControlT_tmp_172 h.ipv4.destination
+	and m.MainControlT_tmp_172 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_172
 	jmpgt LABEL_TRUE_78 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_78
 	LABEL_TRUE_78 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_78 :	mov m.MainControlT_tmp_169 m.MainControlT_envelope_sum
-	and m.MainControlT_tmp_169 0xFFFF
-	mov m.MainControlT_tmp_170 m.MainControlT_tmp_169
-	and m.MainControlT_tmp_170 0xFFFF
-	mov m.MainControlT_tmp_171 m.MainControlT_tmp_170
-	and m.MainControlT_tmp_171 0xFFFF
-	mov m.MainControlT_tmp_172 m.MainControlT_tmp_171
-	mov h.ipv4.checksum m.MainControlT_tmp_172
+	LABEL_END_78 :	mov m.MainControlT_tmp_173 m.MainControlT_envelope_sum
+	and m.MainControlT_tmp_173 0xFFFF
+	mov m.MainControlT_tmp_174 m.MainControlT_tmp_173
+	and m.MainControlT_tmp_174 0xFFFF
+	mov m.MainControlT_tmp_175 m.MainControlT_tmp_174
+	and m.MainControlT_tmp_175 0xFFFF
+	mov m.MainControlT_tmp_176 m.MainControlT_tmp_175
+	mov h.ipv4.checksum m.MainControlT_tmp_176
 	xor h.ipv4.checksum 0xFFFF
 	LABEL_END_70 :	jmpnv LABEL_FALSE_79 h.ethernet
-	mov m.MainControlT_tmp_425 h.walk.channel
-	regadd repairs_packets m.MainControlT_tmp_425 1
-	regadd repairs_bytes m.MainControlT_tmp_425 h.intrinsic.length
+	mov m.MainControlT_tmp_429 h.walk.channel
+	regadd repairs_packets m.MainControlT_tmp_429 1
+	regadd repairs_bytes m.MainControlT_tmp_429 h.intrinsic.length
 	mov m.MainControlT_charge_least 0x100000
 	mov m.MainControlT_tmp_18 h.repair.flags
 	and m.MainControlT_tmp_18 0x1
 	jmpeq LABEL_END_80 m.MainControlT_tmp_18 0x0
 	mov m.MainControlT_charge_least 0x0
 	jmpneq LABEL_END_80 h.repair.offset 0x0
-	mov m.MainControlT_tmp_427 h.walk.channel
-	regadd flushes_packets m.MainControlT_tmp_427 1
-	regadd flushes_bytes m.MainControlT_tmp_427 h.intrinsic.length
+	mov m.MainControlT_tmp_431 h.walk.channel
+	regadd flushes_packets m.MainControlT_tmp_431 1
+	regadd flushes_bytes m.MainControlT_tmp_431 h.intrinsic.length
 	LABEL_END_80 :	regrd m.MainControlT_charge_credit channel_credit h.walk.channel
 	mov m.MainControlT_tmp_20 m.MainControlT_charge_least
 	add m.MainControlT_tmp_20 h.intrinsic.length
@@ -2948,35 +2952,35 @@ apply {
 	LABEL_FALSE_85 :	invalidate h.ethernet
 	invalidate h.vlan
 	jmpnv LABEL_FALSE_86 h.ipv4
-	mov m.MainControlT_tmp_175 h.ipv4.ttl
-	shl m.MainControlT_tmp_175 0x8
-	mov m.MainControlT_canonical_restore m.MainControlT_tmp_175
+	mov m.MainControlT_tmp_179 h.ipv4.ttl
+	shl m.MainControlT_tmp_179 0x8
+	mov m.MainControlT_canonical_restore m.MainControlT_tmp_179
 	or m.MainControlT_canonical_restore h.ipv4.tos
 	mov h.ipv4.ttl 0x0
 	mov h.ipv4.tos 0x0
 	mov h.ipv4.checksum 0x0
 	jmp LABEL_END_86
-	LABEL_FALSE_86 :	mov m.MainControlT_tmp_178 h.ipv6.hop_limit
-	shl m.MainControlT_tmp_178 0x8
-	mov m.MainControlT_tmp_180 h.ipv6.version_class
-	shr m.MainControlT_tmp_180 0x4
-	mov m.MainControlT_tmp_181 m.MainControlT_tmp_180
-	and m.MainControlT_tmp_181 0xFF
-	mov m.MainControlT_canonical_restore m.MainControlT_tmp_178
-	or m.MainControlT_canonical_restore m.MainControlT_tmp_181
+	LABEL_FALSE_86 :	mov m.MainControlT_tmp_182 h.ipv6.hop_limit
+	shl m.MainControlT_tmp_182 0x8
+	mov m.MainControlT_tmp_184 h.ipv6.version_class
+	shr m.MainControlT_tmp_184 0x4
+	mov m.MainControlT_tmp_185 m.MainControlT_tmp_184
+	and m.MainControlT_tmp_185 0xFF
+	mov m.MainControlT_canonical_restore m.MainControlT_tmp_182
+	or m.MainControlT_canonical_restore m.MainControlT_tmp_185
 	mov h.ipv6.hop_limit 0x0
 	and h.ipv6.version_class 0xF00F
-	LABEL_END_86 :	mov m.MainControlT_tmp_182 m.MainControlT_canonical_restore
-	shl m.MainControlT_tmp_182 0x10
-	mov m.MainControlT_tmp_183 h.walk.sequence
-	and m.MainControlT_tmp_183 0xFFFF
-	mov h.walk.restore m.MainControlT_tmp_182
-	or h.walk.restore m.MainControlT_tmp_183
+	LABEL_END_86 :	mov m.MainControlT_tmp_186 m.MainControlT_canonical_restore
+	shl m.MainControlT_tmp_186 0x10
+	mov m.MainControlT_tmp_187 h.walk.sequence
+	and m.MainControlT_tmp_187 0xFFFF
+	mov h.walk.restore m.MainControlT_tmp_186
+	or h.walk.restore m.MainControlT_tmp_187
 	mov h.walk.crc16 0x0
 	mov h.walk.crc32 0x0
-	mov m.MainControlT_tmp_185 h.walk.length
-	add m.MainControlT_tmp_185 0x7F
-	mov h.walk.block m.MainControlT_tmp_185
+	mov m.MainControlT_tmp_189 h.walk.length
+	add m.MainControlT_tmp_189 0x7F
+	mov h.walk.block m.MainControlT_tmp_189
 	shr h.walk.block 0x7
 	mov m.MainControlT_tmp_21 0x1000
 	sub m.MainControlT_tmp_21 h.walk.length
@@ -3047,24 +3051,24 @@ apply {
 	mov h.ticket0.cell 0x10000
 	jmp LABEL_END_94
 	LABEL_FALSE_95 :	regrd m.MainControlT_join_layer0_length cell_length h.ticket0.cell
-	mov m.MainControlT_tmp_186 m.MainControlT_join_layer0_length
-	add m.MainControlT_tmp_186 0x7F
-	mov m.MainControlT_tmp_187 m.MainControlT_tmp_186
-	shr m.MainControlT_tmp_187 0x7
-	mov m.MainControlT_tmp_188 m.MainControlT_tmp_187
-	and m.MainControlT_tmp_188 0xFF
-	mov m.MainControlT_tmp_189 m.MainControlT_tmp_188
-	and m.MainControlT_tmp_189 0xFF
-	mov m.MainControlT_tmp_190 m.MainControlT_tmp_189
-	and m.MainControlT_tmp_190 0xFF
-	mov h.ticket0.filled m.MainControlT_tmp_190
+	mov m.MainControlT_tmp_190 m.MainControlT_join_layer0_length
+	add m.MainControlT_tmp_190 0x7F
+	mov m.MainControlT_tmp_191 m.MainControlT_tmp_190
+	shr m.MainControlT_tmp_191 0x7
+	mov m.MainControlT_tmp_192 m.MainControlT_tmp_191
+	and m.MainControlT_tmp_192 0xFF
+	mov m.MainControlT_tmp_193 m.MainControlT_tmp_192
+	and m.MainControlT_tmp_193 0xFF
+	mov m.MainControlT_tmp_194 m.MainControlT_tmp_193
+	and m.MainControlT_tmp_194 0xFF
+	mov h.ticket0.filled m.MainControlT_tmp_194
 	jmpgt LABEL_TRUE_96 h.walk.length m.MainControlT_join_layer0_length
 	jmp LABEL_END_94
-	LABEL_TRUE_96 :	mov m.MainControlT_tmp_191 h.walk.length
-	add m.MainControlT_tmp_191 0x1F
-	mov m.MainControlT_tmp_433 m.MainControlT_tmp_191
-	and m.MainControlT_tmp_433 0xFFE0
-	regwr cell_length h.ticket0.cell m.MainControlT_tmp_433
+	LABEL_TRUE_96 :	mov m.MainControlT_tmp_195 h.walk.length
+	add m.MainControlT_tmp_195 0x1F
+	mov m.MainControlT_tmp_437 m.MainControlT_tmp_195
+	and m.MainControlT_tmp_437 0xFFE0
+	regwr cell_length h.ticket0.cell m.MainControlT_tmp_437
 	LABEL_END_94 :	jmpeq LABEL_END_97 h.ticket1.cell 0x10000
 	regrd m.MainControlT_join_layer1_generation cell_generation h.ticket1.cell
 	jmpeq LABEL_FALSE_98 m.MainControlT_join_layer1_generation h.ticket1.generation
@@ -3073,24 +3077,24 @@ apply {
 	mov h.ticket1.cell 0x10000
 	jmp LABEL_END_97
 	LABEL_FALSE_98 :	regrd m.MainControlT_join_layer1_length cell_length h.ticket1.cell
-	mov m.MainControlT_tmp_192 m.MainControlT_join_layer1_length
-	add m.MainControlT_tmp_192 0x7F
-	mov m.MainControlT_tmp_193 m.MainControlT_tmp_192
-	shr m.MainControlT_tmp_193 0x7
-	mov m.MainControlT_tmp_194 m.MainControlT_tmp_193
-	and m.MainControlT_tmp_194 0xFF
-	mov m.MainControlT_tmp_195 m.MainControlT_tmp_194
-	and m.MainControlT_tmp_195 0xFF
-	mov m.MainControlT_tmp_196 m.MainControlT_tmp_195
-	and m.MainControlT_tmp_196 0xFF
-	mov h.ticket1.filled m.MainControlT_tmp_196
+	mov m.MainControlT_tmp_196 m.MainControlT_join_layer1_length
+	add m.MainControlT_tmp_196 0x7F
+	mov m.MainControlT_tmp_197 m.MainControlT_tmp_196
+	shr m.MainControlT_tmp_197 0x7
+	mov m.MainControlT_tmp_198 m.MainControlT_tmp_197
+	and m.MainControlT_tmp_198 0xFF
+	mov m.MainControlT_tmp_199 m.MainControlT_tmp_198
+	and m.MainControlT_tmp_199 0xFF
+	mov m.MainControlT_tmp_200 m.MainControlT_tmp_199
+	and m.MainControlT_tmp_200 0xFF
+	mov h.ticket1.filled m.MainControlT_tmp_200
 	jmpgt LABEL_TRUE_99 h.walk.length m.MainControlT_join_layer1_length
 	jmp LABEL_END_97
-	LABEL_TRUE_99 :	mov m.MainControlT_tmp_197 h.walk.length
-	add m.MainControlT_tmp_197 0x1F
-	mov m.MainControlT_tmp_435 m.MainControlT_tmp_197
-	and m.MainControlT_tmp_435 0xFFE0
-	regwr cell_length h.ticket1.cell m.MainControlT_tmp_435
+	LABEL_TRUE_99 :	mov m.MainControlT_tmp_201 h.walk.length
+	add m.MainControlT_tmp_201 0x1F
+	mov m.MainControlT_tmp_439 m.MainControlT_tmp_201
+	and m.MainControlT_tmp_439 0xFFE0
+	regwr cell_length h.ticket1.cell m.MainControlT_tmp_439
 	LABEL_END_97 :	jmpeq LABEL_END_100 h.ticket2.cell 0x10000
 	regrd m.MainControlT_join_layer2_generation cell_generation h.ticket2.cell
 	jmpeq LABEL_FALSE_101 m.MainControlT_join_layer2_generation h.ticket2.generation
@@ -3099,24 +3103,24 @@ apply {
 	mov h.ticket2.cell 0x10000
 	jmp LABEL_END_100
 	LABEL_FALSE_101 :	regrd m.MainControlT_join_layer2_length cell_length h.ticket2.cell
-	mov m.MainControlT_tmp_198 m.MainControlT_join_layer2_length
-	add m.MainControlT_tmp_198 0x7F
-	mov m.MainControlT_tmp_199 m.MainControlT_tmp_198
-	shr m.MainControlT_tmp_199 0x7
-	mov m.MainControlT_tmp_200 m.MainControlT_tmp_199
-	and m.MainControlT_tmp_200 0xFF
-	mov m.MainControlT_tmp_201 m.MainControlT_tmp_200
-	and m.MainControlT_tmp_201 0xFF
-	mov m.MainControlT_tmp_202 m.MainControlT_tmp_201
-	and m.MainControlT_tmp_202 0xFF
-	mov h.ticket2.filled m.MainControlT_tmp_202
+	mov m.MainControlT_tmp_202 m.MainControlT_join_layer2_length
+	add m.MainControlT_tmp_202 0x7F
+	mov m.MainControlT_tmp_203 m.MainControlT_tmp_202
+	shr m.MainControlT_tmp_203 0x7
+	mov m.MainControlT_tmp_204 m.MainControlT_tmp_203
+	and m.MainControlT_tmp_204 0xFF
+	mov m.MainControlT_tmp_205 m.MainControlT_tmp_204
+	and m.MainControlT_tmp_205 0xFF
+	mov m.MainControlT_tmp_206 m.MainControlT_tmp_205
+	and m.MainControlT_tmp_206 0xFF
+	mov h.ticket2.filled m.MainControlT_tmp_206
 	jmpgt LABEL_TRUE_102 h.walk.length m.MainControlT_join_layer2_length
 	jmp LABEL_END_100
-	LABEL_TRUE_102 :	mov m.MainControlT_tmp_203 h.walk.length
-	add m.MainControlT_tmp_203 0x1F
-	mov m.MainControlT_tmp_437 m.MainControlT_tmp_203
-	and m.MainControlT_tmp_437 0xFFE0
-	regwr cell_length h.ticket2.cell m.MainControlT_tmp_437
+	LABEL_TRUE_102 :	mov m.MainControlT_tmp_207 h.walk.length
+	add m.MainControlT_tmp_207 0x1F
+	mov m.MainControlT_tmp_441 m.MainControlT_tmp_207
+	and m.MainControlT_tmp_441 0xFFE0
+	regwr cell_length h.ticket2.cell m.MainControlT_tmp_441
 	LABEL_END_100 :	jmpeq LABEL_END_103 h.ticket3.cell 0x10000
 	regrd m.MainControlT_join_layer3_generation cell_generation h.ticket3.cell
 	jmpeq LABEL_FALSE_104 m.MainControlT_join_layer3_generation h.ticket3.generation
@@ -3125,24 +3129,24 @@ apply {
 	mov h.ticket3.cell 0x10000
 	jmp LABEL_END_103
 	LABEL_FALSE_104 :	regrd m.MainControlT_join_layer3_length cell_length h.ticket3.cell
-	mov m.MainControlT_tmp_204 m.MainControlT_join_layer3_length
-	add m.MainControlT_tmp_204 0x7F
-	mov m.MainControlT_tmp_205 m.MainControlT_tmp_204
-	shr m.MainControlT_tmp_205 0x7
-	mov m.MainControlT_tmp_206 m.MainControlT_tmp_205
-	and m.MainControlT_tmp_206 0xFF
-	mov m.MainControlT_tmp_207 m.MainControlT_tmp_206
-	and m.MainControlT_tmp_207 0xFF
-	mov m.MainControlT_tmp_208 m.MainControlT_tmp_207
-	and m.MainControlT_tmp_208 0xFF
-	mov h.ticket3.filled m.MainControlT_tmp_208
+	mov m.MainControlT_tmp_208 m.MainControlT_join_layer3_length
+	add m.MainControlT_tmp_208 0x7F
+	mov m.MainControlT_tmp_209 m.MainControlT_tmp_208
+	shr m.MainControlT_tmp_209 0x7
+	mov m.MainControlT_tmp_210 m.MainControlT_tmp_209
+	and m.MainControlT_tmp_210 0xFF
+	mov m.MainControlT_tmp_211 m.MainControlT_tmp_210
+	and m.MainControlT_tmp_211 0xFF
+	mov m.MainControlT_tmp_212 m.MainControlT_tmp_211
+	and m.MainControlT_tmp_212 0xFF
+	mov h.ticket3.filled m.MainControlT_tmp_212
 	jmpgt LABEL_TRUE_105 h.walk.length m.MainControlT_join_layer3_length
 	jmp LABEL_END_103
-	LABEL_TRUE_105 :	mov m.MainControlT_tmp_209 h.walk.length
-	add m.MainControlT_tmp_209 0x1F
-	mov m.MainControlT_tmp_439 m.MainControlT_tmp_209
-	and m.MainControlT_tmp_439 0xFFE0
-	regwr cell_length h.ticket3.cell m.MainControlT_tmp_439
+	LABEL_TRUE_105 :	mov m.MainControlT_tmp_213 h.walk.length
+	add m.MainControlT_tmp_213 0x1F
+	mov m.MainControlT_tmp_443 m.MainControlT_tmp_213
+	and m.MainControlT_tmp_443 0xFFE0
+	regwr cell_length h.ticket3.cell m.MainControlT_tmp_443
 	LABEL_END_103 :	mov h.intrinsic.step 0x1
 	recirculate
 	jmp LABEL_END_6
@@ -3160,9 +3164,9 @@ apply {
 	xor m.local_metadata__egress_port13 0x3
 	jmp LABEL_END_107
 	LABEL_FALSE_107 :	jmpneq LABEL_FALSE_108 m.local_metadata__frame_side0 0x2
-	mov m.MainControlT_tmp_442 h.intrinsic.now
-	add m.MainControlT_tmp_442 0xF4240
-	regwr lease_end h.intrinsic.port m.MainControlT_tmp_442
+	mov m.MainControlT_tmp_446 h.intrinsic.now
+	add m.MainControlT_tmp_446 0xF4240
+	regwr lease_end h.intrinsic.port m.MainControlT_tmp_446
 	jmpnv LABEL_FALSE_109 h.tick
 	mov m.local_metadata__channel15 h.tick.channel
 	jmp LABEL_END_109
@@ -3281,9 +3285,9 @@ apply {
 	jmplt LABEL_END_134 m.local_metadata__length16 m.MainControlT_tmp_40
 	mov m.local_metadata__reason14 0x4
 	LABEL_END_134 :	jmpneq LABEL_FALSE_135 m.local_metadata__reason14 0x6
-	mov m.MainControlT_tmp_445 m.local_metadata__channel15
-	regadd members_packets m.MainControlT_tmp_445 1
-	regadd members_bytes m.MainControlT_tmp_445 h.intrinsic.length
+	mov m.MainControlT_tmp_449 m.local_metadata__channel15
+	regadd members_packets m.MainControlT_tmp_449 1
+	regadd members_bytes m.MainControlT_tmp_449 h.intrinsic.length
 	mov m.MainControlT_assign_channel m.local_metadata__channel15
 	regrd m.MainControlT_assign_epoch channel_epoch m.MainControlT_assign_channel
 	mov h.walk.length m.local_metadata__length16
@@ -3291,12 +3295,12 @@ apply {
 	jmpeq LABEL_END_136 m.MainControlT_assign_epoch h.walk.epoch
 	regwr channel_epoch m.MainControlT_assign_channel h.walk.epoch
 	mov h.walk.sequence 0x0
-	LABEL_END_136 :	mov m.MainControlT_tmp_447 h.walk.sequence
-	add m.MainControlT_tmp_447 0x1
-	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_447
-	mov m.MainControlT_tmp_211 h.walk.channel
-	add m.MainControlT_tmp_211 0xFFFFFFFF
-	mov m.MainControlT_assign_layer0_index m.MainControlT_tmp_211
+	LABEL_END_136 :	mov m.MainControlT_tmp_451 h.walk.sequence
+	add m.MainControlT_tmp_451 0x1
+	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_451
+	mov m.MainControlT_tmp_215 h.walk.channel
+	add m.MainControlT_tmp_215 0xFFFFFFFF
+	mov m.MainControlT_assign_layer0_index m.MainControlT_tmp_215
 	shl m.MainControlT_assign_layer0_index 0x2
 	mov m.MainControlT_assign_layer0_bin 0x0
 	mov m.MainControlT_assign_layer0_round 0x0
@@ -3305,21 +3309,21 @@ apply {
 	regrd m.MainControlT_assign_layer0_bin layer_bin m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_round layer_round m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_phase layer_phase m.MainControlT_assign_layer0_index
-	LABEL_END_137 :	mov m.MainControlT_tmp_213 h.walk.channel
-	add m.MainControlT_tmp_213 0xFFFFFFFF
-	mov m.MainControlT_tmp_214 m.MainControlT_tmp_213
-	shl m.MainControlT_tmp_214 0x9
-	mov m.MainControlT_assign_layer0_bin_index m.MainControlT_tmp_214
+	LABEL_END_137 :	mov m.MainControlT_tmp_217 h.walk.channel
+	add m.MainControlT_tmp_217 0xFFFFFFFF
+	mov m.MainControlT_tmp_218 m.MainControlT_tmp_217
+	shl m.MainControlT_tmp_218 0x9
+	mov m.MainControlT_assign_layer0_bin_index m.MainControlT_tmp_218
 	add m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bin
 	regrd m.MainControlT_assign_layer0_epoch bin_epoch m.MainControlT_assign_layer0_bin_index
 	regrd m.MainControlT_assign_layer0_bank bin_bank m.MainControlT_assign_layer0_bin_index
-	mov m.MainControlT_tmp_217 h.walk.channel
-	add m.MainControlT_tmp_217 0xFFFFFFFF
-	mov m.MainControlT_tmp_218 m.MainControlT_tmp_217
-	shl m.MainControlT_tmp_218 0xA
-	mov m.MainControlT_tmp_220 m.MainControlT_tmp_218
-	add m.MainControlT_tmp_220 m.MainControlT_assign_layer0_bin
-	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_220
+	mov m.MainControlT_tmp_221 h.walk.channel
+	add m.MainControlT_tmp_221 0xFFFFFFFF
+	mov m.MainControlT_tmp_222 m.MainControlT_tmp_221
+	shl m.MainControlT_tmp_222 0xA
+	mov m.MainControlT_tmp_224 m.MainControlT_tmp_222
+	add m.MainControlT_tmp_224 m.MainControlT_assign_layer0_bin
+	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_224
 	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
 	mov m.MainControlT_assign_layer0_awaited 0x0
 	jmpneq LABEL_END_138 m.MainControlT_assign_layer0_epoch h.walk.epoch
@@ -3331,885 +3335,905 @@ apply {
 	jmpeq LABEL_END_139 m.MainControlT_tmp_41 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_awaited
-	mov m.MainControlT_tmp_223 h.walk.channel
-	add m.MainControlT_tmp_223 0xFFFFFFFF
-	mov m.MainControlT_tmp_224 m.MainControlT_tmp_223
-	shl m.MainControlT_tmp_224 0xA
-	mov m.MainControlT_tmp_226 m.MainControlT_tmp_224
-	add m.MainControlT_tmp_226 m.MainControlT_assign_layer0_bin
-	mov h.ticket0.closed m.MainControlT_tmp_226
+	mov m.MainControlT_tmp_227 h.walk.channel
+	add m.MainControlT_tmp_227 0xFFFFFFFF
+	mov m.MainControlT_tmp_228 m.MainControlT_tmp_227
+	shl m.MainControlT_tmp_228 0xA
+	mov m.MainControlT_tmp_230 m.MainControlT_tmp_228
+	add m.MainControlT_tmp_230 m.MainControlT_assign_layer0_bin
+	mov h.ticket0.closed m.MainControlT_tmp_230
 	add h.ticket0.closed m.MainControlT_assign_layer0_bank
 	regrd h.ticket0.closed_generation cell_generation m.MainControlT_assign_layer0_cell
 	LABEL_END_139 :	jmplt LABEL_TRUE_140 m.MainControlT_assign_layer0_awaited 0x80
 	jmp LABEL_END_140
-	LABEL_TRUE_140 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
-	mov m.MainControlT_tmp_42 m.MainControlT_assign_layer0_bank
-	add m.MainControlT_tmp_42 h.ticket0.interleave
-	jmpneq LABEL_TRUE_141 m.MainControlT_assign_layer0_epoch h.walk.epoch
-	jmpgt LABEL_TRUE_141 m.MainControlT_tmp_42 0x100
+	LABEL_TRUE_140 :	jmpeq LABEL_FALSE_141 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer0_bank 0x0
 	jmp LABEL_END_141
-	LABEL_TRUE_141 :	mov m.MainControlT_assign_layer0_bank 0x0
-	LABEL_END_141 :	mov m.MainControlT_tmp_229 h.walk.channel
-	add m.MainControlT_tmp_229 0xFFFFFFFF
-	mov m.MainControlT_tmp_230 m.MainControlT_tmp_229
-	shl m.MainControlT_tmp_230 0xA
-	mov m.MainControlT_tmp_232 m.MainControlT_tmp_230
-	add m.MainControlT_tmp_232 m.MainControlT_assign_layer0_bin
-	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_232
+	LABEL_FALSE_141 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
+	shl m.MainControlT_tmp_42 0x1
+	mov m.MainControlT_tmp_43 m.MainControlT_assign_layer0_bank
+	add m.MainControlT_tmp_43 m.MainControlT_tmp_42
+	jmpeq LABEL_TRUE_142 m.MainControlT_assign_layer0_bank 0x0
+	jmplt LABEL_TRUE_142 m.MainControlT_tmp_43 0x41
+	mov m.MainControlT_assign_layer0_bank 0x0
+	jmp LABEL_END_141
+	LABEL_TRUE_142 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
+	LABEL_END_141 :	mov m.MainControlT_tmp_233 h.walk.channel
+	add m.MainControlT_tmp_233 0xFFFFFFFF
+	mov m.MainControlT_tmp_234 m.MainControlT_tmp_233
+	shl m.MainControlT_tmp_234 0xA
+	mov m.MainControlT_tmp_236 m.MainControlT_tmp_234
+	add m.MainControlT_tmp_236 m.MainControlT_assign_layer0_bin
+	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_236
 	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
 	regwr bin_bank m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bank
 	regwr bin_epoch m.MainControlT_assign_layer0_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer0_claim_generation cell_generation m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_448 m.MainControlT_assign_layer0_claim_generation
-	add m.MainControlT_tmp_448 0x1
-	regwr cell_generation m.MainControlT_assign_layer0_cell m.MainControlT_tmp_448
+	mov m.MainControlT_tmp_452 m.MainControlT_assign_layer0_claim_generation
+	add m.MainControlT_tmp_452 0x1
+	regwr cell_generation m.MainControlT_assign_layer0_cell m.MainControlT_tmp_452
 	regrd m.MainControlT_assign_layer0_claim_awaited cell_awaited m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_43 m.MainControlT_assign_layer0_claim_awaited
-	and m.MainControlT_tmp_43 0x7F
-	jmpeq LABEL_END_142 m.MainControlT_tmp_43 0x0
+	mov m.MainControlT_tmp_44 m.MainControlT_assign_layer0_claim_awaited
+	and m.MainControlT_tmp_44 0x7F
+	jmpeq LABEL_END_143 m.MainControlT_tmp_44 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_142 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
+	LABEL_END_143 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer0_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer0_cell 0x0
-	mov m.MainControlT_tmp_450 h.walk.flags
-	or m.MainControlT_tmp_450 0x80
-	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_450
+	mov m.MainControlT_tmp_454 h.walk.flags
+	or m.MainControlT_tmp_454 0x80
+	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_454
 	regwr cell_length m.MainControlT_assign_layer0_cell 0x0
 	mov m.MainControlT_assign_layer0_awaited 0x80
 	LABEL_END_140 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.generation cell_generation m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.slot cell_members m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_451 h.ticket0.slot
-	add m.MainControlT_tmp_451 0x1
-	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_451
+	mov m.MainControlT_tmp_455 h.ticket0.slot
+	add m.MainControlT_tmp_455 0x1
+	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_455
 	regwr cell_newest m.MainControlT_assign_layer0_cell h.walk.sequence
-	jmpneq LABEL_END_143 h.ticket0.closed 0x10000
+	jmpneq LABEL_END_144 h.ticket0.closed 0x10000
 	mov h.ticket0.closed m.MainControlT_assign_layer0_cell
 	mov h.ticket0.closed_generation h.ticket0.generation
-	LABEL_END_143 :	mov m.MainControlT_tmp_44 m.MainControlT_assign_layer0_phase
-	add m.MainControlT_tmp_44 0x1
-	mov m.MainControlT_tmp_45 h.walk.flags
-	and m.MainControlT_tmp_45 0x2
-	jmpneq LABEL_END_144 m.MainControlT_tmp_44 h.walk.r
-	jmpneq LABEL_END_144 m.MainControlT_tmp_45 0x0
+	LABEL_END_144 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
+	add m.MainControlT_tmp_45 0x1
+	mov m.MainControlT_tmp_46 h.walk.flags
+	and m.MainControlT_tmp_46 0x2
+	jmpneq LABEL_END_145 m.MainControlT_tmp_45 h.walk.r
+	jmpneq LABEL_END_145 m.MainControlT_tmp_46 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_144 :	mov m.MainControlT_tmp_452 m.MainControlT_assign_layer0_awaited
-	add m.MainControlT_tmp_452 0x1
-	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_452
+	LABEL_END_145 :	mov m.MainControlT_tmp_456 m.MainControlT_assign_layer0_awaited
+	add m.MainControlT_tmp_456 0x1
+	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_456
 	add m.MainControlT_assign_layer0_bin 0x1
 	add m.MainControlT_assign_layer0_phase m.local_metadata__stride019
-	jmpneq LABEL_END_145 m.MainControlT_assign_layer0_bin h.ticket0.interleave
+	jmpneq LABEL_END_146 m.MainControlT_assign_layer0_bin h.ticket0.interleave
 	mov m.MainControlT_assign_layer0_bin 0x0
 	add m.MainControlT_assign_layer0_round 0x1
-	jmpneq LABEL_END_146 m.MainControlT_assign_layer0_round h.walk.r
+	jmpneq LABEL_END_147 m.MainControlT_assign_layer0_round h.walk.r
 	mov m.MainControlT_assign_layer0_round 0x0
-	LABEL_END_146 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
-	LABEL_END_145 :	jmplt LABEL_END_147 m.MainControlT_assign_layer0_phase h.walk.r
+	LABEL_END_147 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
+	LABEL_END_146 :	jmplt LABEL_END_148 m.MainControlT_assign_layer0_phase h.walk.r
 	sub m.MainControlT_assign_layer0_phase h.walk.r
-	LABEL_END_147 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
+	LABEL_END_148 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
 	regwr layer_round m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_round
 	regwr layer_phase m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_phase
-	jmpgt LABEL_TRUE_148 h.walk.layers 0x1
-	jmp LABEL_END_148
-	LABEL_TRUE_148 :	mov m.MainControlT_tmp_235 h.walk.channel
-	add m.MainControlT_tmp_235 0xFFFFFFFF
-	mov m.MainControlT_tmp_236 m.MainControlT_tmp_235
-	shl m.MainControlT_tmp_236 0x2
-	mov m.MainControlT_assign_layer1_index m.MainControlT_tmp_236
+	jmpgt LABEL_TRUE_149 h.walk.layers 0x1
+	jmp LABEL_END_149
+	LABEL_TRUE_149 :	mov m.MainControlT_tmp_239 h.walk.channel
+	add m.MainControlT_tmp_239 0xFFFFFFFF
+	mov m.MainControlT_tmp_240 m.MainControlT_tmp_239
+	shl m.MainControlT_tmp_240 0x2
+	mov m.MainControlT_assign_layer1_index m.MainControlT_tmp_240
 	add m.MainControlT_assign_layer1_index 0x1
 	mov m.MainControlT_assign_layer1_bin 0x0
 	mov m.MainControlT_assign_layer1_round 0x0
 	mov m.MainControlT_assign_layer1_phase 0x0
-	jmpneq LABEL_END_149 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_150 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer1_bin layer_bin m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_round layer_round m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_phase layer_phase m.MainControlT_assign_layer1_index
-	LABEL_END_149 :	mov m.MainControlT_tmp_238 h.walk.channel
-	add m.MainControlT_tmp_238 0xFFFFFFFF
-	mov m.MainControlT_tmp_239 m.MainControlT_tmp_238
-	shl m.MainControlT_tmp_239 0x2
-	mov m.MainControlT_tmp_240 m.MainControlT_tmp_239
-	add m.MainControlT_tmp_240 0x1
-	mov m.MainControlT_tmp_241 m.MainControlT_tmp_240
-	shl m.MainControlT_tmp_241 0x7
-	mov m.MainControlT_assign_layer1_bin_index m.MainControlT_tmp_241
+	LABEL_END_150 :	mov m.MainControlT_tmp_242 h.walk.channel
+	add m.MainControlT_tmp_242 0xFFFFFFFF
+	mov m.MainControlT_tmp_243 m.MainControlT_tmp_242
+	shl m.MainControlT_tmp_243 0x2
+	mov m.MainControlT_tmp_244 m.MainControlT_tmp_243
+	add m.MainControlT_tmp_244 0x1
+	mov m.MainControlT_tmp_245 m.MainControlT_tmp_244
+	shl m.MainControlT_tmp_245 0x7
+	mov m.MainControlT_assign_layer1_bin_index m.MainControlT_tmp_245
 	add m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bin
 	regrd m.MainControlT_assign_layer1_epoch bin_epoch m.MainControlT_assign_layer1_bin_index
 	regrd m.MainControlT_assign_layer1_bank bin_bank m.MainControlT_assign_layer1_bin_index
-	mov m.MainControlT_tmp_244 h.walk.channel
-	add m.MainControlT_tmp_244 0xFFFFFFFF
-	mov m.MainControlT_tmp_245 m.MainControlT_tmp_244
-	shl m.MainControlT_tmp_245 0x2
-	mov m.MainControlT_tmp_246 m.MainControlT_tmp_245
-	add m.MainControlT_tmp_246 0x1
-	mov m.MainControlT_tmp_247 m.MainControlT_tmp_246
-	shl m.MainControlT_tmp_247 0x8
-	mov m.MainControlT_tmp_249 m.MainControlT_tmp_247
-	add m.MainControlT_tmp_249 m.MainControlT_assign_layer1_bin
-	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_249
+	mov m.MainControlT_tmp_248 h.walk.channel
+	add m.MainControlT_tmp_248 0xFFFFFFFF
+	mov m.MainControlT_tmp_249 m.MainControlT_tmp_248
+	shl m.MainControlT_tmp_249 0x2
+	mov m.MainControlT_tmp_250 m.MainControlT_tmp_249
+	add m.MainControlT_tmp_250 0x1
+	mov m.MainControlT_tmp_251 m.MainControlT_tmp_250
+	shl m.MainControlT_tmp_251 0x8
+	mov m.MainControlT_tmp_253 m.MainControlT_tmp_251
+	add m.MainControlT_tmp_253 m.MainControlT_assign_layer1_bin
+	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_253
 	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
 	mov m.MainControlT_assign_layer1_awaited 0x0
-	jmpneq LABEL_END_150 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	jmpneq LABEL_END_151 m.MainControlT_assign_layer1_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer1_awaited cell_awaited m.MainControlT_assign_layer1_cell
-	LABEL_END_150 :	mov m.MainControlT_tmp_46 h.walk.flags
-	and m.MainControlT_tmp_46 0x2
-	jmpneq LABEL_END_151 m.MainControlT_assign_layer1_phase 0x0
-	jmplt LABEL_END_151 m.MainControlT_assign_layer1_awaited 0x80
-	jmpeq LABEL_END_151 m.MainControlT_tmp_46 0x0
+	LABEL_END_151 :	mov m.MainControlT_tmp_47 h.walk.flags
+	and m.MainControlT_tmp_47 0x2
+	jmpneq LABEL_END_152 m.MainControlT_assign_layer1_phase 0x0
+	jmplt LABEL_END_152 m.MainControlT_assign_layer1_awaited 0x80
+	jmpeq LABEL_END_152 m.MainControlT_tmp_47 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_awaited
-	mov m.MainControlT_tmp_252 h.walk.channel
-	add m.MainControlT_tmp_252 0xFFFFFFFF
-	mov m.MainControlT_tmp_253 m.MainControlT_tmp_252
-	shl m.MainControlT_tmp_253 0x2
-	mov m.MainControlT_tmp_254 m.MainControlT_tmp_253
-	add m.MainControlT_tmp_254 0x1
-	mov m.MainControlT_tmp_255 m.MainControlT_tmp_254
-	shl m.MainControlT_tmp_255 0x8
-	mov m.MainControlT_tmp_257 m.MainControlT_tmp_255
-	add m.MainControlT_tmp_257 m.MainControlT_assign_layer1_bin
-	mov h.ticket1.closed m.MainControlT_tmp_257
+	mov m.MainControlT_tmp_256 h.walk.channel
+	add m.MainControlT_tmp_256 0xFFFFFFFF
+	mov m.MainControlT_tmp_257 m.MainControlT_tmp_256
+	shl m.MainControlT_tmp_257 0x2
+	mov m.MainControlT_tmp_258 m.MainControlT_tmp_257
+	add m.MainControlT_tmp_258 0x1
+	mov m.MainControlT_tmp_259 m.MainControlT_tmp_258
+	shl m.MainControlT_tmp_259 0x8
+	mov m.MainControlT_tmp_261 m.MainControlT_tmp_259
+	add m.MainControlT_tmp_261 m.MainControlT_assign_layer1_bin
+	mov h.ticket1.closed m.MainControlT_tmp_261
 	add h.ticket1.closed m.MainControlT_assign_layer1_bank
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_assign_layer1_cell
-	LABEL_END_151 :	jmplt LABEL_TRUE_152 m.MainControlT_assign_layer1_awaited 0x80
-	jmp LABEL_END_152
-	LABEL_TRUE_152 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
-	mov m.MainControlT_tmp_47 m.MainControlT_assign_layer1_bank
-	add m.MainControlT_tmp_47 h.ticket1.interleave
-	jmpneq LABEL_TRUE_153 m.MainControlT_assign_layer1_epoch h.walk.epoch
-	jmpgt LABEL_TRUE_153 m.MainControlT_tmp_47 0x100
+	LABEL_END_152 :	jmplt LABEL_TRUE_153 m.MainControlT_assign_layer1_awaited 0x80
 	jmp LABEL_END_153
-	LABEL_TRUE_153 :	mov m.MainControlT_assign_layer1_bank 0x0
-	LABEL_END_153 :	mov m.MainControlT_tmp_260 h.walk.channel
-	add m.MainControlT_tmp_260 0xFFFFFFFF
-	mov m.MainControlT_tmp_261 m.MainControlT_tmp_260
-	shl m.MainControlT_tmp_261 0x2
-	mov m.MainControlT_tmp_262 m.MainControlT_tmp_261
-	add m.MainControlT_tmp_262 0x1
-	mov m.MainControlT_tmp_263 m.MainControlT_tmp_262
-	shl m.MainControlT_tmp_263 0x8
-	mov m.MainControlT_tmp_265 m.MainControlT_tmp_263
-	add m.MainControlT_tmp_265 m.MainControlT_assign_layer1_bin
-	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_265
+	LABEL_TRUE_153 :	jmpeq LABEL_FALSE_154 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer1_bank 0x0
+	jmp LABEL_END_154
+	LABEL_FALSE_154 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
+	shl m.MainControlT_tmp_48 0x1
+	mov m.MainControlT_tmp_49 m.MainControlT_assign_layer1_bank
+	add m.MainControlT_tmp_49 m.MainControlT_tmp_48
+	jmpeq LABEL_TRUE_155 m.MainControlT_assign_layer1_bank 0x0
+	jmplt LABEL_TRUE_155 m.MainControlT_tmp_49 0x41
+	mov m.MainControlT_assign_layer1_bank 0x0
+	jmp LABEL_END_154
+	LABEL_TRUE_155 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
+	LABEL_END_154 :	mov m.MainControlT_tmp_264 h.walk.channel
+	add m.MainControlT_tmp_264 0xFFFFFFFF
+	mov m.MainControlT_tmp_265 m.MainControlT_tmp_264
+	shl m.MainControlT_tmp_265 0x2
+	mov m.MainControlT_tmp_266 m.MainControlT_tmp_265
+	add m.MainControlT_tmp_266 0x1
+	mov m.MainControlT_tmp_267 m.MainControlT_tmp_266
+	shl m.MainControlT_tmp_267 0x8
+	mov m.MainControlT_tmp_269 m.MainControlT_tmp_267
+	add m.MainControlT_tmp_269 m.MainControlT_assign_layer1_bin
+	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_269
 	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
 	regwr bin_bank m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bank
 	regwr bin_epoch m.MainControlT_assign_layer1_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer1_claim_generation cell_generation m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_453 m.MainControlT_assign_layer1_claim_generation
-	add m.MainControlT_tmp_453 0x1
-	regwr cell_generation m.MainControlT_assign_layer1_cell m.MainControlT_tmp_453
+	mov m.MainControlT_tmp_457 m.MainControlT_assign_layer1_claim_generation
+	add m.MainControlT_tmp_457 0x1
+	regwr cell_generation m.MainControlT_assign_layer1_cell m.MainControlT_tmp_457
 	regrd m.MainControlT_assign_layer1_claim_awaited cell_awaited m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_48 m.MainControlT_assign_layer1_claim_awaited
-	and m.MainControlT_tmp_48 0x7F
-	jmpeq LABEL_END_154 m.MainControlT_tmp_48 0x0
+	mov m.MainControlT_tmp_50 m.MainControlT_assign_layer1_claim_awaited
+	and m.MainControlT_tmp_50 0x7F
+	jmpeq LABEL_END_156 m.MainControlT_tmp_50 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_154 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
+	LABEL_END_156 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer1_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer1_cell 0x0
-	mov m.MainControlT_tmp_455 h.walk.flags
-	or m.MainControlT_tmp_455 0x80
-	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_455
+	mov m.MainControlT_tmp_459 h.walk.flags
+	or m.MainControlT_tmp_459 0x80
+	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_459
 	regwr cell_length m.MainControlT_assign_layer1_cell 0x0
 	mov m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_152 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
+	LABEL_END_153 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.generation cell_generation m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.slot cell_members m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_456 h.ticket1.slot
-	add m.MainControlT_tmp_456 0x1
-	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_456
+	mov m.MainControlT_tmp_460 h.ticket1.slot
+	add m.MainControlT_tmp_460 0x1
+	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_460
 	regwr cell_newest m.MainControlT_assign_layer1_cell h.walk.sequence
-	jmpneq LABEL_END_155 h.ticket1.closed 0x10000
+	jmpneq LABEL_END_157 h.ticket1.closed 0x10000
 	mov h.ticket1.closed m.MainControlT_assign_layer1_cell
 	mov h.ticket1.closed_generation h.ticket1.generation
-	LABEL_END_155 :	mov m.MainControlT_tmp_49 m.MainControlT_assign_layer1_phase
-	add m.MainControlT_tmp_49 0x1
-	mov m.MainControlT_tmp_50 h.walk.flags
-	and m.MainControlT_tmp_50 0x2
-	jmpneq LABEL_END_156 m.MainControlT_tmp_49 h.walk.r
-	jmpneq LABEL_END_156 m.MainControlT_tmp_50 0x0
+	LABEL_END_157 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
+	add m.MainControlT_tmp_51 0x1
+	mov m.MainControlT_tmp_52 h.walk.flags
+	and m.MainControlT_tmp_52 0x2
+	jmpneq LABEL_END_158 m.MainControlT_tmp_51 h.walk.r
+	jmpneq LABEL_END_158 m.MainControlT_tmp_52 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_156 :	mov m.MainControlT_tmp_457 m.MainControlT_assign_layer1_awaited
-	add m.MainControlT_tmp_457 0x1
-	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_457
+	LABEL_END_158 :	mov m.MainControlT_tmp_461 m.MainControlT_assign_layer1_awaited
+	add m.MainControlT_tmp_461 0x1
+	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_461
 	add m.MainControlT_assign_layer1_bin 0x1
 	add m.MainControlT_assign_layer1_phase m.local_metadata__stride120
-	jmpneq LABEL_END_157 m.MainControlT_assign_layer1_bin h.ticket1.interleave
+	jmpneq LABEL_END_159 m.MainControlT_assign_layer1_bin h.ticket1.interleave
 	mov m.MainControlT_assign_layer1_bin 0x0
 	add m.MainControlT_assign_layer1_round 0x1
-	jmpneq LABEL_END_158 m.MainControlT_assign_layer1_round h.walk.r
+	jmpneq LABEL_END_160 m.MainControlT_assign_layer1_round h.walk.r
 	mov m.MainControlT_assign_layer1_round 0x0
-	LABEL_END_158 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
-	LABEL_END_157 :	jmplt LABEL_END_159 m.MainControlT_assign_layer1_phase h.walk.r
+	LABEL_END_160 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
+	LABEL_END_159 :	jmplt LABEL_END_161 m.MainControlT_assign_layer1_phase h.walk.r
 	sub m.MainControlT_assign_layer1_phase h.walk.r
-	LABEL_END_159 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
+	LABEL_END_161 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
 	regwr layer_round m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_round
 	regwr layer_phase m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_phase
-	LABEL_END_148 :	jmpgt LABEL_TRUE_160 h.walk.layers 0x2
-	jmp LABEL_END_160
-	LABEL_TRUE_160 :	mov m.MainControlT_tmp_268 h.walk.channel
-	add m.MainControlT_tmp_268 0xFFFFFFFF
-	mov m.MainControlT_tmp_269 m.MainControlT_tmp_268
-	shl m.MainControlT_tmp_269 0x2
-	mov m.MainControlT_assign_layer2_index m.MainControlT_tmp_269
+	LABEL_END_149 :	jmpgt LABEL_TRUE_162 h.walk.layers 0x2
+	jmp LABEL_END_162
+	LABEL_TRUE_162 :	mov m.MainControlT_tmp_272 h.walk.channel
+	add m.MainControlT_tmp_272 0xFFFFFFFF
+	mov m.MainControlT_tmp_273 m.MainControlT_tmp_272
+	shl m.MainControlT_tmp_273 0x2
+	mov m.MainControlT_assign_layer2_index m.MainControlT_tmp_273
 	add m.MainControlT_assign_layer2_index 0x2
 	mov m.MainControlT_assign_layer2_bin 0x0
 	mov m.MainControlT_assign_layer2_round 0x0
 	mov m.MainControlT_assign_layer2_phase 0x0
-	jmpneq LABEL_END_161 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_163 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer2_bin layer_bin m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_round layer_round m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_phase layer_phase m.MainControlT_assign_layer2_index
-	LABEL_END_161 :	mov m.MainControlT_tmp_271 h.walk.channel
-	add m.MainControlT_tmp_271 0xFFFFFFFF
-	mov m.MainControlT_tmp_272 m.MainControlT_tmp_271
-	shl m.MainControlT_tmp_272 0x2
-	mov m.MainControlT_tmp_273 m.MainControlT_tmp_272
-	add m.MainControlT_tmp_273 0x2
-	mov m.MainControlT_tmp_274 m.MainControlT_tmp_273
-	shl m.MainControlT_tmp_274 0x7
-	mov m.MainControlT_assign_layer2_bin_index m.MainControlT_tmp_274
+	LABEL_END_163 :	mov m.MainControlT_tmp_275 h.walk.channel
+	add m.MainControlT_tmp_275 0xFFFFFFFF
+	mov m.MainControlT_tmp_276 m.MainControlT_tmp_275
+	shl m.MainControlT_tmp_276 0x2
+	mov m.MainControlT_tmp_277 m.MainControlT_tmp_276
+	add m.MainControlT_tmp_277 0x2
+	mov m.MainControlT_tmp_278 m.MainControlT_tmp_277
+	shl m.MainControlT_tmp_278 0x7
+	mov m.MainControlT_assign_layer2_bin_index m.MainControlT_tmp_278
 	add m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bin
 	regrd m.MainControlT_assign_layer2_epoch bin_epoch m.MainControlT_assign_layer2_bin_index
 	regrd m.MainControlT_assign_layer2_bank bin_bank m.MainControlT_assign_layer2_bin_index
-	mov m.MainControlT_tmp_277 h.walk.channel
-	add m.MainControlT_tmp_277 0xFFFFFFFF
-	mov m.MainControlT_tmp_278 m.MainControlT_tmp_277
-	shl m.MainControlT_tmp_278 0x2
-	mov m.MainControlT_tmp_279 m.MainControlT_tmp_278
-	add m.MainControlT_tmp_279 0x2
-	mov m.MainControlT_tmp_280 m.MainControlT_tmp_279
-	shl m.MainControlT_tmp_280 0x8
-	mov m.MainControlT_tmp_282 m.MainControlT_tmp_280
-	add m.MainControlT_tmp_282 m.MainControlT_assign_layer2_bin
-	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_282
+	mov m.MainControlT_tmp_281 h.walk.channel
+	add m.MainControlT_tmp_281 0xFFFFFFFF
+	mov m.MainControlT_tmp_282 m.MainControlT_tmp_281
+	shl m.MainControlT_tmp_282 0x2
+	mov m.MainControlT_tmp_283 m.MainControlT_tmp_282
+	add m.MainControlT_tmp_283 0x2
+	mov m.MainControlT_tmp_284 m.MainControlT_tmp_283
+	shl m.MainControlT_tmp_284 0x8
+	mov m.MainControlT_tmp_286 m.MainControlT_tmp_284
+	add m.MainControlT_tmp_286 m.MainControlT_assign_layer2_bin
+	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_286
 	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
 	mov m.MainControlT_assign_layer2_awaited 0x0
-	jmpneq LABEL_END_162 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	jmpneq LABEL_END_164 m.MainControlT_assign_layer2_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer2_awaited cell_awaited m.MainControlT_assign_layer2_cell
-	LABEL_END_162 :	mov m.MainControlT_tmp_51 h.walk.flags
-	and m.MainControlT_tmp_51 0x2
-	jmpneq LABEL_END_163 m.MainControlT_assign_layer2_phase 0x0
-	jmplt LABEL_END_163 m.MainControlT_assign_layer2_awaited 0x80
-	jmpeq LABEL_END_163 m.MainControlT_tmp_51 0x0
+	LABEL_END_164 :	mov m.MainControlT_tmp_53 h.walk.flags
+	and m.MainControlT_tmp_53 0x2
+	jmpneq LABEL_END_165 m.MainControlT_assign_layer2_phase 0x0
+	jmplt LABEL_END_165 m.MainControlT_assign_layer2_awaited 0x80
+	jmpeq LABEL_END_165 m.MainControlT_tmp_53 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_awaited
-	mov m.MainControlT_tmp_285 h.walk.channel
-	add m.MainControlT_tmp_285 0xFFFFFFFF
-	mov m.MainControlT_tmp_286 m.MainControlT_tmp_285
-	shl m.MainControlT_tmp_286 0x2
-	mov m.MainControlT_tmp_287 m.MainControlT_tmp_286
-	add m.MainControlT_tmp_287 0x2
-	mov m.MainControlT_tmp_288 m.MainControlT_tmp_287
-	shl m.MainControlT_tmp_288 0x8
-	mov m.MainControlT_tmp_290 m.MainControlT_tmp_288
-	add m.MainControlT_tmp_290 m.MainControlT_assign_layer2_bin
-	mov h.ticket2.closed m.MainControlT_tmp_290
+	mov m.MainControlT_tmp_289 h.walk.channel
+	add m.MainControlT_tmp_289 0xFFFFFFFF
+	mov m.MainControlT_tmp_290 m.MainControlT_tmp_289
+	shl m.MainControlT_tmp_290 0x2
+	mov m.MainControlT_tmp_291 m.MainControlT_tmp_290
+	add m.MainControlT_tmp_291 0x2
+	mov m.MainControlT_tmp_292 m.MainControlT_tmp_291
+	shl m.MainControlT_tmp_292 0x8
+	mov m.MainControlT_tmp_294 m.MainControlT_tmp_292
+	add m.MainControlT_tmp_294 m.MainControlT_assign_layer2_bin
+	mov h.ticket2.closed m.MainControlT_tmp_294
 	add h.ticket2.closed m.MainControlT_assign_layer2_bank
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_assign_layer2_cell
-	LABEL_END_163 :	jmplt LABEL_TRUE_164 m.MainControlT_assign_layer2_awaited 0x80
-	jmp LABEL_END_164
-	LABEL_TRUE_164 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
-	mov m.MainControlT_tmp_52 m.MainControlT_assign_layer2_bank
-	add m.MainControlT_tmp_52 h.ticket2.interleave
-	jmpneq LABEL_TRUE_165 m.MainControlT_assign_layer2_epoch h.walk.epoch
-	jmpgt LABEL_TRUE_165 m.MainControlT_tmp_52 0x100
-	jmp LABEL_END_165
-	LABEL_TRUE_165 :	mov m.MainControlT_assign_layer2_bank 0x0
-	LABEL_END_165 :	mov m.MainControlT_tmp_293 h.walk.channel
-	add m.MainControlT_tmp_293 0xFFFFFFFF
-	mov m.MainControlT_tmp_294 m.MainControlT_tmp_293
-	shl m.MainControlT_tmp_294 0x2
-	mov m.MainControlT_tmp_295 m.MainControlT_tmp_294
-	add m.MainControlT_tmp_295 0x2
-	mov m.MainControlT_tmp_296 m.MainControlT_tmp_295
-	shl m.MainControlT_tmp_296 0x8
-	mov m.MainControlT_tmp_298 m.MainControlT_tmp_296
-	add m.MainControlT_tmp_298 m.MainControlT_assign_layer2_bin
-	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_298
+	LABEL_END_165 :	jmplt LABEL_TRUE_166 m.MainControlT_assign_layer2_awaited 0x80
+	jmp LABEL_END_166
+	LABEL_TRUE_166 :	jmpeq LABEL_FALSE_167 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer2_bank 0x0
+	jmp LABEL_END_167
+	LABEL_FALSE_167 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
+	shl m.MainControlT_tmp_54 0x1
+	mov m.MainControlT_tmp_55 m.MainControlT_assign_layer2_bank
+	add m.MainControlT_tmp_55 m.MainControlT_tmp_54
+	jmpeq LABEL_TRUE_168 m.MainControlT_assign_layer2_bank 0x0
+	jmplt LABEL_TRUE_168 m.MainControlT_tmp_55 0x41
+	mov m.MainControlT_assign_layer2_bank 0x0
+	jmp LABEL_END_167
+	LABEL_TRUE_168 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
+	LABEL_END_167 :	mov m.MainControlT_tmp_297 h.walk.channel
+	add m.MainControlT_tmp_297 0xFFFFFFFF
+	mov m.MainControlT_tmp_298 m.MainControlT_tmp_297
+	shl m.MainControlT_tmp_298 0x2
+	mov m.MainControlT_tmp_299 m.MainControlT_tmp_298
+	add m.MainControlT_tmp_299 0x2
+	mov m.MainControlT_tmp_300 m.MainControlT_tmp_299
+	shl m.MainControlT_tmp_300 0x8
+	mov m.MainControlT_tmp_302 m.MainControlT_tmp_300
+	add m.MainControlT_tmp_302 m.MainControlT_assign_layer2_bin
+	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_302
 	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
 	regwr bin_bank m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bank
 	regwr bin_epoch m.MainControlT_assign_layer2_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer2_claim_generation cell_generation m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_458 m.MainControlT_assign_layer2_claim_generation
-	add m.MainControlT_tmp_458 0x1
-	regwr cell_generation m.MainControlT_assign_layer2_cell m.MainControlT_tmp_458
+	mov m.MainControlT_tmp_462 m.MainControlT_assign_layer2_claim_generation
+	add m.MainControlT_tmp_462 0x1
+	regwr cell_generation m.MainControlT_assign_layer2_cell m.MainControlT_tmp_462
 	regrd m.MainControlT_assign_layer2_claim_awaited cell_awaited m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_53 m.MainControlT_assign_layer2_claim_awaited
-	and m.MainControlT_tmp_53 0x7F
-	jmpeq LABEL_END_166 m.MainControlT_tmp_53 0x0
+	mov m.MainControlT_tmp_56 m.MainControlT_assign_layer2_claim_awaited
+	and m.MainControlT_tmp_56 0x7F
+	jmpeq LABEL_END_169 m.MainControlT_tmp_56 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_166 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
+	LABEL_END_169 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer2_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer2_cell 0x0
-	mov m.MainControlT_tmp_460 h.walk.flags
-	or m.MainControlT_tmp_460 0x80
-	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_460
+	mov m.MainControlT_tmp_464 h.walk.flags
+	or m.MainControlT_tmp_464 0x80
+	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_464
 	regwr cell_length m.MainControlT_assign_layer2_cell 0x0
 	mov m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_164 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
+	LABEL_END_166 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.generation cell_generation m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.slot cell_members m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_461 h.ticket2.slot
-	add m.MainControlT_tmp_461 0x1
-	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_461
+	mov m.MainControlT_tmp_465 h.ticket2.slot
+	add m.MainControlT_tmp_465 0x1
+	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_465
 	regwr cell_newest m.MainControlT_assign_layer2_cell h.walk.sequence
-	jmpneq LABEL_END_167 h.ticket2.closed 0x10000
+	jmpneq LABEL_END_170 h.ticket2.closed 0x10000
 	mov h.ticket2.closed m.MainControlT_assign_layer2_cell
 	mov h.ticket2.closed_generation h.ticket2.generation
-	LABEL_END_167 :	mov m.MainControlT_tmp_54 m.MainControlT_assign_layer2_phase
-	add m.MainControlT_tmp_54 0x1
-	mov m.MainControlT_tmp_55 h.walk.flags
-	and m.MainControlT_tmp_55 0x2
-	jmpneq LABEL_END_168 m.MainControlT_tmp_54 h.walk.r
-	jmpneq LABEL_END_168 m.MainControlT_tmp_55 0x0
+	LABEL_END_170 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
+	add m.MainControlT_tmp_57 0x1
+	mov m.MainControlT_tmp_58 h.walk.flags
+	and m.MainControlT_tmp_58 0x2
+	jmpneq LABEL_END_171 m.MainControlT_tmp_57 h.walk.r
+	jmpneq LABEL_END_171 m.MainControlT_tmp_58 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_168 :	mov m.MainControlT_tmp_462 m.MainControlT_assign_layer2_awaited
-	add m.MainControlT_tmp_462 0x1
-	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_462
+	LABEL_END_171 :	mov m.MainControlT_tmp_466 m.MainControlT_assign_layer2_awaited
+	add m.MainControlT_tmp_466 0x1
+	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_466
 	add m.MainControlT_assign_layer2_bin 0x1
 	add m.MainControlT_assign_layer2_phase m.local_metadata__stride221
-	jmpneq LABEL_END_169 m.MainControlT_assign_layer2_bin h.ticket2.interleave
+	jmpneq LABEL_END_172 m.MainControlT_assign_layer2_bin h.ticket2.interleave
 	mov m.MainControlT_assign_layer2_bin 0x0
 	add m.MainControlT_assign_layer2_round 0x1
-	jmpneq LABEL_END_170 m.MainControlT_assign_layer2_round h.walk.r
+	jmpneq LABEL_END_173 m.MainControlT_assign_layer2_round h.walk.r
 	mov m.MainControlT_assign_layer2_round 0x0
-	LABEL_END_170 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
-	LABEL_END_169 :	jmplt LABEL_END_171 m.MainControlT_assign_layer2_phase h.walk.r
+	LABEL_END_173 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
+	LABEL_END_172 :	jmplt LABEL_END_174 m.MainControlT_assign_layer2_phase h.walk.r
 	sub m.MainControlT_assign_layer2_phase h.walk.r
-	LABEL_END_171 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
+	LABEL_END_174 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
 	regwr layer_round m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_round
 	regwr layer_phase m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_phase
-	LABEL_END_160 :	jmpgt LABEL_TRUE_172 h.walk.layers 0x3
-	jmp LABEL_END_172
-	LABEL_TRUE_172 :	mov m.MainControlT_tmp_301 h.walk.channel
-	add m.MainControlT_tmp_301 0xFFFFFFFF
-	mov m.MainControlT_tmp_302 m.MainControlT_tmp_301
-	shl m.MainControlT_tmp_302 0x2
-	mov m.MainControlT_assign_layer3_index m.MainControlT_tmp_302
+	LABEL_END_162 :	jmpgt LABEL_TRUE_175 h.walk.layers 0x3
+	jmp LABEL_END_175
+	LABEL_TRUE_175 :	mov m.MainControlT_tmp_305 h.walk.channel
+	add m.MainControlT_tmp_305 0xFFFFFFFF
+	mov m.MainControlT_tmp_306 m.MainControlT_tmp_305
+	shl m.MainControlT_tmp_306 0x2
+	mov m.MainControlT_assign_layer3_index m.MainControlT_tmp_306
 	add m.MainControlT_assign_layer3_index 0x3
 	mov m.MainControlT_assign_layer3_bin 0x0
 	mov m.MainControlT_assign_layer3_round 0x0
 	mov m.MainControlT_assign_layer3_phase 0x0
-	jmpneq LABEL_END_173 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_176 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer3_bin layer_bin m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_round layer_round m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_phase layer_phase m.MainControlT_assign_layer3_index
-	LABEL_END_173 :	mov m.MainControlT_tmp_304 h.walk.channel
-	add m.MainControlT_tmp_304 0xFFFFFFFF
-	mov m.MainControlT_tmp_305 m.MainControlT_tmp_304
-	shl m.MainControlT_tmp_305 0x2
-	mov m.MainControlT_tmp_306 m.MainControlT_tmp_305
-	add m.MainControlT_tmp_306 0x3
-	mov m.MainControlT_tmp_307 m.MainControlT_tmp_306
-	shl m.MainControlT_tmp_307 0x7
-	mov m.MainControlT_assign_layer3_bin_index m.MainControlT_tmp_307
+	LABEL_END_176 :	mov m.MainControlT_tmp_308 h.walk.channel
+	add m.MainControlT_tmp_308 0xFFFFFFFF
+	mov m.MainControlT_tmp_309 m.MainControlT_tmp_308
+	shl m.MainControlT_tmp_309 0x2
+	mov m.MainControlT_tmp_310 m.MainControlT_tmp_309
+	add m.MainControlT_tmp_310 0x3
+	mov m.MainControlT_tmp_311 m.MainControlT_tmp_310
+	shl m.MainControlT_tmp_311 0x7
+	mov m.MainControlT_assign_layer3_bin_index m.MainControlT_tmp_311
 	add m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bin
 	regrd m.MainControlT_assign_layer3_epoch bin_epoch m.MainControlT_assign_layer3_bin_index
 	regrd m.MainControlT_assign_layer3_bank bin_bank m.MainControlT_assign_layer3_bin_index
-	mov m.MainControlT_tmp_310 h.walk.channel
-	add m.MainControlT_tmp_310 0xFFFFFFFF
-	mov m.MainControlT_tmp_311 m.MainControlT_tmp_310
-	shl m.MainControlT_tmp_311 0x2
-	mov m.MainControlT_tmp_312 m.MainControlT_tmp_311
-	add m.MainControlT_tmp_312 0x3
-	mov m.MainControlT_tmp_313 m.MainControlT_tmp_312
-	shl m.MainControlT_tmp_313 0x8
-	mov m.MainControlT_tmp_315 m.MainControlT_tmp_313
-	add m.MainControlT_tmp_315 m.MainControlT_assign_layer3_bin
-	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_315
+	mov m.MainControlT_tmp_314 h.walk.channel
+	add m.MainControlT_tmp_314 0xFFFFFFFF
+	mov m.MainControlT_tmp_315 m.MainControlT_tmp_314
+	shl m.MainControlT_tmp_315 0x2
+	mov m.MainControlT_tmp_316 m.MainControlT_tmp_315
+	add m.MainControlT_tmp_316 0x3
+	mov m.MainControlT_tmp_317 m.MainControlT_tmp_316
+	shl m.MainControlT_tmp_317 0x8
+	mov m.MainControlT_tmp_319 m.MainControlT_tmp_317
+	add m.MainControlT_tmp_319 m.MainControlT_assign_layer3_bin
+	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_319
 	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
 	mov m.MainControlT_assign_layer3_awaited 0x0
-	jmpneq LABEL_END_174 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	jmpneq LABEL_END_177 m.MainControlT_assign_layer3_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer3_awaited cell_awaited m.MainControlT_assign_layer3_cell
-	LABEL_END_174 :	mov m.MainControlT_tmp_56 h.walk.flags
-	and m.MainControlT_tmp_56 0x2
-	jmpneq LABEL_END_175 m.MainControlT_assign_layer3_phase 0x0
-	jmplt LABEL_END_175 m.MainControlT_assign_layer3_awaited 0x80
-	jmpeq LABEL_END_175 m.MainControlT_tmp_56 0x0
+	LABEL_END_177 :	mov m.MainControlT_tmp_59 h.walk.flags
+	and m.MainControlT_tmp_59 0x2
+	jmpneq LABEL_END_178 m.MainControlT_assign_layer3_phase 0x0
+	jmplt LABEL_END_178 m.MainControlT_assign_layer3_awaited 0x80
+	jmpeq LABEL_END_178 m.MainControlT_tmp_59 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_awaited
-	mov m.MainControlT_tmp_318 h.walk.channel
-	add m.MainControlT_tmp_318 0xFFFFFFFF
-	mov m.MainControlT_tmp_319 m.MainControlT_tmp_318
-	shl m.MainControlT_tmp_319 0x2
-	mov m.MainControlT_tmp_320 m.MainControlT_tmp_319
-	add m.MainControlT_tmp_320 0x3
-	mov m.MainControlT_tmp_321 m.MainControlT_tmp_320
-	shl m.MainControlT_tmp_321 0x8
-	mov m.MainControlT_tmp_323 m.MainControlT_tmp_321
-	add m.MainControlT_tmp_323 m.MainControlT_assign_layer3_bin
-	mov h.ticket3.closed m.MainControlT_tmp_323
+	mov m.MainControlT_tmp_322 h.walk.channel
+	add m.MainControlT_tmp_322 0xFFFFFFFF
+	mov m.MainControlT_tmp_323 m.MainControlT_tmp_322
+	shl m.MainControlT_tmp_323 0x2
+	mov m.MainControlT_tmp_324 m.MainControlT_tmp_323
+	add m.MainControlT_tmp_324 0x3
+	mov m.MainControlT_tmp_325 m.MainControlT_tmp_324
+	shl m.MainControlT_tmp_325 0x8
+	mov m.MainControlT_tmp_327 m.MainControlT_tmp_325
+	add m.MainControlT_tmp_327 m.MainControlT_assign_layer3_bin
+	mov h.ticket3.closed m.MainControlT_tmp_327
 	add h.ticket3.closed m.MainControlT_assign_layer3_bank
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_assign_layer3_cell
-	LABEL_END_175 :	jmplt LABEL_TRUE_176 m.MainControlT_assign_layer3_awaited 0x80
-	jmp LABEL_END_176
-	LABEL_TRUE_176 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
-	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer3_bank
-	add m.MainControlT_tmp_57 h.ticket3.interleave
-	jmpneq LABEL_TRUE_177 m.MainControlT_assign_layer3_epoch h.walk.epoch
-	jmpgt LABEL_TRUE_177 m.MainControlT_tmp_57 0x100
-	jmp LABEL_END_177
-	LABEL_TRUE_177 :	mov m.MainControlT_assign_layer3_bank 0x0
-	LABEL_END_177 :	mov m.MainControlT_tmp_326 h.walk.channel
-	add m.MainControlT_tmp_326 0xFFFFFFFF
-	mov m.MainControlT_tmp_327 m.MainControlT_tmp_326
-	shl m.MainControlT_tmp_327 0x2
-	mov m.MainControlT_tmp_328 m.MainControlT_tmp_327
-	add m.MainControlT_tmp_328 0x3
-	mov m.MainControlT_tmp_329 m.MainControlT_tmp_328
-	shl m.MainControlT_tmp_329 0x8
-	mov m.MainControlT_tmp_331 m.MainControlT_tmp_329
-	add m.MainControlT_tmp_331 m.MainControlT_assign_layer3_bin
-	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_331
+	LABEL_END_178 :	jmplt LABEL_TRUE_179 m.MainControlT_assign_layer3_awaited 0x80
+	jmp LABEL_END_179
+	LABEL_TRUE_179 :	jmpeq LABEL_FALSE_180 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer3_bank 0x0
+	jmp LABEL_END_180
+	LABEL_FALSE_180 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
+	shl m.MainControlT_tmp_60 0x1
+	mov m.MainControlT_tmp_61 m.MainControlT_assign_layer3_bank
+	add m.MainControlT_tmp_61 m.MainControlT_tmp_60
+	jmpeq LABEL_TRUE_181 m.MainControlT_assign_layer3_bank 0x0
+	jmplt LABEL_TRUE_181 m.MainControlT_tmp_61 0x41
+	mov m.MainControlT_assign_layer3_bank 0x0
+	jmp LABEL_END_180
+	LABEL_TRUE_181 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
+	LABEL_END_180 :	mov m.MainControlT_tmp_330 h.walk.channel
+	add m.MainControlT_tmp_330 0xFFFFFFFF
+	mov m.MainControlT_tmp_331 m.MainControlT_tmp_330
+	shl m.MainControlT_tmp_331 0x2
+	mov m.MainControlT_tmp_332 m.MainControlT_tmp_331
+	add m.MainControlT_tmp_332 0x3
+	mov m.MainControlT_tmp_333 m.MainControlT_tmp_332
+	shl m.MainControlT_tmp_333 0x8
+	mov m.MainControlT_tmp_335 m.MainControlT_tmp_333
+	add m.MainControlT_tmp_335 m.MainControlT_assign_layer3_bin
+	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_335
 	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
 	regwr bin_bank m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bank
 	regwr bin_epoch m.MainControlT_assign_layer3_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer3_claim_generation cell_generation m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_463 m.MainControlT_assign_layer3_claim_generation
-	add m.MainControlT_tmp_463 0x1
-	regwr cell_generation m.MainControlT_assign_layer3_cell m.MainControlT_tmp_463
+	mov m.MainControlT_tmp_467 m.MainControlT_assign_layer3_claim_generation
+	add m.MainControlT_tmp_467 0x1
+	regwr cell_generation m.MainControlT_assign_layer3_cell m.MainControlT_tmp_467
 	regrd m.MainControlT_assign_layer3_claim_awaited cell_awaited m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_58 m.MainControlT_assign_layer3_claim_awaited
-	and m.MainControlT_tmp_58 0x7F
-	jmpeq LABEL_END_178 m.MainControlT_tmp_58 0x0
+	mov m.MainControlT_tmp_62 m.MainControlT_assign_layer3_claim_awaited
+	and m.MainControlT_tmp_62 0x7F
+	jmpeq LABEL_END_182 m.MainControlT_tmp_62 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_178 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
+	LABEL_END_182 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer3_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer3_cell 0x0
-	mov m.MainControlT_tmp_465 h.walk.flags
-	or m.MainControlT_tmp_465 0x80
-	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_465
+	mov m.MainControlT_tmp_469 h.walk.flags
+	or m.MainControlT_tmp_469 0x80
+	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_469
 	regwr cell_length m.MainControlT_assign_layer3_cell 0x0
 	mov m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_176 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
+	LABEL_END_179 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.generation cell_generation m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.slot cell_members m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_466 h.ticket3.slot
-	add m.MainControlT_tmp_466 0x1
-	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_466
+	mov m.MainControlT_tmp_470 h.ticket3.slot
+	add m.MainControlT_tmp_470 0x1
+	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_470
 	regwr cell_newest m.MainControlT_assign_layer3_cell h.walk.sequence
-	jmpneq LABEL_END_179 h.ticket3.closed 0x10000
+	jmpneq LABEL_END_183 h.ticket3.closed 0x10000
 	mov h.ticket3.closed m.MainControlT_assign_layer3_cell
 	mov h.ticket3.closed_generation h.ticket3.generation
-	LABEL_END_179 :	mov m.MainControlT_tmp_59 m.MainControlT_assign_layer3_phase
-	add m.MainControlT_tmp_59 0x1
-	mov m.MainControlT_tmp_60 h.walk.flags
-	and m.MainControlT_tmp_60 0x2
-	jmpneq LABEL_END_180 m.MainControlT_tmp_59 h.walk.r
-	jmpneq LABEL_END_180 m.MainControlT_tmp_60 0x0
+	LABEL_END_183 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
+	add m.MainControlT_tmp_63 0x1
+	mov m.MainControlT_tmp_64 h.walk.flags
+	and m.MainControlT_tmp_64 0x2
+	jmpneq LABEL_END_184 m.MainControlT_tmp_63 h.walk.r
+	jmpneq LABEL_END_184 m.MainControlT_tmp_64 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_180 :	mov m.MainControlT_tmp_467 m.MainControlT_assign_layer3_awaited
-	add m.MainControlT_tmp_467 0x1
-	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_467
+	LABEL_END_184 :	mov m.MainControlT_tmp_471 m.MainControlT_assign_layer3_awaited
+	add m.MainControlT_tmp_471 0x1
+	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_471
 	add m.MainControlT_assign_layer3_bin 0x1
 	add m.MainControlT_assign_layer3_phase m.local_metadata__stride322
-	jmpneq LABEL_END_181 m.MainControlT_assign_layer3_bin h.ticket3.interleave
+	jmpneq LABEL_END_185 m.MainControlT_assign_layer3_bin h.ticket3.interleave
 	mov m.MainControlT_assign_layer3_bin 0x0
 	add m.MainControlT_assign_layer3_round 0x1
-	jmpneq LABEL_END_182 m.MainControlT_assign_layer3_round h.walk.r
+	jmpneq LABEL_END_186 m.MainControlT_assign_layer3_round h.walk.r
 	mov m.MainControlT_assign_layer3_round 0x0
-	LABEL_END_182 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
-	LABEL_END_181 :	jmplt LABEL_END_183 m.MainControlT_assign_layer3_phase h.walk.r
+	LABEL_END_186 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
+	LABEL_END_185 :	jmplt LABEL_END_187 m.MainControlT_assign_layer3_phase h.walk.r
 	sub m.MainControlT_assign_layer3_phase h.walk.r
-	LABEL_END_183 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
+	LABEL_END_187 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
 	regwr layer_round m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_round
 	regwr layer_phase m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_phase
-	LABEL_END_172 :	mov h.intrinsic.session 0x1
+	LABEL_END_175 :	mov h.intrinsic.session 0x1
 	jmp LABEL_END_6
-	LABEL_FALSE_135 :	mov m.MainControlT_tmp_468 m.local_metadata__reason14
-	regadd unprotected_packets m.MainControlT_tmp_468 1
-	regadd unprotected_bytes m.MainControlT_tmp_468 h.intrinsic.length
+	LABEL_FALSE_135 :	mov m.MainControlT_tmp_472 m.local_metadata__reason14
+	regadd unprotected_packets m.MainControlT_tmp_472 1
+	regadd unprotected_bytes m.MainControlT_tmp_472 h.intrinsic.length
 	jmp LABEL_END_6
 	LABEL_FALSE_133 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
 	jmpnv LABEL_END_6 h.tick
-	jmpeq LABEL_END_185 m.local_metadata__reason14 0x6
+	jmpeq LABEL_END_189 m.local_metadata__reason14 0x6
 	drop
-	LABEL_END_185 :	mov m.MainControlT_flush_earned h.tick.credit
-	jmpgt LABEL_TRUE_186 h.tick.credit m.local_metadata__credit_cap18
-	jmp LABEL_END_186
-	LABEL_TRUE_186 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap18
-	LABEL_END_186 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel15
+	LABEL_END_189 :	mov m.MainControlT_flush_earned h.tick.credit
+	jmpgt LABEL_TRUE_190 h.tick.credit m.local_metadata__credit_cap18
+	jmp LABEL_END_190
+	LABEL_TRUE_190 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap18
+	LABEL_END_190 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel15
 	add m.MainControlT_flush_credit m.MainControlT_flush_earned
-	mov m.MainControlT_tmp_61 m.local_metadata__credit_cap18
-	add m.MainControlT_tmp_61 0x100000
-	jmpgt LABEL_TRUE_187 m.MainControlT_flush_credit m.MainControlT_tmp_61
-	jmp LABEL_END_187
-	LABEL_TRUE_187 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap18
+	mov m.MainControlT_tmp_65 m.local_metadata__credit_cap18
+	add m.MainControlT_tmp_65 0x100000
+	jmpgt LABEL_TRUE_191 m.MainControlT_flush_credit m.MainControlT_tmp_65
+	jmp LABEL_END_191
+	LABEL_TRUE_191 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap18
 	add m.MainControlT_flush_credit 0x100000
-	LABEL_END_187 :	regwr channel_credit m.local_metadata__channel15 m.MainControlT_flush_credit
-	jmpgt LABEL_TRUE_188 m.MainControlT_flush_credit 0x100000
-	jmp LABEL_END_188
-	LABEL_TRUE_188 :	jmplt LABEL_TRUE_189 h.tick.bin0 h.ticket0.interleave
-	jmp LABEL_END_188
-	LABEL_TRUE_189 :	mov m.MainControlT_tmp_334 h.walk.channel
-	add m.MainControlT_tmp_334 0xFFFFFFFF
-	mov m.MainControlT_tmp_335 m.MainControlT_tmp_334
-	shl m.MainControlT_tmp_335 0x9
-	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_335
-	add m.MainControlT_flush_layer0_bin_index h.tick.bin0
-	regrd m.MainControlT_flush_layer0_epoch bin_epoch m.MainControlT_flush_layer0_bin_index
-	jmpneq LABEL_END_188 m.MainControlT_flush_layer0_epoch h.walk.epoch
-	regrd m.MainControlT_flush_layer0_bank bin_bank m.MainControlT_flush_layer0_bin_index
-	mov m.MainControlT_tmp_338 h.walk.channel
+	LABEL_END_191 :	regwr channel_credit m.local_metadata__channel15 m.MainControlT_flush_credit
+	jmpgt LABEL_TRUE_192 m.MainControlT_flush_credit 0x100000
+	jmp LABEL_END_192
+	LABEL_TRUE_192 :	jmplt LABEL_TRUE_193 h.tick.bin0 h.ticket0.interleave
+	jmp LABEL_END_192
+	LABEL_TRUE_193 :	mov m.MainControlT_tmp_338 h.walk.channel
 	add m.MainControlT_tmp_338 0xFFFFFFFF
 	mov m.MainControlT_tmp_339 m.MainControlT_tmp_338
-	shl m.MainControlT_tmp_339 0xA
-	mov m.MainControlT_tmp_340 m.MainControlT_flush_layer0_bank
-	add m.MainControlT_tmp_340 h.tick.bin0
-	mov m.MainControlT_flush_layer0_cell m.MainControlT_tmp_339
-	add m.MainControlT_flush_layer0_cell m.MainControlT_tmp_340
+	shl m.MainControlT_tmp_339 0x9
+	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_339
+	add m.MainControlT_flush_layer0_bin_index h.tick.bin0
+	regrd m.MainControlT_flush_layer0_epoch bin_epoch m.MainControlT_flush_layer0_bin_index
+	jmpneq LABEL_END_192 m.MainControlT_flush_layer0_epoch h.walk.epoch
+	regrd m.MainControlT_flush_layer0_bank bin_bank m.MainControlT_flush_layer0_bin_index
+	mov m.MainControlT_tmp_342 h.walk.channel
+	add m.MainControlT_tmp_342 0xFFFFFFFF
+	mov m.MainControlT_tmp_343 m.MainControlT_tmp_342
+	shl m.MainControlT_tmp_343 0xA
+	mov m.MainControlT_tmp_344 m.MainControlT_flush_layer0_bank
+	add m.MainControlT_tmp_344 h.tick.bin0
+	mov m.MainControlT_flush_layer0_cell m.MainControlT_tmp_343
+	add m.MainControlT_flush_layer0_cell m.MainControlT_tmp_344
 	regrd m.MainControlT_flush_layer0_awaited cell_awaited m.MainControlT_flush_layer0_cell
 	regrd m.MainControlT_flush_layer0_opened cell_opened m.MainControlT_flush_layer0_cell
-	mov m.MainControlT_tmp_63 m.MainControlT_flush_layer0_opened
-	add m.MainControlT_tmp_63 m.local_metadata__due023
-	mov m.MainControlT_tmp_64 m.MainControlT_tmp_63
-	add m.MainControlT_tmp_64 0x1
-	jmplt LABEL_END_188 m.MainControlT_flush_layer0_awaited 0x80
-	jmplt LABEL_END_188 h.intrinsic.now m.MainControlT_tmp_64
-	mov m.MainControlT_tmp_472 m.MainControlT_flush_layer0_awaited
-	add m.MainControlT_tmp_472 0x80
-	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_472
-	mov m.MainControlT_tmp_473 h.walk.flags
-	or m.MainControlT_tmp_473 0x81
-	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_473
-	mov m.MainControlT_tmp_343 h.walk.channel
-	add m.MainControlT_tmp_343 0xFFFFFFFF
-	mov m.MainControlT_tmp_344 m.MainControlT_tmp_343
-	shl m.MainControlT_tmp_344 0xA
-	mov m.MainControlT_tmp_345 m.MainControlT_flush_layer0_bank
-	add m.MainControlT_tmp_345 h.tick.bin0
-	mov h.ticket0.closed m.MainControlT_tmp_344
-	add h.ticket0.closed m.MainControlT_tmp_345
-	regrd h.ticket0.closed_generation cell_generation m.MainControlT_flush_layer0_cell
-	LABEL_END_188 :	mov m.MainControlT_tmp_74 m.local_metadata__credit_cap18
-	shr m.MainControlT_tmp_74 0x1
-	mov m.MainControlT_tmp_75 m.MainControlT_tmp_74
-	add m.MainControlT_tmp_75 0x100000
-	jmpgt LABEL_TRUE_192 m.MainControlT_flush_credit m.MainControlT_tmp_75
-	jmp LABEL_END_192
-	LABEL_TRUE_192 :	jmplt LABEL_TRUE_193 h.tick.bin1 h.ticket1.interleave
-	jmp LABEL_END_193
-	LABEL_TRUE_193 :	mov m.MainControlT_tmp_348 h.walk.channel
-	add m.MainControlT_tmp_348 0xFFFFFFFF
-	mov m.MainControlT_tmp_349 m.MainControlT_tmp_348
-	shl m.MainControlT_tmp_349 0x2
-	mov m.MainControlT_tmp_350 m.MainControlT_tmp_349
-	add m.MainControlT_tmp_350 0x1
-	mov m.MainControlT_tmp_351 m.MainControlT_tmp_350
-	shl m.MainControlT_tmp_351 0x7
-	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_351
-	add m.MainControlT_flush_layer1_bin_index h.tick.bin1
-	regrd m.MainControlT_flush_layer1_epoch bin_epoch m.MainControlT_flush_layer1_bin_index
-	jmpneq LABEL_END_193 m.MainControlT_flush_layer1_epoch h.walk.epoch
-	regrd m.MainControlT_flush_layer1_bank bin_bank m.MainControlT_flush_layer1_bin_index
-	mov m.MainControlT_tmp_354 h.walk.channel
-	add m.MainControlT_tmp_354 0xFFFFFFFF
-	mov m.MainControlT_tmp_355 m.MainControlT_tmp_354
-	shl m.MainControlT_tmp_355 0x2
-	mov m.MainControlT_tmp_356 m.MainControlT_tmp_355
-	add m.MainControlT_tmp_356 0x1
-	mov m.MainControlT_tmp_357 m.MainControlT_tmp_356
-	shl m.MainControlT_tmp_357 0x8
-	mov m.MainControlT_tmp_358 m.MainControlT_flush_layer1_bank
-	add m.MainControlT_tmp_358 h.tick.bin1
-	mov m.MainControlT_flush_layer1_cell m.MainControlT_tmp_357
-	add m.MainControlT_flush_layer1_cell m.MainControlT_tmp_358
-	regrd m.MainControlT_flush_layer1_awaited cell_awaited m.MainControlT_flush_layer1_cell
-	regrd m.MainControlT_flush_layer1_opened cell_opened m.MainControlT_flush_layer1_cell
-	mov m.MainControlT_tmp_66 m.MainControlT_flush_layer1_opened
-	add m.MainControlT_tmp_66 m.local_metadata__due124
-	mov m.MainControlT_tmp_67 m.MainControlT_tmp_66
-	add m.MainControlT_tmp_67 0x1
-	jmplt LABEL_END_193 m.MainControlT_flush_layer1_awaited 0x80
-	jmplt LABEL_END_193 h.intrinsic.now m.MainControlT_tmp_67
-	mov m.MainControlT_tmp_474 m.MainControlT_flush_layer1_awaited
-	add m.MainControlT_tmp_474 0x80
-	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_474
-	mov m.MainControlT_tmp_475 h.walk.flags
-	or m.MainControlT_tmp_475 0x81
-	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_475
-	mov m.MainControlT_tmp_361 h.walk.channel
-	add m.MainControlT_tmp_361 0xFFFFFFFF
-	mov m.MainControlT_tmp_362 m.MainControlT_tmp_361
-	shl m.MainControlT_tmp_362 0x2
-	mov m.MainControlT_tmp_363 m.MainControlT_tmp_362
-	add m.MainControlT_tmp_363 0x1
-	mov m.MainControlT_tmp_364 m.MainControlT_tmp_363
-	shl m.MainControlT_tmp_364 0x8
-	mov m.MainControlT_tmp_365 m.MainControlT_flush_layer1_bank
-	add m.MainControlT_tmp_365 h.tick.bin1
-	mov h.ticket1.closed m.MainControlT_tmp_364
-	add h.ticket1.closed m.MainControlT_tmp_365
-	regrd h.ticket1.closed_generation cell_generation m.MainControlT_flush_layer1_cell
-	LABEL_END_193 :	jmplt LABEL_TRUE_196 h.tick.bin2 h.ticket2.interleave
-	jmp LABEL_END_196
-	LABEL_TRUE_196 :	mov m.MainControlT_tmp_368 h.walk.channel
-	add m.MainControlT_tmp_368 0xFFFFFFFF
-	mov m.MainControlT_tmp_369 m.MainControlT_tmp_368
-	shl m.MainControlT_tmp_369 0x2
-	mov m.MainControlT_tmp_370 m.MainControlT_tmp_369
-	add m.MainControlT_tmp_370 0x2
-	mov m.MainControlT_tmp_371 m.MainControlT_tmp_370
-	shl m.MainControlT_tmp_371 0x7
-	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_371
-	add m.MainControlT_flush_layer2_bin_index h.tick.bin2
-	regrd m.MainControlT_flush_layer2_epoch bin_epoch m.MainControlT_flush_layer2_bin_index
-	jmpneq LABEL_END_196 m.MainControlT_flush_layer2_epoch h.walk.epoch
-	regrd m.MainControlT_flush_layer2_bank bin_bank m.MainControlT_flush_layer2_bin_index
-	mov m.MainControlT_tmp_374 h.walk.channel
-	add m.MainControlT_tmp_374 0xFFFFFFFF
-	mov m.MainControlT_tmp_375 m.MainControlT_tmp_374
-	shl m.MainControlT_tmp_375 0x2
-	mov m.MainControlT_tmp_376 m.MainControlT_tmp_375
-	add m.MainControlT_tmp_376 0x2
-	mov m.MainControlT_tmp_377 m.MainControlT_tmp_376
-	shl m.MainControlT_tmp_377 0x8
-	mov m.MainControlT_tmp_378 m.MainControlT_flush_layer2_bank
-	add m.MainControlT_tmp_378 h.tick.bin2
-	mov m.MainControlT_flush_layer2_cell m.MainControlT_tmp_377
-	add m.MainControlT_flush_layer2_cell m.MainControlT_tmp_378
-	regrd m.MainControlT_flush_layer2_awaited cell_awaited m.MainControlT_flush_layer2_cell
-	regrd m.MainControlT_flush_layer2_opened cell_opened m.MainControlT_flush_layer2_cell
-	mov m.MainControlT_tmp_69 m.MainControlT_flush_layer2_opened
-	add m.MainControlT_tmp_69 m.local_metadata__due225
-	mov m.MainControlT_tmp_70 m.MainControlT_tmp_69
-	add m.MainControlT_tmp_70 0x1
-	jmplt LABEL_END_196 m.MainControlT_flush_layer2_awaited 0x80
-	jmplt LABEL_END_196 h.intrinsic.now m.MainControlT_tmp_70
-	mov m.MainControlT_tmp_476 m.MainControlT_flush_layer2_awaited
+	mov m.MainControlT_tmp_67 m.MainControlT_flush_layer0_opened
+	add m.MainControlT_tmp_67 m.local_metadata__due023
+	mov m.MainControlT_tmp_68 m.MainControlT_tmp_67
+	add m.MainControlT_tmp_68 0x1
+	jmplt LABEL_END_192 m.MainControlT_flush_layer0_awaited 0x80
+	jmplt LABEL_END_192 h.intrinsic.now m.MainControlT_tmp_68
+	mov m.MainControlT_tmp_476 m.MainControlT_flush_layer0_awaited
 	add m.MainControlT_tmp_476 0x80
-	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_476
+	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_476
 	mov m.MainControlT_tmp_477 h.walk.flags
 	or m.MainControlT_tmp_477 0x81
-	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_477
-	mov m.MainControlT_tmp_381 h.walk.channel
-	add m.MainControlT_tmp_381 0xFFFFFFFF
-	mov m.MainControlT_tmp_382 m.MainControlT_tmp_381
-	shl m.MainControlT_tmp_382 0x2
-	mov m.MainControlT_tmp_383 m.MainControlT_tmp_382
-	add m.MainControlT_tmp_383 0x2
-	mov m.MainControlT_tmp_384 m.MainControlT_tmp_383
-	shl m.MainControlT_tmp_384 0x8
-	mov m.MainControlT_tmp_385 m.MainControlT_flush_layer2_bank
-	add m.MainControlT_tmp_385 h.tick.bin2
-	mov h.ticket2.closed m.MainControlT_tmp_384
-	add h.ticket2.closed m.MainControlT_tmp_385
-	regrd h.ticket2.closed_generation cell_generation m.MainControlT_flush_layer2_cell
-	LABEL_END_196 :	jmplt LABEL_TRUE_199 h.tick.bin3 h.ticket3.interleave
-	jmp LABEL_END_192
-	LABEL_TRUE_199 :	mov m.MainControlT_tmp_388 h.walk.channel
-	add m.MainControlT_tmp_388 0xFFFFFFFF
-	mov m.MainControlT_tmp_389 m.MainControlT_tmp_388
-	shl m.MainControlT_tmp_389 0x2
-	mov m.MainControlT_tmp_390 m.MainControlT_tmp_389
-	add m.MainControlT_tmp_390 0x3
-	mov m.MainControlT_tmp_391 m.MainControlT_tmp_390
-	shl m.MainControlT_tmp_391 0x7
-	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_391
-	add m.MainControlT_flush_layer3_bin_index h.tick.bin3
-	regrd m.MainControlT_flush_layer3_epoch bin_epoch m.MainControlT_flush_layer3_bin_index
-	jmpneq LABEL_END_192 m.MainControlT_flush_layer3_epoch h.walk.epoch
-	regrd m.MainControlT_flush_layer3_bank bin_bank m.MainControlT_flush_layer3_bin_index
-	mov m.MainControlT_tmp_394 h.walk.channel
-	add m.MainControlT_tmp_394 0xFFFFFFFF
-	mov m.MainControlT_tmp_395 m.MainControlT_tmp_394
-	shl m.MainControlT_tmp_395 0x2
-	mov m.MainControlT_tmp_396 m.MainControlT_tmp_395
-	add m.MainControlT_tmp_396 0x3
-	mov m.MainControlT_tmp_397 m.MainControlT_tmp_396
-	shl m.MainControlT_tmp_397 0x8
-	mov m.MainControlT_tmp_398 m.MainControlT_flush_layer3_bank
-	add m.MainControlT_tmp_398 h.tick.bin3
-	mov m.MainControlT_flush_layer3_cell m.MainControlT_tmp_397
-	add m.MainControlT_flush_layer3_cell m.MainControlT_tmp_398
-	regrd m.MainControlT_flush_layer3_awaited cell_awaited m.MainControlT_flush_layer3_cell
-	regrd m.MainControlT_flush_layer3_opened cell_opened m.MainControlT_flush_layer3_cell
-	mov m.MainControlT_tmp_72 m.MainControlT_flush_layer3_opened
-	add m.MainControlT_tmp_72 m.local_metadata__due326
-	mov m.MainControlT_tmp_73 m.MainControlT_tmp_72
-	add m.MainControlT_tmp_73 0x1
-	jmplt LABEL_END_192 m.MainControlT_flush_layer3_awaited 0x80
-	jmplt LABEL_END_192 h.intrinsic.now m.MainControlT_tmp_73
-	mov m.MainControlT_tmp_478 m.MainControlT_flush_layer3_awaited
+	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_477
+	mov m.MainControlT_tmp_347 h.walk.channel
+	add m.MainControlT_tmp_347 0xFFFFFFFF
+	mov m.MainControlT_tmp_348 m.MainControlT_tmp_347
+	shl m.MainControlT_tmp_348 0xA
+	mov m.MainControlT_tmp_349 m.MainControlT_flush_layer0_bank
+	add m.MainControlT_tmp_349 h.tick.bin0
+	mov h.ticket0.closed m.MainControlT_tmp_348
+	add h.ticket0.closed m.MainControlT_tmp_349
+	regrd h.ticket0.closed_generation cell_generation m.MainControlT_flush_layer0_cell
+	LABEL_END_192 :	mov m.MainControlT_tmp_78 m.local_metadata__credit_cap18
+	shr m.MainControlT_tmp_78 0x1
+	mov m.MainControlT_tmp_79 m.MainControlT_tmp_78
+	add m.MainControlT_tmp_79 0x100000
+	jmpgt LABEL_TRUE_196 m.MainControlT_flush_credit m.MainControlT_tmp_79
+	jmp LABEL_END_196
+	LABEL_TRUE_196 :	jmplt LABEL_TRUE_197 h.tick.bin1 h.ticket1.interleave
+	jmp LABEL_END_197
+	LABEL_TRUE_197 :	mov m.MainControlT_tmp_352 h.walk.channel
+	add m.MainControlT_tmp_352 0xFFFFFFFF
+	mov m.MainControlT_tmp_353 m.MainControlT_tmp_352
+	shl m.MainControlT_tmp_353 0x2
+	mov m.MainControlT_tmp_354 m.MainControlT_tmp_353
+	add m.MainControlT_tmp_354 0x1
+	mov m.MainControlT_tmp_355 m.MainControlT_tmp_354
+	shl m.MainControlT_tmp_355 0x7
+	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_355
+	add m.MainControlT_flush_layer1_bin_index h.tick.bin1
+	regrd m.MainControlT_flush_layer1_epoch bin_epoch m.MainControlT_flush_layer1_bin_index
+	jmpneq LABEL_END_197 m.MainControlT_flush_layer1_epoch h.walk.epoch
+	regrd m.MainControlT_flush_layer1_bank bin_bank m.MainControlT_flush_layer1_bin_index
+	mov m.MainControlT_tmp_358 h.walk.channel
+	add m.MainControlT_tmp_358 0xFFFFFFFF
+	mov m.MainControlT_tmp_359 m.MainControlT_tmp_358
+	shl m.MainControlT_tmp_359 0x2
+	mov m.MainControlT_tmp_360 m.MainControlT_tmp_359
+	add m.MainControlT_tmp_360 0x1
+	mov m.MainControlT_tmp_361 m.MainControlT_tmp_360
+	shl m.MainControlT_tmp_361 0x8
+	mov m.MainControlT_tmp_362 m.MainControlT_flush_layer1_bank
+	add m.MainControlT_tmp_362 h.tick.bin1
+	mov m.MainControlT_flush_layer1_cell m.MainControlT_tmp_361
+	add m.MainControlT_flush_layer1_cell m.MainControlT_tmp_362
+	regrd m.MainControlT_flush_layer1_awaited cell_awaited m.MainControlT_flush_layer1_cell
+	regrd m.MainControlT_flush_layer1_opened cell_opened m.MainControlT_flush_layer1_cell
+	mov m.MainControlT_tmp_70 m.MainControlT_flush_layer1_opened
+	add m.MainControlT_tmp_70 m.local_metadata__due124
+	mov m.MainControlT_tmp_71 m.MainControlT_tmp_70
+	add m.MainControlT_tmp_71 0x1
+	jmplt LABEL_END_197 m.MainControlT_flush_layer1_awaited 0x80
+	jmplt LABEL_END_197 h.intrinsic.now m.MainControlT_tmp_71
+	mov m.MainControlT_tmp_478 m.MainControlT_flush_layer1_awaited
 	add m.MainControlT_tmp_478 0x80
-	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_478
+	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_478
 	mov m.MainControlT_tmp_479 h.walk.flags
 	or m.MainControlT_tmp_479 0x81
-	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_479
-	mov m.MainControlT_tmp_401 h.walk.channel
-	add m.MainControlT_tmp_401 0xFFFFFFFF
-	mov m.MainControlT_tmp_402 m.MainControlT_tmp_401
-	shl m.MainControlT_tmp_402 0x2
-	mov m.MainControlT_tmp_403 m.MainControlT_tmp_402
-	add m.MainControlT_tmp_403 0x3
-	mov m.MainControlT_tmp_404 m.MainControlT_tmp_403
-	shl m.MainControlT_tmp_404 0x8
-	mov m.MainControlT_tmp_405 m.MainControlT_flush_layer3_bank
-	add m.MainControlT_tmp_405 h.tick.bin3
-	mov h.ticket3.closed m.MainControlT_tmp_404
-	add h.ticket3.closed m.MainControlT_tmp_405
+	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_479
+	mov m.MainControlT_tmp_365 h.walk.channel
+	add m.MainControlT_tmp_365 0xFFFFFFFF
+	mov m.MainControlT_tmp_366 m.MainControlT_tmp_365
+	shl m.MainControlT_tmp_366 0x2
+	mov m.MainControlT_tmp_367 m.MainControlT_tmp_366
+	add m.MainControlT_tmp_367 0x1
+	mov m.MainControlT_tmp_368 m.MainControlT_tmp_367
+	shl m.MainControlT_tmp_368 0x8
+	mov m.MainControlT_tmp_369 m.MainControlT_flush_layer1_bank
+	add m.MainControlT_tmp_369 h.tick.bin1
+	mov h.ticket1.closed m.MainControlT_tmp_368
+	add h.ticket1.closed m.MainControlT_tmp_369
+	regrd h.ticket1.closed_generation cell_generation m.MainControlT_flush_layer1_cell
+	LABEL_END_197 :	jmplt LABEL_TRUE_200 h.tick.bin2 h.ticket2.interleave
+	jmp LABEL_END_200
+	LABEL_TRUE_200 :	mov m.MainControlT_tmp_372 h.walk.channel
+	add m.MainControlT_tmp_372 0xFFFFFFFF
+	mov m.MainControlT_tmp_373 m.MainControlT_tmp_372
+	shl m.MainControlT_tmp_373 0x2
+	mov m.MainControlT_tmp_374 m.MainControlT_tmp_373
+	add m.MainControlT_tmp_374 0x2
+	mov m.MainControlT_tmp_375 m.MainControlT_tmp_374
+	shl m.MainControlT_tmp_375 0x7
+	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_375
+	add m.MainControlT_flush_layer2_bin_index h.tick.bin2
+	regrd m.MainControlT_flush_layer2_epoch bin_epoch m.MainControlT_flush_layer2_bin_index
+	jmpneq LABEL_END_200 m.MainControlT_flush_layer2_epoch h.walk.epoch
+	regrd m.MainControlT_flush_layer2_bank bin_bank m.MainControlT_flush_layer2_bin_index
+	mov m.MainControlT_tmp_378 h.walk.channel
+	add m.MainControlT_tmp_378 0xFFFFFFFF
+	mov m.MainControlT_tmp_379 m.MainControlT_tmp_378
+	shl m.MainControlT_tmp_379 0x2
+	mov m.MainControlT_tmp_380 m.MainControlT_tmp_379
+	add m.MainControlT_tmp_380 0x2
+	mov m.MainControlT_tmp_381 m.MainControlT_tmp_380
+	shl m.MainControlT_tmp_381 0x8
+	mov m.MainControlT_tmp_382 m.MainControlT_flush_layer2_bank
+	add m.MainControlT_tmp_382 h.tick.bin2
+	mov m.MainControlT_flush_layer2_cell m.MainControlT_tmp_381
+	add m.MainControlT_flush_layer2_cell m.MainControlT_tmp_382
+	regrd m.MainControlT_flush_layer2_awaited cell_awaited m.MainControlT_flush_layer2_cell
+	regrd m.MainControlT_flush_layer2_opened cell_opened m.MainControlT_flush_layer2_cell
+	mov m.MainControlT_tmp_73 m.MainControlT_flush_layer2_opened
+	add m.MainControlT_tmp_73 m.local_metadata__due225
+	mov m.MainControlT_tmp_74 m.MainControlT_tmp_73
+	add m.MainControlT_tmp_74 0x1
+	jmplt LABEL_END_200 m.MainControlT_flush_layer2_awaited 0x80
+	jmplt LABEL_END_200 h.intrinsic.now m.MainControlT_tmp_74
+	mov m.MainControlT_tmp_480 m.MainControlT_flush_layer2_awaited
+	add m.MainControlT_tmp_480 0x80
+	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_480
+	mov m.MainControlT_tmp_481 h.walk.flags
+	or m.MainControlT_tmp_481 0x81
+	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_481
+	mov m.MainControlT_tmp_385 h.walk.channel
+	add m.MainControlT_tmp_385 0xFFFFFFFF
+	mov m.MainControlT_tmp_386 m.MainControlT_tmp_385
+	shl m.MainControlT_tmp_386 0x2
+	mov m.MainControlT_tmp_387 m.MainControlT_tmp_386
+	add m.MainControlT_tmp_387 0x2
+	mov m.MainControlT_tmp_388 m.MainControlT_tmp_387
+	shl m.MainControlT_tmp_388 0x8
+	mov m.MainControlT_tmp_389 m.MainControlT_flush_layer2_bank
+	add m.MainControlT_tmp_389 h.tick.bin2
+	mov h.ticket2.closed m.MainControlT_tmp_388
+	add h.ticket2.closed m.MainControlT_tmp_389
+	regrd h.ticket2.closed_generation cell_generation m.MainControlT_flush_layer2_cell
+	LABEL_END_200 :	jmplt LABEL_TRUE_203 h.tick.bin3 h.ticket3.interleave
+	jmp LABEL_END_196
+	LABEL_TRUE_203 :	mov m.MainControlT_tmp_392 h.walk.channel
+	add m.MainControlT_tmp_392 0xFFFFFFFF
+	mov m.MainControlT_tmp_393 m.MainControlT_tmp_392
+	shl m.MainControlT_tmp_393 0x2
+	mov m.MainControlT_tmp_394 m.MainControlT_tmp_393
+	add m.MainControlT_tmp_394 0x3
+	mov m.MainControlT_tmp_395 m.MainControlT_tmp_394
+	shl m.MainControlT_tmp_395 0x7
+	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_395
+	add m.MainControlT_flush_layer3_bin_index h.tick.bin3
+	regrd m.MainControlT_flush_layer3_epoch bin_epoch m.MainControlT_flush_layer3_bin_index
+	jmpneq LABEL_END_196 m.MainControlT_flush_layer3_epoch h.walk.epoch
+	regrd m.MainControlT_flush_layer3_bank bin_bank m.MainControlT_flush_layer3_bin_index
+	mov m.MainControlT_tmp_398 h.walk.channel
+	add m.MainControlT_tmp_398 0xFFFFFFFF
+	mov m.MainControlT_tmp_399 m.MainControlT_tmp_398
+	shl m.MainControlT_tmp_399 0x2
+	mov m.MainControlT_tmp_400 m.MainControlT_tmp_399
+	add m.MainControlT_tmp_400 0x3
+	mov m.MainControlT_tmp_401 m.MainControlT_tmp_400
+	shl m.MainControlT_tmp_401 0x8
+	mov m.MainControlT_tmp_402 m.MainControlT_flush_layer3_bank
+	add m.MainControlT_tmp_402 h.tick.bin3
+	mov m.MainControlT_flush_layer3_cell m.MainControlT_tmp_401
+	add m.MainControlT_flush_layer3_cell m.MainControlT_tmp_402
+	regrd m.MainControlT_flush_layer3_awaited cell_awaited m.MainControlT_flush_layer3_cell
+	regrd m.MainControlT_flush_layer3_opened cell_opened m.MainControlT_flush_layer3_cell
+	mov m.MainControlT_tmp_76 m.MainControlT_flush_layer3_opened
+	add m.MainControlT_tmp_76 m.local_metadata__due326
+	mov m.MainControlT_tmp_77 m.MainControlT_tmp_76
+	add m.MainControlT_tmp_77 0x1
+	jmplt LABEL_END_196 m.MainControlT_flush_layer3_awaited 0x80
+	jmplt LABEL_END_196 h.intrinsic.now m.MainControlT_tmp_77
+	mov m.MainControlT_tmp_482 m.MainControlT_flush_layer3_awaited
+	add m.MainControlT_tmp_482 0x80
+	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_482
+	mov m.MainControlT_tmp_483 h.walk.flags
+	or m.MainControlT_tmp_483 0x81
+	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_483
+	mov m.MainControlT_tmp_405 h.walk.channel
+	add m.MainControlT_tmp_405 0xFFFFFFFF
+	mov m.MainControlT_tmp_406 m.MainControlT_tmp_405
+	shl m.MainControlT_tmp_406 0x2
+	mov m.MainControlT_tmp_407 m.MainControlT_tmp_406
+	add m.MainControlT_tmp_407 0x3
+	mov m.MainControlT_tmp_408 m.MainControlT_tmp_407
+	shl m.MainControlT_tmp_408 0x8
+	mov m.MainControlT_tmp_409 m.MainControlT_flush_layer3_bank
+	add m.MainControlT_tmp_409 h.tick.bin3
+	mov h.ticket3.closed m.MainControlT_tmp_408
+	add h.ticket3.closed m.MainControlT_tmp_409
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_flush_layer3_cell
-	LABEL_END_192 :	invalidate h.tick
+	LABEL_END_196 :	invalidate h.tick
 	mov m.MainControlT_then 0x1
-	LABEL_END_6 :	jmpeq LABEL_END_202 m.MainControlT_then 0x0
-	jmpneq LABEL_END_203 m.MainControlT_then 0x1
-	jmpeq LABEL_END_204 h.ticket0.closed 0x10000
+	LABEL_END_6 :	jmpeq LABEL_END_206 m.MainControlT_then 0x0
+	jmpneq LABEL_END_207 m.MainControlT_then 0x1
+	jmpeq LABEL_END_208 h.ticket0.closed 0x10000
 	regrd m.MainControlT_fire_layer0_awaited cell_awaited h.ticket0.closed
-	jmpneq LABEL_END_204 m.MainControlT_fire_layer0_awaited 0x0
+	jmpneq LABEL_END_208 m.MainControlT_fire_layer0_awaited 0x0
 	regrd m.MainControlT_fire_layer0_generation cell_generation h.ticket0.closed
 	regrd m.MainControlT_fire_layer0_flags cell_flags h.ticket0.closed
-	jmpneq LABEL_END_204 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
-	jmplt LABEL_END_204 m.MainControlT_fire_layer0_flags 0x80
-	mov m.MainControlT_tmp_480 m.MainControlT_fire_layer0_flags
-	add m.MainControlT_tmp_480 0x80
-	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_480
+	jmpneq LABEL_END_208 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
+	jmplt LABEL_END_208 m.MainControlT_fire_layer0_flags 0x80
+	mov m.MainControlT_tmp_484 m.MainControlT_fire_layer0_flags
+	add m.MainControlT_tmp_484 0x80
+	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_484
 	or h.walk.due 0x1
 	regrd m.MainControlT_fire_layer0_length cell_length h.ticket0.closed
-	jmpgt LABEL_TRUE_207 m.MainControlT_fire_layer0_length h.walk.whole
-	jmp LABEL_END_204
-	LABEL_TRUE_207 :	or h.walk.due 0x2
-	LABEL_END_204 :	jmpeq LABEL_END_208 h.ticket1.closed 0x10000
+	jmpgt LABEL_TRUE_211 m.MainControlT_fire_layer0_length h.walk.whole
+	jmp LABEL_END_208
+	LABEL_TRUE_211 :	or h.walk.due 0x2
+	LABEL_END_208 :	jmpeq LABEL_END_212 h.ticket1.closed 0x10000
 	regrd m.MainControlT_fire_layer1_awaited cell_awaited h.ticket1.closed
-	jmpneq LABEL_END_208 m.MainControlT_fire_layer1_awaited 0x0
+	jmpneq LABEL_END_212 m.MainControlT_fire_layer1_awaited 0x0
 	regrd m.MainControlT_fire_layer1_generation cell_generation h.ticket1.closed
 	regrd m.MainControlT_fire_layer1_flags cell_flags h.ticket1.closed
-	jmpneq LABEL_END_208 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
-	jmplt LABEL_END_208 m.MainControlT_fire_layer1_flags 0x80
-	mov m.MainControlT_tmp_481 m.MainControlT_fire_layer1_flags
-	add m.MainControlT_tmp_481 0x80
-	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_481
+	jmpneq LABEL_END_212 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
+	jmplt LABEL_END_212 m.MainControlT_fire_layer1_flags 0x80
+	mov m.MainControlT_tmp_485 m.MainControlT_fire_layer1_flags
+	add m.MainControlT_tmp_485 0x80
+	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_485
 	or h.walk.due 0x4
 	regrd m.MainControlT_fire_layer1_length cell_length h.ticket1.closed
-	jmpgt LABEL_TRUE_211 m.MainControlT_fire_layer1_length h.walk.whole
-	jmp LABEL_END_208
-	LABEL_TRUE_211 :	or h.walk.due 0x8
-	LABEL_END_208 :	jmpeq LABEL_END_212 h.ticket2.closed 0x10000
+	jmpgt LABEL_TRUE_215 m.MainControlT_fire_layer1_length h.walk.whole
+	jmp LABEL_END_212
+	LABEL_TRUE_215 :	or h.walk.due 0x8
+	LABEL_END_212 :	jmpeq LABEL_END_216 h.ticket2.closed 0x10000
 	regrd m.MainControlT_fire_layer2_awaited cell_awaited h.ticket2.closed
-	jmpneq LABEL_END_212 m.MainControlT_fire_layer2_awaited 0x0
+	jmpneq LABEL_END_216 m.MainControlT_fire_layer2_awaited 0x0
 	regrd m.MainControlT_fire_layer2_generation cell_generation h.ticket2.closed
 	regrd m.MainControlT_fire_layer2_flags cell_flags h.ticket2.closed
-	jmpneq LABEL_END_212 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
-	jmplt LABEL_END_212 m.MainControlT_fire_layer2_flags 0x80
-	mov m.MainControlT_tmp_482 m.MainControlT_fire_layer2_flags
-	add m.MainControlT_tmp_482 0x80
-	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_482
+	jmpneq LABEL_END_216 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
+	jmplt LABEL_END_216 m.MainControlT_fire_layer2_flags 0x80
+	mov m.MainControlT_tmp_486 m.MainControlT_fire_layer2_flags
+	add m.MainControlT_tmp_486 0x80
+	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_486
 	or h.walk.due 0x10
 	regrd m.MainControlT_fire_layer2_length cell_length h.ticket2.closed
-	jmpgt LABEL_TRUE_215 m.MainControlT_fire_layer2_length h.walk.whole
-	jmp LABEL_END_212
-	LABEL_TRUE_215 :	or h.walk.due 0x20
-	LABEL_END_212 :	jmpeq LABEL_END_203 h.ticket3.closed 0x10000
+	jmpgt LABEL_TRUE_219 m.MainControlT_fire_layer2_length h.walk.whole
+	jmp LABEL_END_216
+	LABEL_TRUE_219 :	or h.walk.due 0x20
+	LABEL_END_216 :	jmpeq LABEL_END_207 h.ticket3.closed 0x10000
 	regrd m.MainControlT_fire_layer3_awaited cell_awaited h.ticket3.closed
-	jmpneq LABEL_END_203 m.MainControlT_fire_layer3_awaited 0x0
+	jmpneq LABEL_END_207 m.MainControlT_fire_layer3_awaited 0x0
 	regrd m.MainControlT_fire_layer3_generation cell_generation h.ticket3.closed
 	regrd m.MainControlT_fire_layer3_flags cell_flags h.ticket3.closed
-	jmpneq LABEL_END_203 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
-	jmplt LABEL_END_203 m.MainControlT_fire_layer3_flags 0x80
-	mov m.MainControlT_tmp_483 m.MainControlT_fire_layer3_flags
-	add m.MainControlT_tmp_483 0x80
-	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_483
+	jmpneq LABEL_END_207 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
+	jmplt LABEL_END_207 m.MainControlT_fire_layer3_flags 0x80
+	mov m.MainControlT_tmp_487 m.MainControlT_fire_layer3_flags
+	add m.MainControlT_tmp_487 0x80
+	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_487
 	or h.walk.due 0x40
 	regrd m.MainControlT_fire_layer3_length cell_length h.ticket3.closed
-	jmpgt LABEL_TRUE_219 m.MainControlT_fire_layer3_length h.walk.whole
-	jmp LABEL_END_203
-	LABEL_TRUE_219 :	or h.walk.due 0x80
-	LABEL_END_203 :	jmpneq LABEL_END_220 h.walk.due 0x0
+	jmpgt LABEL_TRUE_223 m.MainControlT_fire_layer3_length h.walk.whole
+	jmp LABEL_END_207
+	LABEL_TRUE_223 :	or h.walk.due 0x80
+	LABEL_END_207 :	jmpneq LABEL_END_224 h.walk.due 0x0
 	drop
-	LABEL_END_220 :	mov m.MainControlT_dispatch_others h.walk.due
+	LABEL_END_224 :	mov m.MainControlT_dispatch_others h.walk.due
 	add m.MainControlT_dispatch_others 0xFF
-	mov m.MainControlT_tmp_407 h.walk.due
-	add m.MainControlT_tmp_407 0xFF
-	mov m.MainControlT_dispatch_others m.MainControlT_tmp_407
+	mov m.MainControlT_tmp_411 h.walk.due
+	add m.MainControlT_tmp_411 0xFF
+	mov m.MainControlT_dispatch_others m.MainControlT_tmp_411
 	and m.MainControlT_dispatch_others h.walk.due
-	mov m.MainControlT_tmp_408 h.walk.due
-	add m.MainControlT_tmp_408 0xFF
-	mov m.MainControlT_tmp_409 m.MainControlT_tmp_408
-	and m.MainControlT_tmp_409 h.walk.due
+	mov m.MainControlT_tmp_412 h.walk.due
+	add m.MainControlT_tmp_412 0xFF
+	mov m.MainControlT_tmp_413 m.MainControlT_tmp_412
+	and m.MainControlT_tmp_413 h.walk.due
 	mov m.MainControlT_dispatch_segment h.walk.due
-	xor m.MainControlT_dispatch_segment m.MainControlT_tmp_409
-	mov m.MainControlT_tmp_410 h.walk.due
-	add m.MainControlT_tmp_410 0xFF
-	mov m.MainControlT_tmp m.MainControlT_tmp_410
+	xor m.MainControlT_dispatch_segment m.MainControlT_tmp_413
+	mov m.MainControlT_tmp_414 h.walk.due
+	add m.MainControlT_tmp_414 0xFF
+	mov m.MainControlT_tmp m.MainControlT_tmp_414
 	and m.MainControlT_tmp h.walk.due
 	mov h.walk.due m.MainControlT_tmp
-	jmpeq LABEL_END_221 m.MainControlT_dispatch_others 0x0
+	jmpeq LABEL_END_225 m.MainControlT_dispatch_others 0x0
 	mov h.intrinsic.session 0x1
-	LABEL_END_221 :	mov h.intrinsic.note 0x74
+	LABEL_END_225 :	mov h.intrinsic.note 0x74
 	mov h.intrinsic.length 0x0
-	jmplt LABEL_TRUE_222 m.MainControlT_dispatch_segment 0x4
-	jmplt LABEL_TRUE_223 m.MainControlT_dispatch_segment 0x10
-	jmplt LABEL_TRUE_224 m.MainControlT_dispatch_segment 0x40
+	jmplt LABEL_TRUE_226 m.MainControlT_dispatch_segment 0x4
+	jmplt LABEL_TRUE_227 m.MainControlT_dispatch_segment 0x10
+	jmplt LABEL_TRUE_228 m.MainControlT_dispatch_segment 0x40
 	mov h.walk.layer 0x3
 	mov h.walk.cell h.ticket3.closed
 	mov h.walk.interleave h.ticket3.interleave
 	mov m.MainControlT_dispatch_expected h.ticket3.closed_generation
-	jmp LABEL_END_222
-	LABEL_TRUE_224 :	mov h.walk.layer 0x2
+	jmp LABEL_END_226
+	LABEL_TRUE_228 :	mov h.walk.layer 0x2
 	mov h.walk.cell h.ticket2.closed
 	mov h.walk.interleave h.ticket2.interleave
 	mov m.MainControlT_dispatch_expected h.ticket2.closed_generation
-	jmp LABEL_END_222
-	LABEL_TRUE_223 :	mov h.walk.layer 0x1
+	jmp LABEL_END_226
+	LABEL_TRUE_227 :	mov h.walk.layer 0x1
 	mov h.walk.cell h.ticket1.closed
 	mov h.walk.interleave h.ticket1.interleave
 	mov m.MainControlT_dispatch_expected h.ticket1.closed_generation
-	jmp LABEL_END_222
-	LABEL_TRUE_222 :	mov h.walk.layer 0x0
+	jmp LABEL_END_226
+	LABEL_TRUE_226 :	mov h.walk.layer 0x0
 	mov h.walk.cell h.ticket0.closed
 	mov h.walk.interleave h.ticket0.interleave
 	mov m.MainControlT_dispatch_expected h.ticket0.closed_generation
-	LABEL_END_222 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
-	mov m.MainControlT_tmp_76 m.MainControlT_dispatch_segment
-	and m.MainControlT_tmp_76 0x55
-	jmpeq LABEL_FALSE_225 m.MainControlT_tmp_76 0x0
-	jmpgt LABEL_TRUE_226 m.MainControlT_dispatch_length h.walk.whole
-	jmp LABEL_END_226
-	LABEL_TRUE_226 :	mov m.MainControlT_dispatch_length h.walk.cut
-	LABEL_END_226 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
+	LABEL_END_226 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
+	mov m.MainControlT_tmp_80 m.MainControlT_dispatch_segment
+	and m.MainControlT_tmp_80 0x55
+	jmpeq LABEL_FALSE_229 m.MainControlT_tmp_80 0x0
+	jmpgt LABEL_TRUE_230 m.MainControlT_dispatch_length h.walk.whole
+	jmp LABEL_END_230
+	LABEL_TRUE_230 :	mov m.MainControlT_dispatch_length h.walk.cut
+	LABEL_END_230 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
 	mov m.MainControlT_dispatch_entries m.MainControlT_dispatch_tmp
 	mov h.walk.offset 0x0
-	jmp LABEL_END_225
-	LABEL_FALSE_225 :	sub m.MainControlT_dispatch_length h.walk.cut
+	jmp LABEL_END_229
+	LABEL_FALSE_229 :	sub m.MainControlT_dispatch_length h.walk.cut
 	mov m.MainControlT_dispatch_entries 0x0
 	mov h.walk.offset h.walk.cut
-	LABEL_END_225 :	mov h.walk.bytes m.MainControlT_dispatch_length
-	mov m.MainControlT_tmp_411 m.MainControlT_dispatch_entries
-	and m.MainControlT_tmp_411 0xFF
-	mov m.MainControlT_tmp_412 m.MainControlT_tmp_411
-	and m.MainControlT_tmp_412 0xFF
-	mov m.MainControlT_tmp_413 m.MainControlT_tmp_412
-	and m.MainControlT_tmp_413 0xFF
-	mov h.walk.entries m.MainControlT_tmp_413
-	mov m.MainControlT_tmp_414 m.MainControlT_dispatch_length
-	add m.MainControlT_tmp_414 0x14
+	LABEL_END_229 :	mov h.walk.bytes m.MainControlT_dispatch_length
 	mov m.MainControlT_tmp_415 m.MainControlT_dispatch_entries
-	shl m.MainControlT_tmp_415 0x3
-	mov m.MainControlT_tmp_416 m.MainControlT_tmp_414
-	add m.MainControlT_tmp_416 m.MainControlT_tmp_415
-	mov m.MainControlT_tmp_417 m.MainControlT_dispatch_entries
-	shl m.MainControlT_tmp_417 0x2
-	mov h.walk.payload m.MainControlT_tmp_416
-	add h.walk.payload m.MainControlT_tmp_417
+	and m.MainControlT_tmp_415 0xFF
+	mov m.MainControlT_tmp_416 m.MainControlT_tmp_415
+	and m.MainControlT_tmp_416 0xFF
+	mov m.MainControlT_tmp_417 m.MainControlT_tmp_416
+	and m.MainControlT_tmp_417 0xFF
+	mov h.walk.entries m.MainControlT_tmp_417
+	mov m.MainControlT_tmp_418 m.MainControlT_dispatch_length
+	add m.MainControlT_tmp_418 0x14
+	mov m.MainControlT_tmp_419 m.MainControlT_dispatch_entries
+	shl m.MainControlT_tmp_419 0x3
+	mov m.MainControlT_tmp_420 m.MainControlT_tmp_418
+	add m.MainControlT_tmp_420 m.MainControlT_tmp_419
+	mov m.MainControlT_tmp_421 m.MainControlT_dispatch_entries
+	shl m.MainControlT_tmp_421 0x2
+	mov h.walk.payload m.MainControlT_tmp_420
+	add h.walk.payload m.MainControlT_tmp_421
 	mov h.walk.next_entry h.walk.cell
 	shl h.walk.next_entry 0x6
-	mov m.MainControlT_tmp_418 h.walk.cell
-	shl m.MainControlT_tmp_418 0x4
-	mov m.MainControlT_tmp_420 h.walk.offset
-	shr m.MainControlT_tmp_420 0x7
-	mov h.walk.block m.MainControlT_tmp_418
-	or h.walk.block m.MainControlT_tmp_420
+	mov m.MainControlT_tmp_422 h.walk.cell
+	shl m.MainControlT_tmp_422 0x4
+	mov m.MainControlT_tmp_424 h.walk.offset
+	shr m.MainControlT_tmp_424 0x7
+	mov h.walk.block m.MainControlT_tmp_422
+	or h.walk.block m.MainControlT_tmp_424
 	regrd m.MainControlT_dispatch_generation cell_generation h.walk.cell
-	jmpneq LABEL_FALSE_227 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
+	jmpneq LABEL_FALSE_231 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
 	mov h.intrinsic.step 0x2
 	recirculate
-	jmp LABEL_END_202
-	LABEL_FALSE_227 :	regadd dropped_packets 0x0 1
+	jmp LABEL_END_206
+	LABEL_FALSE_231 :	regadd dropped_packets 0x0 1
 	regadd dropped_bytes 0x0 h.intrinsic.length
-	LABEL_END_202 :	mov h.intrinsic.port m.local_metadata__egress_port13
+	LABEL_END_206 :	mov h.intrinsic.port m.local_metadata__egress_port13
 	mov m.pna_main_output_metadata_output_port 0x0
 	emit h.intrinsic
 	emit h.walk
