@@ -49,6 +49,10 @@ control AssignLayer(in intrinsic_t intrinsic, in walk_t walk, in bit<16> last_ep
             round = layer_round.read(index);
             phase = layer_phase.read(index);
         }
+        phase = phase + stride;
+        if (phase >= walk.r) {
+            phase = phase - walk.r;
+        }
 
         // A bin's cells lie one interleave apart, and `bank` is the offset of the one in use.
         bin_index = index * MAX_INTERLEAVE + (bit<32>) bin;
@@ -98,7 +102,6 @@ control AssignLayer(in intrinsic_t intrinsic, in walk_t walk, in bit<16> last_ep
 
         // The schedule of docs/wire-format.md, one member on.
         bin = bin + 1;
-        phase = phase + stride;
         if (bin == ticket.interleave) {
             bin = 0;
             round = round + 1;
@@ -106,9 +109,6 @@ control AssignLayer(in intrinsic_t intrinsic, in walk_t walk, in bit<16> last_ep
                 round = 0;
             }
             phase = round;
-        }
-        if (phase >= walk.r) {
-            phase = phase - walk.r;
         }
         layer_bin.write(index, bin);
         layer_round.write(index, round);

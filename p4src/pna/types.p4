@@ -208,7 +208,7 @@ struct metadata_t {
     bit<16> length;
     bit<16> max_length;
     bit<32> credit_cap;
-    // By layer: how far the phase moves from one bin to the next,
+    // By layer: how far the phase moves before each bin, modulo r,
     bit<8> stride0;
     bit<8> stride1;
     bit<8> stride2;

@@ -1071,7 +1071,7 @@ action envelope_via_ipv4_0 args instanceof envelope_via_ipv4_0_arg_t {
 	mov m.MainControlT_tmp_86 m.MainControlT_tmp_84
 	and m.MainControlT_tmp_86 t.port_mask
 	mov h.ports.source m.MainControlT_tmp_86
-	or h.ports.source 0xC000
+	or h.ports.source 0xC100
 	mov h.ports.destination t.port
 	validate h.udp
 	mov h.udp.length h.walk.payload
@@ -1115,7 +1115,7 @@ action envelope_via_ipv6_0 args instanceof envelope_via_ipv6_0_arg_t {
 	mov m.MainControlT_tmp_92 m.MainControlT_tmp_90
 	and m.MainControlT_tmp_92 t.port_mask
 	mov h.ports.source m.MainControlT_tmp_92
-	or h.ports.source 0xC000
+	or h.ports.source 0xC100
 	mov h.ports.destination t.port
 	validate h.udp
 	mov h.udp.length h.walk.payload
@@ -3309,7 +3309,10 @@ apply {
 	regrd m.MainControlT_assign_layer0_bin layer_bin m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_round layer_round m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_phase layer_phase m.MainControlT_assign_layer0_index
-	LABEL_END_137 :	mov m.MainControlT_tmp_217 h.walk.channel
+	LABEL_END_137 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride019
+	jmplt LABEL_END_138 m.MainControlT_assign_layer0_phase h.walk.r
+	sub m.MainControlT_assign_layer0_phase h.walk.r
+	LABEL_END_138 :	mov m.MainControlT_tmp_217 h.walk.channel
 	add m.MainControlT_tmp_217 0xFFFFFFFF
 	mov m.MainControlT_tmp_218 m.MainControlT_tmp_217
 	shl m.MainControlT_tmp_218 0x9
@@ -3326,13 +3329,13 @@ apply {
 	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_224
 	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
 	mov m.MainControlT_assign_layer0_awaited 0x0
-	jmpneq LABEL_END_138 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	jmpneq LABEL_END_139 m.MainControlT_assign_layer0_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer0_awaited cell_awaited m.MainControlT_assign_layer0_cell
-	LABEL_END_138 :	mov m.MainControlT_tmp_41 h.walk.flags
+	LABEL_END_139 :	mov m.MainControlT_tmp_41 h.walk.flags
 	and m.MainControlT_tmp_41 0x2
-	jmpneq LABEL_END_139 m.MainControlT_assign_layer0_phase 0x0
-	jmplt LABEL_END_139 m.MainControlT_assign_layer0_awaited 0x80
-	jmpeq LABEL_END_139 m.MainControlT_tmp_41 0x0
+	jmpneq LABEL_END_140 m.MainControlT_assign_layer0_phase 0x0
+	jmplt LABEL_END_140 m.MainControlT_assign_layer0_awaited 0x80
+	jmpeq LABEL_END_140 m.MainControlT_tmp_41 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_awaited
 	mov m.MainControlT_tmp_227 h.walk.channel
@@ -3344,21 +3347,21 @@ apply {
 	mov h.ticket0.closed m.MainControlT_tmp_230
 	add h.ticket0.closed m.MainControlT_assign_layer0_bank
 	regrd h.ticket0.closed_generation cell_generation m.MainControlT_assign_layer0_cell
-	LABEL_END_139 :	jmplt LABEL_TRUE_140 m.MainControlT_assign_layer0_awaited 0x80
-	jmp LABEL_END_140
-	LABEL_TRUE_140 :	jmpeq LABEL_FALSE_141 m.MainControlT_assign_layer0_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer0_bank 0x0
+	LABEL_END_140 :	jmplt LABEL_TRUE_141 m.MainControlT_assign_layer0_awaited 0x80
 	jmp LABEL_END_141
-	LABEL_FALSE_141 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
+	LABEL_TRUE_141 :	jmpeq LABEL_FALSE_142 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer0_bank 0x0
+	jmp LABEL_END_142
+	LABEL_FALSE_142 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
 	shl m.MainControlT_tmp_42 0x1
 	mov m.MainControlT_tmp_43 m.MainControlT_assign_layer0_bank
 	add m.MainControlT_tmp_43 m.MainControlT_tmp_42
-	jmpeq LABEL_TRUE_142 m.MainControlT_assign_layer0_bank 0x0
-	jmplt LABEL_TRUE_142 m.MainControlT_tmp_43 0x41
+	jmpeq LABEL_TRUE_143 m.MainControlT_assign_layer0_bank 0x0
+	jmplt LABEL_TRUE_143 m.MainControlT_tmp_43 0x41
 	mov m.MainControlT_assign_layer0_bank 0x0
-	jmp LABEL_END_141
-	LABEL_TRUE_142 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
-	LABEL_END_141 :	mov m.MainControlT_tmp_233 h.walk.channel
+	jmp LABEL_END_142
+	LABEL_TRUE_143 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
+	LABEL_END_142 :	mov m.MainControlT_tmp_233 h.walk.channel
 	add m.MainControlT_tmp_233 0xFFFFFFFF
 	mov m.MainControlT_tmp_234 m.MainControlT_tmp_233
 	shl m.MainControlT_tmp_234 0xA
@@ -3375,10 +3378,10 @@ apply {
 	regrd m.MainControlT_assign_layer0_claim_awaited cell_awaited m.MainControlT_assign_layer0_cell
 	mov m.MainControlT_tmp_44 m.MainControlT_assign_layer0_claim_awaited
 	and m.MainControlT_tmp_44 0x7F
-	jmpeq LABEL_END_143 m.MainControlT_tmp_44 0x0
+	jmpeq LABEL_END_144 m.MainControlT_tmp_44 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_143 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
+	LABEL_END_144 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer0_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer0_cell 0x0
 	mov m.MainControlT_tmp_454 h.walk.flags
@@ -3386,37 +3389,34 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_454
 	regwr cell_length m.MainControlT_assign_layer0_cell 0x0
 	mov m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_140 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
+	LABEL_END_141 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.generation cell_generation m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.slot cell_members m.MainControlT_assign_layer0_cell
 	mov m.MainControlT_tmp_455 h.ticket0.slot
 	add m.MainControlT_tmp_455 0x1
 	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_455
 	regwr cell_newest m.MainControlT_assign_layer0_cell h.walk.sequence
-	jmpneq LABEL_END_144 h.ticket0.closed 0x10000
+	jmpneq LABEL_END_145 h.ticket0.closed 0x10000
 	mov h.ticket0.closed m.MainControlT_assign_layer0_cell
 	mov h.ticket0.closed_generation h.ticket0.generation
-	LABEL_END_144 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
+	LABEL_END_145 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
 	add m.MainControlT_tmp_45 0x1
 	mov m.MainControlT_tmp_46 h.walk.flags
 	and m.MainControlT_tmp_46 0x2
-	jmpneq LABEL_END_145 m.MainControlT_tmp_45 h.walk.r
-	jmpneq LABEL_END_145 m.MainControlT_tmp_46 0x0
+	jmpneq LABEL_END_146 m.MainControlT_tmp_45 h.walk.r
+	jmpneq LABEL_END_146 m.MainControlT_tmp_46 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_145 :	mov m.MainControlT_tmp_456 m.MainControlT_assign_layer0_awaited
+	LABEL_END_146 :	mov m.MainControlT_tmp_456 m.MainControlT_assign_layer0_awaited
 	add m.MainControlT_tmp_456 0x1
 	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_456
 	add m.MainControlT_assign_layer0_bin 0x1
-	add m.MainControlT_assign_layer0_phase m.local_metadata__stride019
-	jmpneq LABEL_END_146 m.MainControlT_assign_layer0_bin h.ticket0.interleave
+	jmpneq LABEL_END_147 m.MainControlT_assign_layer0_bin h.ticket0.interleave
 	mov m.MainControlT_assign_layer0_bin 0x0
 	add m.MainControlT_assign_layer0_round 0x1
-	jmpneq LABEL_END_147 m.MainControlT_assign_layer0_round h.walk.r
+	jmpneq LABEL_END_148 m.MainControlT_assign_layer0_round h.walk.r
 	mov m.MainControlT_assign_layer0_round 0x0
-	LABEL_END_147 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
-	LABEL_END_146 :	jmplt LABEL_END_148 m.MainControlT_assign_layer0_phase h.walk.r
-	sub m.MainControlT_assign_layer0_phase h.walk.r
-	LABEL_END_148 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
+	LABEL_END_148 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
+	LABEL_END_147 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
 	regwr layer_round m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_round
 	regwr layer_phase m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_phase
 	jmpgt LABEL_TRUE_149 h.walk.layers 0x1
@@ -3434,7 +3434,10 @@ apply {
 	regrd m.MainControlT_assign_layer1_bin layer_bin m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_round layer_round m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_phase layer_phase m.MainControlT_assign_layer1_index
-	LABEL_END_150 :	mov m.MainControlT_tmp_242 h.walk.channel
+	LABEL_END_150 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride120
+	jmplt LABEL_END_151 m.MainControlT_assign_layer1_phase h.walk.r
+	sub m.MainControlT_assign_layer1_phase h.walk.r
+	LABEL_END_151 :	mov m.MainControlT_tmp_242 h.walk.channel
 	add m.MainControlT_tmp_242 0xFFFFFFFF
 	mov m.MainControlT_tmp_243 m.MainControlT_tmp_242
 	shl m.MainControlT_tmp_243 0x2
@@ -3459,13 +3462,13 @@ apply {
 	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_253
 	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
 	mov m.MainControlT_assign_layer1_awaited 0x0
-	jmpneq LABEL_END_151 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	jmpneq LABEL_END_152 m.MainControlT_assign_layer1_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer1_awaited cell_awaited m.MainControlT_assign_layer1_cell
-	LABEL_END_151 :	mov m.MainControlT_tmp_47 h.walk.flags
+	LABEL_END_152 :	mov m.MainControlT_tmp_47 h.walk.flags
 	and m.MainControlT_tmp_47 0x2
-	jmpneq LABEL_END_152 m.MainControlT_assign_layer1_phase 0x0
-	jmplt LABEL_END_152 m.MainControlT_assign_layer1_awaited 0x80
-	jmpeq LABEL_END_152 m.MainControlT_tmp_47 0x0
+	jmpneq LABEL_END_153 m.MainControlT_assign_layer1_phase 0x0
+	jmplt LABEL_END_153 m.MainControlT_assign_layer1_awaited 0x80
+	jmpeq LABEL_END_153 m.MainControlT_tmp_47 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_awaited
 	mov m.MainControlT_tmp_256 h.walk.channel
@@ -3481,21 +3484,21 @@ apply {
 	mov h.ticket1.closed m.MainControlT_tmp_261
 	add h.ticket1.closed m.MainControlT_assign_layer1_bank
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_assign_layer1_cell
-	LABEL_END_152 :	jmplt LABEL_TRUE_153 m.MainControlT_assign_layer1_awaited 0x80
-	jmp LABEL_END_153
-	LABEL_TRUE_153 :	jmpeq LABEL_FALSE_154 m.MainControlT_assign_layer1_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer1_bank 0x0
+	LABEL_END_153 :	jmplt LABEL_TRUE_154 m.MainControlT_assign_layer1_awaited 0x80
 	jmp LABEL_END_154
-	LABEL_FALSE_154 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
+	LABEL_TRUE_154 :	jmpeq LABEL_FALSE_155 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer1_bank 0x0
+	jmp LABEL_END_155
+	LABEL_FALSE_155 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
 	shl m.MainControlT_tmp_48 0x1
 	mov m.MainControlT_tmp_49 m.MainControlT_assign_layer1_bank
 	add m.MainControlT_tmp_49 m.MainControlT_tmp_48
-	jmpeq LABEL_TRUE_155 m.MainControlT_assign_layer1_bank 0x0
-	jmplt LABEL_TRUE_155 m.MainControlT_tmp_49 0x41
+	jmpeq LABEL_TRUE_156 m.MainControlT_assign_layer1_bank 0x0
+	jmplt LABEL_TRUE_156 m.MainControlT_tmp_49 0x41
 	mov m.MainControlT_assign_layer1_bank 0x0
-	jmp LABEL_END_154
-	LABEL_TRUE_155 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
-	LABEL_END_154 :	mov m.MainControlT_tmp_264 h.walk.channel
+	jmp LABEL_END_155
+	LABEL_TRUE_156 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
+	LABEL_END_155 :	mov m.MainControlT_tmp_264 h.walk.channel
 	add m.MainControlT_tmp_264 0xFFFFFFFF
 	mov m.MainControlT_tmp_265 m.MainControlT_tmp_264
 	shl m.MainControlT_tmp_265 0x2
@@ -3516,10 +3519,10 @@ apply {
 	regrd m.MainControlT_assign_layer1_claim_awaited cell_awaited m.MainControlT_assign_layer1_cell
 	mov m.MainControlT_tmp_50 m.MainControlT_assign_layer1_claim_awaited
 	and m.MainControlT_tmp_50 0x7F
-	jmpeq LABEL_END_156 m.MainControlT_tmp_50 0x0
+	jmpeq LABEL_END_157 m.MainControlT_tmp_50 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_156 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
+	LABEL_END_157 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer1_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer1_cell 0x0
 	mov m.MainControlT_tmp_459 h.walk.flags
@@ -3527,37 +3530,34 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_459
 	regwr cell_length m.MainControlT_assign_layer1_cell 0x0
 	mov m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_153 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
+	LABEL_END_154 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.generation cell_generation m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.slot cell_members m.MainControlT_assign_layer1_cell
 	mov m.MainControlT_tmp_460 h.ticket1.slot
 	add m.MainControlT_tmp_460 0x1
 	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_460
 	regwr cell_newest m.MainControlT_assign_layer1_cell h.walk.sequence
-	jmpneq LABEL_END_157 h.ticket1.closed 0x10000
+	jmpneq LABEL_END_158 h.ticket1.closed 0x10000
 	mov h.ticket1.closed m.MainControlT_assign_layer1_cell
 	mov h.ticket1.closed_generation h.ticket1.generation
-	LABEL_END_157 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
+	LABEL_END_158 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
 	add m.MainControlT_tmp_51 0x1
 	mov m.MainControlT_tmp_52 h.walk.flags
 	and m.MainControlT_tmp_52 0x2
-	jmpneq LABEL_END_158 m.MainControlT_tmp_51 h.walk.r
-	jmpneq LABEL_END_158 m.MainControlT_tmp_52 0x0
+	jmpneq LABEL_END_159 m.MainControlT_tmp_51 h.walk.r
+	jmpneq LABEL_END_159 m.MainControlT_tmp_52 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_158 :	mov m.MainControlT_tmp_461 m.MainControlT_assign_layer1_awaited
+	LABEL_END_159 :	mov m.MainControlT_tmp_461 m.MainControlT_assign_layer1_awaited
 	add m.MainControlT_tmp_461 0x1
 	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_461
 	add m.MainControlT_assign_layer1_bin 0x1
-	add m.MainControlT_assign_layer1_phase m.local_metadata__stride120
-	jmpneq LABEL_END_159 m.MainControlT_assign_layer1_bin h.ticket1.interleave
+	jmpneq LABEL_END_160 m.MainControlT_assign_layer1_bin h.ticket1.interleave
 	mov m.MainControlT_assign_layer1_bin 0x0
 	add m.MainControlT_assign_layer1_round 0x1
-	jmpneq LABEL_END_160 m.MainControlT_assign_layer1_round h.walk.r
+	jmpneq LABEL_END_161 m.MainControlT_assign_layer1_round h.walk.r
 	mov m.MainControlT_assign_layer1_round 0x0
-	LABEL_END_160 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
-	LABEL_END_159 :	jmplt LABEL_END_161 m.MainControlT_assign_layer1_phase h.walk.r
-	sub m.MainControlT_assign_layer1_phase h.walk.r
-	LABEL_END_161 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
+	LABEL_END_161 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
+	LABEL_END_160 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
 	regwr layer_round m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_round
 	regwr layer_phase m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_phase
 	LABEL_END_149 :	jmpgt LABEL_TRUE_162 h.walk.layers 0x2
@@ -3575,7 +3575,10 @@ apply {
 	regrd m.MainControlT_assign_layer2_bin layer_bin m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_round layer_round m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_phase layer_phase m.MainControlT_assign_layer2_index
-	LABEL_END_163 :	mov m.MainControlT_tmp_275 h.walk.channel
+	LABEL_END_163 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride221
+	jmplt LABEL_END_164 m.MainControlT_assign_layer2_phase h.walk.r
+	sub m.MainControlT_assign_layer2_phase h.walk.r
+	LABEL_END_164 :	mov m.MainControlT_tmp_275 h.walk.channel
 	add m.MainControlT_tmp_275 0xFFFFFFFF
 	mov m.MainControlT_tmp_276 m.MainControlT_tmp_275
 	shl m.MainControlT_tmp_276 0x2
@@ -3600,13 +3603,13 @@ apply {
 	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_286
 	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
 	mov m.MainControlT_assign_layer2_awaited 0x0
-	jmpneq LABEL_END_164 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	jmpneq LABEL_END_165 m.MainControlT_assign_layer2_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer2_awaited cell_awaited m.MainControlT_assign_layer2_cell
-	LABEL_END_164 :	mov m.MainControlT_tmp_53 h.walk.flags
+	LABEL_END_165 :	mov m.MainControlT_tmp_53 h.walk.flags
 	and m.MainControlT_tmp_53 0x2
-	jmpneq LABEL_END_165 m.MainControlT_assign_layer2_phase 0x0
-	jmplt LABEL_END_165 m.MainControlT_assign_layer2_awaited 0x80
-	jmpeq LABEL_END_165 m.MainControlT_tmp_53 0x0
+	jmpneq LABEL_END_166 m.MainControlT_assign_layer2_phase 0x0
+	jmplt LABEL_END_166 m.MainControlT_assign_layer2_awaited 0x80
+	jmpeq LABEL_END_166 m.MainControlT_tmp_53 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_awaited
 	mov m.MainControlT_tmp_289 h.walk.channel
@@ -3622,21 +3625,21 @@ apply {
 	mov h.ticket2.closed m.MainControlT_tmp_294
 	add h.ticket2.closed m.MainControlT_assign_layer2_bank
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_assign_layer2_cell
-	LABEL_END_165 :	jmplt LABEL_TRUE_166 m.MainControlT_assign_layer2_awaited 0x80
-	jmp LABEL_END_166
-	LABEL_TRUE_166 :	jmpeq LABEL_FALSE_167 m.MainControlT_assign_layer2_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer2_bank 0x0
+	LABEL_END_166 :	jmplt LABEL_TRUE_167 m.MainControlT_assign_layer2_awaited 0x80
 	jmp LABEL_END_167
-	LABEL_FALSE_167 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
+	LABEL_TRUE_167 :	jmpeq LABEL_FALSE_168 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer2_bank 0x0
+	jmp LABEL_END_168
+	LABEL_FALSE_168 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
 	shl m.MainControlT_tmp_54 0x1
 	mov m.MainControlT_tmp_55 m.MainControlT_assign_layer2_bank
 	add m.MainControlT_tmp_55 m.MainControlT_tmp_54
-	jmpeq LABEL_TRUE_168 m.MainControlT_assign_layer2_bank 0x0
-	jmplt LABEL_TRUE_168 m.MainControlT_tmp_55 0x41
+	jmpeq LABEL_TRUE_169 m.MainControlT_assign_layer2_bank 0x0
+	jmplt LABEL_TRUE_169 m.MainControlT_tmp_55 0x41
 	mov m.MainControlT_assign_layer2_bank 0x0
-	jmp LABEL_END_167
-	LABEL_TRUE_168 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
-	LABEL_END_167 :	mov m.MainControlT_tmp_297 h.walk.channel
+	jmp LABEL_END_168
+	LABEL_TRUE_169 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
+	LABEL_END_168 :	mov m.MainControlT_tmp_297 h.walk.channel
 	add m.MainControlT_tmp_297 0xFFFFFFFF
 	mov m.MainControlT_tmp_298 m.MainControlT_tmp_297
 	shl m.MainControlT_tmp_298 0x2
@@ -3657,10 +3660,10 @@ apply {
 	regrd m.MainControlT_assign_layer2_claim_awaited cell_awaited m.MainControlT_assign_layer2_cell
 	mov m.MainControlT_tmp_56 m.MainControlT_assign_layer2_claim_awaited
 	and m.MainControlT_tmp_56 0x7F
-	jmpeq LABEL_END_169 m.MainControlT_tmp_56 0x0
+	jmpeq LABEL_END_170 m.MainControlT_tmp_56 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_169 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
+	LABEL_END_170 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer2_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer2_cell 0x0
 	mov m.MainControlT_tmp_464 h.walk.flags
@@ -3668,37 +3671,34 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_464
 	regwr cell_length m.MainControlT_assign_layer2_cell 0x0
 	mov m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_166 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
+	LABEL_END_167 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.generation cell_generation m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.slot cell_members m.MainControlT_assign_layer2_cell
 	mov m.MainControlT_tmp_465 h.ticket2.slot
 	add m.MainControlT_tmp_465 0x1
 	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_465
 	regwr cell_newest m.MainControlT_assign_layer2_cell h.walk.sequence
-	jmpneq LABEL_END_170 h.ticket2.closed 0x10000
+	jmpneq LABEL_END_171 h.ticket2.closed 0x10000
 	mov h.ticket2.closed m.MainControlT_assign_layer2_cell
 	mov h.ticket2.closed_generation h.ticket2.generation
-	LABEL_END_170 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
+	LABEL_END_171 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
 	add m.MainControlT_tmp_57 0x1
 	mov m.MainControlT_tmp_58 h.walk.flags
 	and m.MainControlT_tmp_58 0x2
-	jmpneq LABEL_END_171 m.MainControlT_tmp_57 h.walk.r
-	jmpneq LABEL_END_171 m.MainControlT_tmp_58 0x0
+	jmpneq LABEL_END_172 m.MainControlT_tmp_57 h.walk.r
+	jmpneq LABEL_END_172 m.MainControlT_tmp_58 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_171 :	mov m.MainControlT_tmp_466 m.MainControlT_assign_layer2_awaited
+	LABEL_END_172 :	mov m.MainControlT_tmp_466 m.MainControlT_assign_layer2_awaited
 	add m.MainControlT_tmp_466 0x1
 	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_466
 	add m.MainControlT_assign_layer2_bin 0x1
-	add m.MainControlT_assign_layer2_phase m.local_metadata__stride221
-	jmpneq LABEL_END_172 m.MainControlT_assign_layer2_bin h.ticket2.interleave
+	jmpneq LABEL_END_173 m.MainControlT_assign_layer2_bin h.ticket2.interleave
 	mov m.MainControlT_assign_layer2_bin 0x0
 	add m.MainControlT_assign_layer2_round 0x1
-	jmpneq LABEL_END_173 m.MainControlT_assign_layer2_round h.walk.r
+	jmpneq LABEL_END_174 m.MainControlT_assign_layer2_round h.walk.r
 	mov m.MainControlT_assign_layer2_round 0x0
-	LABEL_END_173 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
-	LABEL_END_172 :	jmplt LABEL_END_174 m.MainControlT_assign_layer2_phase h.walk.r
-	sub m.MainControlT_assign_layer2_phase h.walk.r
-	LABEL_END_174 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
+	LABEL_END_174 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
+	LABEL_END_173 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
 	regwr layer_round m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_round
 	regwr layer_phase m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_phase
 	LABEL_END_162 :	jmpgt LABEL_TRUE_175 h.walk.layers 0x3
@@ -3716,7 +3716,10 @@ apply {
 	regrd m.MainControlT_assign_layer3_bin layer_bin m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_round layer_round m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_phase layer_phase m.MainControlT_assign_layer3_index
-	LABEL_END_176 :	mov m.MainControlT_tmp_308 h.walk.channel
+	LABEL_END_176 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride322
+	jmplt LABEL_END_177 m.MainControlT_assign_layer3_phase h.walk.r
+	sub m.MainControlT_assign_layer3_phase h.walk.r
+	LABEL_END_177 :	mov m.MainControlT_tmp_308 h.walk.channel
 	add m.MainControlT_tmp_308 0xFFFFFFFF
 	mov m.MainControlT_tmp_309 m.MainControlT_tmp_308
 	shl m.MainControlT_tmp_309 0x2
@@ -3741,13 +3744,13 @@ apply {
 	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_319
 	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
 	mov m.MainControlT_assign_layer3_awaited 0x0
-	jmpneq LABEL_END_177 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	jmpneq LABEL_END_178 m.MainControlT_assign_layer3_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer3_awaited cell_awaited m.MainControlT_assign_layer3_cell
-	LABEL_END_177 :	mov m.MainControlT_tmp_59 h.walk.flags
+	LABEL_END_178 :	mov m.MainControlT_tmp_59 h.walk.flags
 	and m.MainControlT_tmp_59 0x2
-	jmpneq LABEL_END_178 m.MainControlT_assign_layer3_phase 0x0
-	jmplt LABEL_END_178 m.MainControlT_assign_layer3_awaited 0x80
-	jmpeq LABEL_END_178 m.MainControlT_tmp_59 0x0
+	jmpneq LABEL_END_179 m.MainControlT_assign_layer3_phase 0x0
+	jmplt LABEL_END_179 m.MainControlT_assign_layer3_awaited 0x80
+	jmpeq LABEL_END_179 m.MainControlT_tmp_59 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_awaited
 	mov m.MainControlT_tmp_322 h.walk.channel
@@ -3763,21 +3766,21 @@ apply {
 	mov h.ticket3.closed m.MainControlT_tmp_327
 	add h.ticket3.closed m.MainControlT_assign_layer3_bank
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_assign_layer3_cell
-	LABEL_END_178 :	jmplt LABEL_TRUE_179 m.MainControlT_assign_layer3_awaited 0x80
-	jmp LABEL_END_179
-	LABEL_TRUE_179 :	jmpeq LABEL_FALSE_180 m.MainControlT_assign_layer3_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer3_bank 0x0
+	LABEL_END_179 :	jmplt LABEL_TRUE_180 m.MainControlT_assign_layer3_awaited 0x80
 	jmp LABEL_END_180
-	LABEL_FALSE_180 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
+	LABEL_TRUE_180 :	jmpeq LABEL_FALSE_181 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer3_bank 0x0
+	jmp LABEL_END_181
+	LABEL_FALSE_181 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
 	shl m.MainControlT_tmp_60 0x1
 	mov m.MainControlT_tmp_61 m.MainControlT_assign_layer3_bank
 	add m.MainControlT_tmp_61 m.MainControlT_tmp_60
-	jmpeq LABEL_TRUE_181 m.MainControlT_assign_layer3_bank 0x0
-	jmplt LABEL_TRUE_181 m.MainControlT_tmp_61 0x41
+	jmpeq LABEL_TRUE_182 m.MainControlT_assign_layer3_bank 0x0
+	jmplt LABEL_TRUE_182 m.MainControlT_tmp_61 0x41
 	mov m.MainControlT_assign_layer3_bank 0x0
-	jmp LABEL_END_180
-	LABEL_TRUE_181 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
-	LABEL_END_180 :	mov m.MainControlT_tmp_330 h.walk.channel
+	jmp LABEL_END_181
+	LABEL_TRUE_182 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
+	LABEL_END_181 :	mov m.MainControlT_tmp_330 h.walk.channel
 	add m.MainControlT_tmp_330 0xFFFFFFFF
 	mov m.MainControlT_tmp_331 m.MainControlT_tmp_330
 	shl m.MainControlT_tmp_331 0x2
@@ -3798,10 +3801,10 @@ apply {
 	regrd m.MainControlT_assign_layer3_claim_awaited cell_awaited m.MainControlT_assign_layer3_cell
 	mov m.MainControlT_tmp_62 m.MainControlT_assign_layer3_claim_awaited
 	and m.MainControlT_tmp_62 0x7F
-	jmpeq LABEL_END_182 m.MainControlT_tmp_62 0x0
+	jmpeq LABEL_END_183 m.MainControlT_tmp_62 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_182 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
+	LABEL_END_183 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer3_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer3_cell 0x0
 	mov m.MainControlT_tmp_469 h.walk.flags
@@ -3809,37 +3812,34 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_469
 	regwr cell_length m.MainControlT_assign_layer3_cell 0x0
 	mov m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_179 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
+	LABEL_END_180 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.generation cell_generation m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.slot cell_members m.MainControlT_assign_layer3_cell
 	mov m.MainControlT_tmp_470 h.ticket3.slot
 	add m.MainControlT_tmp_470 0x1
 	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_470
 	regwr cell_newest m.MainControlT_assign_layer3_cell h.walk.sequence
-	jmpneq LABEL_END_183 h.ticket3.closed 0x10000
+	jmpneq LABEL_END_184 h.ticket3.closed 0x10000
 	mov h.ticket3.closed m.MainControlT_assign_layer3_cell
 	mov h.ticket3.closed_generation h.ticket3.generation
-	LABEL_END_183 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
+	LABEL_END_184 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
 	add m.MainControlT_tmp_63 0x1
 	mov m.MainControlT_tmp_64 h.walk.flags
 	and m.MainControlT_tmp_64 0x2
-	jmpneq LABEL_END_184 m.MainControlT_tmp_63 h.walk.r
-	jmpneq LABEL_END_184 m.MainControlT_tmp_64 0x0
+	jmpneq LABEL_END_185 m.MainControlT_tmp_63 h.walk.r
+	jmpneq LABEL_END_185 m.MainControlT_tmp_64 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_184 :	mov m.MainControlT_tmp_471 m.MainControlT_assign_layer3_awaited
+	LABEL_END_185 :	mov m.MainControlT_tmp_471 m.MainControlT_assign_layer3_awaited
 	add m.MainControlT_tmp_471 0x1
 	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_471
 	add m.MainControlT_assign_layer3_bin 0x1
-	add m.MainControlT_assign_layer3_phase m.local_metadata__stride322
-	jmpneq LABEL_END_185 m.MainControlT_assign_layer3_bin h.ticket3.interleave
+	jmpneq LABEL_END_186 m.MainControlT_assign_layer3_bin h.ticket3.interleave
 	mov m.MainControlT_assign_layer3_bin 0x0
 	add m.MainControlT_assign_layer3_round 0x1
-	jmpneq LABEL_END_186 m.MainControlT_assign_layer3_round h.walk.r
+	jmpneq LABEL_END_187 m.MainControlT_assign_layer3_round h.walk.r
 	mov m.MainControlT_assign_layer3_round 0x0
-	LABEL_END_186 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
-	LABEL_END_185 :	jmplt LABEL_END_187 m.MainControlT_assign_layer3_phase h.walk.r
-	sub m.MainControlT_assign_layer3_phase h.walk.r
-	LABEL_END_187 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
+	LABEL_END_187 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
+	LABEL_END_186 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
 	regwr layer_round m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_round
 	regwr layer_phase m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_phase
 	LABEL_END_175 :	mov h.intrinsic.session 0x1
