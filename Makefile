@@ -2,6 +2,7 @@
 # make demo    show TCP with and without Maelstrom; needs root; TARGET=linux picks a target
 # make lint    ruff, mypy, clippy and rustfmt
 # make test    lint and every test; REQUIRE=root,bmv2,dpdk fails those that would be skipped
+# make tofino  compile and assemble for Tofino 1 and 2; needs p4c with that back end
 # make pipelines   compile p4src/pna into targets/dpdk again; needs p4c
 
 BIN := .venv/bin
@@ -13,7 +14,7 @@ CRATES = --workspace $(shell test -e helper/target/release/maelstrom-dpdk || \
     echo --exclude maelstrom-dpdk --exclude maelstrom-swx)
 
 .NOTPARALLEL:
-.PHONY: setup demo lint test pipelines root
+.PHONY: setup demo lint test pipelines tofino root
 
 setup:
 	@$(AS_CALLER) scripts/setup
@@ -34,6 +35,11 @@ test: lint
 
 pipelines: setup
 	$(AS_OWNER) $(BIN)/maelstrom compile dpdk
+
+tofino: setup
+	$(AS_OWNER) $(BIN)/maelstrom compile tofino
+	$(AS_OWNER) $(BIN)/maelstrom compile tofino2
+	$(AS_OWNER) cp build/tofino/p4info.txtpb targets/tofino/
 
 root:
 	@[ "$$(id -u)" = 0 ] || { \

@@ -1,22 +1,24 @@
+from contextlib import closing
+
 import pytest
 
 from rig import switches
 from rig.edge import Edge
 from rig.frames import Traffic
 
+ON_BMV2 = [pytest.mark.root, pytest.mark.bmv2]
 SWITCHES = [
-    pytest.param(switches.Bmv2, id="bmv2", marks=[pytest.mark.root, pytest.mark.bmv2]),
+    pytest.param(switches.Bmv2, id="bmv2", marks=ON_BMV2),
+    pytest.param(switches.Stepped, id="stepped", marks=ON_BMV2),
     pytest.param(switches.Dpdk, id="dpdk", marks=[pytest.mark.root, pytest.mark.dpdk]),
 ]
 
 
 @pytest.fixture(scope="session", params=SWITCHES)
 def running_edge(request, tmp_path_factory):
-    switch = request.param(tmp_path_factory.mktemp("ptf"))
-    request.addfinalizer(switch.close)
-    edge = Edge(switch)
-    request.addfinalizer(edge.close)
-    return edge
+    folder = tmp_path_factory.mktemp("ptf")
+    with closing(request.param(folder)) as switch, closing(Edge(switch)) as edge:
+        yield edge
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
-from maelstrom import compiler, control, paths
+from maelstrom import compiler, control, paths, plan_cli, tofino
 from maelstrom.errors import MaelstromError
 from maelstrom.lines import Json
 from maelstrom.site import Interfaces, Site
@@ -42,6 +42,9 @@ class Commands(click.Group):
 @click.version_option(package_name="maelstrom-fec")
 def main() -> None:
     """Mask packet loss on long links."""
+
+
+main.add_command(plan_cli.plan)
 
 
 def _load(file: Path) -> Site:
@@ -156,7 +159,14 @@ def wire_command(direction: str, file: Path) -> None:
 def compile_command(target: str, as_json: bool) -> None:
     """Compile the P4 pipeline, if its sources have changed."""
     pipeline = compiler.ensure(target)
-    click.echo(json.dumps(vars(pipeline), default=str) if as_json else pipeline.program)
+    usage = tofino.usage(pipeline.program.parent) if target in tofino.ARCHITECTURES else {}
+    if as_json:
+        click.echo(json.dumps({**vars(pipeline), "usage": usage}, default=str))
+        return
+    click.echo(pipeline.program)
+    for pipe, resources in usage.items():
+        listed = (f"{name} {used} of {there}" for name, (used, there) in resources.items())
+        click.echo(f"{target}, {pipe} pipe: {', '.join(listed)}")
 
 
 @main.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)

@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from maelstrom import paths
+from maelstrom import paths, tofino
 from maelstrom.errors import MaelstromError
 
 SOURCES = paths.CHECKOUT / "p4src"
@@ -27,9 +27,12 @@ class Build:
     comment: str | None = None
 
 
+_TNA = ("tna", "tna/front", "tna/coder", "shared")
 BUILDS = {
     "bmv2": Build("p4c-bm2-ss", ("v1model", "shared"), "maelstrom.json"),
     "dpdk": Build("p4c-dpdk", ("pna", "shared"), "maelstrom.spec", ("--arch", "pna"), comment=";"),
+    "bmv2-stepped": Build("p4c-bm2-ss", ("v1model/stepped", *_TNA), "maelstrom.json"),
+    **{chip: Build("p4c", _TNA, tofino.PROGRAM) for chip in tofino.ARCHITECTURES},
 }
 
 
@@ -67,17 +70,13 @@ def locate(target: str, folder: Path | None = None) -> Pipeline:
     return pipeline
 
 
-def ensure(target: str) -> Pipeline:
-    """Compile, unless the last result is current."""
-    build, folder, wanted = BUILDS[target], _folder(target), digest(target)
-    if is_current(target):
-        return locate(target)
+def _compile(target: str, folder: Path) -> None:
+    build = BUILDS[target]
     if not shutil.which(build.compiler):
         raise MaelstromError(
             f"p4src has not been compiled for {target} as it stands, and {build.compiler} is not "
-            f"on PATH: see targets/{target}/README.md"
+            f"on PATH: see targets/{target.partition('-')[0]}/README.md"
         )
-
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
         command = [build.compiler, "--p4runtime-files", out / P4INFO, "-o", out / build.program]
@@ -94,5 +93,18 @@ def ensure(target: str) -> Pipeline:
         for name, comment in ((P4INFO, "#"), (build.program, build.comment)):
             mark = f"{comment} {GENERATED}\n" if build.comment else ""
             (folder / name).write_text(mark + (out / name).read_text())
-    (folder / STAMP).write_text(wanted + "\n")
+
+
+def ensure(target: str) -> Pipeline:
+    """Compile, unless the last result is current."""
+    folder, wanted = _folder(target), digest(target)
+    if not is_current(target):
+        if target in tofino.ARCHITECTURES:
+            # Reports of an earlier build could be taken for this one's.
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            tofino.build(target, SOURCES / "tna/maelstrom.p4", folder / P4INFO, folder)
+        else:
+            _compile(target, folder)
+        (folder / STAMP).write_text(wanted + "\n")
     return locate(target)

@@ -19,6 +19,7 @@ from ruamel.yaml.reader import ReaderError
 from maelstrom.errors import MaelstromError
 
 T = TypeVar("T")
+Readers = Mapping[str, Callable[[str], Any]]
 MAX_BYTES = 1_000_000
 
 
@@ -100,7 +101,7 @@ class Section:
             self.parent.file, self.parent.line, f"{self.parent.path}.{name}".lstrip("."), empty
         )
 
-    def read(self, readers: Mapping[str, Callable[[str], Any]]) -> dict[str, Any]:
+    def read(self, readers: Readers) -> dict[str, Any]:
         """Parse those of the keys that are present, so that the others keep their defaults."""
         return {
             name: self[name].parse(read) for name, read in readers.items() if name in self.found

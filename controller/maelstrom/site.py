@@ -48,6 +48,10 @@ class Switch:
     address: str = "127.0.0.1:9559"
     device_id: int = 1
     pipeline: Path | None = None
+    # For the walk: the coder pipe's loopback ports, and the one that finished repairs return by.
+    loopbacks: tuple[int, ...] = (8, 9, 10)
+    return_port: int = 4
+    pipes: int = 2
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,31 @@
 """Reads a site file, and refuses it whole at the first mistake."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from maelstrom import document, scalars, units
+from maelstrom import attachment, document, scalars, units
 from maelstrom.codes import Code, parse_code
-from maelstrom.document import Section, Value
+from maelstrom.document import Readers, Value
+from maelstrom.errors import MaelstromError
 from maelstrom.scalars import integer, within
 from maelstrom.site import (
     PROTOCOLS_WITH_PORTS,
     Edge,
     Exclusion,
-    Interfaces,
     Peer,
     Prefix,
     Recovery,
     Repairs,
     Site,
-    Switch,
     derive_mac,
 )
-from maelstrom.targets import Target
 
 FORMAT = 1
 # A switch's tables hold twice this, since new entries go in before old ones come out.
 MAX_PREFIXES = 400
 MAX_EXCLUSIONS = 32
 
-Readers = Mapping[str, Callable[[str], Any]]
 
 _EDGE: Readers = {
     "address": scalars.address,
@@ -98,36 +94,6 @@ def _edge(value: Value) -> Edge:
     return edge
 
 
-def _interfaces(top: Section, helper: Section) -> Interfaces:
-    for section, key in ((top, "switch"), (helper, "interface")):
-        if key in section.found:
-            section[key].fail("the linux target has no switch: remove this key")
-    ports = top["ports"].section(["lan", "wan"])
-    found = Interfaces(**ports.read(dict.fromkeys(("lan", "wan"), scalars.interface)))
-    if found.lan == found.wan:
-        ports["wan"].fail("is the LAN's interface too")
-    return found
-
-
-def _switch(top: Section, helper: Section, target: Target) -> Switch:
-    ports = dict.fromkeys(("lan", "wan", "helper"), integer(1, target.max_port))
-    settings: Readers = {
-        "address": scalars.endpoint,
-        "device_id": integer(1, 2**64 - 1),
-        "pipeline": lambda text: top.parent.file.absolute().parent / text,
-    }
-    found = Switch(
-        helper_interface=helper["interface"].parse(scalars.interface),
-        **top["ports"].section(optional=ports).read(ports),
-        **top["switch"].section(optional=settings).read(settings),
-    )
-    if len({found.lan, found.wan, found.helper}) < 3:
-        top["ports"].fail(
-            f"lan ({found.lan}), wan ({found.wan}) and helper ({found.helper}) must all differ"
-        )
-    return found
-
-
 def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
     def read_code(text: str) -> Code | None:
         code = parse_code(text)
@@ -152,6 +118,10 @@ def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
             section["address"].fail(f"{peer.address} already belongs to {owners[peer.address]}")
         owners[peer.address] = f"peer {name}"
         peers.append(peer)
+        try:
+            site.target.check_together(peer.code for peer in peers)
+        except MaelstromError as error:
+            section["code"].fail(str(error))
     return tuple(peers)
 
 
@@ -185,7 +155,7 @@ def load(file: Path, check_interface: Callable[[str], object] = str) -> Site:
     site = Site(
         name=top["site"].parse(scalars.name),
         target=target,
-        attachment=_switch(top, helper, target) if target.has_switch else _interfaces(top, helper),
+        attachment=attachment.read(top, helper, target),
         edge=_edge(top["edge"]),
         prefixes=prefixes.take(top["prefixes"]),
         recovery=Recovery(**helper.read(_RECOVERY)),

@@ -29,6 +29,9 @@ header ipv4_t {
     bit<32> destination;
 }
 
+#define IPV4_SUMMED(ip) ip.version_ihl, ip.tos, ip.total_length, ip.identification, ip.fragment, \
+                        ip.ttl, ip.protocol, ip.source, ip.destination
+
 header ipv6_t {
     // Version, traffic class and the top four bits of the flow label.
     bit<16> version_class;
@@ -84,6 +87,9 @@ header tick_t {
     bit<16> bin2;
     bit<16> bin3;
 }
+
+#define SHIM_BYTES 16
+#define TICK_BYTES 14
 
 // What the parser and the shared controls find out about a frame.
 struct frame_t {

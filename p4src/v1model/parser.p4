@@ -124,12 +124,8 @@ control VerifyChecksums(inout headers_t hdr, inout metadata_t meta) {
 // Only a repair's own header is summed. An original keeps its checksum, right or wrong.
 control ComputeChecksums(inout headers_t hdr, inout metadata_t meta) {
     apply {
-        update_checksum(
-            hdr.repair.isValid() && hdr.ipv4.isValid(),
-            { hdr.ipv4.version_ihl, hdr.ipv4.tos, hdr.ipv4.total_length, hdr.ipv4.identification,
-              hdr.ipv4.fragment, hdr.ipv4.ttl, hdr.ipv4.protocol, hdr.ipv4.source,
-              hdr.ipv4.destination },
-            hdr.ipv4.checksum, HashAlgorithm.csum16);
+        update_checksum(hdr.repair.isValid() && hdr.ipv4.isValid(), { IPV4_SUMMED(hdr.ipv4) },
+                        hdr.ipv4.checksum, HashAlgorithm.csum16);
     }
 }
 

@@ -109,8 +109,6 @@ header carrier_t {
     ticket_t ticket3;
 }
 
-#define SHIM_BYTES 16
-#define TICK_BYTES 14
 #define CARRIER_BYTES 75
 
 struct headers_t {

@@ -84,6 +84,18 @@ class Bmv2(Local):
             bmv2.set_queue_rate(contract.RECIRCULATION_PORT, 0, packets_a_second)
 
 
+class Stepped(Bmv2):
+    """The Tofino pipeline on BMv2."""
+
+    target = TARGETS["bmv2-stepped"]
+
+    def limit_recirculation(self, packets_a_second):
+        """Only one lane, so that walks on the others overtake."""
+        with self.inside():
+            bmv2.set_queue_rate(self.settings.loopbacks[0], 0, packets_a_second)
+            bmv2.set_queue_rate(self.settings.loopbacks[0], 1, packets_a_second)
+
+
 class Dpdk(Local):
     target = TARGETS["dpdk"]
     # This switch limits a whole port, in bits. The tests that limit it send frames of about:

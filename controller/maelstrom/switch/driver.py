@@ -14,14 +14,17 @@ from maelstrom.errors import MaelstromError
 from maelstrom.lines import Json, Unreachable
 from maelstrom.site import Peer, Switch
 from maelstrom.state import State
-from maelstrom.switch import contract, entries, replication
-from maelstrom.switch.entries import Entry
+from maelstrom.switch import contract, entries, stratum
+from maelstrom.switch.layout import Direct, Intent, Layout
 from maelstrom.switch.tables import Tables, read
+from maelstrom.switch.walk import Walk
 from maelstrom.targets import Target
 
 EPOCHS = 0xFFFF
 # Loading a pipeline is the slowest call.
 PATIENCE = 60
+# A slow switch may finish a load after finsy has given up. The next attempt finds it done.
+SILENCE = (finsy.GRPCStatusCode.UNAVAILABLE, finsy.GRPCStatusCode.DEADLINE_EXCEEDED)
 
 
 @contextlib.contextmanager
@@ -49,13 +52,15 @@ def _cause_of_failure() -> Iterator[None]:
 class Driver:
     def __init__(self, settings: Switch, target: Target) -> None:
         pipeline = compiler.locate(target.name, settings.pipeline)
+        program = stratum.device_config(pipeline, settings) if target.is_chip else pipeline.program
         # finsy compares cookies, and leaves a matching pipeline running.
         options = finsy.SwitchOptions(
-            p4info=pipeline.p4info, p4blob=pipeline.program, device_id=settings.device_id
+            p4info=pipeline.p4info, p4blob=program, device_id=settings.device_id
         )
         self.switch = finsy.Switch(target.name, settings.address, options)
         self._session = contextlib.AsyncExitStack()
         self._tables = Tables(self.switch, target)
+        self._layout: Layout = Walk(target) if target.walks else Direct(target)
         self._applied: tuple[State, Mapping[str, Link] | None] | None = None
         self._resets: Mapping[str, int] | None = None
         self._epochs: dict[int, int] = {}
@@ -69,7 +74,7 @@ class Driver:
         except (TimeoutError, finsy.P4ClientError) as error:
             # The next connection reads the tables again, whatever state this left them in.
             await self.close()
-            if isinstance(error, TimeoutError) or error.code == finsy.GRPCStatusCode.UNAVAILABLE:
+            if isinstance(error, TimeoutError) or error.code in SILENCE:
                 raise Unreachable(f"the switch does not answer at {address}") from None
             raise MaelstromError(f"the switch at {address} refused: {error}") from None
 
@@ -95,65 +100,79 @@ class Driver:
             return
         site, settings = state.site, state.site.attachment
         assert isinstance(settings, Switch)
-        channels = sorted(self._channels(state, links), key=lambda e: e.table == "channels")
-        copies = replication.entries(settings, site.target)
+        routes, intents, held = [], [], []
+        for peer in site.coded_peers:
+            link = self._link(peer, links)
+            if link.next_hop:
+                routes.append(self._layout.route(site, peer, link.next_hop))
+            if link.next_hop and (link.alive or peer.one_way):
+                intents.append(self._intent(state, peer))
+            else:
+                held.append(entries.hold(peer))
+        wanted = [
+            *self._layout.wiring(settings),
+            *entries.fixed(site, settings),
+            *routes,
+            *held,
+            *self._layout.channels(site, intents, self._tables),
+        ]
         async with self._talking():
-            await self._tables.write([*copies, *entries.fixed(site, settings), *channels])
+            await self._tables.write(wanted)
         self._applied = (state, links)
         self._resets = state.resets
 
-    def _channels(self, state: State, links: Mapping[str, Link] | None) -> Iterator[Entry]:
-        codes, routes = self._tables.actions("channels"), self._tables.actions("routes")
-        for peer in state.site.coded_peers:
-            running = codes[peer.channel].args if peer.channel in codes else {}
-            route = routes.get(peer.channel)
-            next_hop = route.args["destination_mac"].to_bytes(6).hex(":") if route else None
-            alive = bool(running)
-            if links is not None:
-                alive, next_hop = links[peer.name].alive, links[peer.name].next_hop or next_hop
-            if next_hop:
-                yield entries.route(state.site, peer, next_hop)
-            if next_hop and (alive or peer.one_way):
-                yield self._protect(state, peer, running)
-            else:
-                yield entries.hold(peer)
+    def _epoch(self, peer: Peer) -> int | None:
+        return self._tables.find("channels", channel=peer.channel).get("epoch")
 
-    def _protect(self, state: State, peer: Peer, running: Mapping[str, int]) -> Entry:
-        """Keep the running epoch, and with it the bins, unless something has changed."""
-        epoch = running.get("epoch") or self._epochs.get(peer.channel) or random.randrange(EPOCHS)
+    def _link(self, peer: Peer, links: Mapping[str, Link] | None) -> Link:
+        """What the helper knows, and for the rest what the switch was last told."""
+        route = self._tables.find("routes", channel=peer.channel)
+        next_hop = route["destination_mac"].to_bytes(6).hex(":") if route else None
+        if links is None:
+            return Link(self._epoch(peer) is not None, next_hop)
+        return Link(links[peer.name].alive, links[peer.name].next_hop or next_hop)
+
+    def _intent(self, state: State, peer: Peer) -> Intent:
+        running = self._epoch(peer)
+        last = running or self._epochs.get(peer.channel) or random.randrange(EPOCHS)
+        self._epochs[peer.channel] = last % EPOCHS + 1
         known = state.resets if self._resets is None else self._resets
         reset = known.get(peer.name) != state.resets.get(peer.name)
-        if reset or entries.protect(state.site, peer, epoch).params != running:
-            epoch = epoch % EPOCHS + 1
-        self._epochs[peer.channel] = epoch
-        return entries.protect(state.site, peer, epoch)
+        return Intent(peer, running, may_keep=not reset, fresh=self._epochs[peer.channel])
 
     async def counters(self, state: State) -> Json:
-        names = ("unprotected", "dropped", "members", "repairs", "flushes")
+        # Each part of a chip has a counter of its own for what it drops.
+        drops = [c.alias for c in self.switch.p4info.counters if c.alias.endswith("dropped")]
+        names = ("unprotected", "members", "repairs", "flushes", *drops)
         async with self._talking():
             counts = {
                 (entry.counter_id, entry.index): entry
                 for entry in await read(self.switch, [finsy.P4CounterEntry(n) for n in names])
             }
-        codes = self._tables.actions("channels")
 
-        def by_reason(counter: str, reasons: tuple[str, ...]) -> Json:
-            return {reason: counts[counter, n].packet_count for n, reason in enumerate(reasons)}
-
-        def peer_status(channel: int) -> Json:
-            running = codes[channel].args if channel in codes else {}
-            sent = {
-                "epoch": running.get("epoch"),
-                "packets": counts["members", channel].packet_count,
-                "bytes": counts["members", channel].byte_count,
-                "repair_segments": counts["repairs", channel].packet_count,
-                "repair_bytes": counts["repairs", channel].byte_count,
-                "flushes": counts["flushes", channel].packet_count,
+        def by_reason(counters: list[str], reasons: tuple[str, ...]) -> Json:
+            return {
+                reason: sum(counts[counter, n].packet_count for counter in counters)
+                for n, reason in enumerate(reasons)
             }
-            return {"protecting": bool(running), "sent": sent}
+
+        def frame_bytes(counter: str, peer: Peer) -> int:
+            entry = counts[counter, peer.channel]
+            return entry.byte_count - entry.packet_count * self._layout.extra_bytes(counter)
+
+        def peer_status(peer: Peer) -> Json:
+            sent = {
+                "epoch": self._epoch(peer),
+                "packets": counts["members", peer.channel].packet_count,
+                "bytes": frame_bytes("members", peer),
+                "repair_segments": counts["repairs", peer.channel].packet_count,
+                "repair_bytes": frame_bytes("repairs", peer),
+                "flushes": counts["flushes", peer.channel].packet_count,
+            }
+            return {"protecting": sent["epoch"] is not None, "sent": sent}
 
         return {
-            "unprotected": by_reason("unprotected", contract.UNPROTECTED),
-            "dropped": by_reason("dropped", contract.DROPPED),
-            "peers": {peer.name: peer_status(peer.channel) for peer in state.site.peers},
+            "unprotected": by_reason(["unprotected"], contract.UNPROTECTED),
+            "dropped": by_reason(drops, contract.DROPPED),
+            "peers": {peer.name: peer_status(peer) for peer in state.site.peers},
         }

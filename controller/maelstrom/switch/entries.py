@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_network
 
-from maelstrom.codes import MAX_LAYERS
+from maelstrom.codes import MAX_LAYERS, Code
 from maelstrom.site import (
     PROTOCOLS,
     PROTOCOLS_WITH_PORTS,
@@ -55,11 +55,11 @@ def _prefix_match(name: str, prefix: Prefix) -> Match:
     return {key: (values[key], mask) for key, mask in masks.items() if mask}
 
 
-def ports(switch: Switch) -> Iterator[Entry]:
+def ports(switch: Switch, **more: int) -> Iterator[Entry]:
     numbers = {"lan": switch.lan, "wan": switch.wan, "helper": switch.helper}
     sides = (contract.SIDE_LAN, contract.SIDE_WAN, contract.SIDE_HELPER)
     for side, port in zip(sides, numbers.values(), strict=True):
-        yield Entry("ports", {"port": port}, "attach", {"side": side, **numbers})
+        yield Entry("ports", {"port": port}, "attach", {"side": side, **numbers, **more})
 
 
 def sites(site: Site) -> Iterator[Entry]:
@@ -78,10 +78,6 @@ def sites(site: Site) -> Iterator[Entry]:
 
 
 def steering(site: Site, switch: Switch) -> Iterator[Entry]:
-    own: list[Match] = [{"destination": contract.SITE_SELF}, {"mac": _mac(site.edge.mac)}]
-    for match in own:
-        yield Entry("steering", match, "deliver", {"port": switch.helper}, priority=100)
-
     mirrored: list[Match] = [{"ether_type": ETHER_ARP}]
     mirrored += (
         {"ether_type": ETHER_TYPES[6], "protocol": PROTOCOLS["icmpv6"], "source_port": kind << 8}
@@ -93,6 +89,11 @@ def steering(site: Site, switch: Switch) -> Iterator[Entry]:
     )
     for match in mirrored:
         yield Entry("steering", match, "mirror", {"clone_session": contract.MIRROR_SESSION}, 10)
+
+    # Last, since a helper that gets repairs takes what it does not see mirrored for lost.
+    own: list[Match] = [{"destination": contract.SITE_SELF}, {"mac": _mac(site.edge.mac)}]
+    for match in own:
+        yield Entry("steering", match, "deliver", {"port": switch.helper}, priority=100)
 
 
 def _network_matches(rule: Exclusion) -> Iterator[Match]:
@@ -144,20 +145,34 @@ def route(site: Site, peer: Peer, next_hop: str) -> Entry:
     return Entry("routes", {"channel": peer.channel}, f"via_ipv{edge.address.version}", params)
 
 
+def geometry(site: Site, code: Code) -> tuple[int, int]:
+    """The longest XOR that fits one segment, and the first segment's share of a longer one."""
+    headers = HEADER_BYTES[site.edge.address.version]
+    whole = site.edge.wan_mtu - headers - RECIPE_ENTRY_BYTES * code.r
+    return whole, whole - whole % contract.ROW_BYTES
+
+
+def max_length(site: Site) -> int:
+    return min(site.edge.wan_mtu, site.target.max_length)
+
+
+def credit_cap(peer: Peer) -> int:
+    return max(8192, peer.budget // 8 // 4) if peer.budget else 0
+
+
 def protect(site: Site, peer: Peer, epoch: int) -> Entry:
     code = peer.code
     assert code is not None
-    headers = HEADER_BYTES[site.edge.address.version]
-    whole = site.edge.wan_mtu - headers - RECIPE_ENTRY_BYTES * code.r
+    whole, cut = geometry(site, code)
     params = {
         "epoch": epoch,
         "r": code.r,
         "layers": len(code.interleaves),
         "flags": contract.FLAG_DELAYED if peer.delayed else 0,
-        "max_length": min(site.edge.wan_mtu, site.target.max_length),
+        "max_length": max_length(site),
         "whole": whole,
-        "cut": whole - whole % contract.ROW_BYTES,
-        "credit_cap": max(8192, peer.budget // 8 // 4) if peer.budget else 0,
+        "cut": cut,
+        "credit_cap": credit_cap(peer),
     }
     for layer, interleave in itertools.zip_longest(range(MAX_LAYERS), code.interleaves):
         interleave = interleave or 0
@@ -172,8 +187,7 @@ def hold(peer: Peer) -> Entry:
 
 
 def fixed(site: Site, switch: Switch) -> Iterator[Entry]:
-    """The entries that depend on the site file alone."""
-    yield from ports(switch)
+    """The entries that every P4 target has, and that depend on the site file alone."""
     if site.coded_peers:
         yield from exclusions(site)
         yield from sites(site)

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import AsyncIterator, Hashable, Iterable
+from collections.abc import AsyncIterator, Hashable, Iterable, Mapping
 from typing import TypeVar, cast
 
 import finsy
@@ -70,17 +70,18 @@ class Tables:
         ]
         self._installed = _index([e.encode(schema) for e in await read(self._switch, wildcards)])
 
-    def actions(self, table: str) -> dict[int, finsy.P4TableAction]:
-        """The installed actions of a table that is keyed by channel."""
+    def find(self, table: str, **match: int) -> Mapping[str, int]:
+        """The parameters of an installed exact-match entry; empty if there is none."""
         schema = self._switch.p4info
-        entries = (
-            finsy.P4TableEntry.decode(entity, schema)
-            for entity in self._installed.values()
-            if entity.table_entry.table_id == schema.tables[table].id
-        )
-        return {
-            e["channel"]: e.action for e in entries if isinstance(e.action, finsy.P4TableAction)
-        }
+        [key] = _index([finsy.P4TableEntry(table, match=finsy.P4TableMatch(match)).encode(schema)])
+        if key not in self._installed:
+            return {}
+        action = finsy.P4TableEntry.decode(self._installed[key], schema).action
+        return action.args if isinstance(action, finsy.P4TableAction) else {}
+
+    def has(self, entries: Iterable[Entry]) -> bool:
+        wanted = _index(encode(entry, self._switch.p4info) for entry in entries)
+        return all(self._installed.get(key) == entity for key, entity in wanted.items())
 
     async def write(self, items: Iterable[Entry | Replication]) -> None:
         """Install exactly these, in their order. If the switch refuses one, undo the others."""

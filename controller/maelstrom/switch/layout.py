@@ -1,0 +1,57 @@
+"""The entries that differ between pipelines, and those of the ones that code in a single pass."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from maelstrom.site import Peer, Site, Switch
+from maelstrom.switch import entries, replication
+from maelstrom.switch.entries import Entry
+from maelstrom.switch.replication import Replication
+from maelstrom.switch.tables import Tables
+from maelstrom.targets import Target
+
+
+@dataclass(frozen=True)
+class Intent:
+    """A channel that is to be sending."""
+
+    peer: Peer
+    # The epoch that the switch has now. It stays, and the bins with it, if nothing has changed.
+    running: int | None
+    may_keep: bool
+    fresh: int
+
+
+class Layout(Protocol):
+    def wiring(self, switch: Switch) -> Iterator[Entry | Replication]:
+        """Ports, clone sessions and multicast groups."""
+
+    def route(self, site: Site, peer: Peer, next_hop: str) -> Entry: ...
+
+    def channels(self, site: Site, intents: Sequence[Intent], tables: Tables) -> Iterator[Entry]:
+        """In the order in which they must be written."""
+
+    def extra_bytes(self, counter: str) -> int:
+        """What a counter counts with each frame that is not part of it."""
+
+
+class Direct:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def wiring(self, switch: Switch) -> Iterator[Entry | Replication]:
+        yield from replication.entries(switch, self._target)
+        yield from entries.ports(switch)
+
+    def route(self, site: Site, peer: Peer, next_hop: str) -> Entry:
+        return entries.route(site, peer, next_hop)
+
+    def channels(self, site: Site, intents: Sequence[Intent], tables: Tables) -> Iterator[Entry]:
+        for intent in intents:
+            same = entries.protect(site, intent.peer, intent.running or 0)
+            keep = intent.may_keep and tables.has([same])
+            yield same if keep else entries.protect(site, intent.peer, intent.fresh)
+
+    def extra_bytes(self, counter: str) -> int:
+        return 0
