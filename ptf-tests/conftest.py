@@ -1,7 +1,10 @@
+import re
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from maelstrom import sitefile
 from rig import switches
 from rig.edge import Edge
 from rig.frames import Traffic
@@ -14,10 +17,59 @@ SWITCHES = [
 ]
 
 
-@pytest.fixture(scope="session", params=SWITCHES)
+def pytest_addoption(parser):
+    parser.addoption(
+        "--switch",
+        type=Path,
+        metavar="SITE.yaml",
+        help="run the PTF suite on the switch that this site file names, and overwrite its tables",
+    )
+    parser.addoption(
+        "--port-map",
+        default="",
+        metavar="lan=IF,wan=IF,helper=IF",
+        help="the interfaces here that are cabled to that switch's ports",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "walks: only for the pipeline of p4src/tna")
+
+
+def pytest_generate_tests(metafunc):
+    if "running_edge" in metafunc.fixturenames:
+        remote = metafunc.config.getoption("switch")
+        kinds = [pytest.param(switches.Remote, id="remote", marks=pytest.mark.root)]
+        metafunc.parametrize(
+            "running_edge", kinds if remote else SWITCHES, indirect=True, scope="session"
+        )
+
+
+def pytest_collection_modifyitems(config, items):
+    def applies(item):
+        if not item.get_closest_marker("walks"):
+            return True
+        if remote := config.getoption("switch"):
+            return sitefile.load(remote).target.walks
+        return item.callspec.params["running_edge"].target.walks
+
+    items[:] = filter(applies, items)
+
+
+def remote_switch(config):
+    interfaces = dict(re.findall(r"(\w+)=([^,]+)", config.getoption("port_map")))
+    if interfaces.keys() != set(switches.SIDES):
+        pytest.exit("--switch needs --port-map lan=IF,wan=IF,helper=IF", returncode=4)
+    return switches.Remote(config.getoption("switch"), interfaces)
+
+
+@pytest.fixture(scope="session")
 def running_edge(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ptf")
-    with closing(request.param(folder)) as switch, closing(Edge(switch)) as edge:
+    if request.param is switches.Remote:
+        switch = remote_switch(request.config)
+    else:
+        switch = request.param(tmp_path_factory.mktemp("ptf"))
+    with closing(switch), closing(Edge(switch)) as edge:
         yield edge
 
 

@@ -12,8 +12,10 @@ from rig.edge import ageless, header, peer
 @contextlib.contextmanager
 def clones_dropped(edge):
     switch = edge.driver.switch
-    session = finsy.P4CloneSessionEntry(contract.RECIRCULATION_SESSION)
-    saved = edge.run(tables.read(switch, [session]))
+    cloner = finsy.P4CloneSessionEntry(contract.RECIRCULATION_SESSION)
+    if edge.switch.target.walks:
+        cloner = finsy.P4MulticastGroupEntry()
+    saved = edge.run(tables.read(switch, [cloner]))
     edge.run(switch.delete(saved))
     try:
         yield

@@ -99,6 +99,8 @@ def protocol(text: str) -> int:
 
 
 def endpoint(text: str) -> str:
+    if text.startswith("unix:/"):
+        return text
     found = re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\]):(\d+)", text)
     if not found:
         raise ValueError(f"{text!r} is not a host and port such as 127.0.0.1:9559")

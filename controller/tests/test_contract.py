@@ -30,7 +30,11 @@ def outline(schema):
             )
             for table in schema.tables
         },
-        {action.alias: [(p.name, p.bitwidth) for p in action.params] for action in schema.actions},
+        {
+            action.alias: [(p.name, p.bitwidth) for p in action.params]
+            for table in schema.tables
+            for action in table.actions
+        },
         {counter.alias: counter.size for counter in schema.counters},
     )
 
@@ -89,6 +93,7 @@ def test_entries_at_the_site_files_limits_fit_the_p4info(addresses, target):
     )
     schema = committed(target)
     wanted = [
+        *entries.ports(Switch("helper0")),
         *entries.fixed(site, Switch("helper0")),
         entries.route(site, peer, "02:00:00:00:00:01"),
         entries.protect(site, peer, 0xFFFF),

@@ -137,6 +137,15 @@ header step_t {
     bit<8> count;
 }
 
+#define CLOSE_PREVIOUS(hdr)                        \
+    hdr.head.op = OP_CLOSE;                        \
+    hdr.head.length = 0;                           \
+    hdr.step.tag = hdr.step.then_tag;              \
+    hdr.step.index = hdr.step.then_cell + LEDGER;  \
+    hdr.step.cell = hdr.step.then_cell;            \
+    hdr.step.ledger = hdr.step.then_ledger;        \
+    hdr.step.then_ledger = 0
+
 header mirror_t {
     op_t op;
     side_t side;

@@ -3,9 +3,10 @@
 import subprocess
 import time
 
+import pytest
 from ptf.dataplane import DataPlane
 
-from maelstrom import bmv2, compiler, dpdk
+from maelstrom import bmv2, compiler, dpdk, sitefile
 from maelstrom.site import Switch
 from maelstrom.switch import contract
 from maelstrom.targets import TARGETS
@@ -50,7 +51,12 @@ class Local:
             assert self.process.poll() is None and time.monotonic() < deadline, self.log.read_text()
             time.sleep(0.02)
         with self.inside():
+            self.prepare()
+            # Last, since its thread would keep a failed run from ending.
             self.dataplane = open_dataplane({port: side for side, port in self.ports.items()})
+
+    def prepare(self):
+        pass
 
     def inside(self):
         return entered(self.process.pid)
@@ -66,10 +72,8 @@ class Local:
 class Bmv2(Local):
     target = TARGETS["bmv2"]
 
-    def __init__(self, folder):
-        super().__init__(folder)
-        with self.inside():
-            bmv2.tune_queues()
+    def prepare(self):
+        bmv2.tune_queues()
 
     def command(self, interfaces):
         return bmv2.switch_command(interfaces, self.settings.address)
@@ -123,3 +127,23 @@ def open_dataplane(interfaces):
         dataplane.port_add(name, 0, port)
         dataplane.ports[0, port].socket.setsockopt(1, SO_RCVBUFFORCE, 16 << 20)
     return dataplane
+
+
+class Remote:
+    """A switch that is already running, cabled to this machine. Its site file names it."""
+
+    burst = 16
+
+    def __init__(self, site_file, interfaces):
+        site = sitefile.load(site_file)
+        self.target, self.settings = site.target, site.attachment
+        self.ports = {side: getattr(self.settings, side) for side in SIDES}
+        self.dataplane = open_dataplane({self.ports[side]: interfaces[side] for side in SIDES})
+
+    def limit_repairs(self, packets_a_second):
+        pytest.skip("P4Runtime cannot limit the rate of a remote switch's queues")
+
+    limit_recirculation = limit_repairs
+
+    def close(self):
+        self.dataplane.kill()

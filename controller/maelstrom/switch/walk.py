@@ -120,7 +120,8 @@ class Walk:
             for layers in range(1, MAX_LAYERS + 1):
                 copies = [(lanes[(lane + n) % len(lanes)], n) for n in range(layers)]
                 yield finsy.P4MulticastGroupEntry(layers * GROUPS_A_CODE + lane, replicas=copies)
-            yield finsy.P4MulticastGroupEntry(SPLIT_GROUPS + lane, replicas=[(port, 0), (port, 1)])
+            copies = [(port, n) for n in range(3)]
+            yield finsy.P4MulticastGroupEntry(SPLIT_GROUPS + lane, replicas=copies)
         for lane, port in enumerate(lanes):
             params = {"way_back": switch.return_port, "group": SPLIT_GROUPS + lane}
             yield Entry("lanes", {"port": port}, "attach_lane", params)

@@ -6,7 +6,7 @@ control Onward(inout walk_headers_t hdr, in access_t access, in port_t lane,
     port_t return_port = 0;
     bit<16> split_group = 0;
 
-    // `group` makes two copies on this port.
+    // `group` makes three copies on this port.
     action attach_lane(port_t way_back, bit<16> group) {
         return_port = way_back;
         split_group = group;
@@ -36,13 +36,7 @@ control Onward(inout walk_headers_t hdr, in access_t access, in port_t lane,
     }
 
     action close_previous() {
-        hdr.head.op = OP_CLOSE;
-        hdr.head.length = 0;
-        hdr.step.tag = hdr.step.then_tag;
-        hdr.step.index = hdr.step.then_cell + LEDGER;
-        hdr.step.cell = hdr.step.then_cell;
-        hdr.step.ledger = hdr.step.then_ledger;
-        hdr.step.then_ledger = 0;
+        CLOSE_PREVIOUS(hdr);
         again();
     }
 

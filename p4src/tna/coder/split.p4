@@ -1,5 +1,6 @@
-// A complete bin arrives here twice, as copies 0 and 1. Each becomes the first step of reading one
-// segment out; the second is dropped if the repair fits in one.
+// A complete bin arrives here in three copies, and those that are not needed are dropped. Copies 0
+// and 1 each become the first step of reading one segment out. Copy 2 goes on to close the bin's
+// previous generation, if the member that fired this one had that still to do.
 
 control Split(inout inward_headers_t hdr, in shape_t shape, in bit<16> copy,
               inout egress_intrinsic_metadata_for_deparser_t deparser) {
@@ -38,18 +39,21 @@ control Split(inout inward_headers_t hdr, in shape_t shape, in bit<16> copy,
         hdr.step.offset = shape.cut_bytes;
     }
 
+    action close_previous() { CLOSE_PREVIOUS(hdr); }
     action discard() { deparser.drop_ctl = 1; }
 
     table segments {
-        key = { copy : ternary; room : ternary; }
-        actions = { whole; first; second; discard; }
+        key = { copy : ternary; room : ternary; hdr.step.then_ledger : ternary; }
+        actions = { whole; first; second; close_previous; discard; }
         const entries = {
-            (0, 0) : first();
-            (1, 0) : second();
-            (0, _) : whole();
+            (0, 0, _) : first();
+            (1, 0, _) : second();
+            (0, _, _) : whole();
+            (2, _, 0) : discard();
+            (2, _, _) : close_previous();
         }
         const default_action = discard();
-        size = 4;
+        size = 8;
     }
 
     apply {

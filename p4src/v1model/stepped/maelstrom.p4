@@ -61,6 +61,8 @@ struct metadata_t {
     @field_list(KEEP) bit<16> length;
     // How long a frame this packet can become.
     @field_list(KEEP) bit<16> room;
+    // BMv2 gives a recirculated packet no time at ingress.
+    @field_list(KEEP) bit<48> microseconds;
     @field_list(KEEP) side_t mirrored_side;
     front_t front;
 }
@@ -111,7 +113,7 @@ control ChipIngress(inout all_headers_t hdr, inout metadata_t meta,
     FrontIngress() front;
     CoderIngress() coder;
     ingress_intrinsic_metadata_t intrinsic = { meta.port };
-    ingress_intrinsic_metadata_from_parser_t parsed = { standard.ingress_global_timestamp * 1000 };
+    ingress_intrinsic_metadata_from_parser_t parsed = { meta.microseconds * 1000 };
     ingress_intrinsic_metadata_for_deparser_t deparser = { 0, 0 };
     ingress_intrinsic_metadata_for_tm_t queue = { NO_PORT, 0, 0, 0 };
     nothing_t nothing;
@@ -149,7 +151,7 @@ control ChipEgress(inout all_headers_t hdr, inout metadata_t meta,
     FrontEgress() front;
     CoderEgress() coder;
     egress_intrinsic_metadata_t intrinsic = { meta.copy, meta.length };
-    egress_intrinsic_metadata_from_parser_t parsed = { standard.ingress_global_timestamp * 1000 };
+    egress_intrinsic_metadata_from_parser_t parsed = { meta.microseconds * 1000 };
     egress_intrinsic_metadata_for_deparser_t deparser = { 0 };
     egress_intrinsic_metadata_for_output_port_t port = { 0 };
     nothing_t nothing;
@@ -192,6 +194,7 @@ control Dispatch(inout all_headers_t hdr, inout metadata_t meta,
     apply {
         if (standard.ingress_port != 0) {
             meta.port = standard.ingress_port;
+            meta.microseconds = standard.ingress_global_timestamp;
             meta.room = (bit<16>) standard.packet_length + MAX_GROWTH;
         }
 
@@ -214,6 +217,7 @@ control Dispatch(inout all_headers_t hdr, inout metadata_t meta,
 control GoRound(inout all_headers_t hdr, inout metadata_t meta,
                 inout standard_metadata_t standard) {
     apply {
+        meta.microseconds = standard.egress_global_timestamp;
         if (standard.instance_type == INSTANCE_INGRESS_CLONE) {
             hdr.mirror = { OP_MIRROR, meta.mirrored_side };
             meta.part = FRONT_EGRESS;

@@ -1,0 +1,235 @@
+"""What the controller knows of a Tofino. None of it needs the compiler or the chip."""
+
+import json
+import re
+from dataclasses import replace
+from ipaddress import ip_address
+
+import finsy
+import pytest
+from click.testing import CliRunner
+
+from maelstrom import cells, cli, compiler, paths, sitefile
+from maelstrom.codes import parse_code
+from maelstrom.compiler import Pipeline
+from maelstrom.errors import MaelstromError
+from maelstrom.switch import entries, stratum, tables, walk
+from maelstrom.switch.entries import Entry
+from maelstrom.switch.layout import Intent
+
+FOLDER = paths.CHECKOUT / "targets/tofino"
+SAMPLE = (FOLDER / "site.yaml").read_text()
+
+
+@pytest.fixture(scope="module")
+def schema():
+    return finsy.P4Schema(FOLDER / compiler.P4INFO)
+
+
+@pytest.fixture
+def site():
+    return sitefile.load(FOLDER / "site.yaml")
+
+
+class Installed:
+    """Stands for a switch's tables."""
+
+    def __init__(self, items=()):
+        self.items = list(items)
+
+    def find(self, table, **match):
+        return next((e.params for e in self.items if (e.table, e.match) == (table, match)), {})
+
+    def has(self, wanted):
+        return all(entry in self.items for entry in wanted)
+
+
+def with_codes(site, *codes, **fields):
+    peers = (
+        replace(site.peers[0], name=f"p{n}", channel=n, code=parse_code(code), **fields)
+        for n, code in enumerate(codes, 1)
+    )
+    return replace(site, peers=tuple(peers))
+
+
+def plan(site, installed=None):
+    installed = installed or Installed()
+    epochs = (installed.find("channels", channel=peer.channel).get("epoch") for peer in site.peers)
+    intents = [Intent(p, e, True, (e or 0) + 1) for p, e in zip(site.peers, epochs, strict=True)]
+    return Installed(walk.Walk(site.target).channels(site, intents, installed))
+
+
+def cells_of(installed, channel):
+    masks = {
+        f"layer{e.match['layer']}.schedule": e.params["bank_mask"]
+        for e in installed.items
+        if e.table == "layers" and e.match["channel"] == channel
+    }
+    return {
+        e.params["first_cell"] + offset
+        for e in installed.items
+        if e.table in masks and e.match["channel"] == channel
+        for offset in range(masks[e.table] + 1)
+    }
+
+
+def epochs(installed):
+    return [e.params["epoch"] for e in installed.items if e.table == "channels"]
+
+
+@pytest.mark.parametrize("ends", [("10.1.0.253", "10.2.0.253"), ("fd00::1", "fd00::2")])
+@pytest.mark.parametrize("wan_mtu", [1280, 9216])
+def test_every_entry_fits_the_compiled_p4info(schema, site, ends, wan_mtu):
+    own, remote = map(ip_address, ends)
+    site = replace(site, edge=replace(site.edge, address=own, vlan=4094, wan_mtu=wan_mtu))
+    site = with_codes(
+        site, "xor:64:1,2,3,4", "xor:2:128", address=remote, flush_age=10, budget=10**10
+    )
+    layout = walk.Walk(site.target)
+    wanted = [
+        *layout.wiring(site.attachment),
+        *entries.fixed(site, site.attachment),
+        layout.route(site, site.peers[0], "02:00:00:00:00:01"),
+        entries.hold(site.peers[0]),
+        *plan(site).items,
+    ]
+    # finsy refuses unknown names, missing parameters and values that are too wide.
+    written = {tables.encode(item, schema).table_entry.table_id for item in wanted}
+    assert written - {0} == {table.id for table in schema.tables if not table.is_const}
+    for name in ("unprotected", "members", "repairs", "flushes", "passes"):
+        assert schema.counters[name].size >= 8
+
+
+def test_every_entry_keeps_stratums_rules(schema, site):
+    for item in [
+        *walk.Walk(site.target).wiring(site.attachment),
+        *entries.fixed(site, site.attachment),
+    ]:
+        if isinstance(item, Entry):
+            kinds = {field.match_type.name for field in schema.tables[item.table].match_fields}
+            assert (0 < item.priority < 2**24) == ("TERNARY" in kinds)
+        elif isinstance(item, finsy.P4CloneSessionEntry):
+            # One replica, without an instance, and not to port 0.
+            assert 0 < item.session_id <= 1015
+            assert list(item.replicas) == [site.attachment.helper]
+        else:
+            assert 0 < item.multicast_group_id < 2**16
+            assert len(set(item.replicas)) == len(item.replicas)
+
+
+@pytest.mark.bmv2
+def test_the_stepped_build_has_the_chips_tables(schema):
+    def outline(schema):
+        return {
+            table.alias: (
+                table.is_const or [(f.alias, f.bitwidth) for f in table.match_fields],
+                sorted(
+                    (action.alias.rpartition(".")[2], [p.name for p in action.params])
+                    for action in table.actions
+                    if action.alias != "NoAction"
+                ),
+            )
+            for table in schema.tables
+            if not table.is_const
+        }
+
+    stepped = finsy.P4Schema(compiler.ensure("bmv2-stepped").p4info)
+    assert outline(schema) == outline(stepped), "run `make tofino`"
+
+
+def test_the_controllers_numbers_are_the_pipelines():
+    text = (compiler.SOURCES / "tna/types.p4").read_text()
+    numbers = {n: int(v) for n, v in re.findall(r"(?:const \S+|#define) (\w+) =? ?(\d+)\b", text)}
+    assert (numbers["CELLS"], 2 ** numbers["ENTRY_SHIFT"]) == (cells.CELLS, cells.ENTRIES_A_CELL)
+    for name in ("SIDE_RETURN", "EVENT_JOIN", "EVENT_JOIN_AND_CLOSE", "EVENT_CLOSE_AND_JOIN"):
+        assert getattr(walk, name) == numbers[name]
+
+
+def test_a_new_code_gets_new_cells_and_leaves_the_others_alone(site):
+    before = plan(with_codes(site, "xor:4:1,3", "xor:4:1", "xor:4:2"))
+    after = plan(with_codes(site, "xor:4:1,3", "xor:20:1,2", "xor:4:2"), before)
+    assert epochs(after) == [1, 2, 1]
+    assert [cells_of(after, n) == cells_of(before, n) for n in (1, 2, 3)] == [True, False, True]
+    assert cells_of(after, 2).isdisjoint(set().union(*(cells_of(before, n) for n in (1, 2, 3))))
+    assert [entry.table for entry in after.items[-3:]] == ["channels"] * 3
+
+
+def test_channels_never_share_a_cell_however_full_the_chip(site):
+    installed = None
+    for widths in ([128] * 11, [64, *[128] * 10, 64], [128, *[128] * 10, 100], [1] * 64):
+        site = with_codes(site, *(f"xor:2:{n}" for n in widths))
+        installed = plan(site, installed)
+        regions = [cells_of(installed, peer.channel) for peer in site.peers]
+        assert sum(map(len, regions)) == len(set().union(*regions) & set(range(cells.CELLS)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("wan: 12", "wan: 130", 10, "must be in pipe 0"),
+        ("[128,", "[24,", 13, "in the LAN's pipe"),
+        ("188]", "300]", 13, "switch.pipes is 2"),
+        ("188]", "188, 189]", 13, "1 to 16 ports"),
+        ("return: 68", "return: 4", 12, "already in use"),
+        ("helper: 20", "helper: 0", 11, "cannot mirror to port 0"),
+        ("  return: 68\n", "", 8, "`return` is missing"),
+        ("10.2.0.253\n", "10.2.0.253\n    code: xor:64:128,128,128,1\n", 23, "need 3080 cells"),
+    ],
+)
+def test_what_exceeds_the_chip_is_refused(tmp_path, old, new, line, cause):
+    (tmp_path / "site.yaml").write_text(SAMPLE.replace(old, new))
+    with pytest.raises(MaelstromError, match=f"line {line}: .*{cause}"):
+        sitefile.load(tmp_path / "site.yaml")
+
+
+def test_the_pipeline_config_is_stratums_message(tmp_path, site):
+    for name in ("front", "coder"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "context.json").write_text("C")
+        (tmp_path / name / "tofino.bin").write_text("B")
+    (tmp_path / "bfrt.json").write_text("R")
+    pipeline = Pipeline(tmp_path / compiler.P4INFO, tmp_path / "bfrt.json")
+    assert stratum.device_config(pipeline, replace(site.attachment, pipes=4)) == (
+        b"\x0a\x09maelstrom\x12\x01R"
+        b"\x1a\x12\x0a\x05front\x12\x01C\x1a\x01B\x22\x03\x00\x02\x03"
+        b"\x1a\x10\x0a\x05coder\x12\x01C\x1a\x01B\x22\x01\x01"
+    )
+    (tmp_path / "coder/tofino.bin").unlink()
+    with pytest.raises(MaelstromError, match="run `make tofino`"):
+        stratum.device_config(pipeline, site.attachment)
+
+
+def test_the_chassis_config_has_a_loopback_and_queues_for_every_lane(site):
+    text = (FOLDER / "chassis_config.pb.txt").read_text()
+    looped = re.findall(r"id: (\d+) name.*\n.*LOOPBACK_STATE_MAC", text)
+    assert len(looped) == len(site.attachment.loopbacks)
+    assert set(looped) < set(re.findall(r"queue_configs {\s+port: (\d+)", text))
+    assert f"sdk_port: {site.attachment.return_port}\n" in text
+
+
+def capacity(*options):
+    return CliRunner().invoke(cli.main, ["plan", "capacity", *options])
+
+
+def test_100_gigabits_of_the_default_code_take_at_most_16_loopback_ports():
+    found = json.loads(capacity("--json").output)
+    assert found["loopback_ports"] + 1 <= 16
+    assert found["exceeds"] == []
+    assert "This does not fit: a pipe has only 16" in capacity("--sizes", "imix").output
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--sizes", "9000"], "20 to 1500"),
+        (["--sizes", "64:0"], "not a mix of sizes"),
+        (["--code", "off"], "recirculates nothing"),
+        (["--code", "xor:8:500"], "up to 128"),
+        (["--rate", "0"], "above 0"),
+        (["--wan-mtu", "1400"], "exceed --wan-mtu"),
+    ],
+)
+def test_the_planner_refuses_bad_input(options, cause):
+    result = capacity(*options)
+    assert result.exit_code == 1
+    assert cause in result.output
