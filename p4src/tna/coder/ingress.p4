@@ -40,15 +40,6 @@ control CoderIngress(inout walk_headers_t hdr, inout nothing_t meta,
         members.apply(hdr, pass, lead);
         ledger.apply(hdr, pass.access, fate);
         onward.apply(hdr, pass.access, intrinsic.ingress_port, deparser, queue);
-        if (pass.op != OP_RECIPE) {
-            hdr.entry.setInvalid();
-        }
-        if (pass.op == OP_ABSORB) {
-            hdr.front0.setInvalid();
-            hdr.front1.setInvalid();
-            hdr.front2.setInvalid();
-            hdr.front3.setInvalid();
-        }
         if (fate != KEPT) {
             COUNT(walk_dropped, fate);
         }

@@ -1,4 +1,5 @@
 // Decides what follows a ledger's answer or a bite of the trailer, and where the packet goes next.
+// It also removes the headers that the pass has used up, which by themselves would take a stage.
 
 control Onward(inout walk_headers_t hdr, in access_t access, in port_t lane,
                inout ingress_intrinsic_metadata_for_deparser_t deparser,
@@ -19,9 +20,22 @@ control Onward(inout walk_headers_t hdr, in access_t access, in port_t lane,
         size = LOOPBACK_ENTRIES;
     }
 
-    action again() {
+    action again_with_entry() {
         queue.ucast_egress_port = lane;
         queue.bypass_egress = 1;
+    }
+
+    action again() {
+        hdr.entry.setInvalid();
+        again_with_entry();
+    }
+
+    action absorbed() {
+        hdr.front0.setInvalid();
+        hdr.front1.setInvalid();
+        hdr.front2.setInvalid();
+        hdr.front3.setInvalid();
+        again();
     }
 
     action eat(op_t op, bit<16> less) {
@@ -31,6 +45,7 @@ control Onward(inout walk_headers_t hdr, in access_t access, in port_t lane,
     }
 
     action fire() {
+        hdr.entry.setInvalid();
         hdr.head.op = OP_FIRE;
         queue.mcast_grp_a = split_group;
     }
@@ -41,6 +56,7 @@ control Onward(inout walk_headers_t hdr, in access_t access, in port_t lane,
     }
 
     action leave() {
+        hdr.entry.setInvalid();
         queue.ucast_egress_port = return_port;
     }
 
@@ -59,15 +75,16 @@ control Onward(inout walk_headers_t hdr, in access_t access, in port_t lane,
             hdr.step.then_ledger : ternary;
             hdr.step.trailer : ternary;
         }
-        actions = { again; eat; fire; close_previous; leave; end; }
+        actions = { again_with_entry; again; absorbed; eat; fire; close_previous; leave; end; }
         const entries = {
             (ACCESS_STALE, _, _, _, _) : end();
             (_, OP_SEGMENT, _, _, _) : leave();
-            (ACCESS_WRITE, _, _, _, _) : again();
-            (ACCESS_XOR, _, _, _, _) : again();
+            (ACCESS_WRITE, _, _, _, _) : absorbed();
+            (ACCESS_XOR, _, _, _, _) : absorbed();
             (ACCESS_BACK, _, _, _, _) : again();
             (ACCESS_FRONT, _, _, _, _) : again();
-            (ACCESS_RECIPE, _, _, _, _) : again();
+            (ACCESS_PEEK, _, _, _, _) : again();
+            (ACCESS_RECIPE, _, _, _, _) : again_with_entry();
 
             (_, _, COMPLETE, _, 0) : fire();
             BITE(1) BITE(2) BITE(4) BITE(8) BITE(16)
@@ -76,7 +93,7 @@ control Onward(inout walk_headers_t hdr, in access_t access, in port_t lane,
             (_, _, _, 0, _) : end();
         }
         const default_action = close_previous();
-        size = 16;
+        size = 32;
     }
 
     apply {

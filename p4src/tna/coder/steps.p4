@@ -16,7 +16,8 @@ const access_t ACCESS_FRONT = 4;
 const access_t ACCESS_NEW_LEDGER = 5;
 const access_t ACCESS_LEDGER = 6;
 const access_t ACCESS_RECIPE = 7;
-const access_t ACCESS_STALE = 8;
+const access_t ACCESS_PEEK = 8;
+const access_t ACCESS_STALE = 9;
 
 struct pass_t {
     access_t access;
@@ -80,8 +81,8 @@ control Steps(inout walk_headers_t hdr, in bit<32> lead, inout pass_t pass) {
         hdr.step.entry = hdr.step.entry + 1;
     }
 
-    action last_entry() {
-        does(ACCESS_RECIPE);
+    action last_entry(access_t access) {
+        does(access);
         hdr.head.op = OP_READ_BACK;
         hdr.head.left = hdr.step.units[7:0];
         hdr.step.index = hdr.step.then_cell;
@@ -122,9 +123,9 @@ control Steps(inout walk_headers_t hdr, in bit<32> lead, inout pass_t pass) {
             (OP_ABSORB, _, SAME) : absorb(ACCESS_XOR);
             (OP_RECORD, _, SAME) : does(ACCESS_LEDGER);
             (OP_CLOSE, _, SAME) : does(ACCESS_LEDGER);
-            (OP_RECIPE, 1, SAME) : last_entry();
+            (OP_RECIPE, 1, SAME) : last_entry(ACCESS_RECIPE);
             (OP_RECIPE, _, SAME) : recipe();
-            (OP_PEEK, _, SAME) : last_entry();
+            (OP_PEEK, _, SAME) : last_entry(ACCESS_PEEK);
             READS(OP_READ_BACK, ACCESS_BACK, OP_READ_FRONT, 0)
             READS(OP_READ_FRONT, ACCESS_FRONT, OP_READ_BACK, CELLS)
 
