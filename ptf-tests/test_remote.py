@@ -24,7 +24,7 @@ def test_the_suite_takes_a_switchs_address_and_port_map(tmp_path_factory):
         with switch.inside():
             result = subprocess.run(
                 [sys.executable, "-m", "pytest", "ptf-tests/test_steering.py", "-v", *options],
-                cwd=paths.CHECKOUT,
+                cwd=paths.ROOT,
                 capture_output=True,
                 text=True,
                 timeout=120,

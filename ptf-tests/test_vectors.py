@@ -8,7 +8,7 @@ from maelstrom import paths
 from maelstrom.codes import parse_code
 from rig.wire_format import FLUSHED, Encoder, Envelope, Member, crc16, crc32
 
-VECTORS = json.loads((paths.CHECKOUT / "docs/vectors.json").read_text())
+VECTORS = json.loads((paths.ROOT / "docs/vectors.json").read_text())
 
 
 def cases(kind):

@@ -1,25 +1,37 @@
-"""Reads the keys of a site file that say how the edge is wired: `ports` and `switch`."""
+"""Reads the keys of a site file that say how the edge is wired: `ports`, `switch` and `carrier`."""
 
 from dataclasses import replace
 
-from maelstrom import scalars
-from maelstrom.document import Section
+from maelstrom import scalars, security
+from maelstrom.document import Section, Value
 from maelstrom.scalars import integer
 from maelstrom.site import Interfaces, Switch
-from maelstrom.targets import Target
+from maelstrom.targets import MAX_LOOPBACKS, Target
 
-MAX_LOOPBACKS = 16
 PORTS_A_PIPE = 128
 
 
 def read(top: Section, helper: Section, target: Target) -> Interfaces | Switch:
-    return _switch(top, helper, target) if target.has_switch else _interfaces(top, helper)
-
-
-def _interfaces(top: Section, helper: Section) -> Interfaces:
+    if target.has_switch:
+        return _switch(top, helper, target)
     for section, key in ((top, "switch"), (helper, "interface")):
         if key in section.found:
             section[key].fail("the linux target has no switch: remove this key")
+    return interfaces(top)
+
+
+def carrier(value: Value, attached: Interfaces | Switch) -> tuple[str, str] | None:
+    if value.is_empty:
+        return (attached.lan, attached.wan) if isinstance(attached, Interfaces) else None
+    names = [item.parse(scalars.interface) for item in value.items()]
+    if [name.casefold() for name in names] in (["off"], ["false"]):
+        return None
+    if len(names) != 2 or names[0] == names[1]:
+        value.fail("write off, or the LAN's and the WAN's interface, like [lan0, wan0]")
+    return names[0], names[1]
+
+
+def interfaces(top: Section) -> Interfaces:
     ports = top["ports"].section(["lan", "wan"])
     found = Interfaces(**ports.read(dict.fromkeys(("lan", "wan"), scalars.interface)))
     if found.lan == found.wan:
@@ -35,9 +47,11 @@ def _switch(top: Section, helper: Section, target: Target) -> Switch:
     }
     if target.is_chip:
         settings["pipes"] = integer(2, 4)
+    section = top["switch"].section(optional=[*settings, "tls"])
     found = Switch(
         helper_interface=helper["interface"].parse(scalars.interface),
-        **top["switch"].section(optional=settings).read(settings),
+        tls=security.tls(section["tls"], "ca") if "tls" in section.found else None,
+        **section.read(settings),
     )
     if target.is_chip:
         ports = top["ports"].section(["lan", "wan", "helper", "return", "loopbacks"])

@@ -40,7 +40,7 @@ def parse_mix(text: str) -> Mix:
         if not found or not float(found[2] or 1):
             raise MaelstromError(f"{text!r} is not a mix of sizes: write 1500, {IMIX} or imix")
         if not 20 <= (length := int(found[1])) <= TARGETS["tofino"].max_length:
-            raise MaelstromError(f"a Tofino protects IP lengths of 20 to 1500, not {length}")
+            raise MaelstromError(f"plans take IP lengths of 20 to 1500, not {length}")
         weights[length] = weights.get(length, 0) + float(found[2] or 1)
     return {length: weight / sum(weights.values()) for length, weight in weights.items()}
 

@@ -23,6 +23,13 @@ class Code:
 
 
 DEFAULT_CODE = Code(8, (1, 19, 41))
+AUTO = "auto"
+# What `auto` uses until the peer has reported.
+START_CODE = Code(20, (1, 21))
+
+
+def is_auto(text: str) -> bool:
+    return text.strip().casefold() == AUTO
 
 
 def parse_code(text: str) -> Code | None:
@@ -33,7 +40,7 @@ def parse_code(text: str) -> Code | None:
     found = re.fullmatch(r"xor:(\d{1,9}):(\d{1,9}(?:,\d{1,9})*)", spelled)
     if not found:
         raise MaelstromError(
-            f"{text!r} is not a code: write xor:R:I1,I2,... (such as {DEFAULT_CODE}) or off"
+            f"{text!r} is not a code: write xor:R:I1,I2,... (such as {DEFAULT_CODE}), auto or off"
         )
     code = Code(int(found[1]), tuple(map(int, found[2].split(","))))
     if not 2 <= code.r <= MAX_R:
@@ -43,6 +50,11 @@ def parse_code(text: str) -> Code | None:
     if not all(1 <= interleave <= MAX_SPAN // code.r for interleave in code.interleaves):
         raise MaelstromError(f"{code}: at this r, an interleave must be 1 to {MAX_SPAN // code.r}")
     return code
+
+
+def parse_choice(text: str) -> Code | None:
+    """The same, and for `auto` the code that it starts with."""
+    return START_CODE if is_auto(text) else parse_code(text)
 
 
 def spell(code: Code | None) -> str:

@@ -1,13 +1,8 @@
-"""Asks a running controller for things."""
+"""Finds the controllers on this machine."""
 
-from collections.abc import Iterable
-
-from maelstrom import lines, paths
+from maelstrom import paths
 from maelstrom.errors import MaelstromError
 from maelstrom.lines import Json
-
-# A controller that is loading a pipeline answers only afterwards.
-PATIENCE = 70
 
 
 def sites() -> list[str]:
@@ -21,19 +16,14 @@ def sites() -> list[str]:
     return found
 
 
-def _ask(site: str, **request: object) -> Json:
-    return lines.ask(paths.controller_socket(site), request, PATIENCE)
+def only(found: list[str]) -> str:
+    if len(found) > 1:
+        raise MaelstromError(f"name the site: {' or '.join(found)}")
+    return found[0]
 
 
 def status(site: str) -> Json:
-    return _ask(site, op="status")
+    from maelstrom.client import Client
 
-
-def reset(site: str, peers: Iterable[str] = ()) -> Json:
-    """Empty the bins of these peers' channels, or of all."""
-    return _ask(site, op="reset", peers=list(peers))
-
-
-def reload(site: str) -> Json:
-    """Have the controller read its site file again."""
-    return _ask(site, op="reload")
+    with Client(site=site) as client:
+        return client.status().model_dump()

@@ -1,30 +1,20 @@
-"""`maelstrom run`: the reconciler, and the socket that operators reach it through."""
+"""`maelstrom run`: starts a site's controller and its API."""
 
 import asyncio
 import contextlib
 import fcntl
-import json
-import logging
+import importlib
 import signal
-import socket
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from maelstrom import paths, sitefile
+from maelstrom import paths, privileges, sitefile, store
+from maelstrom.api.listeners import Listeners
+from maelstrom.controller import Controller, check_interface
 from maelstrom.dataplane import DataPlane, Kernel
 from maelstrom.errors import MaelstromError
-from maelstrom.helper import Helper
-from maelstrom.lines import Json
-from maelstrom.reconciler import Reconciler
 from maelstrom.site import Interfaces, Site
-from maelstrom.state import RunDirStore, State
-
-log = logging.getLogger(__name__)
-
-
-def _check_interface(name: str) -> None:
-    if name not in (present := [found for _, found in socket.if_nameindex()]):
-        raise MaelstromError(f"there is no interface {name}; this machine has {', '.join(present)}")
 
 
 def _data_plane(site: Site) -> DataPlane:
@@ -37,9 +27,9 @@ def _data_plane(site: Site) -> DataPlane:
 
 
 @contextlib.contextmanager
-def _claim(site: Site) -> Iterator[Path]:
+def _claim(site: str) -> Iterator[Path]:
     """Be the site's only controller. The lock ends with the process, however that ends."""
-    path = paths.controller_socket(site.name)
+    path = paths.controller_socket(site)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = path.with_suffix(".lock").open("w")
@@ -51,70 +41,53 @@ def _claim(site: Site) -> Iterator[Path]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise MaelstromError(f"site {site.name} already has a controller running") from None
+            raise MaelstromError(f"site {site} already has a controller running") from None
         try:
             yield path
         finally:
             path.unlink(missing_ok=True)
 
 
-class Controller:
-    def __init__(self, file: Path, site: Site, folder: Path) -> None:
-        self._file = file
-        self.reconciler = Reconciler(
-            RunDirStore(folder / "controller.json", site),
-            _data_plane(site),
-            Helper(paths.helper_socket(site.name)),
-        )
-
-    def _reloaded(self, state: State) -> State:
-        new, old = sitefile.load(self._file, _check_interface), state.site
-        if (new.name, new.target, new.attachment) != (old.name, old.target, old.attachment):
-            raise MaelstromError(
-                f"{self._file}: a change of site, target, ports, switch or helper.interface "
-                "needs a restart of the controller"
-            )
-        return state.with_site(new)
-
-    async def handle(self, request: Json) -> Json:
-        try:
-            match request:
-                case {"op": "status"}:
-                    pass
-                case {"op": "reload"}:
-                    await self.reconciler.change(self._reloaded)
-                case {"op": "reset", "peers": list(peers)}:
-                    await self.reconciler.change(lambda state: state.with_reset(peers))
-                case _:
-                    raise MaelstromError("unknown request")
-            return {"ok": True, **await self.reconciler.status()}
-        except MaelstromError as error:
-            log.error("%s", error)
-            return {"ok": False, "error": str(error)}
-
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.closing(writer), contextlib.suppress(OSError, ValueError):
-            answer = await self.handle(json.loads(await reader.readline()))
-            writer.write(json.dumps(answer).encode() + b"\n")
-            await writer.drain()
+async def _reload(controller: Controller) -> None:
+    try:
+        await controller.reload()
+    except MaelstromError as error:
+        controller.events.add("problem", f"the reload was refused: {error}")
 
 
-async def _run(controller: Controller, path: Path) -> None:
+async def _serve(controller: Controller, listeners: Listeners) -> None:
+    # Protection first: the web framework takes longer to import than that takes to resume.
+    await controller.status()
+    server = await asyncio.to_thread(importlib.import_module, "maelstrom.api.server")
+    await server.serve(controller, listeners)
+
+
+async def _run(site: Site, kept: store.Store, listeners: Listeners, replace_pipeline: bool) -> None:
+    plane = _data_plane(site)
+    if replace_pipeline:
+        await plane.allow_new_pipeline()
+    controller = Controller(kept, plane)
+    controller.remarks += listeners.remarks
     loop = asyncio.get_running_loop()
-    work = asyncio.create_task(controller.reconciler.run())
+    work = asyncio.gather(controller.run(), _serve(controller, listeners))
     for stop in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(stop, work.cancel)
     loop.add_signal_handler(
-        signal.SIGHUP,
-        lambda: asyncio.run_coroutine_threadsafe(controller.handle({"op": "reload"}), loop),
+        signal.SIGHUP, lambda: asyncio.run_coroutine_threadsafe(_reload(controller), loop)
     )
-    async with await asyncio.start_unix_server(controller.serve, path):
-        path.chmod(0o600)
-        with contextlib.suppress(asyncio.CancelledError):
-            await work
+    with contextlib.suppress(asyncio.CancelledError):
+        await work
 
 
-def run(file: Path) -> None:
-    site = sitefile.load(file, _check_interface)
-    with _claim(site) as path:
-        asyncio.run(_run(Controller(file.absolute(), site, path.parent), path))
+def run(file: Path, replace_pipeline: bool = False, discard: bool = False) -> None:
+    with _claim(sitefile.site_name(file)) as path:
+        state = store.resume(file, check_interface, discard)
+        site = state.site
+        listeners = Listeners(path, site.api)
+        kept = store.FileStore(state)
+        privileges.confine(
+            network=isinstance(site.attachment, Interfaces) or bool(site.carrier),
+            reads=[file, Path(__file__), Path(sys.executable), Path(sys.prefix), *site.files],
+            writes=[path, paths.state_file(site.name)],
+        )
+        asyncio.run(_run(site, kept, listeners, replace_pipeline))

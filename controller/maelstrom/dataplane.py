@@ -16,13 +16,17 @@ from maelstrom.state import State
 class Link:
     """What the helper knows of the way to a peer."""
 
-    alive: bool
+    # The peer wants repairs.
+    sending: bool
     next_hop: str | None
 
 
 class DataPlane(Protocol):
     async def connect(self) -> None:
         """Get frames flowing, if they are not. Raises Unreachable while that cannot be done."""
+
+    async def allow_new_pipeline(self) -> None:
+        """Let the next connection load the compiled pipeline over one that differs."""
 
     async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:
         """Do all of it or none. Without `links`, each channel goes on as it was."""
@@ -58,6 +62,9 @@ class Kernel:
         if wanted != self._applied:
             await asyncio.to_thread(wire.connect, *self._ports, *wanted)
             self._applied = wanted
+
+    async def allow_new_pipeline(self) -> None:
+        pass
 
     async def counters(self, state: State) -> Json:
         return {}

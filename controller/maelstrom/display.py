@@ -1,44 +1,54 @@
 """A status, for people."""
 
-from rich.console import Console
+from rich.console import Group, RenderableType
 from rich.table import Table
+from rich.text import Text
 
-from maelstrom.lines import Json
-
-
-def _share(part: int, whole: int) -> str:
-    return f"{part / whole:.2%}" if whole else "-"
+from maelstrom.api.models import Status
 
 
-def _state(peer: Json) -> str:
-    if peer["code"] == "off":
-        return "off"
-    return "protecting" if peer["protecting"] else "held"
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}"
 
 
-def show(status: Json) -> None:
-    console = Console(highlight=False, markup=False)
-    parts = ", ".join(
-        f"{part} {'up' if status[part]['up'] else 'down'}" for part in ("switch", "helper")
-    )
-    console.print(f"site {status['site']} on {status['target']}: {parts}", style="bold")
+def _megabits(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate / 1e6:.1f}"
 
+
+def _table(left: tuple[str, ...], right: tuple[str, ...]) -> Table:
     table = Table(box=None, pad_edge=False)
-    for heading in ("peer", "code", "state"):
-        table.add_column(heading, overflow="fold")
-    for heading in ("sent", "overhead", "received", "lost", "rebuilt"):
-        table.add_column(heading, justify="right", overflow="fold")
-    for name, peer in status["peers"].items():
-        sent, received = peer["sent"], peer["received"]
-        table.add_row(
-            *(name, peer["code"], _state(peer)),
-            *(f"{sent['packets']:,}", _share(sent["repair_bytes"], sent["bytes"])),
-            *(f"{received[key]:,}" for key in ("packets", "lost", "recovered")),
-        )
-    console.print(table)
+    for heading in (*left, *right):
+        table.add_column(heading, justify="right" if heading in right else "left", overflow="fold")
+    return table
 
-    for group in ("unprotected", "dropped"):
-        if counts := [f"{reason} {n:,}" for reason, n in status[group].items() if n]:
-            console.print(f"{group}: {', '.join(counts)}")
-    for problem in status["problems"]:
-        console.print(problem, style="yellow", soft_wrap=True)
+
+def render(status: Status) -> RenderableType:
+    notes = [
+        f"switch {'up' if status.switch.up else 'down'}",
+        f"helper {'up' if status.helper.up else 'down'}",
+        *["IN BYPASS"] * status.bypass,
+        *["observing, so nothing is injected"] * (status.mode == "observe"),
+    ]
+    to = _table(("to", "code", "state"), ("packets", "Mbit/s", "overhead"))
+    back = _table(
+        ("from",), ("loss", "after", "burst", "latency", "lost", "rebuilt", "not rebuilt")
+    )
+    for name, peer in status.peers.items():
+        recent, got = peer.recent, peer.received
+        code = f"auto ({peer.code_in_use})" if peer.code == "auto" else peer.code
+        sent = (f"{peer.sent.packets:,}", _megabits(recent.sent_bps), _percent(recent.overhead))
+        to.add_row(name, Text(code), peer.state, *sent)
+        back.add_row(
+            *(name, _percent(recent.loss), _percent(recent.loss_after_repair)),
+            f"{recent.mean_burst:.1f}" if recent.mean_burst else "-",
+            "-" if recent.mean_latency is None else f"{1000 * recent.mean_latency:.1f} ms",
+            *(f"{count:,}" for count in (got.lost, got.recovered, got.unrecovered)),
+        )
+
+    head = Text(f"site {status.site} on {status.target}: {', '.join(notes)}", "bold")
+    lines: list[RenderableType] = [head, to, back]
+    lines.append(Text("Counts are totals; the rest is of the last 10 s.", "dim"))
+    for group, reasons in (("unprotected", status.unprotected), ("dropped", status.dropped)):
+        if counts := [f"{reason} {count:,}" for reason, count in reasons.items() if count]:
+            lines.append(Text(f"{group}: {', '.join(counts)}"))
+    return Group(*lines, *(Text(problem, "yellow") for problem in status.problems))

@@ -23,16 +23,26 @@ Readers = Mapping[str, Callable[[str], Any]]
 MAX_BYTES = 1_000_000
 
 
+def spell_key(written: str) -> str:
+    return written.strip().casefold().replace("-", "_")
+
+
+def _line(node: Node) -> int:
+    return int(node.start_mark.line + 1) if node.start_mark else 0
+
+
 @dataclass(frozen=True)
 class Value:
     file: Path
+    # 0 for what was set through the API.
     line: int
     path: str
     node: Node
 
     def fail(self, cause: str) -> NoReturn:
         where = f"{self.path}: " if self.path else ""
-        raise MaelstromError(f"{self.file}, line {self.line}: {where}{cause}")
+        place = f"{self.file}, line {self.line}: " if self.line else ""
+        raise MaelstromError(f"{place}{where}{cause}")
 
     @property
     def is_empty(self) -> bool:
@@ -52,9 +62,7 @@ class Value:
         """The entries of a list. A lone value counts as a list of one."""
         if not isinstance(self.node, SequenceNode):
             return [] if self.is_empty else [self]
-        return [
-            Value(self.file, node.start_mark.line + 1, self.path, node) for node in self.node.value
-        ]
+        return [Value(self.file, _line(node), self.path, node) for node in self.node.value]
 
     def entries(self, spell: Callable[[str], str] = str) -> dict[str, "Value"]:
         if self.is_empty:
@@ -63,7 +71,7 @@ class Value:
             self.fail("expected keys with values, each written `key: value`")
         found: dict[str, Value] = {}
         for key, node in self.node.value:
-            line = key.start_mark.line + 1
+            line = _line(key)
             if not isinstance(key, ScalarNode):
                 Value(self.file, line, self.path, key).fail("a key must be a plain word")
             name = spell(key.value)
@@ -74,7 +82,7 @@ class Value:
         return found
 
     def section(self, required: Collection[str] = (), optional: Collection[str] = ()) -> "Section":
-        found = self.entries(lambda key: key.strip().casefold().replace("-", "_"))
+        found = self.entries(spell_key)
         known = list(dict.fromkeys([*required, *optional]))
         for name, value in found.items():
             if name not in known:
@@ -118,7 +126,7 @@ def _decode(data: bytes) -> str:
         return data.decode("cp1252", errors="replace")
 
 
-def load(file: Path) -> Value:
+def read(file: Path) -> str:
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
@@ -126,8 +134,11 @@ def load(file: Path) -> Value:
         raise MaelstromError(f"cannot read {file}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise MaelstromError(f"{file} is longer than {MAX_BYTES} bytes")
+    return _decode(data)
 
-    lines = _decode(data).replace("\N{NO-BREAK SPACE}", " ").splitlines()
+
+def parse(file: Path, content: str) -> Value:
+    lines = content.replace("\N{NO-BREAK SPACE}", " ").splitlines()
     text = "".join(line.rstrip() + "\n" for line in lines)
     try:
         node = YAML(typ="safe", pure=True).compose(text)
@@ -146,4 +157,4 @@ def load(file: Path) -> Value:
         raise MaelstromError(f"{file} is nested too deeply") from None
     if node is None:
         raise MaelstromError(f"{file} is empty")
-    return Value(file, node.start_mark.line + 1, "", node)
+    return Value(file, _line(node), "", node)

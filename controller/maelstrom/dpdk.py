@@ -1,5 +1,6 @@
 """Starting the `dpdk` target's switch, and what it takes on its control socket."""
 
+import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,9 +13,12 @@ _TIMEOUT = 5
 
 def missing_tools() -> list[str]:
     try:
-        paths.binary(PROGRAM)
+        program = paths.binary(PROGRAM)
     except MaelstromError:
         return [PROGRAM]
+    # A wheel's program is linked to the DPDK of the machine that built it.
+    if paths.INSTALLED and subprocess.run([program, "--version"], capture_output=True).returncode:
+        return [f"the DPDK libraries that {program} was built with"]
     return []
 
 

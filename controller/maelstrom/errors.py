@@ -3,3 +3,11 @@
 
 class MaelstromError(Exception):
     """Says what was wrong, where, and what to do. The command line prints it without a trace."""
+
+
+class NotFound(MaelstromError):
+    """There is no such peer."""
+
+
+class Conflict(MaelstromError):
+    """The request is sound, but clashes with how things stand."""

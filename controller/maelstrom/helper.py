@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from maelstrom import lines
+from maelstrom import lines, paths
 from maelstrom.codes import spell
 from maelstrom.lines import Json
 from maelstrom.site import Interfaces
@@ -14,7 +14,7 @@ from maelstrom.state import State
 
 
 def configuration(state: State) -> Json:
-    site, attachment = state.site, state.site.attachment
+    site, attachment = state.in_force, state.site.attachment
     attach: Json
     if isinstance(attachment, Interfaces):
         attach = {"mode": "tap", **asdict(attachment)}
@@ -33,6 +33,8 @@ def configuration(state: State) -> Json:
             "reorder_us": round(site.recovery.reorder * 1e6),
             "injection_pps": site.recovery.injection_rate,
         },
+        "observe": site.mode == "observe",
+        "bypass_file": paths.bypass_file(site.name),
         "prefixes": site.prefixes,
         "exclude": [asdict(rule) for rule in site.exclusions],
         "peers": [
@@ -47,6 +49,10 @@ def configuration(state: State) -> Json:
                 "flush_age_us": round(peer.flush_age * 1e6),
                 "budget_bps": peer.budget,
                 "resets": state.resets.get(peer.name, 0),
+                "by_size": peer.by_size,
+                "muted": peer.muted,
+                "yields": peer.yields,
+                "key": peer.key,
             }
             for peer in site.peers
         ],
@@ -67,6 +73,9 @@ class Helper:
 
     async def configure(self, config: Json) -> None:
         await self._ask(10, op="configure", config=config)
+
+    async def flush(self, peers: list[str]) -> None:
+        await self._ask(1, op="flush", peers=peers)
 
     async def status(self) -> Json:
         status: Json = (await self._ask(1, op="status"))["status"]

@@ -1,4 +1,4 @@
-"""Requests and answers as lines of JSON on a Unix socket: how helper and controller are reached."""
+"""Requests and answers as lines of JSON on a Unix socket: how the Rust programs are reached."""
 
 import json
 import socket

@@ -1,4 +1,4 @@
-"""Where programs, pipelines and sockets are."""
+"""Where programs, pipelines, sockets and saved state are."""
 
 import os
 import shutil
@@ -6,25 +6,58 @@ from pathlib import Path
 
 from maelstrom.errors import MaelstromError
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+# A wheel carries the checkout's folders that are needed at run time, and the programs.
+_BUNDLE = Path(__file__).resolve().parent / "bundle"
+INSTALLED = _BUNDLE.is_dir()
+ROOT = _BUNDLE if INSTALLED else Path(__file__).resolve().parents[2]
 
 
 def binary(name: str) -> Path:
-    """Find one of the Rust programs: the checkout's own build, else one on PATH."""
-    built = CHECKOUT / "helper/target/release" / name
+    """Find one of the Rust programs: our own build, else one on PATH."""
+    built = ROOT / ("bin" if INSTALLED else "helper/target/release") / name
     if built.exists():
         return built
     if installed := shutil.which(name):
         return Path(installed)
-    raise MaelstromError(f"{name} is not built: run `make setup` in {CHECKOUT}")
+    cure = "this wheel was built without it" if INSTALLED else f"run `make setup` in {ROOT}"
+    raise MaelstromError(f"{name} is not built: {cure}")
 
 
 def pipeline_dir(target: str) -> Path:
-    return CHECKOUT / "build" / target
+    if INSTALLED:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "maelstrom", target)
+    return ROOT / "build" / target
 
 
 def run_dir() -> Path:
     return Path(os.environ.get("MAELSTROM_RUN_DIR") or "/run/maelstrom")
+
+
+def passing_state_dir(site: str) -> Path:
+    """For a site that is not meant to outlast a reboot, such as the lab's."""
+    return run_dir() / site / "state"
+
+
+def state_dir(site: str) -> Path:
+    passing, chosen = passing_state_dir(site), os.environ.get("MAELSTROM_STATE_DIR")
+    if os.path.isdir(passing) or (os.environ.get("MAELSTROM_RUN_DIR") and not chosen):
+        return passing
+    return Path(chosen or "/var/lib/maelstrom", site)
+
+
+def state_file(site: str) -> Path:
+    return state_dir(site) / "state.json"
+
+
+def bypass_file(site: str) -> Path:
+    return state_dir(site).absolute() / "bypass"
+
+
+def known_sites() -> list[str]:
+    """Those that have run on this machine, whether or not they do now."""
+    lasting = state_dir("?").parent
+    files = [*run_dir().glob("*/state/state.json"), *lasting.glob("*/state.json")]
+    return sorted({file.parts[-3 if file.parts[-2] == "state" else -2] for file in files})
 
 
 def helper_socket(site: str) -> Path:

@@ -1,21 +1,24 @@
-"""The one writer to the switch and the helper. It keeps both at the desired state."""
+"""The one writer to the switch and the helper. It keeps both at the desired state.
+
+Its caller makes one call at a time.
+"""
 
 import asyncio
 import contextlib
-import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
 from maelstrom import helper, report
 from maelstrom.dataplane import DataPlane, Link
-from maelstrom.errors import MaelstromError
+from maelstrom.errors import Conflict, MaelstromError
 from maelstrom.helper import Helper
 from maelstrom.lines import Json, Unreachable
-from maelstrom.state import State, Store
+from maelstrom.state import State
+from maelstrom.store import Store
 
-log = logging.getLogger(__name__)
-
-# A part that has come back, or a peer that has answered, is noticed within this time.
-PERIOD = 0.2
+# The helper's ticks in a sweep are this far apart, and each brings a quarter of a second of this.
+_SWEEP_TICK = 0.0005
+_SWEEP_BUDGET = 32 << 20
 
 
 class Reconciler:
@@ -23,57 +26,67 @@ class Reconciler:
         self._store = store
         self._plane = plane
         self._helper = helper
-        self._lock = asyncio.Lock()
-        self._health = report.Health()
+        self.health = report.Health()
 
-    async def run(self) -> None:
-        try:
-            while True:
-                async with self._lock:
-                    await self._step(self._store.read())
-                await asyncio.sleep(PERIOD)
-        finally:
-            await self._plane.close()
-
-    async def change(self, edit: Callable[[State], State]) -> None:
-        """Make a change, or raise and leave all as it was. A part that is down gets it later."""
-        async with self._lock:
-            state = edit(self._store.read())
-            await self._step(state)
-            if refusal := self._health.refusal:
-                await self._step(self._store.read())
-                raise MaelstromError(refusal)
-            self._store.write(state)
-
-    async def status(self) -> Json:
-        async with self._lock:
-            state = self._store.read()
-            await self._step(state)
-            counters: Json = {}
-            if self._health.switch_up:
-                with contextlib.suppress(MaelstromError):
-                    counters = await self._plane.counters(state)
-            return report.compose(state, self._health, counters)
-
-    async def _step(self, state: State) -> None:
+    async def step(self, state: State | None = None) -> None:
         health = report.Health()
         try:
-            await self._converge(state, health)
+            await self._converge(state or self._store.read(), health)
         except MaelstromError as error:
             health.refusal = str(error)
-        for problem in health.problems:
-            if problem not in self._health.problems:
-                log.warning("%s", problem)
-        if health.ready and not self._health.ready:
-            log.info("site %s is configured", state.site.name)
-        self._health = health
+        self.health = health
+
+    async def check(self, state: State) -> None:
+        with contextlib.suppress(Unreachable):
+            await self._helper.check(helper.configuration(state))
+
+    async def commit(self, state: State) -> None:
+        """Make a change, or raise and leave all as it was. A part that is down gets it later."""
+        try:
+            await self.step(state)
+            if self.health.refusal:
+                raise MaelstromError(self.health.refusal)
+            self._store.write(state)
+        except MaelstromError:
+            await self.step()
+            raise
+
+    async def flush(self, names: list[str]) -> None:
+        """Fire the part-filled bins of these channels, whatever their age and the budget."""
+        await self.step()
+        if not self.health.ready:
+            raise Conflict(f"cannot flush: {'; '.join(self.health.problems)}")
+        state = self._store.read()
+        if not state.site.target.has_switch:
+            return await self._helper.flush(names)
+
+        site = state.in_force
+        eager = tuple(
+            replace(peer, auto=False, flush_age=0, budget=_SWEEP_BUDGET)
+            if peer.name in names
+            else peer
+            for peer in site.peers
+        )
+        await self._plane.apply(replace(state, site=replace(site, peers=eager)), None)
+        await self._helper.flush(names)
+        codes = (peer.code for peer in eager if peer.code and peer.name in names)
+        ticks = max((max(code.interleaves) for code in codes), default=0)
+        await asyncio.sleep(2 * ticks * _SWEEP_TICK + 0.02)
+
+    async def counters(self) -> Json:
+        if self.health.switch_up:
+            try:
+                return await self._plane.counters(self._store.read())
+            except MaelstromError:
+                self.health.switch_up = False
+        return {}
 
     async def _converge(self, state: State, health: report.Health) -> None:
         @contextlib.contextmanager
         def unless_down() -> Iterator[None]:
             try:
                 yield
-            except Unreachable as error:
+            except (Unreachable, Conflict) as error:
                 health.down.append(str(error))
 
         with unless_down():
@@ -86,7 +99,7 @@ class Reconciler:
         with unless_down():
             status = await self._helper.status()
             if status["digest"] == config["digest"]:
-                links = {n: Link(p["alive"], p["next_hop"]) for n, p in status["peers"].items()}
+                links = {n: Link(p["sending"], p["next_hop"]) for n, p in status["peers"].items()}
             else:
                 await self._helper.check(config)
             health.helper = status

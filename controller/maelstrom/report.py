@@ -7,11 +7,26 @@ from maelstrom.lines import Json
 from maelstrom.site import Peer
 from maelstrom.state import State
 
-SENT = ("packets", "bytes", "repair_segments", "repair_bytes", "flushes")
-RECEIVED = (
-    *("packets", "bytes", "repair_segments", "repair_bytes"),
-    *("members", "lost", "recovered", "unrecovered", "bursts", "longest_burst"),
-)
+_TRAFFIC = ("packets", "bytes", "repair_segments", "repair_bytes")
+_FATES = ("members", "lost", "recovered", "unrecovered", "late_originals", "bursts")
+_NO_BUCKETS = {"bounds": [], "counts": [], "sum": 0}
+# A peer that the helper has not told of.
+_UNSEEN: Json = {
+    "alive": False,
+    "hears_us": False,
+    "sending": False,
+    "next_hop": None,
+    "report": None,
+    "path": {
+        **dict.fromkeys(("prefixes_differ", "long_packets_vanish", "detour"), False),
+        **dict.fromkeys(("eligible", "fragments", "named", "spanned"), 0),
+    },
+    "sent": {"epoch": None, **dict.fromkeys((*_TRAFFIC, "flushes"), 0)},
+    "received": {
+        **dict.fromkeys((*_TRAFFIC, *_FATES, "longest_burst"), 0),
+        **dict.fromkeys(("burst_lengths", "latency_us"), _NO_BUCKETS),
+    },
+}
 
 
 @dataclass
@@ -27,12 +42,13 @@ class Health:
 
     @property
     def problems(self) -> list[str]:
-        return [*self.down, self.refusal] if self.refusal else self.down
+        found = [*self.down, self.refusal] if self.refusal else self.down
+        if self.helper and self.helper["fault"]:
+            return [*found, f"the helper waits, since {self.helper['fault']}"]
+        return found
 
 
 def _peer_problem(peer: Peer, seen: Json) -> str | None:
-    if not peer.code or not seen:
-        return None
     if not seen["next_hop"]:
         return f"peer {peer.name}: no next hop yet; check edge.gateway and edge.vlan"
     if not seen["alive"] and not peer.one_way:
@@ -42,35 +58,51 @@ def _peer_problem(peer: Peer, seen: Json) -> str | None:
     return None
 
 
-def compose(state: State, health: Health, switch: Json) -> Json:
-    site, helper = state.site, health.helper or {}
-    problems = list(health.problems)
+def _channel_state(state: State, peer: Peer, seen: Json) -> str:
+    if not peer.code:
+        return "off"
+    if state.bypass:
+        return "in bypass"
+    if seen["report"] and seen["report"]["bypass"]:
+        return "peer in bypass"
+    if not seen["protecting"]:
+        return "held"
+    return "measuring" if peer.yields else "protecting"
+
+
+def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> Json:
+    site, helper = state.in_force, health.helper or {}
+    problems = list(troubles)
     peers = {}
     for peer in site.peers:
-        seen = helper.get("peers", {}).get(peer.name, {})
-        alive = seen.get("alive", False)
-        encoding = peer.code and seen.get("next_hop") and (alive or peer.one_way)
+        told = helper.get("peers", {}).get(peer.name, {})
+        seen = _UNSEEN | told
+        seen["protecting"] = bool(seen.pop("sending") and seen["next_hop"])
+        if site.target.has_switch:
+            seen |= {"protecting": False} | switch.get("peers", {}).get(peer.name, {})
+        tuning = state.tunings.get(peer.name)
         peers[peer.name] = {
             "address": str(peer.address),
             "channel": peer.channel,
-            "code": spell(peer.code),
-            "protecting": bool(encoding) and not site.target.has_switch,
-            "alive": alive,
-            "sent": {"epoch": None, **dict.fromkeys(SENT, 0)},
-            "received": dict.fromkeys(RECEIVED, 0),
+            "code": "auto" if peer.auto else spell(peer.code),
+            "code_in_use": spell(peer.code),
+            "state": _channel_state(state, peer, seen),
+            "tuned_for": tuning and tuning.loss,
             **seen,
-            **switch.get("peers", {}).get(peer.name, {}),
         }
-        if problem := _peer_problem(peer, seen):
+        if peer.code and told and (problem := _peer_problem(peer, seen)):
             problems.append(problem)
     return {
         "site": site.name,
         "target": site.target.name,
         "version": state.version,
+        "mode": site.mode,
+        "bypass": state.bypass,
         "ready": health.ready,
         "problems": problems,
         "helper": {"up": health.helper is not None},
         "switch": {"up": health.switch_up},
+        "stranger": helper.get("stranger"),
         "unprotected": switch.get("unprotected", helper.get("unprotected", {})),
         "dropped": helper.get("dropped", {}) | switch.get("dropped", {}),
         "peers": peers,

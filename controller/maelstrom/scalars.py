@@ -64,6 +64,12 @@ def target(text: str) -> Target:
     return TARGETS[text.casefold()]
 
 
+def mode(text: str) -> str:
+    if text.casefold() not in ("protect", "observe"):
+        raise ValueError(f"{text!r} is neither protect nor observe")
+    return text.casefold()
+
+
 def address(text: str) -> Address:
     if "/" in text:
         raise ValueError(f"write the address {text!r} without a prefix length")

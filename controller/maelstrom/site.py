@@ -1,7 +1,7 @@
 """A site's configuration. docs/site-file.md describes each field."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import Path
 
@@ -40,6 +40,22 @@ class Interfaces:
 
 
 @dataclass(frozen=True)
+class Tls:
+    cert: Path
+    key: Path
+    ca: Path | None = None
+
+
+@dataclass(frozen=True)
+class Api:
+    listen: tuple[str, int] | None = ("127.0.0.1", 9235)
+    token: str | None = field(default=None, repr=False)
+    tls: Tls | None = None
+    # Whether the site file says any of this.
+    chosen: bool = False
+
+
+@dataclass(frozen=True)
 class Switch:
     helper_interface: str
     lan: int = 1
@@ -48,6 +64,7 @@ class Switch:
     address: str = "127.0.0.1:9559"
     device_id: int = 1
     pipeline: Path | None = None
+    tls: Tls | None = None
     # For the walk: the coder pipe's loopback ports, and the one that finished repairs return by.
     loopbacks: tuple[int, ...] = (8, 9, 10)
     return_port: int = 4
@@ -88,6 +105,15 @@ class Peer:
     one_way: bool = False
     flush_age: float = 0.01
     budget: int = 1_000_000
+    by_size: bool = False
+    key_file: Path | None = None
+    key: str | None = field(default=None, repr=False)
+    # With `auto`, `code` is only the one to start with.
+    auto: bool = False
+    max_overhead: float = 0.25
+    # These two are the tuner's: no repairs are sent, and the peer is asked to inject nothing.
+    muted: bool = False
+    yields: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,6 +128,22 @@ class Site:
     repairs: Repairs = Repairs()
     exclude: tuple[Exclusion, ...] = ()
     protect_bfd: bool = False
+    mode: str = "protect"
+    api: Api = Api()
+    # Two interfaces, each of which goes down when the other loses its carrier.
+    carrier: tuple[str, str] | None = None
+
+    @property
+    def fixed_at_start(self) -> object:
+        return self.name, self.target, self.attachment, self.api, self.carrier
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that it names."""
+        switch = self.attachment if isinstance(self.attachment, Switch) else Switch("")
+        certificates = (vars(tls).values() for tls in (switch.tls, self.api.tls) if tls)
+        named = [switch.pipeline, *(peer.key_file for peer in self.peers)]
+        return [file for files in (named, *certificates) for file in files if file]
 
     @property
     def exclusions(self) -> tuple[Exclusion, ...]:

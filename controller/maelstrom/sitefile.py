@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from maelstrom import attachment, document, scalars, units
-from maelstrom.codes import Code, parse_code
+from maelstrom import attachment, document, scalars, security, units
+from maelstrom.codes import AUTO, START_CODE, Code, is_auto, parse_choice
 from maelstrom.document import Readers, Value
 from maelstrom.errors import MaelstromError
 from maelstrom.scalars import integer, within
@@ -13,6 +14,7 @@ from maelstrom.site import (
     PROTOCOLS_WITH_PORTS,
     Edge,
     Exclusion,
+    Interfaces,
     Peer,
     Prefix,
     Recovery,
@@ -51,6 +53,8 @@ _PEER: Readers = {
     "one_way": scalars.boolean,
     "flush_age": within(units.parse_duration, 0.001, 10.0, "1ms to 10s"),
     "budget": within(units.parse_rate, 0, 10**10, "0 to 10Gbit/s"),
+    "by_size": scalars.boolean,
+    "max_overhead": within(units.parse_fraction, 0.01, 1.0, "1% to 100%"),
 }
 _EXCLUSION: Readers = {
     "prefix": scalars.prefix,
@@ -76,7 +80,8 @@ class _Prefixes:
                 value.fail(f"a site file holds at most {MAX_PREFIXES} prefixes in all")
             for other, where in self._taken:
                 if other.version == prefix.version and other.overlaps(prefix):
-                    value.fail(f"{prefix} overlaps {other} ({where.path}, line {where.line})")
+                    line = f", line {where.line}" if where.line else ""
+                    value.fail(f"{prefix} overlaps {other} ({where.path}{line})")
             self._taken.append((prefix, value))
         return tuple(prefix for prefix, _ in self._taken[first:])
 
@@ -96,7 +101,7 @@ def _edge(value: Value) -> Edge:
 
 def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
     def read_code(text: str) -> Code | None:
-        code = parse_code(text)
+        code = parse_choice(text)
         site.target.check_code(code)
         return code
 
@@ -109,8 +114,18 @@ def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
             scalars.name(name)
         except ValueError as error:
             value.fail(str(error))
-        section = value.section(["address", "prefixes"], [*_PEER, "code"])
-        fields = section.read({**_PEER, "code": read_code})
+        section = value.section(["address", "prefixes"], [*_PEER, "code", "key_file"])
+        auto = is_auto(section.read({"code": str}).get("code", AUTO))
+        fields: dict[str, Any] = {
+            "code": START_CODE,
+            "auto": auto,
+            "by_size": auto and not site.target.has_switch,
+        }
+        fields |= section.read({**_PEER, "code": read_code})
+        if fields["by_size"] and site.target.has_switch:
+            section["by_size"].fail("only the linux target keeps bins by size")
+        if "key_file" in section.found:
+            fields |= security.key(section["key_file"])
         peer = Peer(name, channel, prefixes=prefixes.take(section["prefixes"]), **fields)
         if peer.address.version != site.edge.address.version:
             section["address"].fail(f"must be IPv{site.edge.address.version}, like edge.address")
@@ -139,15 +154,48 @@ def _exclusions(listed: Value) -> tuple[Exclusion, ...]:
     return tuple(rules)
 
 
-def load(file: Path, check_interface: Callable[[str], object] = str) -> Site:
-    """`check_interface` may refuse a name that this machine does not have."""
-    root = document.load(file)
-    # Before the keys, since a later format may have others.
+def load(file: Path) -> Site:
+    return read(document.parse(file, document.read(file)))
+
+
+def site_name(file: Path) -> str:
+    root = document.parse(file, document.read(file))
+    found = root.entries(document.spell_key).get("site")
+    return found.parse(scalars.name) if found else read(root).name
+
+
+def interfaces(file: Path) -> Interfaces:
+    """The linux target's ports alone, so that no mistake elsewhere keeps the link down."""
+    root = document.parse(file, document.read(file))
+    top = root.section(["target"], root.entries(document.spell_key))
+    if (target := top["target"].parse(scalars.target)).has_switch:
+        top["target"].fail(f"on {target.name} the switch forwards, not the kernel")
+    return attachment.interfaces(top)
+
+
+def check_format(root: Value) -> None:
+    """This comes before the keys, since a later format may have others."""
     if (version := root.entries(str.casefold).get("version")) and version.parse(str) != str(FORMAT):
         version.fail(f"this release reads format {FORMAT}, not {version.parse(str)}")
+
+
+def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
+    """`check_interface` may refuse a name that this machine does not have."""
+    check_format(root)
     top = root.section(
         ["version", "site", "target", "edge", "prefixes"],
-        ["ports", "switch", "helper", "repairs", "peers", "exclude", "protect_bfd"],
+        [
+            "ports",
+            "switch",
+            "helper",
+            "repairs",
+            "peers",
+            "exclude",
+            "protect_bfd",
+            "mode",
+            "api",
+            "carrier",
+        ],
     )
     target = top["target"].parse(scalars.target)
     helper = top["helper"].section(optional=[*_RECOVERY, "interface"])
@@ -161,10 +209,12 @@ def load(file: Path, check_interface: Callable[[str], object] = str) -> Site:
         recovery=Recovery(**helper.read(_RECOVERY)),
         repairs=Repairs(**top["repairs"].section(optional=_REPAIRS).read(_REPAIRS)),
         exclude=_exclusions(top["exclude"]),
-        **top.read({"protect_bfd": scalars.boolean}),
+        api=security.api(top["api"]),
+        **top.read({"protect_bfd": scalars.boolean, "mode": scalars.mode}),
     )
-    site = replace(site, peers=_peers(top["peers"], site, prefixes))
+    carrier = attachment.carrier(top["carrier"], site.attachment)
+    site = replace(site, peers=_peers(top["peers"], site, prefixes), carrier=carrier)
     named = [helper["interface"]] if target.has_switch else top["ports"].entries().values()
-    for value in named:
+    for value in [*named, *(top["carrier"].items() if carrier else [])]:
         value.parse(check_interface)
     return site

@@ -1,58 +1,88 @@
 """The desired state: everything that the reconciler makes true."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Protocol
+from functools import cached_property
 
-from maelstrom.errors import MaelstromError
-from maelstrom.site import Site
+from maelstrom.codes import Code
+from maelstrom.configuration import Configuration
+from maelstrom.errors import NotFound
+from maelstrom.site import Peer, Site
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What `auto` has chosen for a channel."""
+
+    code: Code
+    delayed: bool = False
+    # The loss and burst length that the code is meant for. None until the peer's reports tell.
+    loss: float | None = None
+    burst: float = 1
+    # These two follow the overhead from moment to moment, and are not saved.
+    budget: int = 0
+    muted: bool = False
 
 
 @dataclass(frozen=True)
 class State:
     site: Site
-    # Rises with every change.
+    # Rises with every change by an operator.
     version: int = 1
     # How often each peer's bins were reset. A new count starts a new epoch.
     resets: Mapping[str, int] = field(default_factory=dict)
+    tunings: Mapping[str, Tuning] = field(default_factory=dict)
+    bypass: bool = False
+    # What `site` was read from.
+    configuration: Configuration | None = None
 
-    def with_site(self, site: Site) -> "State":
-        return replace(self, site=site, version=self.version + 1)
+    @cached_property
+    def in_force(self) -> Site:
+        """The site, with each `auto` replaced by what it stands for now."""
 
-    def with_reset(self, names: list[str]) -> "State":
-        known = [peer.name for peer in self.site.peers]
-        for name in names:
-            if name not in known:
-                raise MaelstromError(f"there is no peer {name!r}; the peers are {', '.join(known)}")
-        counts = {name: self.resets.get(name, 0) + 1 for name in names or known}
+        def tuned(peer: Peer) -> Peer:
+            if not peer.auto:
+                return peer
+            if not (tuning := self.tunings.get(peer.name)):
+                return replace(peer, budget=0)
+            return replace(
+                peer,
+                code=tuning.code,
+                delayed=tuning.delayed,
+                budget=tuning.budget,
+                muted=tuning.muted,
+                yields=tuning.loss == 0,
+            )
+
+        return replace(self.site, peers=tuple(map(tuned, self.site.peers)))
+
+    def peer(self, name: str) -> Peer:
+        peers = {peer.name: peer for peer in self.site.peers}
+        if name not in peers:
+            raise NotFound(f"there is no peer {name!r}; the peers are {', '.join(peers) or 'none'}")
+        return peers[name]
+
+    def named(self, names: Iterable[str]) -> list[str]:
+        """These peers, or all if none is named."""
+        return [self.peer(name).name for name in names] or [peer.name for peer in self.site.peers]
+
+    def with_site(self, site: Site, configuration: Configuration | None = None) -> "State":
+        new = replace(
+            self,
+            site=site,
+            version=self.version + 1,
+            resets={p.name: self.resets[p.name] for p in site.peers if p.name in self.resets},
+            tunings={
+                p.name: self.tunings[p.name]
+                for p in site.peers
+                if p.auto and p.name in self.tunings
+            },
+            configuration=configuration and configuration.numbered(site),
+        )
+        # What was tuned for the old site may not fit beside the new one's codes.
+        fits = site.target.fits(peer.code for peer in new.in_force.peers)
+        return new if fits else replace(new, tunings={})
+
+    def with_reset(self, names: Iterable[str]) -> "State":
+        counts = {name: self.resets.get(name, 0) + 1 for name in self.named(names)}
         return replace(self, resets={**self.resets, **counts}, version=self.version + 1)
-
-
-class Store(Protocol):
-    def read(self) -> State: ...
-
-    def write(self, state: State) -> None: ...
-
-
-class RunDirStore:
-    """Takes the site from its file, and keeps the rest for as long as a helper keeps its own."""
-
-    def __init__(self, file: Path, site: Site) -> None:
-        self._file = file
-        try:
-            saved = json.loads(file.read_text())
-            self._state = State(site, int(saved["version"]) + 1, dict(saved["resets"]))
-        except (OSError, ValueError, KeyError, TypeError):
-            # Starting afresh costs no more than one reset of the bins.
-            self._state = State(site)
-
-    def read(self) -> State:
-        return self._state
-
-    def write(self, state: State) -> None:
-        draft = self._file.with_suffix(".new")
-        draft.write_text(json.dumps({"version": state.version, "resets": state.resets}))
-        draft.replace(self._file)
-        self._state = state

@@ -7,6 +7,9 @@ from maelstrom import cells
 from maelstrom.codes import MAX_SPAN, Code
 from maelstrom.errors import MaelstromError
 
+# The ports of one of a Tofino's pipes.
+MAX_LOOPBACKS = 16
+
 
 @dataclass(frozen=True)
 class Target:
@@ -31,6 +34,11 @@ class Target:
                 f"{code}: interleaves go up to {self.max_interleave} on the {self.name} target"
             )
         self.check_together([code])
+
+    def fits(self, codes: Iterable[Code | None]) -> bool:
+        chosen = [code for code in codes if code]
+        narrow = all(max(code.interleaves) <= self.max_interleave for code in chosen)
+        return narrow and not (self.walks and cells.needed(chosen) > cells.CELLS)
 
     def check_together(self, codes: Iterable[Code | None]) -> None:
         if self.walks and (needed := cells.needed(filter(None, codes))) > cells.CELLS:

@@ -17,7 +17,7 @@ from maelstrom.targets import TARGETS
 
 
 def committed(target):
-    return finsy.P4Schema(paths.CHECKOUT / "targets" / target / compiler.P4INFO)
+    return finsy.P4Schema(paths.ROOT / "targets" / target / compiler.P4INFO)
 
 
 def outline(schema):
@@ -78,7 +78,7 @@ def test_every_pipeline_has_the_same_names():
 @pytest.mark.parametrize("target", ["bmv2", "dpdk"])
 @pytest.mark.parametrize("addresses", [("10.1.0.253", "10.2.0.253"), ("fd00::1", "fd00::2")])
 def test_entries_at_the_site_files_limits_fit_the_p4info(addresses, target):
-    site = sitefile.load(paths.CHECKOUT / "targets/linux/site.yaml")
+    site = sitefile.load(paths.ROOT / "targets/linux/site.yaml")
     own, remote = map(ip_address, addresses)
     peer = replace(site.peers[0], address=remote, code=Code(64, (1, 2, 127, 128)))
     peer = replace(peer, flush_age=10, budget=10**10)

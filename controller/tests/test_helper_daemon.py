@@ -171,7 +171,7 @@ def from_peer(payload):
     return from_router(IP(src=PEER, dst=EDGE, ttl=253) / UDP(sport=49152, dport=6235) / payload)
 
 
-HEARTBEAT = from_peer(bytes([1, 2, 0, 0, 0, 9, 0, 1]) + bytes(24))
+HEARTBEAT = from_peer(bytes([1, 2, 0, 0, 0, 9, 0, 1]) + bytes(36))
 GATEWAY_IS_AT = from_router(ARP(op="is-at", hwsrc=GATEWAY_MAC, psrc=GATEWAY, pdst=EDGE))
 
 

@@ -12,7 +12,7 @@ from maelstrom.errors import MaelstromError
 
 pytestmark = pytest.mark.root
 
-SAMPLE = (paths.CHECKOUT / "targets/linux/site.yaml").read_text()
+SAMPLE = (paths.ROOT / "targets/linux/site.yaml").read_text()
 ONE_WAY = SAMPLE + "    one_way: true\n"
 PORTS = "; ".join(
     f"ip link add {name} up type veth peer name {name}-far; ip link set {name}-far up"

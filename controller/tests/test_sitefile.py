@@ -8,7 +8,7 @@ from maelstrom.codes import Code
 from maelstrom.errors import MaelstromError
 from maelstrom.site import Exclusion, Interfaces, Switch
 
-SAMPLE = (paths.CHECKOUT / "targets/linux/site.yaml").read_text()
+SAMPLE = (paths.ROOT / "targets/linux/site.yaml").read_text()
 ON_BMV2 = SAMPLE.replace("target: linux", "target: bmv2").replace(
     "ports:\n  lan: lan0\n  wan: wan0", "helper:\n  interface: helper0\n"
 )
@@ -36,7 +36,7 @@ def test_the_sample(load):
 
 
 def test_the_manuals_example_reads_like_the_sample(load):
-    manual = (paths.CHECKOUT / "docs/site-file.md").read_text()
+    manual = (paths.ROOT / "docs/site-file.md").read_text()
     assert load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1]) == load(SAMPLE)
 
 

@@ -17,7 +17,7 @@ from maelstrom.switch import entries, stratum, tables, walk
 from maelstrom.switch.entries import Entry
 from maelstrom.switch.layout import Intent
 
-FOLDER = paths.CHECKOUT / "targets/tofino"
+FOLDER = paths.ROOT / "targets/tofino"
 SAMPLE = (FOLDER / "site.yaml").read_text()
 
 

@@ -13,6 +13,7 @@ import click
 from maelstrom import paths
 from maelstrom_lab import bench, display, edges, emulator, layout, lifecycle, options, overhead
 from maelstrom_lab import demo as demo_runs
+from maelstrom_lab import tuning as tuning_runs
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import LabSettings, LinkSettings
 
@@ -172,6 +173,23 @@ def benchmark(target: tuple[str, ...] | None, seconds: int, rounds: int, as_json
 
 
 @lab.command()
+@click.option("--target", default="linux", type=click.Choice(list(edges.EDGES)), show_default=True)
+@click.option("--only", multiple=True, type=click.Choice(list(tuning_runs.PARTS)))
+@click.option("--warm-up", type=click.IntRange(0, 600), default=15, help="Seconds left out.")
+@click.option("--seconds", type=click.IntRange(1, 600), default=30, help="Of each measurement.")
+@options.as_json
+def tuning(target: str, only: tuple[str, ...], warm_up: int, seconds: int, as_json: bool) -> None:
+    """Measure `auto` beside bare BBR, in labs of its own. All of it takes 14 minutes."""
+    _enter()
+    os.environ["MAELSTROM_RUN_DIR"] = str(paths.run_dir() / "bench")
+    runs = tuning_runs.Bench(
+        target, warm_up, seconds, lambda text: click.echo(f"Measuring {text}", err=True)
+    )
+    result = {name: list(tuning_runs.PARTS[name](runs)) for name in only or tuning_runs.PARTS}
+    (_print_json if as_json else display.tuning)(result)
+
+
+@lab.command()
 @options.as_json
 def down(as_json: bool) -> None:
     """End the lab and every program that runs in it."""
@@ -185,17 +203,21 @@ def down(as_json: bool) -> None:
 
 @click.command()
 @options.target
+@options.code
 @options.as_json
-def demo(target: tuple[str, ...] | None, as_json: bool) -> None:
-    """Show TCP collapsing on a lossy long link, and holding its rate with Maelstrom."""
+def demo(target: tuple[str, ...] | None, code: str | None, as_json: bool) -> None:
+    """Show TCP collapsing on a lossy long link, and holding its rate with Maelstrom.
+
+    The code is auto, unless another is given.
+    """
     _enter()
     # A lab of its own, beside any that the user has up.
     os.environ["MAELSTROM_RUN_DIR"] = str(paths.run_dir() / "demo")
-    settings = demo_runs.settings_for(options.targets_for(2, target))
+    settings = demo_runs.settings_for(options.targets_for(2, target), code)
     lifecycle.check(settings)
     click.echo(
         f"One TCP flow over {display.link(settings.link)} each way, on the "
-        f"{display.targets(settings.targets)} target. This takes about 80 s.",
+        f"{display.targets(settings.targets)} target. This takes about 100 s.",
         err=True,
     )
     with display.demo_progress() as progress:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from maelstrom.codes import AUTO
 from maelstrom.errors import MaelstromError
-from maelstrom_lab import emulator, lifecycle
+from maelstrom_lab import emulator, latency, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.edges import EDGES
 from maelstrom_lab.lab import Lab
@@ -16,6 +17,9 @@ from maelstrom_lab.traffic import Flow, has_congestion_control
 # Slow start flatters a flow that is about to collapse, and penalises one that is not.
 WARM_UP = 5
 MEASURED = 12
+# The thin stream's warm-up and measurement, and the share of the link that is in use beside it.
+_THIN = (4, 7)
+_BESIDE = 0.1
 # Longer than a round trip with both queues full.
 _DRAIN = 0.5
 # Without loss, CUBIC uses at least this much of the link.
@@ -42,24 +46,32 @@ CASES = (
 Progress = Callable[[Case, int, float], None]
 
 
-def settings_for(targets: tuple[str, ...]) -> LabSettings:
+def settings_for(targets: tuple[str, ...], code: str | None) -> LabSettings:
     rate = min(EDGES[target].demo_rate for target in targets)
-    return LabSettings(targets, link=LinkSettings(rate=rate))
+    return LabSettings(targets, code or AUTO, link=LinkSettings(rate=rate))
 
 
 def run(settings: LabSettings, progress: Progress) -> dict[str, Any]:
     runs: dict[str, dict[str, Any] | None] = dict.fromkeys(case.key for case in CASES)
-    warnings = []
+    usable = [case for case in CASES if has_congestion_control(case.congestion_control)]
+    warnings = [
+        f"{case.label}: this kernel has no {case.congestion_control}"
+        for case in CASES
+        if case not in usable
+    ]
     for protected in (False, True):
         with lifecycle.running(settings if protected else replace(settings, code="off")) as lab:
-            for case in (case for case in CASES if case.protected == protected):
-                if not has_congestion_control(case.congestion_control):
-                    warnings.append(f"{case.label}: this kernel has no {case.congestion_control}")
-                    continue
+            cases = [case for case in usable if case.protected == protected]
+            # This comes first, which also lets `auto` see the loss before the flow starts.
+            thin = [case for case in cases if case.lossy]
+            names = [case.congestion_control for case in thin]
+            measured = latency.measure(lab, names, _BESIDE * settings.link.rate, *_THIN)
+            times = {case: {"delivery_seconds": t} for case, t in zip(thin, measured, strict=True)}
+            for case in cases:
                 loss = settings.link.loss if case.lossy else 0.0
                 lab.set_link(loss=loss)
                 result = _measure(lab, case, progress)
-                runs[case.key] = {"loss": loss, **result}
+                runs[case.key] = {"loss": loss, **result, **times.get(case, {})}
                 warnings += [f"{case.label}: {text}" for text in _doubts(case, result, settings)]
                 time.sleep(_DRAIN)
 
@@ -118,6 +130,7 @@ def _measure(lab: Lab, case: Case, progress: Progress) -> dict[str, Any]:
     if case.protected:
         sent, received = grown["sent"], grown["received"]
         result["overhead"] = sent["repair_bytes"] / max(1, sent["bytes"])
+        result["code"] = lab.channel("a", "b")["code_in_use"]
         result |= {key: received[key] for key in ("lost", "recovered", "unrecovered")}
     return result
 

@@ -29,6 +29,8 @@ def link(settings: LinkSettings) -> str:
         loss += f" (Gilbert-Elliott, bursts of about {settings.burst})"
     elif settings.loss and settings.burst > 1:
         loss += f" in bursts of {settings.burst}"
+    if settings.policer:
+        loss += f", policed at {rate(settings.policer)}"
     return f"{rate(settings.rate) if settings.rate else 'no rate limit'}, {delay}, {loss}"
 
 
@@ -61,7 +63,7 @@ def link_settings(directions: Mapping[str, Any]) -> None:
 def status(found: Mapping[str, Any]) -> None:
     click.echo(f"Target {targets(found['targets'])}, code {found['code']}, in {found['run_dir']}")
     link_settings(found["link"])
-    keys = ("offered", "delivered", "lost", "queue_drops", "ring_drops", "late")
+    keys = ("offered", "delivered", "lost", "queue_drops", "policed", "ring_drops", "late")
     _table(
         ("link", *(key.replace("_", " ") for key in keys)),
         ([name, *(lane[key] for key in keys)] for name, lane in found["link"].items()),
@@ -129,10 +131,12 @@ def demo_result(result: Mapping[str, Any]) -> None:
             rows.append([case.label, "not run"])
             continue
         row = [case.label, f"{run['goodput_bps'] / 1e6:.1f} Mbit/s", run["retransmits"]]
+        times = run.get("delivery_seconds")
+        row += [f"{1000 * times[key]:.0f} ms" if times else "" for key in ("median", "p99")]
         if case.protected:
             row += [f"{run['overhead']:.1%}", run["lost"], run["recovered"]]
         rows.append(row)
-    _table(("", "goodput", "TCP resent", "overhead", "lost", "recovered"), rows)
+    _table(("", "goodput", "resent", "median", "99th pct", "overhead", "lost", "recovered"), rows)
     if result["times_bare_cubic"] and result["share_of_no_loss"]:
         click.echo(
             f"Protected CUBIC has {result['times_bare_cubic']:.1f} times the goodput of bare "
@@ -141,6 +145,9 @@ def demo_result(result: Mapping[str, Any]) -> None:
     click.echo(
         f"Target {targets(result['targets'])}, code {result['code']}. Each row is "
         f"{result['measured_seconds']} s of a flow, after {result['warm_up_seconds']} s of warm-up."
+    )
+    click.echo(
+        "The times are for a thin stream's messages to arrive, measured apart from the flow."
     )
     warnings(result["warnings"])
 
@@ -156,3 +163,37 @@ def bench(result: Mapping[str, Mapping[str, Any]]) -> None:
         for target, found in result.items()
     ]
     _table(("target", "protected goodput", "overhead", "times bmv2"), rows)
+
+
+def tuning(result: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
+    def goodput(run: Mapping[str, Any]) -> list[object]:
+        return [
+            *(f"{run['loss']:.1%}", run["code"], rate(run["goodput_bps"]), rate(run["bbr_bps"])),
+            f"{run['goodput_bps'] / run['bbr_bps']:.3f}",
+            *(f"{run['overhead']:.1%}", f"{run['ack_overhead']:.1%}", run["changes"]),
+        ]
+
+    def imix(run: Mapping[str, Any]) -> list[object]:
+        return [f"{run['loss']:.1%}", run["code"], f"{run['overhead']:.1%}"]
+
+    def settling(run: Mapping[str, Any]) -> list[object]:
+        times = ", ".join(f"{seconds:.1f} s" for seconds in run["changes_after"])
+        return [f"{run['from']:.1%} to {run['to']:.1%}", run["code"], times or "never"]
+
+    def harm(run: Mapping[str, Any]) -> list[object]:
+        ours, bare = run["goodput_bps"], run["off_bps"]
+        return [
+            *(run["bottleneck"], len(ours), rate(sum(ours)), f"{sum(ours) / sum(bare):.3f}"),
+            *([f"{f[1] / sum(f):.0%}" for f in (ours, bare)] if ours[1:] else []),
+        ]
+
+    tables = {
+        "goodput": (goodput, "loss,code,CUBIC,bare BBR,ratio,overhead,on ACKs,changes"),
+        "imix": (imix, "IMIX at,code,overhead"),
+        "settling": (settling, "step,code,changed after"),
+        "harm": (harm, "behind a,flows,goodput,of code off,unprotected share,with code off"),
+    }
+    for name, runs in result.items():
+        row, headings = tables[name]
+        _table(headings.split(","), map(row, runs))
+        warnings(text for run in runs for text in run.get("warnings", ()))

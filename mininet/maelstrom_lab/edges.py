@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from maelstrom_lab.network import Network
 
 _MAELSTROM = (sys.executable, "-P", "-m", "maelstrom")
+INSTALL = (
+    "run `apt install --no-install-recommends mininet ethtool iproute2 net-tools nftables procps`"
+    if paths.INSTALLED
+    else "run `make setup`"
+)
 
 
 class Edge(ABC):
@@ -54,7 +59,10 @@ class Edge(ABC):
         YAML(typ="rt").dump(self._site_file(), self.site.file)
         helper, controller = self.site.own("helper"), self.site.own("controller")
         helper_socket = paths.helper_socket(self.site.name)
-        helper_socket.parent.mkdir(exist_ok=True)
+        # A new lab knows nothing of the last one's changes or bypass.
+        state = paths.passing_state_dir(self.site.name)
+        shutil.rmtree(state, ignore_errors=True)
+        state.mkdir(parents=True)
         return {
             self.site.own("switch"): self.build_switch(),
             helper: Process(
@@ -137,7 +145,7 @@ class _KernelForwarding:
 
 class LinuxEdge(Edge):
     demo_rate = 100_000_000
-    how_to_get = "run `make setup`"
+    how_to_get = INSTALL
 
     @staticmethod
     def missing_tools() -> list[str]:
@@ -158,7 +166,16 @@ class _SwitchEdge(Edge):
     """An edge with a P4 switch, and the helper on a port of its own."""
 
     def site_keys(self) -> dict[str, Any]:
-        return {"helper": {"interface": "helper0"}}
+        return {
+            "switch": {"address": self.address},
+            "helper": {"interface": "helper0"},
+            "carrier": ["lan0", "wan0"],
+        }
+
+    @property
+    def address(self) -> str:
+        """A Unix socket, which `maelstrom bypass` can reach from outside the namespace."""
+        return f"unix:{paths.switch_socket(self.site.name).absolute().with_name('p4.sock')}"
 
     def plug_ports(self) -> dict[int, str]:
         # The helper's link carries whole frames behind a shim, and carriers of up to 2000 bytes.
@@ -180,7 +197,7 @@ class Bmv2Edge(_SwitchEdge):
         compiler.ensure("bmv2")
 
     def build_switch(self) -> Part:
-        command = bmv2.switch_command(self.plug_ports())
+        command = bmv2.switch_command(self.plug_ports(), self.address)
         return Process(self.site.own("switch"), self.pid, command, self._tune)
 
     def _tune(self) -> bool:
@@ -194,7 +211,7 @@ class Bmv2Edge(_SwitchEdge):
 
 class DpdkEdge(_SwitchEdge):
     demo_rate = 100_000_000
-    how_to_get = "run `make setup` where DPDK 22.11 or later can be installed"
+    how_to_get = "see targets/dpdk/README.md"
 
     @staticmethod
     def missing_tools() -> list[str]:
@@ -206,7 +223,7 @@ class DpdkEdge(_SwitchEdge):
 
     def build_switch(self) -> Part:
         control = paths.switch_socket(self.site.name)
-        command = dpdk.switch_command(self.plug_ports(), control=control)
+        command = dpdk.switch_command(self.plug_ports(), self.address, control)
         return Process(self.site.own("switch"), self.pid, command, lambda: listens(control))
 
 

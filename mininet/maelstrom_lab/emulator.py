@@ -27,6 +27,7 @@ def _spell(link: LinkSettings) -> dict[str, Any]:
         "delay_us": round(link.delay * 1e6),
         "jitter_us": round(link.jitter * 1e6),
         "queue_bytes": link.queue,
+        "policer_bps": link.policer,
         "loss": {
             "model": link.loss_model,
             "fraction": link.loss,
@@ -45,6 +46,7 @@ def _read(spelled: Mapping[str, Any]) -> LinkSettings:
         delay=spelled["delay_us"] / 1e6,
         jitter=spelled["jitter_us"] / 1e6,
         queue=spelled["queue_bytes"],
+        policer=spelled["policer_bps"],
         loss=loss["fraction"],
         burst=loss["burst"],
         loss_model=loss["model"],

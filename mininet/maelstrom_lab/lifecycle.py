@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from maelstrom import lines, paths
-from maelstrom.codes import parse_code
+from maelstrom.codes import parse_choice
 from maelstrom.errors import MaelstromError
 from maelstrom.targets import TARGETS
 from maelstrom_lab import edges, emulator, layout, leftovers, namespaces, parts
@@ -42,13 +42,13 @@ def require_root() -> None:
 def check(settings: LabSettings) -> None:
     """Refuse whatever could not come up, while nothing has been started."""
     for target in settings.targets:
-        TARGETS[target].check_code(parse_code(settings.code))
+        TARGETS[target].check_code(parse_choice(settings.code))
         if reason := edges.unavailable(target):
             raise MaelstromError(reason)
     emulator.check(settings.link)
     paths.binary("maelstrom-helper")
     if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:
-        raise MaelstromError(f"the lab needs {', '.join(missing)} on PATH: run `make setup`")
+        raise MaelstromError(f"the lab needs {', '.join(missing)} on PATH: {edges.INSTALL}")
     if len(bytes(paths.controller_socket(layout.A.name))) > _MAX_SOCKET_PATH:
         raise MaelstromError(
             f"{paths.run_dir()} is too long to hold Unix sockets: shorten MAELSTROM_RUN_DIR"

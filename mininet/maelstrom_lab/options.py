@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from maelstrom import units
-from maelstrom.codes import parse_code, spell
+from maelstrom.codes import AUTO, is_auto, parse_code, spell
 from maelstrom.errors import MaelstromError
 from maelstrom_lab import edges
 
@@ -57,9 +57,9 @@ compared = _parsed(
 )
 code = _parsed(
     "--code",
-    lambda text: spell(parse_code(text)),
-    "xor:R:I1,I2,... or off.",
-    metavar="xor:8:1,19,41",
+    lambda text: AUTO if is_auto(text) else spell(parse_code(text)),
+    "xor:R:I1,I2,..., auto or off.",
+    metavar="CODE",
 )
 _MTU = click.IntRange(1280, 9216)
 wan_mtu = click.option("--wan-mtu", type=_MTU, metavar="1500", help="The long link's MTU.")
@@ -71,6 +71,7 @@ _LINK = (
     _parsed("--delay", units.parse_duration, "One way.", metavar="50ms"),
     _parsed("--jitter", units.parse_duration, "How far the delay varies each side.", metavar="0"),
     _parsed("--queue", units.parse_size, "By default one round trip's bytes.", metavar="SIZE"),
+    _parsed("--policer", units.parse_rate, "Drops what exceeds it; 0 is none.", metavar="0"),
     _parsed("--loss", units.parse_fraction, "The share of all frames that is lost.", metavar="1%"),
     click.option(
         "--burst", type=click.IntRange(1, 10**6), metavar="1", help="Frames lost in a row."

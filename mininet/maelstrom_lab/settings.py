@@ -15,6 +15,8 @@ class LinkSettings:
     jitter: float = 0.0
     # None is one round trip's bytes.
     queue: int | None = None
+    # A token bucket in front of the queue; 0 is none.
+    policer: int = 0
     loss: float = 0.01
     burst: int = 1
     loss_model: str = "fixed"

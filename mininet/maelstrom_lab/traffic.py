@@ -5,6 +5,7 @@ import socket
 import struct
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Self
 
@@ -29,6 +30,29 @@ def has_congestion_control(name: str) -> bool:
     return True
 
 
+def connection(
+    stack: ExitStack, lab: Lab, source: str, sink: str, congestion: str, version: int = 4
+) -> tuple[socket.socket, socket.socket]:
+    """The two ends of a TCP connection, which `stack` closes."""
+    family = FAMILIES[version]
+    sender = stack.enter_context(lab.socket(source, family, socket.SOCK_STREAM))
+    sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, congestion.encode())
+    # Closing then resets, so that nothing unsent lingers into the next measurement.
+    sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    with lab.socket(sink, family, socket.SOCK_STREAM) as listener:
+        listener.bind((host_address(sink, version), 0))
+        listener.listen()
+        try:
+            for end in (listener, sender):
+                end.settimeout(20)
+            sender.connect(listener.getsockname())
+            receiver = stack.enter_context(listener.accept()[0])
+        except OSError as error:
+            raise MaelstromError(f"{source} cannot connect to {sink}: {error}") from None
+    sender.settimeout(None)
+    return sender, receiver
+
+
 class Flow:
     """One TCP connection that sends as fast as it can for as long as its `with` block lasts.
 
@@ -49,24 +73,9 @@ class Flow:
         block = random.Random(0).randbytes(_PERIOD)
         self._pattern = block + block[:_CHUNK]
         with ExitStack() as stack:
-            family = FAMILIES[version]
-            self._sender = stack.enter_context(lab.socket(source, family, socket.SOCK_STREAM))
-            self._sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, congestion.encode())
+            self._sender, self._receiver = connection(stack, lab, source, sink, congestion, version)
             if window:
                 self._sender.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, window // 2)
-            # Closing then resets, so that nothing unsent lingers into the next measurement.
-            self._sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            with lab.socket(sink, family, socket.SOCK_STREAM) as listener:
-                listener.bind((host_address(sink, version), 0))
-                listener.listen()
-                try:
-                    for end in (listener, self._sender):
-                        end.settimeout(20)
-                    self._sender.connect(listener.getsockname())
-                    self._receiver = stack.enter_context(listener.accept()[0])
-                except OSError as error:
-                    raise MaelstromError(f"{source} cannot connect to {sink}: {error}") from None
-            self._sender.settimeout(None)
             self._sockets = stack.pop_all()
         self._threads = [
             threading.Thread(target=run, daemon=True) for run in (self._send, self._read)
@@ -138,3 +147,34 @@ class Datagrams:
             while True:
                 self._arrived.append(self._receiver.recv(_CHUNK))
         return self._arrived
+
+
+class Stream:
+    """UDP at a steady rate, for as long as its `with` block lasts. Nobody reads it."""
+
+    def __init__(
+        self, lab: Lab, source: str, sink: str, a_second: float, ip_lengths: Sequence[int]
+    ) -> None:
+        self._sender = lab.socket(source, socket.AF_INET, socket.SOCK_DGRAM)
+        self._receiver = lab.socket(sink, socket.AF_INET, socket.SOCK_DGRAM)
+        self._receiver.bind((host_address(sink), 0))
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._send, args=(a_second, ip_lengths), daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._thread.join()
+        self._sender.close()
+        self._receiver.close()
+
+    def _send(self, a_second: float, ip_lengths: Sequence[int]) -> None:
+        dice, sink = random.Random(0), self._receiver.getsockname()
+        start, sent = time.monotonic(), 0
+        while not self._done.wait(max(0.001, 1 / a_second)):
+            while sent < (time.monotonic() - start) * a_second:
+                self._sender.sendto(sent.to_bytes(8).ljust(dice.choice(ip_lengths) - 28), sink)
+                sent += 1

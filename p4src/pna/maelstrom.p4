@@ -79,7 +79,7 @@ control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metad
                     hdr.intrinsic.priority = PRIORITY_LOW;
                     meta.egress_port = hdr.walk.wan_port;
                 } else {
-                    COUNT(dropped, DROPPED_NO_ROUTE);
+                    COUNT(dropped, DROPPED_MUTED);
                 }
             } else {
                 GO_ON(STEP_READ_OUT);

@@ -57,7 +57,7 @@ const reason_t PROTECTED = 6;
 const reason_t DROPPED_STALE_PASS = 0;
 const reason_t DROPPED_SPOILED_BIN = 1;
 const reason_t DROPPED_LATE_REPAIR = 2;
-const reason_t DROPPED_NO_ROUTE = 3;
+const reason_t DROPPED_MUTED = 3;
 const reason_t DROPPED_HELPER_FRAME = 4;
 
 #define REASONS 8

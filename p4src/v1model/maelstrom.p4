@@ -115,7 +115,7 @@ control EdgeEgress(inout headers_t hdr, inout metadata_t meta,
             read_out.apply(hdr, meta, standard.egress_rid, standard.egress_global_timestamp, bytes);
             envelope.apply(hdr, meta, bytes);
             if (bytes == 0 || !hdr.ethernet.isValid()) {
-                dropped.count((bit<32>) (bytes == 0 ? DROPPED_STALE_PASS : DROPPED_NO_ROUTE));
+                dropped.count((bit<32>) (bytes == 0 ? DROPPED_STALE_PASS : DROPPED_MUTED));
                 mark_to_drop(standard);
             } else {
                 if (hdr.repair.flags & FLAG_FLUSHED != 0 && hdr.repair.offset == 0) {

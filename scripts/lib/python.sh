@@ -45,6 +45,6 @@ ensure_venv() {
     as_owner tee "$packages/00-owner-writes-bytecode.pth" >/dev/null <<<\
         'import os, sys; sys.dont_write_bytecode |= os.geteuid() != os.stat(sys.prefix).st_uid'
     as_owner .venv/bin/python -m pip install --quiet --disable-pip-version-check --use-pep517 \
-        --editable '.[lab,dev]'
+        --editable '.[dev]'
     as_owner tee "$stamp" >/dev/null <<<"$wanted"
 }

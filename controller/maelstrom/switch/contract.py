@@ -16,4 +16,4 @@ ROW_BYTES = 256
 
 # In the order of the counters' indices.
 UNPROTECTED = ("not_ip", "malformed", "no_channel", "excluded", "too_long", "held")
-DROPPED = ("stale_pass", "spoiled_bin", "late_repair", "no_route", "helper_frame")
+DROPPED = ("stale_pass", "spoiled_bin", "late_repair", "muted", "helper_frame")

@@ -16,6 +16,7 @@ from maelstrom.site import Peer, Switch
 from maelstrom.state import State
 from maelstrom.switch import contract, entries, stratum
 from maelstrom.switch.layout import Direct, Intent, Layout
+from maelstrom.switch.session import Session
 from maelstrom.switch.tables import Tables, read
 from maelstrom.switch.walk import Walk
 from maelstrom.targets import Target
@@ -51,19 +52,27 @@ def _cause_of_failure() -> Iterator[None]:
 
 class Driver:
     def __init__(self, settings: Switch, target: Target) -> None:
-        pipeline = compiler.locate(target.name, settings.pipeline)
-        program = stratum.device_config(pipeline, settings) if target.is_chip else pipeline.program
-        # finsy compares cookies, and leaves a matching pipeline running.
-        options = finsy.SwitchOptions(
-            p4info=pipeline.p4info, p4blob=program, device_id=settings.device_id
-        )
-        self.switch = finsy.Switch(target.name, settings.address, options)
+        self._settings, self._target = settings, target
+        self._read_pipeline()
         self._session = contextlib.AsyncExitStack()
-        self._tables = Tables(self.switch, target)
         self._layout: Layout = Walk(target) if target.walks else Direct(target)
         self._applied: tuple[State, Mapping[str, Link] | None] | None = None
         self._resets: Mapping[str, int] | None = None
         self._epochs: dict[int, int] = {}
+        # A muted channel has no route to read its next hop from.
+        self._next_hops: dict[int, str] = {}
+
+    def _read_pipeline(self) -> None:
+        settings, target = self._settings, self._target
+        pipeline = compiler.locate(target.name, settings.pipeline)
+        program = stratum.device_config(pipeline, settings) if target.is_chip else pipeline.program
+        self.switch = Session(settings, p4info=pipeline.p4info, p4blob=program)
+        self._tables = Tables(self.switch, target)
+
+    async def allow_new_pipeline(self) -> None:
+        await self.close()
+        self._read_pipeline()
+        self.switch.may_replace = True
 
     @contextlib.asynccontextmanager
     async def _talking(self) -> AsyncIterator[None]:
@@ -75,7 +84,8 @@ class Driver:
             # The next connection reads the tables again, whatever state this left them in.
             await self.close()
             if isinstance(error, TimeoutError) or error.code in SILENCE:
-                raise Unreachable(f"the switch does not answer at {address}") from None
+                tls = ", or one side refuses the other's certificate" if self._settings.tls else ""
+                raise Unreachable(f"the switch does not answer at {address}{tls}") from None
             raise MaelstromError(f"the switch at {address} refused: {error}") from None
 
     async def connect(self) -> None:
@@ -98,14 +108,15 @@ class Driver:
     async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:
         if (state, links) == self._applied:
             return
-        site, settings = state.site, state.site.attachment
-        assert isinstance(settings, Switch)
+        site, settings = state.in_force, self._settings
         routes, intents, held = [], [], []
         for peer in site.coded_peers:
             link = self._link(peer, links)
             if link.next_hop:
+                self._next_hops[peer.channel] = link.next_hop
+            if link.next_hop and not peer.muted:
                 routes.append(self._layout.route(site, peer, link.next_hop))
-            if link.next_hop and (link.alive or peer.one_way):
+            if link.next_hop and link.sending and not state.bypass:
                 intents.append(self._intent(state, peer))
             else:
                 held.append(entries.hold(peer))
@@ -128,9 +139,10 @@ class Driver:
         """What the helper knows, and for the rest what the switch was last told."""
         route = self._tables.find("routes", channel=peer.channel)
         next_hop = route["destination_mac"].to_bytes(6).hex(":") if route else None
+        next_hop = next_hop or self._next_hops.get(peer.channel)
         if links is None:
             return Link(self._epoch(peer) is not None, next_hop)
-        return Link(links[peer.name].alive, links[peer.name].next_hop or next_hop)
+        return Link(links[peer.name].sending, links[peer.name].next_hop or next_hop)
 
     def _intent(self, state: State, peer: Peer) -> Intent:
         running = self._epoch(peer)
@@ -143,12 +155,13 @@ class Driver:
     async def counters(self, state: State) -> Json:
         # Each part of a chip has a counter of its own for what it drops.
         drops = [c.alias for c in self.switch.p4info.counters if c.alias.endswith("dropped")]
-        names = ("unprotected", "members", "repairs", "flushes", *drops)
+        wanted = [finsy.P4CounterEntry(name) for name in ("unprotected", *drops)] + [
+            finsy.P4CounterEntry(name, index=peer.channel)
+            for name in ("members", "repairs", "flushes")
+            for peer in state.site.peers
+        ]
         async with self._talking():
-            counts = {
-                (entry.counter_id, entry.index): entry
-                for entry in await read(self.switch, [finsy.P4CounterEntry(n) for n in names])
-            }
+            counts = {(e.counter_id, e.index): e for e in await read(self.switch, wanted)}
 
         def by_reason(counters: list[str], reasons: tuple[str, ...]) -> Json:
             return {

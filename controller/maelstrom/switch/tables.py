@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import AsyncIterator, Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import TypeVar, cast
 
 import finsy
@@ -80,7 +81,16 @@ class Tables:
         return action.args if isinstance(action, finsy.P4TableAction) else {}
 
     def has(self, entries: Iterable[Entry]) -> bool:
-        wanted = _index(encode(entry, self._switch.p4info) for entry in entries)
+        """Whether these are installed, but for when bins are flushed, which an epoch outlasts."""
+
+        def as_flushed_now(entry: Entry) -> Entry:
+            if entry.table != "channels":
+                return entry
+            now = self.find(entry.table, channel=cast(int, entry.match["channel"]))
+            flushing = {k: v for k, v in now.items() if k.startswith("due") or k.endswith("_cap")}
+            return replace(entry, params={**entry.params, **flushing})
+
+        wanted = _index(encode(as_flushed_now(entry), self._switch.p4info) for entry in entries)
         return all(self._installed.get(key) == entity for key, entity in wanted.items())
 
     async def write(self, items: Iterable[Entry | Replication]) -> None:

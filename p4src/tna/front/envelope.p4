@@ -36,7 +36,7 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
     }
 
     action no_route() {
-        fate = DROPPED_NO_ROUTE;
+        fate = DROPPED_MUTED;
     }
 
     table routes {

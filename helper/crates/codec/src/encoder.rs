@@ -8,20 +8,28 @@ use crate::credit::Credit;
 use crate::envelope::{Family, MIN_MTU};
 use crate::identifier::Identifier;
 use crate::packet::{MAX_LEN, Packet};
-use crate::repair::{Entry, Header, PADDING_UNIT, SEGMENT_UNIT, Segment};
+use crate::repair::{CLASS_SHIFT, Entry, Header, PADDING_UNIT, SEGMENT_UNIT, Segment};
+use crate::seal::Key;
 use crate::vector;
 
 const MIN_CREDIT_CAP_BYTES: u64 = 8192;
+/// The longest IP packet of each size class but the first, which holds full-size packets.
+const CLASS_LIMITS: [usize; 2] = [640, 128];
+pub const SIZE_CLASSES: usize = CLASS_LIMITS.len() + 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EncoderConfig {
     pub code: Interleaving,
     pub delayed: bool,
+    /// Keeps separate bins for each size class, so that short packets get short repairs.
+    pub by_size: bool,
     pub channel: u16,
     pub epoch: u16,
     /// The envelope's.
     pub family: Family,
     pub wan_mtu: usize,
+    /// Leaves room in each segment for a seal.
+    pub sealed: bool,
     /// Bytes of link-layer header per frame, for the budget and the counters.
     pub link_overhead: usize,
     pub flush_age: Duration,
@@ -29,15 +37,25 @@ pub struct EncoderConfig {
     pub budget_bps: u64,
 }
 
+impl EncoderConfig {
+    /// Whether an epoch can go on from the one to the other.
+    pub fn has_same_bins(&self, other: &Self) -> bool {
+        let bins = |each: &Self| (each.channel, each.code, each.delayed, each.by_size);
+        bins(self) == bins(other)
+    }
+}
+
 impl Default for EncoderConfig {
     fn default() -> Self {
         Self {
             code: Interleaving::default(),
             delayed: false,
+            by_size: false,
             channel: 1,
             epoch: 0,
             family: Family::V4,
             wan_mtu: 1500,
+            sealed: false,
             link_overhead: 14,
             flush_age: Duration::from_millis(10),
             budget_bps: 1_000_000,
@@ -60,9 +78,10 @@ pub struct Sent {
 #[derive(Debug)]
 pub struct Encoder {
     config: EncoderConfig,
+    /// All those of one size class, then those of the next.
     layers: Vec<Layer>,
-    /// The next member's number. The schedule runs on where the wire's 32 bits wrap.
-    next: u64,
+    /// Each class's next member's number. The schedule runs on where the wire's 32 bits wrap.
+    next: [u64; SIZE_CLASSES],
     /// In bits.
     credit: Credit,
     sent: Sent,
@@ -99,8 +118,8 @@ impl Encoder {
         assert!(config.wan_mtu >= MIN_MTU, "the WAN's MTU is too small");
         Self {
             config,
-            layers: Layer::all(&config.code),
-            next: 0,
+            layers: Layer::all(&config),
+            next: [0; SIZE_CLASSES],
             credit: Credit::new(config.budget_bps, credit_cap(config.budget_bps)),
             sent: Sent::default(),
             scratch: Vec::new(),
@@ -115,11 +134,10 @@ impl Encoder {
         assert!(config.wan_mtu >= MIN_MTU, "the WAN's MTU is too small");
         let old = std::mem::replace(&mut self.config, config);
         if (old.channel, old.epoch) == (config.channel, config.epoch) {
-            let same_code = (old.code, old.delayed) == (config.code, config.delayed);
-            assert!(same_code, "a new code needs a new epoch");
+            assert!(old.has_same_bins(&config), "a new code needs a new epoch");
         } else {
-            self.layers = Layer::all(&config.code);
-            self.next = 0;
+            self.layers = Layer::all(&config);
+            self.next = [0; SIZE_CLASSES];
         }
         self.credit
             .set_rate(config.budget_bps, credit_cap(config.budget_bps));
@@ -135,26 +153,29 @@ impl Encoder {
 
     /// Adds a member, and emits the repairs that it fires. They belong behind it on the wire.
     pub fn push(&mut self, packet: &Packet, now: Duration, mut emit: impl FnMut(Segment)) {
+        let fits = |limit: &&usize| self.config.by_size && packet.bytes().len() <= **limit;
+        let class = CLASS_LIMITS.iter().take_while(fits).count();
+        let (number, layers) = (self.next[class], self.config.code.interleaves().len());
         let entry = Entry {
             identifier: Identifier::with_scratch(packet, &mut self.scratch),
             marks: packet.marks(),
-            sequence: self.next as u16,
+            sequence: number as u16,
         }
         .to_bytes();
-        for layer in 0..self.layers.len() {
+        for layer in class * layers..(class + 1) * layers {
             let bin = self.layers[layer].turn;
             let phase = self.layers[layer].bins[bin].phase;
             if self.config.delayed && phase == 0 {
                 self.fire(layer, bin, false, now, &mut emit);
             }
             let last = phase + 1 == self.config.code.r();
-            self.layers[layer].add(packet, entry, self.next, now);
+            self.layers[layer].add(packet, entry, number, now);
             self.layers[layer].bins[bin].phase = if last { 0 } else { phase + 1 };
             if !self.config.delayed && last {
                 self.fire(layer, bin, false, now, &mut emit);
             }
         }
-        self.next += 1;
+        self.next[class] += 1;
         self.sent.packets += 1;
         self.sent.bytes += (packet.bytes().len() + self.config.link_overhead) as u64;
     }
@@ -193,29 +214,32 @@ impl Encoder {
         let &(bin, _) = opened.front()?;
         let wait = self.config.flush_age.checked_mul(bins.len() as u32)?;
         let due = bins[bin].opened_at.checked_add(wait)?;
-        let reserve = if layer == 0 { 0 } else { self.credit.cap() / 2 };
+        let first = layer.is_multiple_of(self.config.code.interleaves().len());
+        let reserve = if first { 0 } else { self.credit.cap() / 2 };
         Some((bin, due.max(self.credit.above_at(reserve)?)))
     }
 
     fn fire(
         &mut self,
-        layer_number: usize,
+        place: usize,
         bin: usize,
         flushed: bool,
         now: Duration,
         emit: &mut impl FnMut(Segment),
     ) {
         let config = &self.config;
-        let layer = &mut self.layers[layer_number];
+        let layers = config.code.interleaves().len();
+        let (class, layer_number) = (place / layers, place % layers);
+        let layer = &mut self.layers[place];
         let bin = &mut layer.bins[bin];
         if bin.recipe.is_empty() {
             return;
         }
         let age_ms = now.saturating_sub(bin.opened_at).as_millis();
         let header = Header {
-            channel: config.channel,
+            channel: config.channel | (class as u16) << CLASS_SHIFT,
             epoch: config.epoch,
-            layers: config.code.interleaves().len() as u8,
+            layers: layers as u8,
             layer: layer_number as u8,
             flushed,
             delayed: config.delayed,
@@ -226,7 +250,7 @@ impl Encoder {
             age_ms: age_ms.try_into().unwrap_or(u16::MAX),
             offset: 0,
         };
-        let envelope = config.family.envelope_len();
+        let envelope = config.family.envelope_len() + usize::from(config.sealed) * Key::OVERHEAD;
         let room = config.wan_mtu.min(MAX_LEN) - envelope - Header::LEN;
         let mut bytes = 0;
         bin.empty_into(header, room, |segment| {
@@ -253,7 +277,8 @@ fn credit_cap(budget_bps: u64) -> u64 {
 }
 
 impl Layer {
-    fn all(code: &Interleaving) -> Vec<Self> {
+    fn all(config: &EncoderConfig) -> Vec<Self> {
+        let code = &config.code;
         let r = usize::from(code.r());
         let layer = |interleave: usize| {
             let stagger = (r / interleave).max(1);
@@ -267,7 +292,8 @@ impl Layer {
                 opened: VecDeque::new(),
             }
         };
-        let interleaves = code.interleaves().iter();
+        let classes = if config.by_size { SIZE_CLASSES } else { 1 };
+        let interleaves = (0..classes).flat_map(|_| code.interleaves());
         interleaves.map(|&each| layer(each.into())).collect()
     }
 

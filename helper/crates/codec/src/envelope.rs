@@ -3,8 +3,10 @@
 use std::net::IpAddr;
 
 use crate::heartbeat::Heartbeat;
+use crate::message::Message;
 use crate::packet::{Marks, Packet, UDP, be16};
 use crate::repair::Segment;
+use crate::seal::Key;
 
 pub const DEFAULT_PORT: u16 = 6235;
 /// The smallest WAN MTU that the wire format allows.
@@ -13,6 +15,8 @@ pub const MIN_MTU: usize = 1280;
 const FIRST_SOURCE_PORT: u16 = 49408;
 const UDP_HEADER: usize = 8;
 const INITIAL_TTL: u8 = 255;
+
+type Seal<'a> = Option<(&'a Key, u64)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -85,36 +89,56 @@ impl Envelope {
         Family::of(self.source)
     }
 
-    /// The length of the IP packet that carries `segment`.
+    /// The length of the IP packet that carries `segment`, unsealed.
     pub fn repair_len(&self, segment: &Segment) -> usize {
         self.family().envelope_len() + segment.payload_len()
     }
 
-    /// Writes an IP packet at the start of `out`, and returns its length.
+    /// Writes an unsealed IP packet at the start of `out`, and returns its length.
     ///
     /// # Panics
     /// If `out` is shorter than [`Self::repair_len`].
     pub fn write_repair(&self, segment: &Segment, out: &mut [u8]) -> usize {
-        let out = &mut out[..self.repair_len(segment)];
-        segment.write(self.write_headers(segment.header.sequence, out));
-        out.len()
+        let length = self.repair_len(segment);
+        self.write(&Message::Repair(*segment), None, &mut out[..length]);
+        length
     }
 
-    /// Writes an IP packet at the start of `out`, and returns its length.
-    ///
-    /// # Panics
-    /// If `out` is too short; 80 bytes always suffice.
-    pub fn write_heartbeat(&self, heartbeat: &Heartbeat, out: &mut [u8]) -> usize {
-        let headers = self.family().envelope_len();
-        let out = &mut out[..headers + Heartbeat::LEN];
-        self.write_headers(heartbeat.sequence, out)
-            .copy_from_slice(&heartbeat.to_bytes());
-        let sum = match udp_checksum(self.family(), out, headers - UDP_HEADER) {
-            0 => 0xffff,
-            sum => sum,
+    /// Appends an IP packet of at least `least` bytes; only a heartbeat may be padded so. A seal
+    /// takes a key and the time, in milliseconds since 1970.
+    pub fn append(&self, message: &Message, seal: Seal, least: usize, out: &mut Vec<u8>) {
+        let payload = match message {
+            Message::Repair(segment) => segment.payload_len(),
+            Message::Heartbeat(_) => Heartbeat::LEN,
         };
-        out[headers - 2..headers].copy_from_slice(&sum.to_be_bytes());
-        out.len()
+        let length = self.family().envelope_len() + seal.map_or(0, |_| Key::OVERHEAD) + payload;
+        let start = out.len();
+        out.resize(start + length.max(least), 0);
+        self.write(message, seal, &mut out[start..]);
+    }
+
+    fn write(&self, message: &Message, seal: Seal, out: &mut [u8]) {
+        let write = |room: &mut [u8]| match message {
+            Message::Repair(segment) => segment.write(room),
+            Message::Heartbeat(beat) => room[..Heartbeat::LEN].copy_from_slice(&beat.to_bytes()),
+        };
+        let sequence = match message {
+            Message::Repair(segment) => segment.header.sequence,
+            Message::Heartbeat(heartbeat) => heartbeat.sequence,
+        };
+        let payload = self.write_headers(sequence, out);
+        match seal {
+            Some((key, stamp)) => key.seal([self.source, self.destination], stamp, payload, write),
+            None => write(payload),
+        }
+        if let Message::Heartbeat(_) = message {
+            let headers = self.family().envelope_len();
+            let sum = match udp_checksum(self.family(), out, headers - UDP_HEADER) {
+                0 => 0xffff,
+                sum => sum,
+            };
+            out[headers - 2..headers].copy_from_slice(&sum.to_be_bytes());
+        }
     }
 
     /// Fills in the headers of the packet `out`, and returns the room for its payload.

@@ -19,14 +19,16 @@ mod identifier;
 mod message;
 mod packet;
 mod repair;
+mod seal;
 mod vector;
 
 pub use code::{Code, CodeError, Interleaving};
-pub use decoder::{Decoder, DecoderConfig, Drops, PeerId, Rebuilt, Received};
-pub use encoder::{Encoder, EncoderConfig, Sent};
+pub use decoder::{Decoder, DecoderConfig, Drops, Histogram, Offer, PeerId, Rebuilt, Received};
+pub use encoder::{Encoder, EncoderConfig, SIZE_CLASSES, Sent};
 pub use envelope::{DEFAULT_PORT, Datagram, Envelope, EnvelopeError, Family, MIN_MTU};
 pub use heartbeat::Heartbeat;
 pub use identifier::Identifier;
 pub use message::{Message, MessageError};
 pub use packet::{Marks, Packet, PacketError};
 pub use repair::{Entry, Header, Segment};
+pub use seal::{Key, Opened};

@@ -6,6 +6,7 @@ use crate::repair::Segment;
 pub(crate) const VERSION: u8 = 1;
 pub(crate) const REPAIR: u8 = 1;
 pub(crate) const HEARTBEAT: u8 = 2;
+pub(crate) const SEALED: u8 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message<'a> {

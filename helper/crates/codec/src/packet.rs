@@ -106,6 +106,14 @@ impl<'a> Packet<'a> {
             .then(|| (be16(payload, 0), be16(payload, 2)))
     }
 
+    pub fn is_fragment(&self) -> bool {
+        const FRAGMENT_HEADER: u8 = 44;
+        match self.family() {
+            Family::V4 => be16(self.bytes(), 6) & 0x3fff != 0,
+            Family::V6 => self.protocol() == FRAGMENT_HEADER,
+        }
+    }
+
     pub fn dscp(&self) -> u8 {
         self.marks().traffic_class >> 2
     }

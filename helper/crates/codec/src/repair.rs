@@ -11,6 +11,9 @@ pub(crate) const PADDING_UNIT: usize = 32;
 pub(crate) const SEGMENT_UNIT: usize = 256;
 pub(crate) const MAX_XOR: usize = MAX_LEN.next_multiple_of(PADDING_UNIT);
 
+/// The bits of the channel field from here up hold the size class.
+pub(crate) const CLASS_SHIFT: u32 = 14;
+
 const FLUSHED: u8 = 0x01;
 const DELAYED: u8 = 0x02;
 
@@ -92,6 +95,10 @@ impl Header {
             && (1..=MAX_REACH).contains(&header.reach())
             && usize::from(header.offset) % SEGMENT_UNIT == 0;
         valid.then_some(header)
+    }
+
+    pub fn size_class(&self) -> usize {
+        (self.channel >> CLASS_SHIFT).into()
     }
 
     /// How many of the channel's members pass between two scheduled repairs of one bin.

@@ -5,6 +5,7 @@ use ipnet::IpNet;
 use maelstrom_codec::{Code, Interleaving};
 use serde::{Deserialize, Serialize};
 use std::net::IpAddr;
+use std::path::PathBuf;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -17,6 +18,11 @@ pub struct Config {
     pub prefixes: Vec<IpNet>,
     pub exclude: Vec<Exclusion>,
     pub peers: Vec<Peer>,
+    #[serde(default)]
+    pub observe: bool,
+    /// While this file exists, nothing is coded or injected.
+    #[serde(default)]
+    pub bypass_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -81,9 +87,23 @@ pub struct Peer {
     pub flush_age_us: u64,
     pub budget_bps: u64,
     pub resets: u64,
+    #[serde(default)]
+    pub by_size: bool,
+    /// Its repairs are made, and not sent.
+    #[serde(default)]
+    pub muted: bool,
+    /// It is asked to inject nothing.
+    #[serde(default)]
+    pub yields: bool,
+    #[serde(default)]
+    pub key: Option<String>,
 }
 
 impl Config {
+    pub fn is_bypassed(&self) -> bool {
+        self.bypass_file.as_ref().is_some_and(|file| file.exists())
+    }
+
     /// Whether the helper encodes, rather than a switch.
     pub fn encodes(&self) -> bool {
         matches!(self.attach, Attach::Tap { .. })

@@ -24,6 +24,7 @@ const MAX_CLIENTS: usize = 32;
 enum Request {
     Check { config: Config },
     Configure { config: Config },
+    Flush { peers: Vec<String> },
     Status,
 }
 
@@ -138,6 +139,7 @@ fn answer(line: &[u8], service: &Mutex<Service>) -> Result<Value> {
     match request {
         Request::Check { config } => service.check(&config)?,
         Request::Configure { config } => service.configure(config)?,
+        Request::Flush { peers } => service.flush(peers),
         Request::Status => return Ok(json!({"ok": true, "status": service.status()})),
     }
     Ok(json!({"ok": true}))

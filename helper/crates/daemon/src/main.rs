@@ -31,7 +31,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-/// How often to look for an interface that has been made anew.
+/// How often to look for the bypass file, and for an interface that has been made anew.
 const WATCH_PERIOD: Duration = Duration::from_millis(250);
 
 #[derive(Parser)]
@@ -42,12 +42,15 @@ enum Command {
         /// The control socket; the helper keeps its state in files beside it
         #[arg(long, value_name = "PATH")]
         socket: PathBuf,
+        /// The folder of the bypass file, if the helper may need a privilege to see into it
+        #[arg(long, value_name = "PATH")]
+        state: Option<PathBuf>,
     },
 }
 
 fn main() -> ExitCode {
-    let Command::Run { socket } = Command::parse();
-    match run(&socket) {
+    let Command::Run { socket, state } = Command::parse();
+    match run(&socket, state.as_deref()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             log!("{error:#}");
@@ -56,9 +59,10 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(socket: &Path) -> Result<()> {
+fn run(socket: &Path, state: Option<&Path>) -> Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let (listener, _claim) = control::listen(socket)?;
+    maelstrom_packet_io::privileges::confine([socket].into_iter().chain(state))?;
     let service = Arc::new(Mutex::new(Service::resume(socket)?));
 
     let served = Arc::clone(&service);
@@ -71,7 +75,9 @@ fn run(socket: &Path) -> Result<()> {
         .spawn(move || {
             loop {
                 thread::sleep(WATCH_PERIOD);
-                Service::lock(&watched).reattach();
+                let mut service = Service::lock(&watched);
+                service.follow_bypass();
+                service.reattach();
             }
         })?;
 

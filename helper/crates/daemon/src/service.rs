@@ -1,5 +1,6 @@
 //! Carries out the controller's requests. All slow work happens here, off the packet thread.
 
+use crate::clock;
 use crate::config::Config;
 use crate::control::beside;
 use crate::edge::Plan;
@@ -55,10 +56,22 @@ impl Service {
     }
 
     pub fn status(&self) -> Status {
+        self.follow_bypass();
         Status {
             fault: self.fault.clone(),
             ..self.worker.status()
         }
+    }
+
+    pub fn flush(&self, peers: Vec<String>) {
+        self.worker.with_edge(move |edge| edge.flush(&peers));
+    }
+
+    /// The helper looks for itself, so that bypass needs no controller.
+    pub fn follow_bypass(&self) {
+        let bypass = self.wanted.as_ref().is_some_and(Config::is_bypassed);
+        self.worker
+            .with_edge(move |edge| edge.set_bypass(bypass, clock::now()));
     }
 
     /// Opens the ports again after an interface was deleted, as when a switch restarts.

@@ -1,13 +1,18 @@
 //! What the helper reports, as `docs/helper.md` gives it.
 
 use crate::edge::Mac;
+use maelstrom_codec::{Heartbeat, Histogram};
 use serde::Serialize;
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 #[derive(Default, Serialize)]
 pub struct Status {
     pub digest: Option<String>,
     pub fault: Option<String>,
+    pub bypass: bool,
+    /// Where the last heartbeat that was no peer's came from.
+    pub stranger: Option<IpAddr>,
     pub unprotected: Unprotected,
     pub dropped: Tally,
     pub peers: BTreeMap<String, PeerStatus>,
@@ -29,8 +34,72 @@ pub struct PeerStatus {
     pub alive: bool,
     pub hears_us: bool,
     pub next_hop: Option<Mac>,
+    pub sending: bool,
+    pub report: Option<Report>,
+    pub path: Path,
     pub sent: Sent,
     pub received: Received,
+}
+
+/// The peer's last heartbeat.
+#[derive(Serialize)]
+pub struct Report {
+    epoch: u16,
+    sent_at_us: u32,
+    members: u32,
+    lost: u32,
+    recovered: u32,
+    bursts: u32,
+    longest_burst: u32,
+    delay_us: u32,
+    bypass: bool,
+    detour: bool,
+}
+
+impl From<&Heartbeat> for Report {
+    fn from(beat: &Heartbeat) -> Self {
+        Self {
+            epoch: beat.epoch,
+            sent_at_us: beat.sent_at,
+            members: beat.members,
+            lost: beat.lost,
+            recovered: beat.recovered,
+            bursts: beat.bursts,
+            longest_burst: beat.longest_burst,
+            delay_us: beat.delay,
+            bypass: beat.bypass,
+            detour: beat.detour,
+        }
+    }
+}
+
+/// Signs of what lies between the two edges.
+#[derive(Serialize)]
+pub struct Path {
+    pub prefixes_differ: bool,
+    pub long_packets_vanish: bool,
+    pub detour: bool,
+    pub eligible: u64,
+    pub fragments: u64,
+    pub named: u64,
+    pub spanned: u64,
+}
+
+#[derive(Default, Serialize)]
+pub struct Buckets {
+    bounds: &'static [u64],
+    counts: Vec<u64>,
+    sum: u64,
+}
+
+impl Buckets {
+    pub fn new(bounds: &'static [u64], histogram: Histogram) -> Self {
+        Self {
+            bounds,
+            counts: histogram.counts.into(),
+            sum: histogram.sum,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -60,6 +129,8 @@ pub struct Received {
     pub late_originals: u64,
     pub bursts: u64,
     pub longest_burst: u64,
+    pub burst_lengths: Buckets,
+    pub latency_us: Buckets,
 }
 
 impl Traffic {

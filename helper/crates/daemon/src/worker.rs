@@ -46,14 +46,23 @@ impl Worker {
     /// Changes the configuration, and the ports if `ports` is `Some`, between two frames. Returns
     /// the former ports, as closing them would stall the packet thread.
     pub fn configure(&self, plan: Plan, ports: Option<Option<Ports>>) -> Option<Ports> {
+        let bypass = plan.config.is_bypassed();
         self.call(move |state| {
             let now = clock::now();
-            match &mut state.edge {
-                Some(edge) => edge.configure(plan, now),
-                None => state.edge = Some(Edge::new(plan, fastrand::Rng::new(), now)),
-            }
+            let edge = match &mut state.edge {
+                Some(edge) => {
+                    edge.configure(plan, now);
+                    edge
+                }
+                none => none.insert(Edge::new(plan, fastrand::Rng::new(), now)),
+            };
+            edge.set_bypass(bypass, now);
             state.replace_ports(ports?)
         })
+    }
+
+    pub fn with_edge(&self, job: impl FnOnce(&mut Edge) + Send + 'static) {
+        self.call(|state| state.edge.as_mut().map(job));
     }
 
     pub fn replace_ports(&self, ports: Option<Ports>) -> Option<Ports> {

@@ -2,7 +2,7 @@
 
 use crate::authority;
 use crate::p4runtime::Service;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::net::SocketAddr;
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
@@ -11,7 +11,7 @@ use std::str::FromStr;
 use std::{fs, io};
 use tokio::net::{TcpListener, UnixListener};
 use tokio_stream::{StreamExt, wrappers::UnixListenerStream};
-use tonic::transport::{Server, server::TcpIncoming};
+use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig, server::TcpIncoming};
 
 #[derive(Clone)]
 pub enum Address {
@@ -54,6 +54,41 @@ impl Drop for SocketFile {
     }
 }
 
+/// With these files, a client must show a certificate that the authority has signed.
+#[derive(clap::Args)]
+#[group(requires_all = ["tls_cert", "tls_key", "tls_ca"])]
+pub struct Tls {
+    /// Serve P4Runtime over mutual TLS, with this certificate
+    #[arg(long, value_name = "PEM")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, value_name = "PEM")]
+    tls_key: Option<PathBuf>,
+    /// The authority of the controllers' certificates
+    #[arg(long, value_name = "PEM")]
+    tls_ca: Option<PathBuf>,
+}
+
+impl Tls {
+    pub fn server(&self, address: &Address) -> Result<Server> {
+        let (Some(cert), Some(key), Some(ca)) = (&self.tls_cert, &self.tls_key, &self.tls_ca)
+        else {
+            return Ok(Server::builder());
+        };
+        ensure!(
+            matches!(address, Address::Tcp(_)),
+            "TLS needs --listen IP:PORT"
+        );
+        let read = |file: &PathBuf| {
+            fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+        };
+        let config = ServerTlsConfig::new()
+            .identity(Identity::from_pem(read(cert)?, read(key)?))
+            .client_ca_root(Certificate::from_pem(read(ca)?));
+        (Server::builder().tls_config(config)).context("cannot use the files for TLS")
+    }
+}
+
 pub enum Listener {
     Tcp(TcpListener),
     Unix(UnixListener, SocketFile),
@@ -70,8 +105,7 @@ impl Listener {
         }
     }
 
-    pub async fn serve(self, service: Service) -> Result<()> {
-        let server = Server::builder();
+    pub async fn serve(self, server: Server, service: Service) -> Result<()> {
         match self {
             Self::Tcp(listener) => {
                 let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));

@@ -7,7 +7,8 @@ mod p4runtime;
 
 use anyhow::{Result, bail, ensure};
 use clap::Parser;
-use listen::{Address, Listener, SocketFile};
+use listen::{Address, Listener, SocketFile, Tls};
+use maelstrom_packet_io::privileges;
 use maelstrom_swx::{Attachment, MAX_PORT, Switch};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -29,9 +30,11 @@ struct Options {
     /// Limit a port's rate, so that its queues decide what a slower link behind it carries
     #[arg(long, value_name = "PORT@BITS_PER_SECOND", value_parser = numbered::<u64>)]
     rate: Vec<(u16, u64)>,
-    /// Where to serve P4Runtime, which has no authentication: IP:PORT or unix:PATH
+    /// Where to serve P4Runtime: IP:PORT or unix:PATH
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9559")]
     listen: Address,
+    #[command(flatten)]
+    tls: Tls,
     /// The switch's number in P4Runtime
     #[arg(long, value_name = "NUMBER", default_value_t = 1)]
     device_id: u64,
@@ -72,6 +75,15 @@ impl Options {
 }
 
 async fn run(options: Options) -> Result<()> {
+    let server = options.tls.server(&options.listen)?;
+    // What a device's driver needs is not ours to know.
+    if options.device.is_empty() && options.eal.is_empty() {
+        let socket = match &options.listen {
+            Address::Unix(path) => Some(path.as_path()),
+            Address::Tcp(_) => None,
+        };
+        privileges::confine(socket.into_iter().chain(options.control.as_deref()))?;
+    }
     let switch = Switch::start(options.eal.clone(), options.ports()?)?;
     for (port, rate) in options.rate {
         switch.call(move |switch| switch.fabric.limit(port, rate))?;
@@ -89,7 +101,7 @@ async fn run(options: Options) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     tokio::select! {
-        result = listener.serve(p4runtime::service(options.device_id, switch)) => result,
+        result = listener.serve(server, p4runtime::service(options.device_id, switch)) => result,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     }

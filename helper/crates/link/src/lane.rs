@@ -23,6 +23,7 @@ pub struct Counts {
     /// By the loss model.
     pub lost: u64,
     pub queue_drops: u64,
+    pub policed: u64,
     pub memory_drops: u64,
     /// Delivered more than 2 ms after they were due.
     pub late: u64,
@@ -38,6 +39,8 @@ pub struct Lane {
     waiting: VecDeque<(Nanos, u64)>,
     waiting_bytes: u64,
     idle_at: Nanos,
+    /// When the policer's bucket will be full again.
+    refilled_at: Nanos,
     /// Every frame that will be delivered, waiting or in flight, and when.
     held: VecDeque<(Nanos, Vec<u8>)>,
     held_bytes: usize,
@@ -63,6 +66,7 @@ impl Lane {
             waiting: VecDeque::new(),
             waiting_bytes: 0,
             idle_at: 0,
+            refilled_at: 0,
             held: VecDeque::new(),
             held_bytes: 0,
             last_due: 0,
@@ -93,7 +97,9 @@ impl Lane {
             0 => 0,
             rate => (length * 8_000_000_000).div_ceil(rate),
         };
-        if !self.transmit(length, on_wire, now) {
+        if !self.conforms(length, now) {
+            self.counts.policed += 1;
+        } else if !self.transmit(length, on_wire, now) {
             self.counts.queue_drops += 1;
         } else if !resolves_neighbour(frame) && self.dice.loses_next() {
             self.counts.lost += 1;
@@ -107,6 +113,20 @@ impl Lane {
             self.held_bytes += frame.len();
             self.held.push_back((self.last_due, frame.to_vec()));
         }
+    }
+
+    fn conforms(&mut self, length: u64, now: Nanos) -> bool {
+        let rate = u128::from(self.settings.policer_bps);
+        if rate == 0 {
+            return true;
+        }
+        let to_earn = |bytes: u64| (u128::from(bytes) * 8_000_000_000 / rate) as Nanos;
+        let refilled_at = self.refilled_at.max(now) + to_earn(length);
+        let conforms = refilled_at <= now + to_earn(self.settings.policer_depth());
+        if conforms {
+            self.refilled_at = refilled_at;
+        }
+        conforms
     }
 
     /// Books the transmitter, unless the frame would have to wait in a queue that has no room.

@@ -6,6 +6,7 @@ mod loss;
 mod settings;
 
 pub use lane::{Counts, Lane};
+pub use loss::Dice;
 pub use settings::{Loss, LossModel, Settings};
 
 /// Nanoseconds since any fixed moment.

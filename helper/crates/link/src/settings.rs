@@ -18,6 +18,8 @@ pub struct Settings {
     /// Each frame's delay is drawn evenly from this far on both sides of `delay_us`.
     pub jitter_us: u64,
     pub queue_bytes: Option<u64>,
+    /// A token bucket in front of the queue, which drops what exceeds it. Zero is none.
+    pub policer_bps: u64,
     pub loss: Loss,
     pub seed: u64,
 }
@@ -64,8 +66,14 @@ impl Settings {
             .unwrap_or(round_trip.clamp(MIN_DEFAULT_QUEUE, MAX_QUEUE))
     }
 
+    /// A tenth of a second's worth, as routers have by default.
+    pub fn policer_depth(&self) -> u64 {
+        (self.policer_bps / 80).max(MIN_DEFAULT_QUEUE)
+    }
+
     pub fn check(&self) -> Result<(), String> {
-        if (1..MIN_RATE).contains(&self.rate_bps) {
+        let rates = [self.rate_bps, self.policer_bps];
+        if rates.iter().any(|rate| (1..MIN_RATE).contains(rate)) {
             Err("the rate must be at least 1kbit/s, or 0 for no limit".into())
         } else if self.delay_us > MAX_DELAY_US {
             Err("the delay must be at most 10s".into())

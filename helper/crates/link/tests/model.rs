@@ -240,3 +240,15 @@ fn impossible_settings_are_refused_with_the_cause() {
         assert!(settings.check().unwrap_err().contains(cause), "{cause}");
     }
 }
+
+#[test]
+fn a_policer_passes_its_burst_and_then_its_rate_without_delay() {
+    let settings = Settings {
+        policer_bps: 8_000_000,
+        ..Settings::default()
+    };
+    let mut lane = Lane::new(settings, 0);
+    let arrivals = run(&mut lane, (0..=2000).map(|n| MS + n * MS / 2));
+    assert_eq!((arrivals.len(), lane.counts().policed), (100 + 1000, 901));
+    assert!((arrivals.iter()).all(|&(n, at)| at == MS + Nanos::from(n) * MS / 2));
+}

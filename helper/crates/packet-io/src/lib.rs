@@ -21,6 +21,7 @@
 pub mod nic;
 #[allow(unsafe_code)]
 mod poll;
+pub mod privileges;
 mod receiver;
 #[allow(unsafe_code)]
 mod ring;

@@ -1,14 +1,4 @@
-//! `maelstrom pcap`: the edge's encoder and decoder, run on capture files (`docs/pcap.md`).
-
-mod addresses;
-mod capture;
-mod learned;
-mod link;
-mod output;
-mod protect;
-mod reader;
-mod recover;
-mod summary;
+//! `maelstrom pcap`: the command line.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -17,9 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Args, Parser};
 use maelstrom_codec::{Code, MIN_MTU};
-
-use output::Output;
-use reader::Reader;
+use maelstrom_pcap::{Output, Reader, protect, recover};
 
 /// Protect and recover the packets in pcap and pcapng files.
 #[derive(Parser)]

@@ -41,11 +41,19 @@ enum Format {
     PcapNg(PcapNgParser),
 }
 
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
-        let cannot_read = || format!("cannot read {}", path.display());
-        let mut file = BufReader::new(File::open(path).with_context(cannot_read)?);
-        let start = file.fill_buf().with_context(cannot_read)?;
+        let file = File::open(path).with_context(|| cannot_read(path))?;
+        Self::new(path, BufReader::new(file))
+    }
+
+    /// `path` only names the file in errors.
+    pub fn new(path: &Path, mut file: impl BufRead + 'static) -> Result<Self> {
+        let start = file.fill_buf().with_context(|| cannot_read(path))?;
         let source: Box<dyn BufRead> = match start.starts_with(&GZIP_MAGIC) {
             true => Box::new(BufReader::new(MultiGzDecoder::new(file))),
             false => Box::new(file),
@@ -64,7 +72,7 @@ impl Reader {
         &self.path
     }
 
-    pub fn next(&mut self) -> Result<Option<Record>> {
+    pub(crate) fn next(&mut self) -> Result<Option<Record>> {
         let record = self.read_record();
         record.with_context(|| self.path.display().to_string())
     }

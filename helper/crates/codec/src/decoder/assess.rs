@@ -291,12 +291,14 @@ impl Review<'_> {
             return state;
         }
 
+        let not_before = self.not_before(member, earlier, false);
         let at = self.missing.insert(Absence {
             content,
             place: self.history.place(self.sequence(member)),
             marks,
             noticed: self.now,
-            due: self.due.max(self.not_before(member, earlier, false)),
+            due: self.due.max(not_before),
+            expected: self.due.max(not_before + self.config.reorder),
             rebuilt: None,
             overdue: false,
             counted: false,

@@ -3,6 +3,21 @@
 use std::time::Duration;
 
 const RECENT_SECONDS: usize = 10;
+const BUCKETS: usize = 11;
+
+/// Counts by size. The caller keeps the bounds; the last bucket has what exceeds them all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Histogram {
+    pub counts: [u64; BUCKETS + 1],
+    pub sum: u64,
+}
+
+impl Histogram {
+    fn add(&mut self, bounds: &[u64; BUCKETS], value: u64) {
+        self.counts[bounds.partition_point(|&bound| bound < value)] += 1;
+        self.sum += value;
+    }
+}
 
 /// The traffic from one peer. Bytes include the configured link overhead.
 ///
@@ -25,6 +40,29 @@ pub struct Received {
     pub longest_burst: u64,
     /// Summed over the recovered: members sent between one and the repair that rebuilt it.
     pub lateness: u64,
+    /// Of the runs that have ended, by [`Self::BURST_BOUNDS`].
+    pub burst_lengths: Histogram,
+    /// From when a recovered member was due to its injection, by [`Self::LATENCY_BOUNDS_US`].
+    pub latency_us: Histogram,
+}
+
+impl Received {
+    pub const BURST_BOUNDS: [u64; BUCKETS] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
+    pub const LATENCY_BOUNDS_US: [u64; BUCKETS] = [
+        1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000, 200_000, 500_000, 1_000_000,
+        2_000_000,
+    ];
+
+    pub(super) fn count_recovery(&mut self, lateness: u32, latency: Duration) {
+        self.recovered += 1;
+        self.lateness += u64::from(lateness);
+        let latency = latency.as_micros() as u64;
+        self.latency_us.add(&Self::LATENCY_BOUNDS_US, latency);
+    }
+
+    pub(super) fn count_finished_burst(&mut self, length: u64) {
+        self.burst_lengths.add(&Self::BURST_BOUNDS, length);
+    }
 }
 
 /// What the decoder discarded or declined to do, over all peers.

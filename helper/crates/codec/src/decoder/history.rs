@@ -223,7 +223,8 @@ impl History {
             }
             // Most likely the burst took all the repairs that named it.
             State::Unknown => {}
-            _ => self.run = 0,
+            _ if self.run == 0 => {}
+            _ => (tally.received).count_finished_burst(std::mem::take(&mut self.run)),
         }
         self.settled += 1;
     }

@@ -18,6 +18,8 @@ pub(super) struct Absence {
     pub(super) noticed: Duration,
     /// The earliest that it can have been due.
     pub(super) due: Duration,
+    /// The same without a margin for reordering.
+    pub(super) expected: Duration,
     pub(super) rebuilt: Option<Rebuild>,
     /// Its reorder window has passed.
     pub(super) overdue: bool,

@@ -18,7 +18,8 @@ mod window;
 
 use std::time::Duration;
 
-pub use counters::{Drops, Received};
+pub use counters::{Drops, Histogram, Received};
+pub use outcome::Offer;
 pub use peer::PeerId;
 
 use crate::code::MAX_R;
@@ -229,8 +230,9 @@ impl Decoder {
     /// Counts the losses whose reorder window has passed, and emits the packets rebuilt for them.
     /// First hand over every original that came before `now`.
     ///
-    /// `emit` returns false to veto a packet, such as one outside the peer's prefixes.
-    pub fn poll(&mut self, now: Duration, mut emit: impl FnMut(Rebuilt) -> bool) {
+    /// `emit` returns an [`Offer`], or whether it took the packet and did not veto it.
+    pub fn poll<R: Into<Offer>>(&mut self, now: Duration, mut emit: impl FnMut(Rebuilt) -> R) {
+        let mut emit = |rebuilt: Rebuilt| emit(rebuilt).into();
         while let Some(at) = self.missing.take_ready() {
             self.inject(at, now, &mut emit);
         }
@@ -270,7 +272,7 @@ impl Decoder {
         peer.map(|peer| peer.tally.received).unwrap_or_default()
     }
 
-    /// A heartbeat with the loss report filled in. Epoch, flag and sequence are the caller's.
+    /// A heartbeat with the loss report filled in. The rest is the caller's.
     pub fn report(&self, id: PeerId, now: Duration) -> Heartbeat {
         let received = self.received(id);
         let peer = self.peers.get(id);

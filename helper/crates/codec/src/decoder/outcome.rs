@@ -44,7 +44,7 @@ impl Decoder {
         &mut self,
         at: Position,
         now: Duration,
-        emit: &mut impl FnMut(Rebuilt) -> bool,
+        emit: &mut impl FnMut(Rebuilt) -> Offer,
     ) {
         let absence = self.missing.get(at);
         if absence.rebuilt.is_some() {
@@ -63,7 +63,7 @@ impl Decoder {
         &mut self,
         at: Position,
         now: Duration,
-        emit: &mut impl FnMut(Rebuilt) -> bool,
+        emit: &mut impl FnMut(Rebuilt) -> Offer,
     ) {
         let Some(mut absence) = self.missing.close(at) else {
             return;
@@ -79,8 +79,7 @@ impl Decoder {
         let received = &mut peer.tally.received;
         match (fate, absence.rebuilt) {
             (Offer::Taken, Some(rebuild)) => {
-                received.recovered += 1;
-                received.lateness += u64::from(rebuild.late);
+                received.count_recovery(rebuild.late, now.saturating_sub(absence.expected));
             }
             _ => received.unrecovered += 1,
         }
@@ -91,7 +90,7 @@ impl Decoder {
         &mut self,
         absence: &Absence,
         now: Duration,
-        emit: &mut impl FnMut(Rebuilt) -> bool,
+        emit: &mut impl FnMut(Rebuilt) -> Offer,
     ) -> Offer {
         let Absence { content, place, .. } = *absence;
         let (Some(_), Some(rebuild)) = (self.peers.get(content.peer), absence.rebuilt) else {
@@ -120,11 +119,12 @@ impl Decoder {
                 packet: marks.restore(bytes),
                 rebuilt_at: rebuild.at,
             };
-            if emit(rebuilt) {
-                if let Some(cap) = &mut self.cap {
-                    cap.spend(1);
-                }
-                return Offer::Taken;
+            let offer = emit(rebuilt);
+            if let (Offer::Taken, Some(cap)) = (offer, &mut self.cap) {
+                cap.spend(1);
+            }
+            if offer != Offer::Vetoed {
+                return offer;
             }
             (&mut self.drops.vetoed, Offer::Vetoed)
         };
@@ -133,9 +133,18 @@ impl Decoder {
     }
 }
 
+/// What became of a rebuilt packet.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Offer {
+pub enum Offer {
     Taken,
+    /// It is not the peer's to send, and so was no loss.
     Vetoed,
+    /// It stays lost.
     Withheld,
+}
+
+impl From<bool> for Offer {
+    fn from(taken: bool) -> Self {
+        if taken { Self::Taken } else { Self::Vetoed }
+    }
 }

@@ -8,8 +8,8 @@ use super::missing::Absence;
 use super::window::Seen;
 use crate::repair::Header;
 
-/// Old and new epochs overlap, and a damaged header can open a context by mistake.
-const MAX_CONTEXTS: usize = 8;
+/// Each size class has one, old and new epochs overlap, and a damaged header can open a context by mistake.
+const MAX_CONTEXTS: usize = 12;
 /// A context with fewer validated repairs is the first to make way.
 const ESTABLISHED: u64 = 8;
 

@@ -133,10 +133,14 @@ fn a_heartbeat_survives_routers_but_not_damage() {
         recovered: 5,
         bursts: 6,
         longest_burst: 7,
+        yields: true,
+        delay: 8,
+        ..Heartbeat::default()
     };
     for envelope in envelopes() {
-        let mut buffer = [0xff; 80];
-        let len = envelope.write_heartbeat(&heartbeat, &mut buffer);
+        let mut buffer = Vec::new();
+        envelope.append(&Message::Heartbeat(heartbeat), None, 0, &mut buffer);
+        let len = buffer.len();
         assert_eq!(view(&buffer).ports(), Some((49409, 6235)));
         assert_eq!(view(&buffer).dscp(), 8);
         let routed = marked(&buffer[..len], 250, 3);
@@ -148,6 +152,43 @@ fn a_heartbeat_survives_routers_but_not_damage() {
             let mut damaged = routed.clone();
             damaged[at] ^= 4;
             assert!(Datagram::open(&view(&damaged)).is_err(), "byte {at}");
+        }
+    }
+}
+
+#[test]
+fn a_seal_holds_only_for_its_key_its_bytes_and_its_direction() {
+    let (key, message) = (Key::new(b"one"), Message::Heartbeat(Heartbeat::default()));
+    for envelope in envelopes() {
+        let mut packet = Vec::new();
+        envelope.append(&message, Some((&key, 1 << 45)), 0, &mut packet);
+        let datagram = Datagram::open(&view(&packet)).unwrap();
+        let opened = key.open(&datagram).unwrap();
+        assert_eq!(opened.stamp, 1 << 45);
+        assert_eq!(Message::parse(opened.message), Ok(message));
+
+        assert!(Key::new(b"two").open(&datagram).is_none());
+        let (source, destination) = (datagram.destination, datagram.source);
+        assert!(
+            key.open(&Datagram {
+                source,
+                destination,
+                ..datagram
+            })
+            .is_none()
+        );
+        for at in 0..datagram.payload.len() {
+            let mut damaged = datagram.payload.to_vec();
+            damaged[at] ^= 1;
+            for payload in [&damaged[..], &datagram.payload[..at]] {
+                assert!(
+                    key.open(&Datagram {
+                        payload,
+                        ..datagram
+                    })
+                    .is_none()
+                );
+            }
         }
     }
 }

@@ -119,7 +119,7 @@ fn repairs(name: &str, config: EncoderConfig, lengths: &[usize]) -> Value {
     })
 }
 
-fn heartbeat(family: Family) -> Value {
+fn heartbeat(family: Family, key: Option<&str>) -> Value {
     let (envelope, described) = envelope(family);
     let heartbeat = Heartbeat {
         epoch: 0xbeef,
@@ -130,9 +130,17 @@ fn heartbeat(family: Family) -> Value {
         recovered: 9_990,
         bursts: 9_000,
         longest_burst: 12,
+        probes: 3,
+        yields: true,
+        sent_at: 123_456_789,
+        delay: 2500,
+        prefixes: 0xfeed_f00d,
+        ..Heartbeat::default()
     };
-    let mut packet = [0; 80];
-    let len = envelope.write_heartbeat(&heartbeat, &mut packet);
+    let (mut packet, stamp) = (Vec::new(), 1_800_000_000_000);
+    let secret = key.map(|key| Key::new(key.as_bytes()));
+    let seal = secret.as_ref().map(|key| (key, stamp));
+    envelope.append(&Message::Heartbeat(heartbeat), seal, 0, &mut packet);
     json!({
         "envelope": described,
         "epoch": heartbeat.epoch,
@@ -143,7 +151,13 @@ fn heartbeat(family: Family) -> Value {
         "recovered": heartbeat.recovered,
         "bursts": heartbeat.bursts,
         "longest_burst": heartbeat.longest_burst,
-        "packet": hex(&packet[..len]),
+        "probes": heartbeat.probes,
+        "yields": heartbeat.yields,
+        "sent_at": heartbeat.sent_at,
+        "delay": heartbeat.delay,
+        "prefixes": heartbeat.prefixes,
+        "seal": key.map(|key| json!({"key": key, "stamp": stamp})),
+        "packet": hex(&packet),
     })
 }
 
@@ -172,7 +186,7 @@ fn the_committed_vectors_are_current() {
                         by layer, and within a layer the bin with the oldest member first. 'sent' \
                         lists the segments that the step causes, by layer and then by offset. Ages \
                         are exact, and nothing is flushed by age.",
-            "heartbeats": "The packet that the fields and the envelope make.",
+            "heartbeats": "The packet that the fields, the envelope and any seal make.",
         },
         "identifiers": identifiers(),
         "repairs": [
@@ -185,7 +199,11 @@ fn the_committed_vectors_are_current() {
                     &[1500, 40, 20, 20, 20, 20, 20, 60]),
             repairs("three segments, IPv6 envelope", least_mtu, &[2100, 41]),
         ],
-        "heartbeats": [heartbeat(Family::V4), heartbeat(Family::V6)],
+        "heartbeats": [
+            heartbeat(Family::V4, None),
+            heartbeat(Family::V6, None),
+            heartbeat(Family::V4, Some("a key for the test vectors")),
+        ],
     });
     if std::env::var_os("MAELSTROM_WRITE_VECTORS").is_some() {
         std::fs::write(PATH, format!("{vectors:#}\n")).unwrap();

@@ -1,10 +1,11 @@
 //! The sending direction to one peer, where the helper encodes.
 
 use super::ethernet::Link;
+use super::plan::Contact;
 use super::{Output, Port};
 use crate::config::{Identity, Peer};
 use crate::status::{Sent, Tally, Traffic};
-use maelstrom_codec::{Encoder, EncoderConfig, Envelope, Family, Interleaving, Packet, Segment};
+use maelstrom_codec::{Encoder, EncoderConfig, Family, Interleaving, Message, Packet, Segment};
 use std::time::Duration;
 
 /// How many former epochs a new one must differ from.
@@ -15,12 +16,17 @@ pub struct Channel {
     /// Newest first.
     epochs: [u16; REMEMBERED_EPOCHS],
     traffic: Traffic,
+    /// The last epoch's encoder, until its part-filled bins have gone out.
+    retired: Option<Encoder>,
+    flush_wanted: bool,
+    flushes_before: u64,
 }
 
 /// Where a channel's repairs go.
 pub struct Outlet<'a, O> {
     pub link: Option<Link>,
-    pub envelope: &'a Envelope,
+    pub contact: &'a Contact,
+    pub muted: bool,
     pub dropped: &'a mut Tally,
     pub out: &'a mut O,
 }
@@ -32,6 +38,9 @@ impl Channel {
             encoder: Encoder::new(settings(edge, peer, code, epoch)),
             epochs: [epoch; REMEMBERED_EPOCHS],
             traffic: Traffic::default(),
+            retired: None,
+            flush_wanted: false,
+            flushes_before: 0,
         }
     }
 
@@ -44,17 +53,23 @@ impl Channel {
         reset: bool,
         rng: &mut fastrand::Rng,
     ) {
-        let old = self.encoder.config();
-        if reset || (old.code, old.delayed, old.channel) != (code, peer.delayed, peer.channel) {
-            let mut epoch = self.epochs[0];
-            while self.epochs.contains(&epoch) {
-                epoch = rng.u16(..);
-            }
-            self.epochs.rotate_right(1);
-            self.epochs[0] = epoch;
+        let mut new = settings(edge, peer, code, self.epochs[0]);
+        if !reset && self.encoder.config().has_same_bins(&new) {
+            return self.encoder.reconfigure(new);
         }
-        self.encoder
-            .reconfigure(settings(edge, peer, code, self.epochs[0]));
+        while self.epochs.contains(&new.epoch) {
+            new.epoch = rng.u16(..);
+        }
+        self.epochs.rotate_right(1);
+        self.epochs[0] = new.epoch;
+        let old = std::mem::replace(&mut self.encoder, Encoder::new(new));
+        self.flushes_before += old.sent().flushes;
+        self.retired = (!reset).then_some(old);
+    }
+
+    /// Makes every bin due, whatever its age and the budget.
+    pub fn flush_soon(&mut self) {
+        self.flush_wanted = true;
     }
 
     pub fn encode(
@@ -72,8 +87,14 @@ impl Channel {
 
     /// Flushes the bins that are due, and returns when the next will be.
     pub fn flush(&mut self, now: Duration, mut outlet: Outlet<impl Output>) -> Option<Duration> {
-        self.encoder
-            .flush(now, |segment| outlet.send(segment, now, &mut self.traffic));
+        let mut send = |segment: Segment| outlet.send(segment, now, &mut self.traffic);
+        if let Some(mut retired) = self.retired.take() {
+            retired.flush_all(now, &mut send);
+        }
+        if std::mem::take(&mut self.flush_wanted) {
+            self.encoder.flush_all(now, &mut send);
+        }
+        self.encoder.flush(now, send);
         self.encoder.next_deadline()
     }
 
@@ -81,13 +102,16 @@ impl Channel {
         Sent {
             epoch: self.epochs[0],
             traffic: self.traffic,
-            flushes: self.encoder.sent().flushes,
+            flushes: self.flushes_before + self.encoder.sent().flushes,
         }
     }
 }
 
 impl<O: Output> Outlet<'_, O> {
     fn send(&mut self, segment: Segment, fired: Duration, traffic: &mut Traffic) {
+        if self.muted {
+            return self.dropped.add("muted", 1);
+        }
         let Some(link) = self.link else {
             return self.dropped.add("no_next_hop", 1);
         };
@@ -100,13 +124,13 @@ impl<O: Output> Outlet<'_, O> {
             .as_millis()
             .try_into()
             .unwrap_or(u16::MAX);
-        let segment = &segment.with_age(segment.header().age_ms.saturating_add(backlog));
+        let segment = segment.with_age(segment.header().age_ms.saturating_add(backlog));
+        let Contact { envelope, key, .. } = self.contact;
+        let seal = key.as_ref().map(|key| (key, self.out.stamp()));
         self.out.send(Port::Repairs, |frame| {
             let start = frame.len();
-            link.write(self.envelope.family().ether_type(), frame);
-            let packet = frame.len();
-            frame.resize(packet + self.envelope.repair_len(segment), 0);
-            self.envelope.write_repair(segment, &mut frame[packet..]);
+            link.write(envelope.family().ether_type(), frame);
+            envelope.append(&Message::Repair(segment), seal, 0, frame);
             traffic.count_segment(frame.len() - start);
         });
     }
@@ -116,6 +140,8 @@ fn settings(edge: &Identity, peer: &Peer, code: Interleaving, epoch: u16) -> Enc
     EncoderConfig {
         code,
         delayed: peer.delayed,
+        by_size: peer.by_size,
+        sealed: peer.key.is_some(),
         channel: peer.channel,
         epoch,
         family: Family::of(edge.address),

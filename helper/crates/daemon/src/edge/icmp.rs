@@ -84,3 +84,11 @@ fn checksum(source: IpAddr, destination: IpAddr, message: &[u8]) -> [u8; 2] {
     sum.add_bytes(message);
     sum.checksum()
 }
+
+/// Whether a router is telling us that a packet exceeded the next link's MTU.
+pub fn says_too_big(packet: &Packet) -> bool {
+    matches!(
+        (packet.protocol(), packet.payload()),
+        (1, [3, 4, ..]) | (58, [2, ..])
+    )
+}

@@ -3,12 +3,16 @@
 //! A packet's way starts at [`Edge::receive`]. Times are those since the helper started.
 
 mod channel;
+mod clamping;
 mod delivery;
+mod detour;
 mod discovery;
 mod ethernet;
+mod gate;
 mod hosts;
 mod icmp;
 mod next_hop;
+mod own;
 mod peer;
 mod plan;
 mod prefixes;
@@ -25,15 +29,17 @@ pub use ticks::Tick;
 
 use crate::status::{Status, Tally, Unprotected};
 use channel::Outlet;
+use clamping::Syns;
 use delivery::Delivery;
 use discovery::Discovery;
 use ethernet::{ARP, IPV4, IPV6, Link};
-use maelstrom_codec::{Datagram, Decoder, Message, Packet};
+use maelstrom_codec::{Decoder, Packet};
 use next_hop::Resolver;
 use peer::Peer;
 use silence::Silence;
 use std::collections::HashMap;
-use std::time::Duration;
+use std::net::IpAddr;
+use std::time::{Duration, SystemTime};
 
 /// The numbers are those of the shim.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +63,12 @@ pub trait Output {
     /// The time, as late as it can be told. Frames may be handled long after they arrived.
     fn now(&self) -> Duration;
 
+    /// Milliseconds since 1970, for seals.
+    fn stamp(&self) -> u64 {
+        let since = SystemTime::UNIX_EPOCH.elapsed();
+        since.map_or(0, |time| time.as_millis() as u64)
+    }
+
     fn frame(&mut self, port: Port, frame: &[u8]) {
         self.send(port, |out| out.extend_from_slice(frame));
     }
@@ -76,6 +88,9 @@ pub struct Edge {
     deadline: Duration,
     next_tick: Duration,
     announced: bool,
+    bypass: bool,
+    syns: Syns,
+    stranger: Option<IpAddr>,
     unprotected: Unprotected,
     dropped: Tally,
     rng: fastrand::Rng,
@@ -102,6 +117,9 @@ impl Edge {
             deadline: now,
             next_tick: now,
             announced: false,
+            bypass: false,
+            syns: Syns::default(),
+            stranger: None,
             unprotected: Unprotected::default(),
             dropped: Tally::default(),
             rng,
@@ -143,11 +161,28 @@ impl Edge {
                 .remove(&wanted.name)
                 .unwrap_or_else(|| Peer::new(wanted, self.decoder.add_peer(now), &mut self.rng));
             peer.configure(config, wanted, &mut self.rng);
+            peer.bypass = self.bypass;
             self.peers.push(peer);
         }
         for gone in former.values() {
             self.decoder.remove_peer(gone.id);
         }
+    }
+
+    /// In bypass, the edge only answers its neighbours and tells its peers so.
+    pub fn set_bypass(&mut self, bypass: bool, now: Duration) {
+        if std::mem::replace(&mut self.bypass, bypass) != bypass {
+            self.decoder.blind(now);
+            for peer in &mut self.peers {
+                (peer.bypass, peer.pulse.due) = (bypass, now);
+            }
+        }
+    }
+
+    /// Fires the part-filled bins of the channels to these peers.
+    pub fn flush(&mut self, names: &[String]) {
+        let peers = self.peers.iter_mut();
+        (peers.filter(|peer| names.contains(&peer.config.name))).for_each(Peer::flush_soon);
     }
 
     /// The ports are new: nothing was seen before now, and the neighbours may be new too.
@@ -264,10 +299,10 @@ impl Edge {
             unprotected.too_long += 1;
         } else {
             let link = peer.next_hop(edge, &self.gateway);
-            let envelope = &self.plan.envelopes[route.peer];
             let outlet = Outlet {
                 link,
-                envelope,
+                contact: &self.plan.contacts[route.peer],
+                muted: peer.config.muted,
                 dropped: &mut self.dropped,
                 out,
             };
@@ -296,124 +331,16 @@ impl Edge {
         if link.is_unicast() {
             peer.inward = Some(link);
         }
-        if !route.of_an_edge {
+        if !route.of_an_edge && !self.bypass {
             peer.received.count_original(frame_len);
+            if !self.plan.excludes(packet) {
+                peer.eligible += 1;
+                peer.fragments += u64::from(packet.is_fragment());
+            }
+            self.syns.arrived(packet);
             let id = peer.id;
             self.peer_frame_came(time);
             self.decoder.original(id, packet, time);
-        }
-    }
-
-    /// A packet for the edge's own address. The error is the reason why it was dropped.
-    fn addressed(
-        &mut self,
-        side: Side,
-        arrival: &Arrival,
-        out: &mut impl Output,
-    ) -> Result<(), &'static str> {
-        let &Arrival {
-            link,
-            ref packet,
-            frame_len,
-            time,
-        } = arrival;
-        let config = &self.plan.config;
-        if link.source.is_unicast()
-            && let Some(reply) = icmp::echo_reply(packet)
-        {
-            let back = Link {
-                destination: link.source,
-                source: config.edge.mac,
-                tag: link.tag,
-            };
-            out.frame(
-                side.into(),
-                &back.frame(packet.family().ether_type(), &reply),
-            );
-            return Ok(());
-        }
-
-        let datagram = Datagram::open(packet).map_err(|error| error.reason())?;
-        if datagram.port != config.repairs.port {
-            return Err("wrong_port");
-        }
-        if side == Side::Lan {
-            return Err("wrong_side");
-        }
-        let peer = &mut self.peers[self.plan.peer_at(datagram.source).ok_or("unknown_peer")?];
-        let message = Message::parse(datagram.payload).map_err(|error| error.reason())?;
-        peer.hop.learn_from_message(&config.edge, &link, time);
-        if link.destination != config.edge.mac && link.is_unicast() {
-            // The WAN's router sent it to the site's, as it does with the peer's originals.
-            peer.inward.get_or_insert(link);
-        }
-        let id = peer.id;
-        match message {
-            Message::Heartbeat(heartbeat) => {
-                peer.pulse.hear(heartbeat, time);
-                self.peer_frame_came(time);
-                self.silence.heartbeat(time);
-            }
-            Message::Repair(segment) => {
-                peer.received.count_segment(frame_len);
-                self.peer_frame_came(time);
-                self.decoder.repair(id, &segment, datagram.hops, time);
-            }
-        }
-        Ok(())
-    }
-
-    fn peer_frame_came(&mut self, time: Duration) {
-        if !self.plan.config.encodes() && self.silence.ends_at(time) {
-            self.decoder.blind(time);
-        }
-    }
-
-    fn neighbour_said(
-        &mut self,
-        side: Side,
-        link: &Link,
-        said: &Discovery,
-        time: Duration,
-        out: &mut impl Output,
-    ) {
-        let edge = &self.plan.config.edge;
-        if said.mac == edge.mac {
-            return;
-        }
-        let on_our_vlan = link.vlan() == edge.vlan;
-        let vlan_is_learned = edge.vlan.is_none() && edge.gateway.is_none();
-        if (on_our_vlan || vlan_is_learned)
-            && let Some(answer) = said.answer(edge, link.tag)
-        {
-            out.frame(side.into(), &answer);
-        }
-
-        if said.address == edge.address {
-            self.dropped.add("address_conflict", 1);
-        } else if side == Side::Lan && self.plan.is_local(said.address) {
-            let hosts = &mut self.delivery.hosts;
-            if hosts
-                .get(said.address)
-                .is_none_or(|known| known.destination != said.mac)
-            {
-                // The source is our own MAC, which no switch can learn on a wrong port.
-                hosts.learn(
-                    said.address,
-                    Link {
-                        destination: said.mac,
-                        source: edge.mac,
-                        tag: link.vlan(),
-                    },
-                    time,
-                );
-            }
-        } else if side == Side::Wan && on_our_vlan {
-            if Some(said.address) == edge.gateway {
-                self.gateway.hear(said, time);
-            } else if let Some(peer) = self.plan.peer_at(said.address) {
-                self.peers[peer].hop.resolver.hear(said, time);
-            }
         }
     }
 
@@ -421,6 +348,8 @@ impl Edge {
         let config = &self.plan.config;
         let mut status = Status {
             digest: Some(config.digest.clone()),
+            bypass: self.bypass,
+            stranger: self.stranger,
             unprotected: self.unprotected,
             dropped: self.dropped.clone(),
             ..Status::default()
@@ -428,11 +357,11 @@ impl Edge {
         for (reason, count) in self.decoder.drops().by_reason() {
             status.dropped.add(reason, count);
         }
-        for peer in &self.peers {
+        for (peer, contact) in self.peers.iter().zip(&self.plan.contacts) {
             let next_hop = peer.next_hop(&config.edge, &self.gateway);
             status.peers.insert(
                 peer.config.name.clone(),
-                peer.status(next_hop, &self.decoder, now),
+                peer.status(next_hop, contact, &self.decoder, now),
             );
         }
         status

@@ -1,13 +1,16 @@
 //! What the edge keeps for each peer.
 
 use super::channel::Channel;
+use super::detour::Detour;
 use super::ethernet::Link;
+use super::gate::Gate;
 use super::next_hop::{LearnedHop, Resolver};
+use super::plan::Contact;
 use super::pulse::Pulse;
 use super::ticks::Ticker;
 use crate::config::{self, Config, Identity};
-use crate::status::{PeerStatus, Received, Traffic};
-use maelstrom_codec::{Decoder, PeerId};
+use crate::status::{Buckets, Path, PeerStatus, Received, Report, Traffic};
+use maelstrom_codec::{Decoder, PeerId, Received as Fates};
 use std::time::Duration;
 
 pub struct Peer {
@@ -18,7 +21,14 @@ pub struct Peer {
     /// How its traffic last went on into the LAN.
     pub inward: Option<Link>,
     pub received: Traffic,
+    /// Of its originals, those that it should have encoded, and the fragments among them.
+    pub eligible: u64,
+    pub fragments: u64,
+    pub detour: Detour,
+    pub gate: Gate,
     pub ticker: Ticker,
+    /// This edge is in bypass.
+    pub bypass: bool,
     /// Absent beside a switch. It stays while the code is `off`, for its counters.
     channel: Option<Channel>,
 }
@@ -33,7 +43,12 @@ impl Peer {
             hop: LearnedHop::default(),
             inward: None,
             received: Traffic::default(),
+            eligible: 0,
+            fragments: 0,
+            detour: Detour::default(),
+            gate: Gate::default(),
             ticker: Ticker::default(),
+            bypass: false,
             channel: None,
         }
     }
@@ -43,6 +58,12 @@ impl Peer {
         if old.address != new.address {
             self.pulse.forget_peer();
             self.hop = LearnedHop::default();
+        }
+        if (old.address, &old.key) != (new.address, &new.key) {
+            self.gate = Gate::default();
+        }
+        if old.yields != new.yields {
+            self.pulse.due = Duration::ZERO;
         }
         if old.flush_age_us != new.flush_age_us {
             self.ticker.hurry();
@@ -70,7 +91,27 @@ impl Peer {
     }
 
     fn is_sending(&self, now: Duration) -> bool {
-        !self.config.is_off() && (self.config.one_way || self.pulse.is_alive(now))
+        let wanted = self.pulse.last(now).map(|last| !last.bypass);
+        !self.config.is_off() && !self.bypass && wanted.unwrap_or(self.config.one_way)
+    }
+
+    /// Why its rebuilt packets are not to be injected, if they are not.
+    pub fn objection(&self, all: &Config, now: Duration) -> Option<&'static str> {
+        let objections = [
+            (self.bypass, "bypass"),
+            (self.detour.suspected, "detour"),
+            (all.observe, "observed"),
+            (self.pulse.says(now, |last| last.yields), "yielded"),
+        ];
+        (objections.into_iter()).find_map(|(holds, reason)| holds.then_some(reason))
+    }
+
+    pub fn flush_soon(&mut self) {
+        match (&mut self.channel, self.config.interleaving()) {
+            (Some(channel), _) => channel.flush_soon(),
+            (None, Some(code)) => self.ticker.sweep(&code),
+            (None, None) => {}
+        }
     }
 
     pub fn sending_channel(&mut self, now: Duration) -> Option<&mut Channel> {
@@ -79,14 +120,33 @@ impl Peer {
     }
 
     pub fn needs_ticks(&self, now: Duration) -> bool {
-        self.is_sending(now) && self.config.budget_bps > 0
+        self.is_sending(now) && (self.config.budget_bps > 0 || self.ticker.is_sweeping())
     }
 
-    pub fn status(&self, next_hop: Option<Link>, decoder: &Decoder, now: Duration) -> PeerStatus {
+    pub fn status(
+        &self,
+        next_hop: Option<Link>,
+        contact: &Contact,
+        decoder: &Decoder,
+        now: Duration,
+    ) -> PeerStatus {
         let fates = decoder.received(self.id);
         PeerStatus {
             alive: self.pulse.is_alive(now),
-            hears_us: self.pulse.hears_us(now),
+            hears_us: self.pulse.says(now, |last| last.heard),
+            sending: self.is_sending(now),
+            report: self.pulse.last(now).map(Report::from),
+            path: Path {
+                prefixes_differ: self
+                    .pulse
+                    .says(now, |last| last.prefixes != contact.prefixes),
+                long_packets_vanish: self.pulse.long_packets_vanish(now),
+                detour: self.detour.suspected,
+                eligible: self.eligible,
+                fragments: self.fragments,
+                named: self.detour.coverage.named,
+                spanned: self.detour.coverage.spanned,
+            },
             next_hop: next_hop.map(|link| link.destination),
             sent: self
                 .channel
@@ -102,6 +162,8 @@ impl Peer {
                 late_originals: fates.late_originals,
                 bursts: fates.bursts,
                 longest_burst: fates.longest_burst,
+                burst_lengths: Buckets::new(&Fates::BURST_BOUNDS, fates.burst_lengths),
+                latency_us: Buckets::new(&Fates::LATENCY_BOUNDS_US, fates.latency_us),
             },
         }
     }

@@ -4,7 +4,7 @@ use super::prefixes::PrefixMap;
 use crate::config::{Attach, Config, Exclusion, Peer};
 use anyhow::{Result, anyhow, ensure};
 use ipnet::IpNet;
-use maelstrom_codec::{DecoderConfig, Envelope, MIN_MTU, Packet};
+use maelstrom_codec::{DecoderConfig, Envelope, Key, MIN_MTU, Packet};
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::hash::Hash;
@@ -14,6 +14,8 @@ use std::time::Duration;
 
 const MAX_MTU: usize = 9216;
 const MAX_PEERS: usize = 1024;
+/// The bits above are the size class.
+const MAX_CHANNEL: u16 = 0x3FFF;
 const HOUR_US: u64 = 3_600_000_000;
 
 /// A peer is known by its position in the configuration.
@@ -37,10 +39,18 @@ pub struct Route {
     pub of_an_edge: bool,
 }
 
+/// What it takes to talk to a peer.
+pub struct Contact {
+    pub envelope: Envelope,
+    pub key: Option<Key>,
+    /// What the peer's heartbeats say too, if the two sites agree on each other's prefixes.
+    pub prefixes: u32,
+}
+
 pub struct Plan {
     pub config: Config,
     /// One per peer.
-    pub envelopes: Vec<Envelope>,
+    pub contacts: Vec<Contact>,
     places: PrefixMap<Place>,
 }
 
@@ -48,17 +58,22 @@ impl Plan {
     pub fn new(config: Config) -> Result<Self> {
         check(&config)?;
         let (edge, repairs) = (config.edge, config.repairs);
-        let envelopes = config.peers.iter().map(|peer| {
-            Envelope::new(
+        let contacts = config.peers.iter().map(|peer| {
+            let envelope = Envelope::new(
                 edge.address,
                 peer.address,
                 repairs.port,
                 repairs.dscp,
                 repairs.source_ports,
             )
-            .map_err(|cause| anyhow!("peer {}: {cause}", peer.name))
+            .map_err(|cause| anyhow!("peer {}: {cause}", peer.name))?;
+            Ok(Contact {
+                envelope,
+                key: peer.key.as_ref().map(|key| Key::new(key.as_bytes())),
+                prefixes: digest(&[&config.prefixes[..], &peer.prefixes].concat()),
+            })
         });
-        let envelopes = envelopes.collect::<Result<_>>()?;
+        let contacts = contacts.collect::<Result<_>>()?;
 
         let peers = config.peers.iter().enumerate();
         let peers = peers.map(|(n, peer)| (Site::Peer(n), &peer.prefixes, peer.address));
@@ -87,7 +102,7 @@ impl Plan {
         let places = PrefixMap::new(hosts.chain(edges));
         Ok(Self {
             config,
-            envelopes,
+            contacts,
             places,
         })
     }
@@ -141,6 +156,14 @@ impl Plan {
     pub fn excludes(&self, packet: &Packet) -> bool {
         self.config.exclude.iter().any(|rule| matches(rule, packet))
     }
+}
+
+/// The same for any list that covers the same addresses.
+fn digest(prefixes: &Vec<IpNet>) -> u32 {
+    let mut merged = IpNet::aggregate(prefixes);
+    merged.sort();
+    let texts: Vec<_> = merged.iter().map(IpNet::to_string).collect();
+    crc32fast::hash(texts.join(",").as_bytes())
 }
 
 fn matches(rule: &Exclusion, packet: &Packet) -> bool {
@@ -200,7 +223,11 @@ fn check(config: &Config) -> Result<()> {
     }
     for peer in peers {
         let name = &peer.name;
-        within(&format!("peer {name}: channel"), peer.channel, 1..=u16::MAX)?;
+        within(
+            &format!("peer {name}: channel"),
+            peer.channel,
+            1..=MAX_CHANNEL,
+        )?;
         within(
             &format!("peer {name}: flush_age_us"),
             peer.flush_age_us,

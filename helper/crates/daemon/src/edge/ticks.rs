@@ -1,10 +1,13 @@
 //! The ticks by which a switch, which has no timers, flushes its bins.
 
 use crate::config::Peer;
+use maelstrom_codec::Interleaving;
 use std::time::Duration;
 
 /// Keeps all channels together at 2,000 ticks a second.
 const SPACING: Duration = Duration::from_micros(500);
+/// The cap that the controller sets for a sweep.
+const SWEEP_CREDIT: u32 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tick {
@@ -20,6 +23,8 @@ pub struct Ticker {
     /// Earned but not yet handed over, in billionths of a bit.
     remainder: u128,
     count: u64,
+    /// Ticks to go until every bin has had one.
+    sweep: u16,
 }
 
 impl Ticker {
@@ -32,6 +37,16 @@ impl Ticker {
         self.due = self.last;
     }
 
+    /// Visits every bin in quick succession, with credit to spare.
+    pub fn sweep(&mut self, code: &Interleaving) {
+        self.sweep = code.interleaves().iter().copied().max().unwrap_or(0);
+        self.hurry();
+    }
+
+    pub fn is_sweeping(&self) -> bool {
+        self.sweep > 0
+    }
+
     /// The channel's tick, if one is due. `sending` counts the channels that are being ticked.
     pub fn poll(&mut self, peer: &Peer, sending: u32, now: Duration) -> Option<Tick> {
         const BYTE: u128 = 8_000_000_000;
@@ -39,7 +54,12 @@ impl Ticker {
         if now < self.due {
             return None;
         }
-        let period = (Duration::from_micros(peer.flush_age_us) / 2).max(SPACING * sending);
+        let sweeping = self.is_sweeping();
+        self.sweep = self.sweep.saturating_sub(1);
+        let period = match sweeping {
+            true => SPACING,
+            false => (Duration::from_micros(peer.flush_age_us) / 2).max(SPACING * sending),
+        };
         // Waking a little late must not slow the rate, and a long stall must not cause a burst.
         self.due = if now - self.due < period {
             self.due + period
@@ -58,7 +78,10 @@ impl Ticker {
         self.count += 1;
         Some(Tick {
             channel: peer.channel,
-            credit: (earned / BYTE).min(cap.into()) as u32,
+            credit: match sweeping {
+                true => SWEEP_CREDIT,
+                false => (earned / BYTE).min(cap.into()) as u32,
+            },
             bins,
         })
     }

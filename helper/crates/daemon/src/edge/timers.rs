@@ -1,8 +1,10 @@
 //! What the edge does because time has passed.
 
 use super::channel::Outlet;
+use super::ethernet::Link;
+use super::plan::Contact;
 use super::{Edge, Output, Port, Tick, discovery};
-use maelstrom_codec::{Heartbeat, Rebuilt};
+use maelstrom_codec::{Heartbeat, Message, Offer, Rebuilt};
 use std::time::Duration;
 
 /// The host table ages even when nothing else is due.
@@ -27,6 +29,7 @@ impl Edge {
             dropped,
             delivery,
             gateway,
+            syns,
             clocks: [lan_clock, wan_clock],
             ..
         } = self;
@@ -49,17 +52,24 @@ impl Edge {
             .enumerate()
             .filter(|(_, peer)| !peer.config.is_off())
         {
-            let envelope = &plan.envelopes[n];
+            let contact = &plan.contacts[n];
             let link = peer.next_hop(edge, gateway);
             if let Some(link) = link {
                 if now >= peer.pulse.due {
-                    let mut packet = [0; 48 + Heartbeat::LEN];
-                    let heartbeat = peer.pulse.beat(decoder.report(peer.id, now), now);
-                    let length = envelope.write_heartbeat(&heartbeat, &mut packet);
-                    out.frame(
-                        Port::Wan,
-                        &link.frame(envelope.family().ether_type(), &packet[..length]),
-                    );
+                    let report = Heartbeat {
+                        bypass: peer.bypass,
+                        yields: peer.config.yields,
+                        unsealed: !plan.config.encodes(),
+                        detour: peer.detour.suspected,
+                        prefixes: contact.prefixes,
+                        ..decoder.report(peer.id, now)
+                    };
+                    let mut heartbeat = peer.pulse.beat(report, now);
+                    send_heartbeat(heartbeat, 0, link, contact, out);
+                    if !peer.bypass && peer.pulse.take_probe(now) {
+                        heartbeat.probe = true;
+                        send_heartbeat(heartbeat, edge.wan_mtu, link, contact, out);
+                    }
                 }
                 wake(Some(peer.pulse.due));
             }
@@ -68,12 +78,14 @@ impl Edge {
                 wake(Some(peer.hop.resolver.due));
             }
 
+            let muted = peer.config.muted;
             if let Some(channel) = peer.sending_channel(now) {
                 wake(channel.flush(
                     *lan_clock,
                     Outlet {
                         link,
-                        envelope,
+                        contact,
+                        muted,
                         dropped,
                         out,
                     },
@@ -92,10 +104,15 @@ impl Edge {
                     .filter(|route| !route.of_an_edge)
                     .map(|route| &peers[route.peer]);
                 let Some(peer) = peer.filter(|peer| peer.id == id) else {
-                    return false;
+                    return Offer::Vetoed;
                 };
+                let clamped = syns.came_clamped(&packet).then_some("mss_clamped");
+                if let Some(reason) = clamped.or(peer.objection(&plan.config, now)) {
+                    dropped.add(reason, 1);
+                    return Offer::Withheld;
+                }
                 delivery.deliver(&packet, peer.inward, edge, now, dropped, out);
-                true
+                Offer::Taken
             },
         );
         wake(decoder.next_deadline());
@@ -118,4 +135,18 @@ impl Edge {
             self.next_tick = self.next_tick.min(peer.ticker.due());
         }
     }
+}
+
+fn send_heartbeat(
+    heartbeat: Heartbeat,
+    least: usize,
+    link: Link,
+    contact: &Contact,
+    out: &mut impl Output,
+) {
+    let seal = contact.key.as_ref().map(|key| (key, out.stamp()));
+    out.send(Port::Wan, |frame| {
+        link.write(contact.envelope.family().ether_type(), frame);
+        (contact.envelope).append(&Message::Heartbeat(heartbeat), seal, least, frame);
+    });
 }

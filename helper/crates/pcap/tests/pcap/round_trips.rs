@@ -103,11 +103,12 @@ fn timestamps_do_not_matter() {
 
 #[test]
 fn bins_are_flushed_by_the_timestamps() {
-    let mut packets = traffic(ETHERNET, 4)[1..3].to_vec();
-    (packets[0].ticks, packets[1].ticks) = (0, 300_000);
+    let mut packets = traffic(ETHERNET, 5)[1..4].to_vec();
+    (packets[0].ticks, packets[1].ticks, packets[2].ticks) = (0, 300_000, 600_000);
     let sent = frames(&run("protect", &pcap(&packets), &[]).0);
-    let times: Vec<_> = sent[..4].iter().map(|frame| frame.ticks).collect();
-    assert_eq!(times, [0, 10_000, 190_000, 300_000]);
+    let times: Vec<_> = sent[..8].iter().map(|frame| frame.ticks / 1000).collect();
+    // The staggered start fires two bins with the first packet.
+    assert_eq!(times, [0, 0, 0, 10, 300, 310, 490, 600]);
 }
 
 #[test]

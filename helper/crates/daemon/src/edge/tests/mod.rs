@@ -1,5 +1,7 @@
 //! Two edges and the WAN between them, in simulated time.
 
+mod restraint;
+
 use super::discovery::{Discovery, solicitation};
 use super::ethernet::Link;
 use super::*;
@@ -37,6 +39,10 @@ fn sink(now: Duration) -> Sink {
 impl Output for Sink {
     fn now(&self) -> Duration {
         self.now
+    }
+
+    fn stamp(&self) -> u64 {
+        self.now.as_millis() as u64
     }
 
     fn send(&mut self, port: Port, write: impl FnOnce(&mut Vec<u8>)) {

@@ -1,0 +1,149 @@
+"""The routes that read and change the configuration."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, Query, Request
+
+from maelstrom import overrides
+from maelstrom.api import models
+from maelstrom.configuration import Configuration
+from maelstrom.controller import Controller
+from maelstrom.errors import Conflict
+from maelstrom.lines import Json
+
+
+async def _controller(request: Request) -> Controller:
+    controller: Controller = request.app.state.controller
+    return controller
+
+
+Running = Annotated[Controller, Depends(_controller)]
+DryRun = Annotated[bool, Query(description="Check the change and describe it, but make none.")]
+router = APIRouter(prefix="/v1")
+_changes: Json = {"response_model": models.Change}
+
+
+def _settings(written: Json) -> Json:
+    prefixes = written["prefixes"]
+    return written | {"prefixes": prefixes if isinstance(prefixes, list) else [prefixes]}
+
+
+def _patch_peer(
+    controller: Controller, name: str, patch: Json | None
+) -> Callable[[Configuration], Configuration]:
+    def edit(old: Configuration) -> Configuration:
+        controller.state.peer(name)
+        return old.patched({"peers": {name: patch}})
+
+    return edit
+
+
+@router.get("/config", response_model=models.Config)
+async def get_config(controller: Running) -> Json:
+    now = controller.configuration
+    return {
+        "version": controller.state.version,
+        "file": str(now.file),
+        "document": now.document,
+        "changes": [{"key": each.key, "old": each.was, "new": each.value} for each in now.changes],
+        "conflicts": now.conflicts,
+    }
+
+
+@router.patch("/config", **_changes)
+async def patch_config(
+    controller: Running, patch: Annotated[dict[str, Any], Body()], dry_run: DryRun = False
+) -> Json:
+    """Change any number of the site file's keys at once, by a JSON merge patch."""
+    return await controller.change(lambda old: old.patched(patch), dry_run)
+
+
+@router.post("/reload", **_changes)
+async def reload(
+    controller: Running, options: models.Reload | None = None, dry_run: DryRun = False
+) -> Json:
+    """Apply the site file as it is now."""
+    return await controller.reload(dry_run, **(options.model_dump() if options else {}))
+
+
+@router.get("/peers", response_model=dict[str, models.PeerSettings])
+async def list_peers(controller: Running) -> Json:
+    peers = controller.configuration.document.get("peers", {})
+    return {name: _settings(written) for name, written in peers.items()}
+
+
+@router.get("/peers/{name}", response_model=models.PeerSettings)
+async def get_peer(controller: Running, name: str) -> Json:
+    controller.state.peer(name)
+    return _settings(controller.configuration.document["peers"][name])
+
+
+@router.put("/peers/{name}", **_changes)
+async def put_peer(
+    controller: Running,
+    name: str,
+    settings: models.PeerSettings,
+    replace: Annotated[bool, Query(description="If false, refuse a name that is taken.")] = True,
+    dry_run: DryRun = False,
+) -> Json:
+    """Add a peer with its channel, or replace all of a peer's settings."""
+
+    def edit(old: Configuration) -> Configuration:
+        wanted = old.document
+        if name in wanted.setdefault("peers", {}) and not replace:
+            raise Conflict(f"there is already a peer {name!r}")
+        wanted["peers"][name] = overrides.merged(None, settings.model_dump(exclude_none=True))
+        return old.replaced(wanted)
+
+    return await controller.change(edit, dry_run)
+
+
+@router.patch("/peers/{name}", **_changes)
+async def patch_peer(
+    controller: Running, name: str, settings: models.PeerSettings, dry_run: DryRun = False
+) -> Json:
+    """Change the settings that are given."""
+    patch = settings.model_dump(exclude_unset=True)
+    return await controller.change(_patch_peer(controller, name, patch), dry_run)
+
+
+@router.delete("/peers/{name}", **_changes)
+async def delete_peer(controller: Running, name: str, dry_run: DryRun = False) -> Json:
+    return await controller.change(_patch_peer(controller, name, None), dry_run)
+
+
+@router.put("/channels/{name}", **_changes)
+async def put_channel(
+    controller: Running, name: str, settings: models.ChannelSettings, dry_run: DryRun = False
+) -> Json:
+    """Add or replace the channel to a peer. What is not given returns to its default."""
+    return await controller.change(_patch_peer(controller, name, settings.model_dump()), dry_run)
+
+
+@router.patch("/channels/{name}", **_changes)
+async def patch_channel(
+    controller: Running, name: str, settings: models.ChannelSettings, dry_run: DryRun = False
+) -> Json:
+    """Change the settings that are given."""
+    patch = settings.model_dump(exclude_unset=True)
+    return await controller.change(_patch_peer(controller, name, patch), dry_run)
+
+
+@router.delete("/channels/{name}", **_changes)
+async def delete_channel(controller: Running, name: str, dry_run: DryRun = False) -> Json:
+    """Keep the peer, with the code `off`."""
+    return await controller.change(_patch_peer(controller, name, {"code": "off"}), dry_run)
+
+
+@router.put("/channels/{name}/interleaves", **_changes)
+async def put_interleaves(
+    controller: Running, name: str, chosen: models.Interleaves, dry_run: DryRun = False
+) -> Json:
+    """Fix the channel's code at these interleaves. That ends `auto`."""
+    controller.state.peer(name)
+    [code] = (peer.code for peer in controller.state.in_force.peers if peer.name == name)
+    if (r := chosen.r if chosen.r is not None else code and code.r) is None:
+        raise Conflict(f"the channel to {name} is off, so give r too")
+    patch = {"code": f"xor:{r}:{','.join(map(str, chosen.interleaves))}"}
+    return await controller.change(_patch_peer(controller, name, patch), dry_run)

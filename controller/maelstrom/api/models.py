@@ -1,0 +1,179 @@
+"""What the API takes and gives. Times are in seconds and shares are from 0 to 1."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class ChannelSettings(_Request):
+    """Values are spelled as in the site file. Null returns a key to its default."""
+
+    code: str | None = Field(None, examples=["auto", "xor:8:1,19,41", "off"])
+    max_overhead: str | None = Field(None, examples=["25%"])
+    delayed: bool | None = None
+    by_size: bool | None = None
+    one_way: bool | None = None
+    flush_age: str | None = Field(None, examples=["10ms"])
+    budget: str | None = Field(None, examples=["1Mbit/s"])
+
+
+class PeerSettings(ChannelSettings):
+    address: str | None = Field(None, examples=["10.2.0.253"])
+    prefixes: list[str] | None = Field(None, examples=[["10.2.0.0/24"]])
+    key_file: str | None = None
+
+
+class Interleaves(_Request):
+    interleaves: list[int] = Field(examples=[[1, 19, 41]])
+    r: int | None = Field(None, description="By default that of the code in use.")
+
+
+class Reload(_Request):
+    prefer: Literal["file", "api"] | None = Field(None, description="Who wins a conflict.")
+    discard: bool = Field(False, description="Drop all changes made through the API.")
+    pipeline: bool = Field(False, description="Replace a pipeline that differs. This cuts traffic.")
+
+
+class Bins(_Request):
+    peers: list[str] = Field([], description="By default all.")
+
+
+class Bypass(_Request):
+    on: bool
+
+
+class Difference(BaseModel):
+    key: str
+    old: Any
+    new: Any
+
+
+class Change(BaseModel):
+    version: int
+    dry_run: bool
+    changes: list[Difference]
+
+
+class Config(BaseModel):
+    version: int
+    file: str
+    document: dict[str, Any] = Field(description="The site file with the API's changes.")
+    changes: list[Difference] = Field(description="The API's changes; `old` is the file's value.")
+    conflicts: list[str]
+
+
+class Buckets(BaseModel):
+    bounds: list[int]
+    counts: list[int] = Field(description="Up to each bound, and last what exceeds them all.")
+    sum: int
+
+
+class _Traffic(BaseModel):
+    packets: int
+    bytes: int
+    repair_segments: int
+    repair_bytes: int
+
+
+class Sent(_Traffic):
+    epoch: int | None
+    flushes: int
+
+
+class Received(_Traffic):
+    members: int
+    lost: int
+    recovered: int
+    unrecovered: int
+    late_originals: int
+    bursts: int
+    longest_burst: int
+    burst_lengths: Buckets
+    latency_us: Buckets
+
+
+class Report(BaseModel):
+    """What the peer says of the traffic sent to it. The counts wrap at 2^32."""
+
+    members: int
+    lost: int
+    recovered: int
+    bursts: int
+    longest_burst: int
+    delay_us: int
+
+
+class Recent(BaseModel):
+    """Over the last ten seconds; null where there was nothing to measure."""
+
+    seconds: float
+    sent_bps: float | None
+    overhead: float | None
+    received_bps: float | None
+    loss: float | None
+    loss_after_repair: float | None
+    mean_burst: float | None
+    mean_latency: float | None
+
+
+class Channel(BaseModel):
+    """The channel to a peer (`sent`, `report`), and the one from it (`received`)."""
+
+    address: str
+    channel: int
+    code: str
+    code_in_use: str
+    state: Literal["protecting", "measuring", "held", "off", "in bypass", "peer in bypass"]
+    protecting: bool = Field(description="Whether packets to the peer are being encoded.")
+    alive: bool
+    hears_us: bool
+    next_hop: str | None
+    tuned_for: float | None = Field(description="The loss that `auto` chose the code for.")
+    congested: bool = Field(description="Whether loss to the peer has looked like congestion.")
+    sent: Sent
+    received: Received
+    report: Report | None
+    recent: Recent
+
+
+class Part(BaseModel):
+    up: bool
+
+
+class Status(BaseModel):
+    site: str
+    target: str
+    version: int
+    mode: Literal["protect", "observe"]
+    bypass: bool
+    ready: bool
+    problems: list[str]
+    helper: Part
+    switch: Part
+    unprotected: dict[str, int]
+    dropped: dict[str, int]
+    peers: dict[str, Channel]
+
+
+class Finding(BaseModel):
+    check: str
+    peer: str | None
+    found: str
+    cure: str
+
+
+class Event(BaseModel):
+    id: int
+    time: datetime
+    kind: str
+    peer: str | None
+    message: str
+
+
+class Refusal(BaseModel):
+    detail: str

@@ -1,0 +1,93 @@
+"""The routes that show what an edge is doing, and act on it."""
+
+import json
+from collections.abc import AsyncIterator
+from importlib.resources import files
+from typing import Annotated
+
+from fastapi import APIRouter, Header
+from fastapi.responses import HTMLResponse, Response, StreamingResponse
+
+from maelstrom.api import metrics, models
+from maelstrom.api.configuring import Running
+from maelstrom.lines import Json
+
+router = APIRouter()
+_PAGE_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "
+    "connect-src 'self'; frame-ancestors 'none'"
+)
+
+
+@router.get("/", include_in_schema=False)
+async def get_page() -> Response:
+    page = files("maelstrom.api").joinpath("page.html").read_text()
+    return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+
+@router.get("/metrics", response_class=Response)
+async def get_metrics(controller: Running) -> Response:
+    """In Prometheus's text format."""
+    return Response(metrics.render(await controller.status()), media_type=metrics.MEDIA_TYPE)
+
+
+@router.get("/v1/status", response_model=models.Status)
+async def get_status(controller: Running) -> Json:
+    return await controller.status()
+
+
+@router.get("/v1/channels", response_model=dict[str, models.Channel])
+async def list_channels(controller: Running) -> object:
+    return (await controller.status())["peers"]
+
+
+@router.get("/v1/channels/{name}", response_model=models.Channel)
+async def get_channel(controller: Running, name: str) -> object:
+    peers = (await controller.status())["peers"]
+    return peers[controller.state.peer(name).name]
+
+
+@router.get("/v1/doctor", response_model=list[models.Finding])
+async def get_findings(controller: Running) -> list[Json]:
+    """The misconfigurations that the last minute's traffic has shown."""
+    return await controller.doctor()
+
+
+@router.get("/v1/events", response_model=list[models.Event])
+async def list_events(controller: Running, after: int = 0) -> list[Json]:
+    """The last 1,000 since the controller started."""
+    return controller.events.after(after)
+
+
+@router.get("/v1/events/stream", response_class=StreamingResponse)
+async def follow_events(
+    controller: Running, after: int = 0, last_event_id: Annotated[int | None, Header()] = None
+) -> StreamingResponse:
+    """The same as server-sent events, and then each new one."""
+
+    async def stream(seen: int) -> AsyncIterator[str]:
+        while True:
+            if not (news := controller.events.after(seen)):
+                await controller.events.wait()
+            for event in news:
+                seen = event["id"]
+                yield f"id: {seen}\ndata: {json.dumps(event)}\n\n"
+
+    return StreamingResponse(stream(last_event_id or after), media_type="text/event-stream")
+
+
+@router.post("/v1/reset", response_model=models.Status)
+async def reset_bins(controller: Running, bins: models.Bins | None = None) -> Json:
+    """Empty the bins, and start a new epoch."""
+    return await controller.reset(bins.peers if bins else [])
+
+
+@router.post("/v1/flush", response_model=models.Status)
+async def flush_bins(controller: Running, bins: models.Bins | None = None) -> Json:
+    """Send a repair for every part-filled bin."""
+    return await controller.flush(bins.peers if bins else [])
+
+
+@router.put("/v1/bypass", response_model=models.Status)
+async def put_bypass(controller: Running, bypass: models.Bypass) -> Json:
+    return await controller.set_bypass(bypass.on)

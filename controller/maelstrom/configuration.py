@@ -1,0 +1,94 @@
+"""A site's configuration: its file as last read, and the API's changes on top."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from maelstrom import document, overrides, sitefile
+from maelstrom.errors import Conflict, MaelstromError
+from maelstrom.overrides import Override, Plain
+from maelstrom.site import Site
+
+Preference = Literal["file", "api"]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    file: Path
+    text: str
+    changes: tuple[Override, ...] = ()
+    # Each peer's channel number, which it keeps while others come and go.
+    channels: Mapping[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def _root(self) -> document.Value:
+        return document.parse(self.file, self.text)
+
+    @cached_property
+    def _written(self) -> Plain:
+        sitefile.check_format(self._root)
+        return overrides.plain(self._root)
+
+    @property
+    def document(self) -> Plain:
+        """What a site file with the same effect would say."""
+        return overrides.plain(overrides.applied(self._root, self.changes))
+
+    @cached_property
+    def conflicts(self) -> list[str]:
+        found = overrides.conflicts(self.changes, self._written)
+        return [overrides.describe(each, self._written) for each in found]
+
+    def site(self, check_interface: Callable[[str], object] = str) -> Site:
+        root = overrides.applied(self._root, self.changes) if self.changes else self._root
+        site = sitefile.read(root, check_interface)
+        numbers = {p.name: self.channels[p.name] for p in site.peers if p.name in self.channels}
+        # Upwards from the last in use, so that a new peer seldom inherits a switch's counts.
+        last, limit = max(self.channels.values(), default=0), site.target.max_peers
+        free = (n % limit + 1 for n in range(last, last + limit))
+        for peer in site.peers:
+            if peer.name not in numbers:
+                numbers[peer.name] = next(n for n in free if n not in numbers.values())
+        return replace(site, peers=tuple(replace(p, channel=numbers[p.name]) for p in site.peers))
+
+    def numbered(self, site: Site) -> Self:
+        return replace(self, channels={peer.name: peer.channel for peer in site.peers})
+
+    def patched(self, patch: Mapping[str, Any]) -> Self:
+        return self.replaced(overrides.merged(self.document, patch))
+
+    def replaced(self, wanted: Plain) -> Self:
+        return replace(self, changes=overrides.renewed(self.changes, self._written, wanted))
+
+    def reread(self, file: Path | None = None, discard: bool = False) -> Self:
+        """With the file as it is now. Conflicts remain, and there the API's value holds."""
+        file = file or self.file
+        new = replace(self, file=file, text=document.read(file), changes=())
+        if discard:
+            return new
+        return replace(new, changes=overrides.pending(self.changes, new._written))
+
+    def resolved(self, prefer: Preference | None) -> Self:
+        if prefer == "api":
+            return replace(self, changes=overrides.confirmed(self.changes, self._written))
+        if self.conflicts and not prefer:
+            raise Conflict(
+                f"{self.file} and the API have both changed {'; '.join(self.conflicts)}. "
+                "Reload with --prefer file or --prefer api"
+            )
+        lost = overrides.conflicts(self.changes, self._written)
+        return replace(self, changes=tuple(each for each in self.changes if each not in lost))
+
+    def site_or_hint(self, check_interface: Callable[[str], object]) -> Site:
+        """For a file that was just read, whose mistakes may be none without the API's changes."""
+        try:
+            return self.site(check_interface)
+        except MaelstromError as error:
+            replace(self, changes=()).site(check_interface)
+            keys = ", ".join(each.key for each in self.changes)
+            raise Conflict(
+                f"{error}. The file does not go with what the API has changed ({keys}): "
+                "edit it, or drop those changes with --discard"
+            ) from None

@@ -1,0 +1,174 @@
+"""What a running controller does by itself, and what it does for the API."""
+
+import asyncio
+import contextlib
+import socket
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+
+from maelstrom import bypass, doctor, history, overrides, paths, report
+from maelstrom.carrier import Carrier
+from maelstrom.configuration import Configuration, Preference
+from maelstrom.dataplane import DataPlane
+from maelstrom.errors import Conflict, MaelstromError
+from maelstrom.events import Events
+from maelstrom.helper import Helper
+from maelstrom.lines import Json
+from maelstrom.reconciler import Reconciler
+from maelstrom.state import State
+from maelstrom.store import Store
+from maelstrom.tuning.tuner import Tuner
+
+# A part that has come back, a peer's answer and its reports are noticed within this time.
+PERIOD = 0.2
+
+
+def check_interface(name: str) -> None:
+    if name not in (present := [found for _, found in socket.if_nameindex()]):
+        raise MaelstromError(f"there is no interface {name}; this machine has {', '.join(present)}")
+
+
+class Controller:
+    def __init__(self, store: Store, plane: DataPlane) -> None:
+        self._store = store
+        self._plane = plane
+        site = store.read().site
+        self._reconciler = Reconciler(store, plane, Helper(paths.helper_socket(site.name)))
+        note = paths.controller_socket(site.name).with_name("held-down")
+        self._carrier = site.carrier and Carrier(site.carrier, note)
+        self._lock = asyncio.Lock()
+        self._tuner = Tuner()
+        self._history = history.History()
+        self._status: Json | None = None
+        self.events = Events()
+        # What whoever runs the controller has found amiss.
+        self.remarks: list[str] = []
+
+    @property
+    def state(self) -> State:
+        return self._store.read()
+
+    @property
+    def configuration(self) -> Configuration:
+        assert self.state.configuration
+        return self.state.configuration
+
+    async def run(self) -> None:
+        try:
+            while True:
+                async with self._lock:
+                    await self._tune(await self._look())
+                await asyncio.sleep(PERIOD)
+        finally:
+            await self._plane.close()
+            if self._carrier:
+                with contextlib.suppress(OSError):
+                    self._carrier.release()
+
+    def _troubles(self) -> list[str]:
+        conflicts = (
+            f"the site file and the API have both changed {conflict}; the API's value holds "
+            "until `maelstrom reload --prefer file` or `--prefer api`"
+            for conflict in self.configuration.conflicts
+        )
+        carrier = [self._carrier.problem] if self._carrier and self._carrier.problem else []
+        return [*self._reconciler.health.problems, *carrier, *conflicts, *self.remarks]
+
+    async def _look(self) -> Json:
+        state = self.state
+        await self._reconciler.step(state)
+        counters, now = await self._reconciler.counters(), time.monotonic()
+        if self._carrier:
+            self._carrier.follow(now)
+        status = report.compose(state, self._reconciler.health, counters, self._troubles())
+        self._tuner.observe(status)
+        self._history.annotate(now, status)
+        self._history.add(now, status)
+        self.events.compare(self._status, status)
+        self._status = status
+        return status
+
+    async def _tune(self, status: Json) -> None:
+        state = self.state
+        if not status["ready"] or state.bypass:
+            return
+        tuned = replace(state, tunings=self._tuner.decide(state, status, time.monotonic()))
+        if tuned.tunings == state.tunings:
+            return
+        pairs = zip(state.in_force.peers, tuned.in_force.peers, strict=True)
+        recoded = [old.name for old, new in pairs if old.code != new.code and not old.yields]
+        try:
+            # A switch would abandon the bins. The helper flushes its own.
+            if recoded and state.site.target.has_switch:
+                await self._reconciler.flush(recoded)
+            await self._reconciler.commit(tuned)
+        except MaelstromError as error:
+            self.events.add("problem", f"cannot retune: {error}")
+
+    async def status(self) -> Json:
+        async with self._lock:
+            return await self._look()
+
+    async def doctor(self) -> list[Json]:
+        status = await self.status()
+        _, grown = self._history.since(history.SECONDS, time.monotonic(), status)
+        return list(map(asdict, doctor.examine(self.state.site, status, grown, self._troubles())))
+
+    async def change(self, edit: Callable[[Configuration], Configuration], dry_run: bool) -> Json:
+        """Apply all of an edit or none, and say what it changes."""
+        async with self._lock:
+            before, state = self.configuration, self.state
+            after = edit(before)
+            read_anew = after.text != before.text
+            site = after.site_or_hint(check_interface) if read_anew else after.site(check_interface)
+            if site.fixed_at_start != state.site.fixed_at_start:
+                raise Conflict(
+                    "a change of site, target, ports, switch, carrier, api or helper.interface "
+                    "needs an edit of the site file and a restart of the controller"
+                )
+            changes = list(overrides.differences(before.document, after.document))
+            if dry_run:
+                await self._reconciler.check(state.with_site(site, after))
+            elif (site, after) != (state.site, before):
+                await self._reconciler.commit(state.with_site(site, after))
+                keys = ", ".join(change.key for change in changes) or "no key"
+                self.events.add("change", f"version {self.state.version} changes {keys}")
+            return {
+                "version": self.state.version,
+                "dry_run": dry_run,
+                "changes": [{"key": c.key, "old": c.was, "new": c.value} for c in changes],
+            }
+
+    async def reload(
+        self,
+        dry_run: bool = False,
+        prefer: Preference | None = None,
+        discard: bool = False,
+        pipeline: bool = False,
+    ) -> Json:
+        done = await self.change(lambda old: old.reread(None, discard).resolved(prefer), dry_run)
+        if pipeline and not dry_run:
+            async with self._lock:
+                await self._plane.allow_new_pipeline()
+                if not (status := await self._look())["switch"]["up"]:
+                    raise Conflict("; ".join(status["problems"]))
+        return done
+
+    async def reset(self, names: Iterable[str]) -> Json:
+        async with self._lock:
+            chosen = self.state.named(names)
+            await self._reconciler.commit(self.state.with_reset(chosen))
+            self.events.add("reset", f"the bins to {', '.join(chosen)} were emptied")
+            return await self._look()
+
+    async def flush(self, names: Iterable[str]) -> Json:
+        async with self._lock:
+            chosen = self.state.named(names)
+            await self._reconciler.flush(chosen)
+            self.events.add("flush", f"the bins to {', '.join(chosen)} were flushed")
+            return await self._look()
+
+    async def set_bypass(self, on: bool) -> Json:
+        bypass.mark(self.state.site.name, on)
+        return await self.status()

@@ -1,0 +1,1 @@
+"""`auto`: from the peer's reports to a code. docs/tuning.md explains the rules."""

@@ -1,0 +1,54 @@
+"""Keeps a channel's measured repair bytes within a share of its measured data."""
+
+from maelstrom.lines import Json
+from maelstrom.tuning.model import ENTRY_BYTES, Traffic
+
+# Figures are averaged over about this long.
+_SMOOTHING = 2.0
+# A flush may spend this much at once, so it waits until there is more.
+_FLUSH_BURST = 12_000
+# The account is settled only now and then, so it aims a little low.
+MARGIN = 0.95
+
+
+class Account:
+    def __init__(self) -> None:
+        self.balance = 0.0
+        self.bytes_a_second = 0.0
+        self.packets_a_second = 0.0
+        self.traffic = Traffic()
+        self._repairs = self._repair_bytes = 0.0
+
+    def settle(
+        self, sent: Json, seconds: float, share: float, made: tuple[int, int] | None
+    ) -> None:
+        """`sent` is the growth of the counts. `made` is r and the layers, unless it was muted."""
+        kept = _SMOOTHING / (_SMOOTHING + seconds)
+        self.bytes_a_second = kept * (self.bytes_a_second + sent["bytes"] / _SMOOTHING)
+        self.packets_a_second = kept * (self.packets_a_second + sent["packets"] / _SMOOTHING)
+        earned = MARGIN * share * sent["bytes"] - sent["repair_bytes"]
+        most = max(2 * _FLUSH_BURST, share * self.bytes_a_second / 2)
+        self.balance = min(most, self.balance + earned)
+        if not sent["packets"]:
+            return
+
+        frame = self.bytes_a_second / self.packets_a_second
+        if made:
+            r, layers = made
+            entries = layers * sent["packets"]
+            self._repairs = kept * self._repairs + entries / r + sent["flushes"] / 2
+            self._repair_bytes *= kept
+            self._repair_bytes += sent["repair_bytes"] - ENTRY_BYTES * entries
+        # An XOR is no shorter than the mean packet, and has at least one segment's headers.
+        least = frame + (114 if frame > 1400 else 48)
+        measured = self._repair_bytes / self._repairs if self._repairs >= 10 else 0
+        self.traffic = Traffic(frame, max(least, measured))
+
+    @property
+    def can_flush(self) -> bool:
+        return self.balance > _FLUSH_BURST
+
+    def budget(self, share: float, limit: int) -> int:
+        """Bits a second for flushing, in coarse steps, since each change is a write."""
+        affordable = max(8 * _FLUSH_BURST, 8 * share * self.bytes_a_second)
+        return min(limit, 4 ** ((int(affordable).bit_length() - 1) // 2)) if self.can_flush else 0

@@ -1,0 +1,204 @@
+"""Tells the link's own loss from the loss that congestion causes.
+
+The link's loss goes on when the traffic is light and the queues are empty. So an interval is left
+out if the path was under pressure and more was lost than the other intervals lead one to expect.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+# Evidence is kept for this long, and longer while it is thin.
+MEMORY = 60.0
+_ENOUGH_MEMBERS = 5000
+_MOST_INTERVALS = 1200
+# Loss in fewer intervals than this may be a single mishap.
+_LOSSY_INTERVALS = 3
+# A link is clean after so many members without that, or after fewer in a longer time.
+_CLEAN_MEMBERS, _FEW_MEMBERS, _CLEAN_SECONDS = 3000, 500, 3.0
+# The log-likelihood ratio at which the loss is taken to have changed.
+_CHANGE = 8.0
+# A queue counts from this delay, and from this share of the longest in the last half minute.
+_QUEUE, _QUEUE_SHARE = 0.005, 0.6
+# Senders that react to loss have done so within this time.
+_REACTION = 2.0
+# If protection makes the loss worse this soon, it was congestion.
+_TRIAL = 10.0
+
+
+@dataclass(frozen=True)
+class Interval:
+    """What the peer reported between two heartbeats."""
+
+    end: float
+    seconds: float
+    members: int
+    lost: int
+    bursts: int
+    longest_burst: int
+    delay: float
+    # Members a second, filled in here.
+    rate: float = 0
+
+
+def _members(intervals: Sequence[Interval]) -> int:
+    return sum(each.members for each in intervals)
+
+
+def _lost(intervals: Sequence[Interval]) -> int:
+    return sum(each.lost for each in intervals)
+
+
+def _likelihood(events: float, members: int) -> float:
+    return events * math.log(events / members) if events > 0 and members else 0
+
+
+class Estimator:
+    def __init__(self, loss: float | None = None) -> None:
+        # The link's own. None until there is evidence.
+        self.loss = loss
+        self.congested_at = -math.inf
+        self._evidence: list[Interval] = []
+        self._recent: deque[Interval] = deque(maxlen=120)
+        # The intervals in a row that were left out, if no queue explains them.
+        self._unexplained: list[Interval] = []
+        self._last_admitted: float | None = None
+        # The rate at which a policer, or a queue too short to show, was met, and until when.
+        self._ceiling = (math.inf, 0.0)
+        self._lowest_lossy_rates: list[float] = []
+        self._trial_began = -math.inf
+        self._no_trial_until = -math.inf
+        self._failed_trials = 0
+
+    @property
+    def burst(self) -> float:
+        """The mean length. The peer counts bursts a little later than losses."""
+        longest = max((each.longest_burst for each in self._evidence), default=1)
+        bursts = sum(each.bursts for each in self._evidence)
+        return max(1, min(longest, _lost(self._evidence) / max(1, bursts)))
+
+    @property
+    def long_burst(self) -> float:
+        """A length that few bursts exceed."""
+        longest = max((each.longest_burst for each in self._evidence if each.lost), default=1)
+        return max(1, min(longest, 3 * self.burst)) if self.burst >= 2 else 1
+
+    @property
+    def events(self) -> float:
+        """How many independent losses the estimate rests on."""
+        return _lost(self._evidence) / self.burst
+
+    def add(self, interval: Interval) -> None:
+        """Judges the interval before this one, now that the delay on both its sides is known."""
+        self._recent.append(interval)
+        if len(self._recent) < 2 or not self._recent[-2].members:
+            return
+        *_, judged, _ = recent = list(self._recent)
+        second = recent[-5:-1]
+        mean_rate = _members(second) / sum(each.seconds for each in second)
+        judged = replace(judged, rate=max(mean_rate, judged.members / judged.seconds))
+        longest = max(each.delay for each in recent)
+        queued = max(e.delay for e in recent[-3:]) >= max(_QUEUE, _QUEUE_SHARE * longest)
+        if self._last_admitted is None:
+            self._last_admitted = judged.end
+
+        if not queued and self._is_surge(judged):
+            self._meet_ceiling(judged, mean_rate)
+        rate, until = self._ceiling
+        pressed = queued or (judged.end < until and judged.rate >= rate / 2)
+        if pressed and self._exceeds([judged], 3):
+            self._leave_out(judged, queued)
+        else:
+            self._unexplained = []
+            self._admit([judged])
+
+    def _exceeds(self, intervals: Sequence[Interval], deviations: float) -> bool:
+        share = _lost(self._evidence) / max(1, _members(self._evidence))
+        burst = self.burst
+        expected = share * _members(intervals) / burst
+        return _lost(intervals) / burst > expected + deviations * math.sqrt(expected)
+
+    def _is_surge(self, judged: Interval) -> bool:
+        """Whether the loss has jumped, in this interval or over the last second."""
+        if not self._evidence:
+            return False
+        for count in (0, 3):
+            before = self._evidence[: len(self._evidence) - count]
+            stretch = [*self._evidence[len(before) :], judged]
+            if not before or stretch[0].end < judged.end - 1.5:
+                break
+            known = (_lost(before) + 2 * self.burst) / _members(before)
+            events = _lost(stretch) / max(
+                self.burst, 1 if before[-1].lost else judged.longest_burst
+            )
+            share = _lost(stretch) / _members(stretch)
+            if events >= 8 and share > max(0.003, min(5 * known, known + 0.03)):
+                self._evidence = before
+                return True
+        return False
+
+    def _meet_ceiling(self, judged: Interval, rate: float) -> None:
+        self._ceiling = (rate, judged.end + MEMORY)
+        if sum(low < judged.rate / 2 for low in self._lowest_lossy_rates) >= 2:
+            # There was loss at much lower rates too, so that much is the link's.
+            return
+        if judged.end < self._trial_began + _TRIAL:
+            self._no_trial_until = judged.end + MEMORY * 2 ** min(self._failed_trials, 4)
+            self._failed_trials += 1
+            self._trial_began = -math.inf
+        self._give_way()
+
+    def _give_way(self) -> None:
+        self.loss, self._lowest_lossy_rates = 0, []
+        self._evidence = [each for each in self._evidence if not each.lost]
+
+    def _leave_out(self, judged: Interval, queued: bool) -> None:
+        self.congested_at = judged.end
+        self._unexplained = [] if queued else [*self._unexplained[-40:], judged]
+        lasted = sum(each.seconds for each in self._unexplained)
+        if lasted >= _REACTION and judged.end >= self._no_trial_until:
+            # Nobody is slowing down for it. Protect, and see whether it gets worse.
+            self._evidence, self._ceiling = [], (math.inf, 0)
+            self._trial_began = judged.end
+            self._admit(self._unexplained)
+            self._unexplained = []
+        elif judged.end > (self._last_admitted or 0) + _TRIAL:
+            self._give_way()
+
+    def _admit(self, intervals: list[Interval]) -> None:
+        now = self._last_admitted = intervals[-1].end
+        evidence = self._evidence = [*self._evidence, *intervals][-_MOST_INTERVALS:]
+        members = _members(evidence)
+        while evidence[0].end < now - MEMORY and members > _ENOUGH_MEMBERS + evidence[0].members:
+            members -= evidence.pop(0).members
+        del evidence[: self._change_point()]
+        rates = [*self._lowest_lossy_rates, *(each.rate for each in intervals if each.lost)]
+        self._lowest_lossy_rates = sorted(rates)[:2]
+
+        members, lost = _members(evidence), _lost(evidence)
+        long_enough = sum(each.seconds for each in evidence) >= _CLEAN_SECONDS
+        enough = _FEW_MEMBERS if long_enough and not lost else _CLEAN_MEMBERS
+        failed_to_show = not self.loss or self.loss * members / self.burst >= _CHANGE
+        if sum(each.lost > 0 for each in evidence) >= _LOSSY_INTERVALS:
+            if self.loss == 0:
+                self._trial_began = now
+            self.loss = lost / members
+        elif failed_to_show and members >= enough:
+            self.loss = 0
+            self._lowest_lossy_rates = sorted(e.rate for e in evidence if e.lost)
+
+    def _change_point(self) -> int:
+        """Where the loss most probably changed; 0 if it did not."""
+        burst, members, lost = self.burst, _members(self._evidence), _lost(self._evidence)
+        best, at = _likelihood(lost / burst, members) + _CHANGE, 0
+        members_before = lost_before = 0
+        for number, each in enumerate(self._evidence[:-1] if lost else [], 1):
+            members_before += each.members
+            lost_before += each.lost
+            split = _likelihood(lost_before / burst, members_before) + _likelihood(
+                (lost - lost_before) / burst, members - members_before
+            )
+            if split > best:
+                best, at = split, number
+        return at

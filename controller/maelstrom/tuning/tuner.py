@@ -1,0 +1,159 @@
+"""Chooses each `auto` channel's code, and when to change it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from maelstrom.codes import MAX_R, START_CODE, Code
+from maelstrom.history import growth
+from maelstrom.lines import Json
+from maelstrom.site import Peer
+from maelstrom.state import State, Tuning
+from maelstrom.tuning import model
+from maelstrom.tuning.account import MARGIN, Account
+from maelstrom.tuning.estimator import Estimator, Interval
+
+# The loss at which CUBIC still fills 100 Mbit/s over a round trip of 100 ms, and the packets in
+# such a round trip: a repair that takes longer comes after the retransmission.
+TARGET = 1e-5
+REACH = 900
+# With nothing to repair, repairs only measure.
+MEASURING_CODE = Code(MAX_R, (1,))
+MEASURING_SHARE = 0.03
+# After a change in the loss, the code may follow the estimate for this long. Then it rests.
+SETTLING, REST = 3.0, 60.0
+# How long a code must exceed the cap to be given up within its rest.
+_OVER_CAP = 1.0
+# Reports that stop for this long, as while a controller is down, say too little about when.
+_LONGEST_INTERVAL = 3.0
+_CONGESTED_FOR = 30.0
+_WRAP = 2**32
+
+
+def choose(
+    loss: float, burst: float, traffic: model.Traffic, cap: float, fits: Callable[[Code], bool]
+) -> Code:
+    """The cheapest code that meets the target, or else the best that the cap allows."""
+    codes = [code for code in model.candidates(burst, REACH) if fits(code)]
+    if not codes:
+        return choose(loss, burst / 2, traffic, cap, fits) if burst > 1 else MEASURING_CODE
+    affordable = [code for code in codes if traffic.overhead(code) <= MARGIN * cap]
+
+    def rank(code: Code) -> tuple[float, float]:
+        left = model.residual(code, loss, burst, traffic.segments)
+        return max(TARGET, left), traffic.overhead(code)
+
+    return min(affordable, key=rank) if affordable else min(codes, key=traffic.overhead)
+
+
+class _Channel:
+    def __init__(self) -> None:
+        self.estimator = Estimator()
+        self.account = Account()
+        self.detour = False
+        self._report: Json | None = None
+        self._sent: tuple[float, Json] | None = None
+        self._clock = 0.0
+        self._settled_at = self._changed_at = -math.inf
+        self._within_cap_at = math.inf
+
+    def hear(self, report: Json | None) -> None:
+        last, self._report = self._report, report
+        if not last or not report or last["epoch"] != report["epoch"]:
+            return
+        micro, members, lost, bursts = (
+            (report[key] - last[key]) % _WRAP for key in ("sent_at_us", "members", "lost", "bursts")
+        )
+        self._clock += micro / 1e6
+        self.detour = report["detour"]
+        if 0 < micro < 1e6 * _LONGEST_INTERVAL and not self.detour:
+            counts = (members, min(lost, members), bursts, report["longest_burst"])
+            self.estimator.add(
+                Interval(self._clock, micro / 1e6, *counts, report["delay_us"] / 1e6)
+            )
+
+    @property
+    def congested(self) -> bool:
+        return self._clock < self.estimator.congested_at + _CONGESTED_FOR
+
+    def decide(
+        self, peer: Peer, old: Tuning, sent: Json, now: float, fits: Callable[[Code], bool]
+    ) -> Tuning:
+        measuring = old.loss == 0
+        share = min(peer.max_overhead, MEASURING_SHARE) if measuring else peer.max_overhead
+        last, self._sent = self._sent, (now, sent)
+        if last:
+            made = None if old.muted else (old.code.r, len(old.code.interleaves))
+            self.account.settle(growth(last[1], sent), now - last[0], share, made)
+        else:
+            # What was saved stands until there is evidence against it.
+            self._changed_at = now if old.loss is not None else -math.inf
+
+        new = self._recoded(peer, old, now, fits)
+        # Dense traffic fills a bin soon enough for measuring.
+        needless = measuring and self.account.packets_a_second > 4 * MAX_R
+        budget = 0 if needless else self.account.budget(share, peer.budget)
+        return replace(new, budget=budget, muted=self.account.balance < 0)
+
+    def _recoded(self, peer: Peer, old: Tuning, now: float, fits: Callable[[Code], bool]) -> Tuning:
+        traffic, burst = self.account.traffic, self.estimator.long_burst
+        loss = 0 if self.detour else self.estimator.loss
+        if loss is None:
+            loss, burst = old.loss, old.burst
+        if traffic.overhead(old.code) <= peer.max_overhead or not self.account.packets_a_second:
+            self._within_cap_at = now
+        self._within_cap_at = min(self._within_cap_at, now)
+        too_dear = now >= self._within_cap_at + _OVER_CAP and old.loss != 0
+
+        if self._has_changed(old, loss, burst):
+            self._settled_at = now + SETTLING
+        elif not (now < self._settled_at or now >= self._changed_at + REST or too_dear):
+            return old
+        if loss == 0:
+            code = MEASURING_CODE
+        elif loss is None:
+            code = choose(0.01, 1, traffic, peer.max_overhead, fits) if too_dear else old.code
+        else:
+            # A thin estimate errs on the safe side.
+            likely = min(0.5, loss * (1 + 1 / math.sqrt(max(1, self.estimator.events))))
+            code = choose(likely, burst, traffic, peer.max_overhead, fits)
+        if not fits(code):
+            code = old.code
+        if code == old.code and now >= self._settled_at:
+            self._within_cap_at = now
+            return old
+        self._changed_at = now
+        return replace(old, code=code, delayed=bool(loss) and burst > 1, loss=loss, burst=burst)
+
+    def _has_changed(self, old: Tuning, loss: float | None, burst: float) -> bool:
+        if not loss or not old.loss:
+            return loss != old.loss
+        doubt = 1 + 2 / math.sqrt(max(1, self.estimator.events))
+        longer = burst > 2 * old.burst or old.burst > 4 * burst
+        return longer or not old.loss / 2.5 / doubt < loss < old.loss * 1.6 * doubt
+
+
+class Tuner:
+    def __init__(self) -> None:
+        self._channels: dict[str, _Channel] = {}
+
+    def observe(self, status: Json) -> None:
+        """Take in the peers' reports, and mark the channels whose loss looks like congestion."""
+        self._channels = {name: self._channels.get(name) or _Channel() for name in status["peers"]}
+        for name, peer in status["peers"].items():
+            self._channels[name].hear(peer["report"])
+            peer["congested"] = self._channels[name].congested
+
+    def decide(self, state: State, status: Json, now: float) -> dict[str, Tuning]:
+        codes = {peer.name: peer.code for peer in state.in_force.peers}
+        tunings = {}
+        for peer in (peer for peer in state.site.peers if peer.auto):
+
+            def fits(code: Code, name: str = peer.name) -> bool:
+                return state.site.target.fits((codes | {name: code}).values())
+
+            old = state.tunings.get(peer.name, Tuning(START_CODE))
+            sent = status["peers"][peer.name]["sent"]
+            tunings[peer.name] = self._channels[peer.name].decide(peer, old, sent, now, fits)
+            codes[peer.name] = tunings[peer.name].code
+        return tunings

@@ -1,0 +1,62 @@
+rule_files: [../../deploy/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: loss that rises fires, and loss that is steady and masked does not
+    interval: 1m
+    input_series:
+      - {series: 'maelstrom_members_total{site="a",peer="b"}', values: 0+100000x150}
+      - {series: 'maelstrom_lost_total{site="a",peer="b"}', values: 0+1000x90 93000+3000x59}
+      - {series: 'maelstrom_unrecovered_total{site="a",peer="b"}', values: 0+0x90 500+500x59}
+    alert_rule_test:
+      - {eval_time: 85m, alertname: MaelstromLossRising}
+      - {eval_time: 85m, alertname: MaelstromLossNotMasked}
+      - eval_time: 110m
+        alertname: MaelstromLossRising
+        exp_alerts:
+          - exp_labels: {site: a, peer: b, severity: warning}
+            exp_annotations: {summary: Loss from b to a has doubled within an hour}
+      - eval_time: 110m
+        alertname: MaelstromLossNotMasked
+        exp_alerts:
+          - exp_labels: {site: a, peer: b, severity: warning}
+            exp_annotations: {summary: Over 0.2% from b to a stays lost after repair}
+
+  - name: a silent peer is told from a dead helper
+    interval: 1m
+    input_series:
+      - {series: 'maelstrom_peer_alive{site="a",peer="b"}', values: 1+0x5 0+0x20}
+      - {series: 'maelstrom_helper_up{site="a"}', values: 1+0x15 0+0x10}
+      - {series: 'maelstrom_ready{site="a"}', values: 1+0x15 0+0x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MaelstromPeerSilent}
+      - eval_time: 10m
+        alertname: MaelstromPeerSilent
+        exp_alerts:
+          - exp_labels: {site: a, peer: b, severity: critical}
+            exp_annotations: {summary: Site a hears nothing from b}
+      - {eval_time: 20m, alertname: MaelstromPeerSilent}
+      - eval_time: 20m
+        alertname: MaelstromNotReady
+        exp_alerts:
+          - exp_labels: {site: a, severity: critical}
+            exp_annotations: {summary: The helper or the switch at a is down}
+
+  - name: drops and bypass
+    interval: 1m
+    input_series:
+      - {series: 'maelstrom_dropped_total{site="a",reason="ring"}', values: 0+0x10 50+50x20}
+      - {series: 'maelstrom_dropped_total{site="a",reason="muted"}', values: 0+50x30}
+      - {series: 'maelstrom_bypass{site="a"}', values: 0+0x10 1+0x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: MaelstromHelperDrops}
+      - {eval_time: 9m, alertname: MaelstromBypass}
+      - eval_time: 20m
+        alertname: MaelstromHelperDrops
+        exp_alerts:
+          - exp_labels: {site: a, reason: ring, severity: warning}
+            exp_annotations: {summary: The helper at a is overloaded (ring)}
+      - eval_time: 20m
+        alertname: MaelstromBypass
+        exp_alerts:
+          - exp_labels: {site: a, severity: warning}
+            exp_annotations: {summary: Site a is in bypass}

@@ -1,0 +1,51 @@
+groups:
+  - name: maelstrom
+    rules:
+      - record: maelstrom:loss:ratio_rate5m
+        expr: rate(maelstrom_lost_total[5m]) / (rate(maelstrom_members_total[5m]) > 0)
+
+      - alert: MaelstromLossRising
+        expr: >-
+          maelstrom:loss:ratio_rate5m > 0.002
+          unless maelstrom:loss:ratio_rate5m < 2 * (maelstrom:loss:ratio_rate5m offset 1h)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Loss from {{ $labels.peer }} to {{ $labels.site }} has doubled within an hour
+
+      - alert: MaelstromLossNotMasked
+        expr: >-
+          rate(maelstrom_unrecovered_total[5m]) / (rate(maelstrom_members_total[5m]) > 0) > 0.002
+          unless on (site) maelstrom_observe == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 0.2% from {{ $labels.peer }} to {{ $labels.site }} stays lost after repair
+
+      - alert: MaelstromPeerSilent
+        expr: maelstrom_peer_alive == 0 and on (site) maelstrom_helper_up == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Site {{ $labels.site }} hears nothing from {{ $labels.peer }}
+
+      - alert: MaelstromHelperDrops
+        expr: rate(maelstrom_dropped_total{reason=~"ring|send_queue_full|window_full|injection_cap"}[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The helper at {{ $labels.site }} is overloaded ({{ $labels.reason }})
+
+      - alert: MaelstromBypass
+        expr: maelstrom_bypass == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Site {{ $labels.site }} is in bypass
+
+      - alert: MaelstromNotReady
+        expr: maelstrom_ready == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The helper or the switch at {{ $labels.site }} is down

@@ -1,0 +1,39 @@
+"""Builds the Rust programs for a wheel, and puts them in it with the files needed at run time."""
+
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+FOLDERS = ("p4src", "targets", "deploy")
+PROGRAMS = ("helper", "link", "pcap", "simulator")
+WITHOUT_DPDK = ("--exclude", "maelstrom-dpdk", "--exclude", "maelstrom-swx")
+
+
+class Bundle(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if version == "editable":
+            return
+        if not shutil.which("cargo"):
+            raise SystemExit("Building Maelstrom needs cargo, from Rust 1.89 or later, on PATH.")
+        target = Path(self.root, "helper/target")
+        build = ["cargo", "build", "--release", "--locked", "--workspace", f"--target-dir={target}"]
+
+        def succeeds(*command: str) -> bool:
+            found = shutil.which(command[0])
+            return bool(found) and not subprocess.run(command, cwd=target.parent).returncode
+
+        programs = list(PROGRAMS)
+        if succeeds("pkg-config", "--atleast-version=22.11", "libdpdk") and succeeds(*build):
+            programs.append("dpdk")
+        elif not succeeds(*build, *WITHOUT_DPDK):
+            raise SystemExit("cargo could not build Maelstrom's programs.")
+
+        included = {f"helper/target/release/maelstrom-{p}": f"bin/maelstrom-{p}" for p in programs}
+        for source, place in (included | {name: name for name in FOLDERS}).items():
+            build_data["force_include"][source] = f"maelstrom/bundle/{place}"
+        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        build_data.update(pure_python=False, tag=f"py3-none-{platform}")

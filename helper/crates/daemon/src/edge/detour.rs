@@ -1,0 +1,81 @@
+//! Tells originals that are lost from those that go round this edge.
+//!
+//! A link loses originals and repairs alike. If many originals are absent while the repairs all
+//! come, the originals are taking another way, and rebuilding them would only make duplicates.
+
+use maelstrom_codec::{Header, Received, SIZE_CLASSES};
+use std::time::Duration;
+
+/// At the least loss in question, this many repairs in a row come whole once in 150 times.
+const REPAIRS: u64 = 48;
+const MEMBERS: u64 = 200;
+/// One long outage is no evidence.
+const BURSTS: u64 = 8;
+/// A sender that is over its cap leaves out repairs for longer than this.
+const PAUSE: Duration = Duration::from_millis(150);
+const MAX_GAP: i32 = 1 << 20;
+
+/// Counts of members, from the first layer's repairs alone.
+#[derive(Clone, Copy, Default)]
+pub struct Coverage {
+    pub repairs: u64,
+    /// Those in the repairs that came.
+    pub named: u64,
+    /// Those that the sequence numbers show to have been sent.
+    pub spanned: u64,
+}
+
+#[derive(Default)]
+pub struct Detour {
+    pub suspected: bool,
+    pub coverage: Coverage,
+    /// For each size class, the last repair's epoch, sequence and time.
+    last: [Option<(u16, u32, Duration)>; SIZE_CLASSES],
+    /// The counts when the present stretch of evidence began.
+    since: (Coverage, Received),
+}
+
+impl Detour {
+    pub fn repair(&mut self, header: &Header, now: Duration, fates: impl FnOnce() -> Received) {
+        if (header.layer, header.offset) != (0, 0) {
+            return;
+        }
+        let this = Some((header.epoch, header.sequence, now));
+        let last = &mut self.last[header.size_class() % SIZE_CLASSES];
+        let step = last.and_then(|(epoch, sequence, time)| {
+            let gap = header.sequence.wrapping_sub(sequence) as i32;
+            (epoch == header.epoch && gap.unsigned_abs() < MAX_GAP as u32).then_some((gap, time))
+        });
+        let Some((gap, time)) = step else {
+            return *last = this;
+        };
+        if gap > 0 {
+            *last = this;
+            self.coverage.spanned += gap as u64;
+        }
+        self.coverage.repairs += 1;
+        self.coverage.named += u64::from(header.count);
+
+        let paused = gap > header.count.into() && now > time + PAUSE;
+        if paused || self.coverage.repairs >= self.since.0.repairs + REPAIRS {
+            self.judge(fates(), paused);
+        }
+    }
+
+    fn judge(&mut self, fates: Received, paused: bool) {
+        let (coverage, before) = &self.since;
+        let (members, lost) = (fates.members - before.members, fates.lost - before.lost);
+        let spanned = self.coverage.spanned - coverage.spanned;
+        let unnamed = spanned.saturating_sub(self.coverage.named - coverage.named);
+        if members < MEMBERS {
+            if !paused {
+                return;
+            }
+        } else if 20 * lost < members || (!paused && 3 * unnamed > lost) {
+            self.suspected = false;
+        } else if !paused && 10 * lost >= members && 10 * unnamed <= lost {
+            self.suspected |= fates.bursts - before.bursts >= BURSTS;
+        }
+        self.since = (self.coverage, fates);
+    }
+}

@@ -1,0 +1,136 @@
+//! What is said to the edge itself: its peers' messages, pings, ARP and ND.
+
+use super::discovery::Discovery;
+use super::ethernet::Link;
+use super::{Arrival, Edge, Output, Side, icmp};
+use maelstrom_codec::{Datagram, Key, Message};
+use std::time::Duration;
+
+impl Edge {
+    /// A packet for the edge's own address. The error is the reason why it was dropped.
+    pub(super) fn addressed(
+        &mut self,
+        side: Side,
+        arrival: &Arrival,
+        out: &mut impl Output,
+    ) -> Result<(), &'static str> {
+        let &Arrival {
+            link,
+            ref packet,
+            frame_len,
+            time,
+        } = arrival;
+        let config = &self.plan.config;
+        if link.source.is_unicast()
+            && let Some(reply) = icmp::echo_reply(packet)
+        {
+            let back = Link {
+                destination: link.source,
+                source: config.edge.mac,
+                tag: link.tag,
+            };
+            out.frame(
+                side.into(),
+                &back.frame(packet.family().ether_type(), &reply),
+            );
+            return Ok(());
+        }
+
+        if icmp::says_too_big(packet) {
+            return Err("too_big");
+        }
+        let datagram = Datagram::open(packet).map_err(|error| error.reason())?;
+        if datagram.port != config.repairs.port {
+            return Err("wrong_port");
+        }
+        if side == Side::Lan {
+            return Err("wrong_side");
+        }
+        let Some(number) = self.plan.peer_at(datagram.source) else {
+            if Key::is_sealed(datagram.payload) || Message::parse(datagram.payload).is_ok() {
+                self.stranger = Some(datagram.source);
+            }
+            return Err("unknown_peer");
+        };
+        let (peer, key) = (&mut self.peers[number], &self.plan.contacts[number].key);
+        let message = peer.gate.admit(key.as_ref(), &datagram, || out.stamp())?;
+        peer.hop.learn_from_message(&config.edge, &link, time);
+        if link.destination != config.edge.mac && link.is_unicast() {
+            // The WAN's router sent it to the site's, as it does with the peer's originals.
+            peer.inward.get_or_insert(link);
+        }
+        let id = peer.id;
+        match message {
+            Message::Heartbeat(heartbeat) => {
+                if !peer.pulse.hear(heartbeat, time) {
+                    return Err("replayed");
+                }
+                self.peer_frame_came(time);
+                self.silence.heartbeat(time);
+            }
+            Message::Repair(_) if self.bypass => {}
+            Message::Repair(segment) => {
+                peer.received.count_segment(frame_len);
+                peer.detour
+                    .repair(segment.header(), time, || self.decoder.received(id));
+                self.peer_frame_came(time);
+                self.decoder.repair(id, &segment, datagram.hops, time);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn peer_frame_came(&mut self, time: Duration) {
+        if !self.plan.config.encodes() && self.silence.ends_at(time) {
+            self.decoder.blind(time);
+        }
+    }
+
+    pub(super) fn neighbour_said(
+        &mut self,
+        side: Side,
+        link: &Link,
+        said: &Discovery,
+        time: Duration,
+        out: &mut impl Output,
+    ) {
+        let edge = &self.plan.config.edge;
+        if said.mac == edge.mac {
+            return;
+        }
+        let on_our_vlan = link.vlan() == edge.vlan;
+        let vlan_is_learned = edge.vlan.is_none() && edge.gateway.is_none();
+        if (on_our_vlan || vlan_is_learned)
+            && let Some(answer) = said.answer(edge, link.tag)
+        {
+            out.frame(side.into(), &answer);
+        }
+
+        if said.address == edge.address {
+            self.dropped.add("address_conflict", 1);
+        } else if side == Side::Lan && self.plan.is_local(said.address) {
+            let hosts = &mut self.delivery.hosts;
+            if hosts
+                .get(said.address)
+                .is_none_or(|known| known.destination != said.mac)
+            {
+                // The source is our own MAC, which no switch can learn on a wrong port.
+                hosts.learn(
+                    said.address,
+                    Link {
+                        destination: said.mac,
+                        source: edge.mac,
+                        tag: link.vlan(),
+                    },
+                    time,
+                );
+            }
+        } else if side == Side::Wan && on_our_vlan {
+            if Some(said.address) == edge.gateway {
+                self.gateway.hear(said, time);
+            } else if let Some(peer) = self.plan.peer_at(said.address) {
+                self.peers[peer].hop.resolver.hear(said, time);
+            }
+        }
+    }
+}
