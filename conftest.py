@@ -1,13 +1,15 @@
-"""Markers for tests that need something of the machine, and `--require` to insist on it."""
+"""What tests need of the machine, and `--require` to insist on it."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Callable
 from functools import cache
 
 import pytest
+import trustme
 
-from maelstrom import bmv2, dpdk
+from maelstrom import bmv2, dpdk, paths
 
 
 def _lacks_root() -> str | None:
@@ -79,3 +81,24 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     for marker in NEEDS:
         if reason := _shortfall(marker):
             terminalreporter.write_line(f"No `{marker}` test ran. Each {reason}")
+
+
+@pytest.fixture(scope="session")
+def promtool():
+    if not (
+        found := shutil.which("promtool") or shutil.which(paths.ROOT / "build/tools/bin/promtool")
+    ):
+        pytest.skip("needs promtool: run `make test`")
+    return found
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """A folder with `ca.pem`, and NAME.pem and NAME.key for server, client and stranger."""
+    folder, ca = tmp_path_factory.mktemp("tls"), trustme.CA()
+    ca.cert_pem.write_to_path(folder / "ca.pem")
+    for name, signer in (("server", ca), ("client", ca), ("stranger", trustme.CA())):
+        issued = signer.issue_cert("127.0.0.1")
+        issued.cert_chain_pems[0].write_to_path(folder / f"{name}.pem")
+        issued.private_key_pem.write_to_path(folder / f"{name}.key")
+    return folder

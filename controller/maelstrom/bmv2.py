@@ -15,6 +15,7 @@ from thrift.transport.TSocket import TSocket
 from thrift.transport.TTransport import TBufferedTransport, TTransportException
 
 from maelstrom.errors import MaelstromError
+from maelstrom.site import Tls
 
 # Thrift logs a trace for each refused connection, and raises it too.
 logging.getLogger("thrift").setLevel(logging.CRITICAL)
@@ -30,13 +31,20 @@ def missing_tools() -> list[str]:
     return [tool for tool in TOOLS if not shutil.which(tool)]
 
 
-def switch_command(interfaces: Mapping[int, str], address: str = "127.0.0.1:9559") -> list[str]:
+def switch_command(
+    interfaces: Mapping[int, str], address: str = "127.0.0.1:9559", tls: Tls | None = None
+) -> list[str]:
     """Thrift listens on every address, so run this inside a network namespace."""
     ports = [word for port, name in interfaces.items() for word in ("-i", f"{port}@{name}")]
-    return [
+    command = [
         *("simple_switch_grpc", "--no-p4", "--device-id", "1", "--log-level", "warn", *ports),
         *("--", "--grpc-server-addr", address, "--priority-queues", "2"),
     ]
+    if tls:
+        command += ["--grpc-server-ssl", "--grpc-server-with-client-auth"]
+        for name, file in (("cert", tls.cert), ("key", tls.key), ("cacert", tls.ca)):
+            command += [f"--grpc-server-{name}", str(file)]
+    return command
 
 
 def _call(method: str, *arguments: tuple[int, int]) -> None:

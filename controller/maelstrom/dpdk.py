@@ -6,6 +6,7 @@ from pathlib import Path
 
 from maelstrom import lines, paths
 from maelstrom.errors import MaelstromError
+from maelstrom.site import Tls
 
 PROGRAM = "maelstrom-dpdk"
 _TIMEOUT = 5
@@ -23,7 +24,10 @@ def missing_tools() -> list[str]:
 
 
 def switch_command(
-    interfaces: Mapping[int, str], address: str | None = None, control: Path | None = None
+    interfaces: Mapping[int, str],
+    address: str | None = None,
+    control: Path | None = None,
+    tls: Tls | None = None,
 ) -> list[str]:
     command = [str(paths.binary(PROGRAM))]
     command += (f"--interface={port}@{name}" for port, name in interfaces.items())
@@ -31,6 +35,8 @@ def switch_command(
         command.append(f"--listen={address}")
     if control:
         command.append(f"--control={control}")
+    if tls:
+        command += [f"--tls-cert={tls.cert}", f"--tls-key={tls.key}", f"--tls-ca={tls.ca}"]
     return command
 
 

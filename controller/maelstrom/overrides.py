@@ -5,6 +5,7 @@ seen as a conflict, and neither is dropped unless the operator says which.
 """
 
 import copy
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,7 +19,7 @@ from maelstrom.errors import MaelstromError
 Plain = Any
 Path = tuple[str, ...]
 _TAG = "tag:yaml.org,2002:"
-_MAX_DEPTH = 8
+_MAX_DEPTH, _MAX_VALUES = 8, 20_000
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,16 @@ def _key(parent: Path, written: str) -> str:
     return written if parent == ("peers",) else spell_key(written)
 
 
-def plain(value: Value, path: Path = ()) -> Plain:
-    if len(path) > _MAX_DEPTH:
-        value.fail("this is nested too deeply")
+def plain(value: Value, path: Path = (), seen: Iterator[int] | None = None) -> Plain:
+    # YAML's aliases can make a short file stand for a huge one.
+    seen = seen or itertools.count()
+    if len(path) > _MAX_DEPTH or next(seen) > _MAX_VALUES:
+        value.fail("this is nested too deeply, or holds too many values")
     if isinstance(value.node, SequenceNode):
-        return [plain(item, (*path, "")) for item in value.items()]
+        return [plain(item, (*path, ""), seen) for item in value.items()]
     if isinstance(value.node, MappingNode):
         entries = value.entries(lambda key: _key(path, key))
-        return {k: plain(v, (*path, k)) for k, v in entries.items() if not v.is_empty}
+        return {k: plain(v, (*path, k), seen) for k, v in entries.items() if not v.is_empty}
     return None if value.is_empty else value.parse(str)
 
 

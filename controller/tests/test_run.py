@@ -95,7 +95,8 @@ def test_reset_restart_and_reload(machine):
     assert machine.status()["peers"]["b"]["code"] == "xor:8:1,19,41"
 
     machine.file.write_text(changed)
-    third = json.loads(machine.command("reload", "--json").stdout)
+    assert "xor:8:1,19,41 -> xor:4:1,5" in machine.command("reload").stdout
+    third = machine.status()
     assert third["peers"]["b"]["code"] == "xor:4:1,5"
     assert epoch(third) != epoch(second)
 

@@ -37,7 +37,8 @@ def test_the_sample(load):
 
 def test_the_manuals_example_reads_like_the_sample(load):
     manual = (paths.ROOT / "docs/site-file.md").read_text()
-    assert load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1]) == load(SAMPLE)
+    example = re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1]
+    assert load(example) == load(SAMPLE.replace("xor:8:1,19,41", "Auto"))
 
 
 @pytest.mark.parametrize(
@@ -96,6 +97,12 @@ def test_exclusions(load):
         ("budget: 1Mbit/s", "budget: [1M", 22, "flow sequence from line 22"),
         ("1Mbit/s\n", "1M\nexclude:\n- {protocol: gre, port: 1}\n", 24, "only tcp, udp and sctp"),
         ("1Mbit/s\n", "1M\nswitch: {device_id: 1}\n", 23, "has no switch"),
+        ("budget: 1Mbit/s", "max_overhead: 0.2", 22, "has no unit"),
+        ("budget: 1Mbit/s", "key_file: absent", 22, "cannot read .*absent"),
+        ("1Mbit/s\n", "1M\nmode: watch\n", 23, "neither protect nor observe"),
+        ("1Mbit/s\n", "1M\napi: {listen: 9235}\n", 23, "an address such as"),
+        ("1Mbit/s\n", "1M\napi: {tls: {cert: site.yaml, key: site.yaml}}\n", 23, "not PEM"),
+        ("1Mbit/s\n", "1M\ncarrier: lan0\n", 23, "the LAN's and the WAN's"),
         ("1Mbit/s\n", "1M\n\0", 23, "control character"),
     ],
 )

@@ -26,6 +26,7 @@ def _spell(link: LinkSettings) -> dict[str, Any]:
         "rate_bps": link.rate,
         "delay_us": round(link.delay * 1e6),
         "jitter_us": round(link.jitter * 1e6),
+        "split_us": round(link.split * 1e6),
         "queue_bytes": link.queue,
         "policer_bps": link.policer,
         "loss": {
@@ -45,6 +46,7 @@ def _read(spelled: Mapping[str, Any]) -> LinkSettings:
         rate=spelled["rate_bps"],
         delay=spelled["delay_us"] / 1e6,
         jitter=spelled["jitter_us"] / 1e6,
+        split=spelled["split_us"] / 1e6,
         queue=spelled["queue_bytes"],
         policer=spelled["policer_bps"],
         loss=loss["fraction"],

@@ -17,7 +17,7 @@ from maelstrom.errors import MaelstromError
 from maelstrom_lab import emulator, layout, leftovers, namespaces
 from maelstrom_lab.edges import EDGES
 from maelstrom_lab.network import Network
-from maelstrom_lab.parts import Part
+from maelstrom_lab.parts import Part, Process
 from maelstrom_lab.settings import LabSettings
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -95,6 +95,9 @@ class Keeper:
                 return {"settings": self._settings.to_json(), "nodes": self._network.pids()}
             case "parts":
                 return {"running": {name: part.is_running() for name, part in self._parts.items()}}
+            case "pid":
+                part = self._part(request["part"])
+                return {"pid": part.pid if isinstance(part, Process) else None}
             case "kill":
                 self._part(request["part"]).kill()
             case "start":

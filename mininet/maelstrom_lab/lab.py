@@ -31,13 +31,13 @@ class Lab:
 
     def command(self, node: str, words: Sequence[str]) -> list[str]:
         """What to execute so that `words` runs on a node."""
-        return parts.inside(self._pid(node), words)
+        return parts.inside(self.pid(node), words)
 
     def run(self, node: str, *words: str) -> None:
-        parts.run_inside(self._pid(node), *words)
+        parts.run_inside(self.pid(node), *words)
 
     def entered(self, node: str) -> AbstractContextManager[None]:
-        return namespaces.entered(self._pid(node))
+        return namespaces.entered(self.pid(node))
 
     def socket(self, node: str, family: int, kind: int, protocol: int = 0) -> socket.socket:
         with self.entered(node):
@@ -48,6 +48,10 @@ class Lab:
 
     def start(self, part: str) -> None:
         _ask(op="start", part=part)
+
+    def part_pid(self, part: str) -> int | None:
+        pid: int | None = _ask(op="pid", part=part)["pid"]
+        return pid
 
     def set_link(self, directions: Sequence[str] = emulator.DIRECTIONS, **changes: Any) -> None:
         """Change fields of `LinkSettings` under traffic."""
@@ -89,7 +93,7 @@ class Lab:
     def _edges(self) -> dict[str, dict[str, Any]]:
         return {site.name: _edge_status(site.name) for site in self.sites}
 
-    def _pid(self, node: str) -> int:
+    def pid(self, node: str) -> int:
         if node not in self._pids:
             raise MaelstromError(
                 f"the lab has no node {node!r}; it has {', '.join(sorted(self._pids))}"

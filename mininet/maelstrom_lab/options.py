@@ -70,6 +70,7 @@ _LINK = (
     _parsed("--rate", units.parse_rate, "Each way; 0 is unlimited.", metavar="100M"),
     _parsed("--delay", units.parse_duration, "One way.", metavar="50ms"),
     _parsed("--jitter", units.parse_duration, "How far the delay varies each side.", metavar="0"),
+    _parsed("--split", units.parse_duration, "Delays half of the frames more.", metavar="0"),
     _parsed("--queue", units.parse_size, "By default one round trip's bytes.", metavar="SIZE"),
     _parsed("--policer", units.parse_rate, "Drops what exceeds it; 0 is none.", metavar="0"),
     _parsed("--loss", units.parse_fraction, "The share of all frames that is lost.", metavar="1%"),

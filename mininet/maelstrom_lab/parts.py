@@ -59,6 +59,10 @@ class Process:
         self._is_up = is_up
         self._child: subprocess.Popen[bytes] | None = None
 
+    @property
+    def pid(self) -> int | None:
+        return self._child.pid if self._child and self.is_running() else None
+
     def start(self) -> None:
         with layout.log_file(self._name).open("ab") as log:
             self._child = subprocess.Popen(

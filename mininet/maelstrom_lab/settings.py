@@ -13,6 +13,8 @@ class LinkSettings:
     rate: int = 100_000_000
     delay: float = 0.05
     jitter: float = 0.0
+    # Half of the frames take a second path, which is this much longer.
+    split: float = 0.0
     # None is one round trip's bytes.
     queue: int | None = None
     # A token bucket in front of the queue; 0 is none.

@@ -3,10 +3,14 @@
 Tests assert on counts and contents and never on speed, so that they hold on a busy machine.
 """
 
+import os
+import signal
 import tempfile
 import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -149,3 +153,79 @@ def assert_udp_is_masked():
         assert set(arrived) <= set(datagrams.sent)
 
     return check
+
+
+@pytest.fixture
+def steady():
+    @contextmanager
+    def flowing(lab):
+        """Datagrams from a1 to b1 for as long as the block lasts. Then the last ones arrive."""
+        done = Event()
+
+        def send():
+            while not done.is_set():
+                datagrams.send(20, 300, 300)
+
+        _prime(lab, "a1", "b1")
+        datagrams = stack.enter_context(Datagrams(lab, "a1", "b1"))
+        with ThreadPoolExecutor() as pool:
+            sending = pool.submit(send)
+            try:
+                yield datagrams
+            finally:
+                done.set()
+            sending.result()
+        _eventually(lambda: datagrams.sent[-1] in datagrams.arrived(), 5)
+        time.sleep(0.1)
+
+    with ExitStack() as stack:
+        yield flowing
+
+
+@pytest.fixture
+def lose_originals():
+    @contextmanager
+    def losing(lab):
+        """The link could lose a repair too, so a filter at the router drops what is for b1."""
+        rule = "type filter hook forward priority 0; ip daddr 10.2.0.1 drop;"
+        lab.run("router-a", "nft", f"table ip test {{ chain lose {{ {rule} }}; }}")
+        try:
+            yield
+        finally:
+            lab.run("router-a", "nft", "delete table ip test")
+
+    return losing
+
+
+@pytest.fixture
+def paused():
+    @contextmanager
+    def pause(lab, part):
+        os.kill(pid := lab.part_pid(part), signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
+    return pause
+
+
+@pytest.fixture
+def detour():
+    def wire(lab, site):
+        """Join a site's second host to its router, so that a2's packets to b2 miss that edge."""
+        host, router = f"{site}2", f"router-{site}"
+        lab.run(router, *f"ip link add round type veth peer round netns {lab.pid(host)}".split())
+        for node, last in ((router, 0), (host, 1)):
+            lab.run(node, "ip", "address", "add", f"10.7.0.{last}/31", "dev", "round")
+            lab.run(node, "ip", "link", "set", "round", "up")
+            lab.run(node, "ethtool", "-K", "round", "tx", "off")
+            lab.run(
+                node, "sysctl", "-qw", *(f"net.ipv4.conf.{n}.rp_filter=0" for n in ("all", "round"))
+            )
+        if site == "a":
+            lab.run(host, "ip", "route", "add", "10.2.0.2", "via", "10.7.0.0", "src", "10.1.0.2")
+        else:
+            lab.run(router, "ip", "route", "add", "10.2.0.2", "via", "10.7.0.1")
+
+    return wire

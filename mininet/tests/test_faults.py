@@ -1,8 +1,5 @@
 """An edge fails open, and protects again when its parts are back."""
 
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
-
 import pytest
 
 from maelstrom_lab.traffic import Datagrams, Flow
@@ -33,27 +30,14 @@ def test_protection_goes_on_without_controllers(lab, assert_udp_is_masked):
     assert_udp_is_masked(lab, "a1", "b1")
 
 
-def test_a_controller_restart_disturbs_nothing(lab, prime, eventually):
-    prime(lab, "a1", "b1")
+def test_a_controller_restart_disturbs_nothing(lab, steady):
     before = lab.channel("a", "b")["sent"]
-    done = Event()
-
-    def send():
-        while not done.is_set():
-            datagrams.send(20, 200, 300)
-
-    with Datagrams(lab, "a1", "b1") as datagrams, ThreadPoolExecutor() as pool:
-        sending = pool.submit(send)
-        try:
-            for part in ("controller-a", "controller-b"):
-                lab.kill(part)
-                lab.start(part)
-            lab.wait_until_protecting()
-        finally:
-            done.set()
-        sending.result()
-        eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent), 5)
-        assert sorted(datagrams.arrived()) == datagrams.sent
+    with steady(lab) as datagrams:
+        for part in ("controller-a", "controller-b"):
+            lab.kill(part)
+            lab.start(part)
+        lab.wait_until_protecting()
+    assert sorted(datagrams.arrived()) == datagrams.sent
     after = lab.channel("a", "b")["sent"]
     assert after["epoch"] == before["epoch"]
     assert after["packets"] - before["packets"] >= len(datagrams.sent)

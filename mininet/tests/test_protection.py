@@ -38,21 +38,15 @@ def test_nothing_is_injected_on_a_clean_link(lab, prime, eventually):
 
 
 @pytest.mark.parametrize("ip_length", [64, 1500])
-def test_a_lone_packet_is_recovered_from_a_flush(lab, ip_length, eventually):
-    # The link could lose the flush too, so a filter at the router loses the original alone.
-    rule = "type filter hook forward priority 0; ip daddr 10.2.0.1 drop;"
+def test_a_lone_packet_is_recovered_from_a_flush(lab, ip_length, lose_originals, eventually):
     time.sleep(1)
     before = lab.channel("a", "b")["sent"]["flushes"]
-    lab.run("router-a", "nft", f"table ip test {{ chain lose {{ {rule} }}; }}")
-    try:
-        with Datagrams(lab, "a1", "b1") as datagrams:
-            for count in (1, 2):
-                datagrams.send(1, 1, ip_length)
-                assert eventually(lambda count=count: len(datagrams.arrived()) == count, 5)
-                time.sleep(0.6)
-            assert datagrams.arrived() == datagrams.sent
-    finally:
-        lab.run("router-a", "nft", "delete table ip test")
+    with lose_originals(lab), Datagrams(lab, "a1", "b1") as datagrams:
+        for count in (1, 2):
+            datagrams.send(1, 1, ip_length)
+            assert eventually(lambda count=count: len(datagrams.arrived()) == count, 5)
+            time.sleep(0.6)
+        assert datagrams.arrived() == datagrams.sent
     assert lab.channel("a", "b")["sent"]["flushes"] > before
 
 

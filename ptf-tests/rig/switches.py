@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from ptf.dataplane import DataPlane
@@ -23,10 +24,12 @@ class Local:
     # How many packets a test sends before it waits for their repairs.
     burst = 16
 
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
         compiler.ensure(self.target.name)
         socket = folder / "p4runtime.sock"
         self.settings = Switch(helper_interface="unused", address=f"unix:{socket}")
+        if tls:
+            self.settings = Switch(helper_interface="unused", tls=tls)
         self.ports = {side: getattr(self.settings, side) for side in SIDES}
 
         script = ["sysctl -qw net.ipv6.conf.default.disable_ipv6=1", "ip link set lo up"]
@@ -47,7 +50,7 @@ class Local:
                 stderr=log,
             )
         deadline = time.monotonic() + 30
-        while not socket.exists():
+        while not (self.listens() if tls else socket.exists()):
             assert self.process.poll() is None and time.monotonic() < deadline, self.log.read_text()
             time.sleep(0.02)
         with self.inside():
@@ -57,6 +60,13 @@ class Local:
 
     def prepare(self):
         pass
+
+    def listens(self):
+        """On P4Runtime's own port, 9559."""
+        return any(
+            ":2557 " in Path(f"/proc/{self.process.pid}/net/{n}").read_text()
+            for n in ("tcp", "tcp6")
+        )
 
     def inside(self):
         return entered(self.process.pid)
@@ -76,7 +86,7 @@ class Bmv2(Local):
         bmv2.tune_queues()
 
     def command(self, interfaces):
-        return bmv2.switch_command(interfaces, self.settings.address)
+        return bmv2.switch_command(interfaces, self.settings.address, self.settings.tls)
 
     def limit_repairs(self, packets_a_second):
         """Slow the WAN port down; 0 undoes it. BMv2 can limit only one queue at a time."""
@@ -105,12 +115,14 @@ class Dpdk(Local):
     # This switch limits a whole port, in bits. The tests that limit it send frames of about:
     FRAME_BITS = 8 * 400
 
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
         self.control = folder / "switch.sock"
-        super().__init__(folder)
+        super().__init__(folder, tls)
 
     def command(self, interfaces):
-        return dpdk.switch_command(interfaces, self.settings.address, self.control)
+        return dpdk.switch_command(
+            interfaces, self.settings.address, self.control, self.settings.tls
+        )
 
     def limit_repairs(self, packets_a_second):
         """Slow the WAN port down, for originals too; 0 undoes it."""

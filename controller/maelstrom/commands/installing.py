@@ -17,7 +17,7 @@ _WIRING = {
     "linux": "# The two ports of the wire. They must have no address.\n"
     "ports:\n  lan: {lan}\n  wan: {wan}",
     "switch": "# The switch's ports and its P4Runtime server.\n"
-    "ports: {{lan: 1, wan: 2, helper: 3}}\nswitch:\n  address: 127.0.0.1:9559\n"
+    "# ports: {{lan: 1, wan: 2, helper: 3}}\nswitch:\n  address: 127.0.0.1:9559\n"
     "  # tls: {{ca: ca.pem, cert: controller.pem, key: controller.key}}\n"
     "helper:\n  interface: helper0\n"
     "# Take each of these down when the other loses its carrier.\n# carrier: [{lan}, {wan}]",

@@ -41,8 +41,8 @@ pub struct Lane {
     idle_at: Nanos,
     /// When the policer's bucket will be full again.
     refilled_at: Nanos,
-    /// Every frame that will be delivered, waiting or in flight, and when.
-    held: VecDeque<(Nanos, Vec<u8>)>,
+    /// Every frame that will be delivered, waiting or in flight, and when, by its path.
+    held: [VecDeque<(Nanos, Vec<u8>)>; 2],
     held_bytes: usize,
     last_due: Nanos,
     counts: Counts,
@@ -67,7 +67,7 @@ impl Lane {
             waiting_bytes: 0,
             idle_at: 0,
             refilled_at: 0,
-            held: VecDeque::new(),
+            held: Default::default(),
             held_bytes: 0,
             last_due: 0,
             counts: Counts::default(),
@@ -111,7 +111,9 @@ impl Lane {
             // Jitter neither reorders frames nor packs them closer than the rate allows.
             self.last_due = (self.idle_at + flight).max(self.last_due + on_wire);
             self.held_bytes += frame.len();
-            self.held.push_back((self.last_due, frame.to_vec()));
+            let longer = self.settings.split_us > 0 && self.jitter.bool();
+            let due = self.last_due + Nanos::from(longer) * self.settings.split_us * 1000;
+            self.held[usize::from(longer)].push_back((due, frame.to_vec()));
         }
     }
 
@@ -150,12 +152,19 @@ impl Lane {
     }
 
     pub fn next_due(&self) -> Option<Nanos> {
-        self.held.front().map(|&(due, _)| due)
+        self.next().map(|(due, _)| due)
+    }
+
+    fn next(&self) -> Option<(Nanos, usize)> {
+        (0..2)
+            .filter_map(|path| Some((self.held[path].front()?.0, path)))
+            .min()
     }
 
     pub fn take_due(&mut self, now: Nanos) -> Option<Vec<u8>> {
-        let late = now.checked_sub(self.next_due()?)?;
-        let (_, frame) = self.held.pop_front()?;
+        let (due, path) = self.next()?;
+        let late = now.checked_sub(due)?;
+        let (_, frame) = self.held[path].pop_front()?;
         self.held_bytes -= frame.len();
         self.counts.delivered += 1;
         self.counts.delivered_bytes += frame.len() as u64;

@@ -1,0 +1,121 @@
+"""The tuner in simulated time, on traffic that does not react. The lab's tests have real TCP."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from maelstrom import paths, sitefile
+from maelstrom.codes import START_CODE
+from maelstrom.state import State
+from maelstrom.targets import TARGETS
+from maelstrom.tuning import model
+from maelstrom.tuning.tuner import MEASURING_CODE, Tuner
+
+SITE = sitefile.load(paths.ROOT / "targets/linux/site.yaml")
+STEP = 0.25
+
+
+class Path:
+    """One `auto` channel, with the counts that its edge and its peer would give."""
+
+    def __init__(self, seed=1, frame=1514, pps=8000, target="linux", **peer):
+        peers = (replace(SITE.peers[0], auto=True, code=START_CODE, **peer),)
+        self.state = State(replace(SITE, peers=peers, target=TARGETS[target]))
+        self.dice, self.tuner, self.now = random.Random(seed), Tuner(), 0
+        self.traffic, self.pps = model.Traffic(frame, frame + 114), pps
+        self.sent = dict.fromkeys(("packets", "bytes", "repair_bytes", "flushes"), 0)
+        self.counts = dict.fromkeys(("members", "lost", "bursts"), 0)
+
+    @property
+    def peer(self):
+        return self.state.in_force.peers[0]
+
+    def run(self, seconds, loss=0, burst=1, delay=0, policer=None):
+        """Returns when the code changed, and the overhead."""
+        start, before, changes = self.now, dict(self.sent), []
+        for _ in range(round(seconds / STEP)):
+            self.now += STEP
+            peer, packets = self.peer, round(self.pps * STEP)
+            overhead = 0 if peer.muted else self.traffic.overhead(peer.code)
+            self.sent["packets"] += packets
+            self.sent["bytes"] += packets * self.traffic.frame
+            self.sent["repair_bytes"] += round(packets * self.traffic.frame * overhead)
+            share = max(0, 1 - policer / (self.pps * (1 + overhead))) if policer else loss
+            if not peer.muted:
+                bursts = sum(self.dice.random() < share / burst for _ in range(packets))
+                self.counts["members"] += packets
+                self.counts["lost"] += bursts * burst
+                self.counts["bursts"] += bursts
+            report = {"epoch": 1, "sent_at_us": round(self.now * 1e6), "detour": False}
+            report |= self.counts | {"longest_burst": burst, "delay_us": round(delay * 1e6)}
+            status = {"peers": {"b": {"report": report, "sent": dict(self.sent)}}}
+            self.tuner.observe(status)
+            self.state = replace(
+                self.state, tunings=self.tuner.decide(self.state, status, self.now)
+            )
+            if self.peer.code != peer.code:
+                changes.append(self.now - start)
+        spent, data = (self.sent[key] - before[key] for key in ("repair_bytes", "bytes"))
+        return changes, spent / data
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_it_settles_in_five_seconds_and_then_rests(seed):
+    path = Path(seed)
+    for loss, most in [
+        (0, 0.04),
+        (0.01, 0.17),
+        (0.001, 0.08),
+        (0.05, 0.25),
+        (0.01, 0.17),
+        (0, 0.04),
+    ]:
+        path.run(5, loss)
+        changes, overhead = path.run(70, loss)
+        assert len(changes) <= 1 and min(changes, default=60) >= 55, (loss, changes)
+        assert overhead <= most
+        assert path.peer.yields == (loss == 0)
+        if 0 < loss <= 0.01:
+            assert model.residual(path.peer.code, loss) < loss / 100
+
+
+@pytest.mark.parametrize("frame", [66, 354, 1514])
+@pytest.mark.parametrize("cap", [0.02, 0.1, 0.4])
+def test_the_cap_holds_for_any_size_of_packet(frame, cap):
+    path = Path(frame=frame, max_overhead=cap)
+    path.run(5, 0.03)
+    assert cap / 2 < path.run(30, 0.03)[1] <= cap
+    path.run(10)
+    assert path.run(30)[1] <= min(cap, 0.04)
+
+
+@pytest.mark.parametrize("target", ["linux", "tofino"])
+def test_bursts_get_interleaves_that_span_them(target):
+    path = Path(target=target)
+    path.run(20, 0.01, burst=25)
+    assert min(path.peer.code.interleaves) >= 25
+    assert path.peer.delayed and not model.shared_factors(path.peer.code)
+    assert TARGETS[target].fits([path.peer.code])
+
+
+def test_loss_behind_a_full_queue_is_left_for_the_senders_to_see():
+    path = Path()
+    path.run(2)
+    changes, _ = path.run(90, 0.02, delay=0.08)
+    assert (changes, path.peer.code, path.peer.yields) == ([], MEASURING_CODE, True)
+
+
+def test_the_links_own_loss_is_still_masked_behind_a_standing_queue():
+    path = Path()
+    path.run(10, 0.01)
+    assert path.run(50, 0.01, delay=0.08)[0] == []
+    assert not path.peer.yields
+
+
+def test_an_overrun_policer_gets_a_short_trial_and_then_peace():
+    path = Path()
+    path.run(10, policer=7800)
+    assert path.peer.yields
+    assert path.run(50, policer=7800)[0] == []
+    assert path.run(240, policer=7800)[1] < 0.04

@@ -1,0 +1,127 @@
+"""Each misconfiguration is built for real, and must name itself."""
+
+import socket
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from maelstrom.client import ChannelSettings, Client, PeerSettings
+from maelstrom_lab.traffic import Flow, Stream, connection
+
+pytestmark = pytest.mark.root
+
+
+@pytest.fixture
+def lab(start_lab, prime):
+    with start_lab("linux", "linux") as lab:
+        prime(lab, "a1", "b1")
+        yield lab
+
+
+@pytest.fixture
+def assert_names(lab, eventually):
+    def check(site, *names):
+        def found():
+            return {finding.check for finding in client.doctor()} - {"overload"}
+
+        with Client(site=f"lab-{site}") as client:
+            eventually(lambda: found() >= set(names), 30)
+            assert found() == set(names)
+
+    return check
+
+
+def mangle(lab, rule, node="router-a", chain="filter hook forward"):
+    lab.run(node, "nft", f"table ip test {{ chain c {{ type {chain} priority 0; {rule}; }}; }}")
+
+
+def stream(lab, host=1, length=1000):
+    return Stream(lab, f"a{host}", f"b{host}", 400, [length])
+
+
+def test_a_sound_lossy_link_has_no_findings_and_a_fixed_code_may_hide_congestion(lab, assert_names):
+    lab.set_link(loss=0.03)
+    with stream(lab):
+        time.sleep(3)
+        for site in "ab":
+            assert_names(site)
+    lab.set_link(loss=0, queue=100_000)
+    with Flow(lab, "a1", "b1"):
+        assert_names("a", "hidden_congestion")
+
+
+def test_offloads(lab, assert_names):
+    lab.run("a1", "ethtool", "-K", "eth0", "tx", "on", "sg", "on", "tso", "on", "gso", "on")
+    lab.run("lan-a", "ethtool", "-K", "edge", "tx", "on", "sg", "on", "tso", "on", "gso", "on")
+    with Flow(lab, "a1", "b1", window=100_000):
+        assert_names("a", "offloads")
+
+
+def test_nat_of_the_edge(lab, assert_names):
+    mangle(lab, "ip saddr 10.1.0.253 ip saddr set 10.255.0.7")
+    assert_names("b", "nat")
+
+
+def test_nat_of_the_hosts(lab, assert_names):
+    mangle(lab, "ip saddr 10.1.0.1 ip saddr set 10.255.0.7")
+    with stream(lab):
+        assert_names("b", "nat")
+
+
+def test_mss_clamping_is_not_undone(lab, assert_names):
+    mangle(lab, "tcp flags syn tcp option maxseg size set 1300")
+    with ExitStack() as stack:
+        _, accepted = connection(stack, lab, "a1", "b1", "cubic")
+        assert_names("b", "mss_clamping")
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG) <= 1300
+    assert lab.channel("b", "a")["received"]["recovered"] == 0
+
+
+def test_a_middlebox_that_rewrites(lab, assert_names):
+    mangle(lab, "ip saddr 10.1.0.1 udp sport set 7")
+    with stream(lab):
+        assert_names("b", "proxy")
+
+
+def test_fragmentation(lab, assert_names):
+    lab.run("router-a", "ip", "route", "add", "10.2.0.1", "via", "10.255.0.2", "mtu", "1000")
+    lab.run("a1", "sysctl", "-qw", "net.ipv4.ip_no_pmtu_disc=1")
+    with stream(lab, length=1200):
+        assert_names("b", "fragmentation")
+
+
+@pytest.mark.parametrize("site", "ab")
+def test_traffic_that_goes_round_an_edge(lab, site, assert_names, detour):
+    detour(lab, site)
+    with stream(lab), stream(lab, host=2):
+        assert_names("b", "detour")
+
+
+def test_mismatched_prefixes(lab, assert_names):
+    with Client(site="lab-a") as client:
+        halves = ["10.2.0.128/25", "10.2.0.0/25", "fd00:2::/64"]
+        client.change_peer("lab-b", PeerSettings(prefixes=halves))
+        time.sleep(0.6)
+        assert_names("a")
+        client.change_peer("lab-b", PeerSettings(prefixes=halves[1:]))
+    for site in "ab":
+        assert_names(site, "prefixes")
+
+
+def test_a_wan_mtu_that_a_router_reports(lab, assert_names):
+    lab.run("router-a", "ip", "link", "set", "link0", "mtu", "1400")
+    with stream(lab, length=1400):
+        assert_names("a", "wan_mtu")
+
+
+def test_a_wan_mtu_that_nobody_reports_and_a_silent_peer(lab, assert_names):
+    mangle(lab, "meta length > 1400 drop")
+    lab.kill("helper-a")
+    lab.start("helper-a")
+    assert_names("a", "wan_mtu")
+    with Client(site="lab-b") as client:
+        client.change_channel("lab-a", ChannelSettings(code="off"))
+    lab.kill("helper-a")
+    lab.start("helper-a")
+    assert_names("a", "silent_peer")
