@@ -128,5 +128,6 @@ def test_loss_of_carrier_on_one_port_drops_the_other(lab, eventually, assert_udp
     finally:
         lab.run("lan-a", "ip", "link", "set", "edge", "up")
     assert eventually(has_carrier)
+    lab.run("a1", "ping", "-c", "1", "-w", "20", "-i", "0.2", "10.2.0.1")
     lab.wait_until_protecting()
     assert_udp_is_masked(lab, "a1", "b1")

@@ -30,7 +30,7 @@ SILENCE = (finsy.GRPCStatusCode.UNAVAILABLE, finsy.GRPCStatusCode.DEADLINE_EXCEE
 
 @contextlib.contextmanager
 def _cause_of_failure() -> Iterator[None]:
-    """When loading the pipeline fails, finsy only logs why, and raises CancelledError."""
+    """When a connection or a load fails, finsy only logs why, and raises CancelledError."""
     causes: list[BaseException] = []
 
     def note(record: logging.LogRecord) -> bool:
@@ -75,11 +75,14 @@ class Driver:
         self.switch.may_replace = True
 
     @contextlib.asynccontextmanager
-    async def _talking(self) -> AsyncIterator[None]:
+    async def _talking(self, connecting: bool = False) -> AsyncIterator[None]:
         address = self.switch.address
         try:
             async with asyncio.timeout(PATIENCE):
-                yield
+                with _cause_of_failure():
+                    if not (connecting or self.switch.is_up):
+                        raise TimeoutError
+                    yield
         except (TimeoutError, finsy.P4ClientError) as error:
             # The next connection reads the tables again, whatever state this left them in.
             await self.close()
@@ -92,9 +95,8 @@ class Driver:
         if self.switch.is_up and self.switch.is_primary:
             return
         await self.close()
-        async with self._talking():
-            with _cause_of_failure():
-                await self._session.enter_async_context(self.switch)
+        async with self._talking(connecting=True):
+            await self._session.enter_async_context(self.switch)
             if not self.switch.is_primary:
                 raise MaelstromError(
                     f"another controller holds the switch at {self.switch.address}"
