@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 
 import finsy
 
@@ -28,14 +29,15 @@ async def _hold(settings: Switch, election_id: int) -> int | None:
 
 async def _take_over(settings: Switch) -> None:
     async with asyncio.timeout(_PATIENCE):
-        outbid: int | None = finsy.SwitchOptions().initial_election_id
+        # A controller takes on the highest id that the switch has seen, so this must keep rising.
+        outbid: int | None = time.time_ns()
         while outbid is not None:
             outbid = await _hold(settings, outbid + 1)
 
 
 def hold_all(site: Site, settings: Switch) -> None:
-    logging.getLogger("finsy").setLevel(logging.CRITICAL)
+    logging.getLogger("finsy").setLevel(logging.CRITICAL + 1)
     try:
         asyncio.run(_take_over(settings))
     except (TimeoutError, finsy.P4ClientError, ValueError) as error:
-        raise MaelstromError(f"{site.name}'s switch at {settings.address}: {error!r}") from None
+        raise MaelstromError(f"{site.name}'s switch at {settings.address}: {str(error) or 'no answer'}") from None

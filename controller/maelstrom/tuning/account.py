@@ -27,7 +27,7 @@ class Account:
         self.bytes_a_second = kept * (self.bytes_a_second + sent["bytes"] / _SMOOTHING)
         self.packets_a_second = kept * (self.packets_a_second + sent["packets"] / _SMOOTHING)
         earned = MARGIN * share * sent["bytes"] - sent["repair_bytes"]
-        most = max(2 * _FLUSH_BURST, share * self.bytes_a_second / 2)
+        most = max(4 * _FLUSH_BURST, share * self.bytes_a_second / 2)
         self.balance = min(most, self.balance + earned)
         if not sent["packets"]:
             return
@@ -44,11 +44,7 @@ class Account:
         measured = self._repair_bytes / self._repairs if self._repairs >= 10 else 0
         self.traffic = Traffic(frame, max(least, measured))
 
-    @property
-    def can_flush(self) -> bool:
-        return self.balance > _FLUSH_BURST
-
-    def budget(self, share: float, limit: int) -> int:
-        """Bits a second for flushing, in coarse steps, since each change is a write."""
-        affordable = max(8 * _FLUSH_BURST, 8 * share * self.bytes_a_second)
-        return min(limit, 4 ** ((int(affordable).bit_length() - 1) // 2)) if self.can_flush else 0
+    def budget(self, limit: int) -> int:
+        """What would spend the savings in half a second. Each change is a write, so it is coarse."""
+        affordable = int(16 * (self.balance - _FLUSH_BURST))
+        return min(limit, 4 ** ((affordable.bit_length() - 1) // 2)) if affordable > 0 else 0

@@ -92,7 +92,7 @@ class _Channel:
         new = self._recoded(peer, old, now, fits)
         # Dense traffic fills a bin soon enough for measuring.
         needless = measuring and self.account.packets_a_second > 4 * MAX_R
-        budget = 0 if needless else self.account.budget(share, peer.budget)
+        budget = 0 if needless else self.account.budget(peer.budget)
         return replace(new, budget=budget, muted=self.account.balance < 0)
 
     def _recoded(self, peer: Peer, old: Tuning, now: float, fits: Callable[[Code], bool]) -> Tuning:

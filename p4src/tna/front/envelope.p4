@@ -46,6 +46,12 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
         size = CHANNEL_ENTRIES;
     }
 
+    // Tofino 2 refuses a hash in an action that also has constants.
+    action spread() {
+        hdr.ports.setValid();
+        @in_hash { hdr.ports.source = hdr.head.sequence[23:8]; }
+    }
+
     // A stage does one addition to a field, and the compiler would merge these.
     action begin() {
         hdr.repair = { WIRE_VERSION, TYPE_REPAIR, 0, hdr.head.epoch,
@@ -53,8 +59,6 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
                        hdr.step.count, hdr.step.interleave, 0xFFFF, hdr.step.offset };
         hdr.shim = { 0, 0, ETHER_SHIM, SHIM_RETURN, SIDE_WAN };
         hdr.returned = { hdr.head.channel, hdr.step.flags, 0, 0 };
-        hdr.ports.setValid();
-        @in_hash { hdr.ports.source = hdr.head.sequence[23:8]; }
         age = now - hdr.head.time;
         bytes = hdr.step.units << 5;
         four_a_member = hdr.step.entries << 2;
@@ -72,6 +76,7 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
     }
 
     apply {
+        spread();
         begin();
         add_parts();
         add_recipe();
