@@ -12,8 +12,8 @@ from maelstrom.lines import Json
 ARCHITECTURES = {"tofino": "tna", "tofino2": "t2na"}
 PIPES = ("front", "coder")
 PROGRAM = "bfrt.json"
-# The assembler warns of much that is harmless. This one means that the parser is not ours.
-_MISCOMPILED = "Can't match parser state"
+# How a parser's `select` on packet bytes looks in assembly. Both pipes have some.
+_SELECT = re.compile(r"^ +match: \[ (byte|half)", re.MULTILINE)
 
 
 def _find(*names: str) -> str:
@@ -27,7 +27,7 @@ def _run(command: list[str | Path], folder: Path) -> None:
     result = subprocess.run(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
-    if result.returncode or _MISCOMPILED in result.stdout:
+    if result.returncode:
         raise MaelstromError(f"{command[0]} failed:\n{result.stdout}")
 
 
@@ -37,9 +37,14 @@ def build(target: str, top: Path, p4info: Path, out: Path) -> None:
     command: list[str | Path] = [compiler, "--target", target, "--arch", ARCHITECTURES[target]]
     # Stratum knows P4Runtime's own counters and registers, not the chip's. `-g` writes the reports.
     command += ["--p4runtime-files", p4info, "--p4runtime-force-std-externs", "-g"]
-    # The open driver fails on its way to the assembler, so `-c` stops it short of that.
-    _run([*command, "-c", "-o", out, top.name], top.parent)
+    # The open driver fails on its way to the assembler, so `-S` stops it short of that.
+    _run([*command, "-S", "-o", out, top.name], top.parent)
     for offset, pipe in enumerate(PIPES):
+        if not _SELECT.search((out / pipe / f"{top.stem}.bfa").read_text()):
+            raise MaelstromError(
+                f"{compiler} has dropped the parsers' selects, so its output would not work: "
+                "see targets/tofino/README.md"
+            )
         options = ["--target", target, f"--table-handle-offset{offset}", "-o", pipe]
         _run([assembler, *options, f"{pipe}/{top.stem}.bfa"], out)
 

@@ -54,8 +54,6 @@ struct front_t {
 
 parser FrontParser(packet_in packet, inout headers_t hdr, inout front_t meta) {
     state start {
-        // Decided before the shim is extracted: the compiler splits that state, and loses a
-        // choice at its end.
         shim_t ahead = packet.lookahead<shim_t>();
         transition select(ahead.ether_type, ahead.kind) {
             (ETHER_SHIM, SHIM_TICK): tick;
