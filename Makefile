@@ -1,7 +1,7 @@
 # make setup   install what is missing, and build what changed
 # make demo    show TCP with and without Maelstrom; needs root; TARGET=linux and CODE=xor:8:1,19,41 choose
 # make lint    ruff, mypy, clippy and rustfmt
-# make test    lint and every test; REQUIRE=root,bmv2,dpdk fails those that would be skipped
+# make test    lint, fuzz and every test; REQUIRE=root,bmv2,dpdk fails those that would be skipped
 # make fuzz    a short seeded run of the fuzzers; FUZZ=-max_total_time=600 makes it longer
 # make wheel   build the package into dist/
 # make tofino  compile and assemble for Tofino 1 and 2; needs p4c with that back end
@@ -16,7 +16,7 @@ CRATES = --workspace $(shell test -e helper/target/release/maelstrom-dpdk || \
     echo --exclude maelstrom-dpdk --exclude maelstrom-swx)
 
 .NOTPARALLEL:
-.PHONY: setup demo lint test test-tools fuzz wheel pipelines tofino root
+.PHONY: setup demo lint lint-python lint-rust test test-rust test-tools fuzz wheel pipelines tofino root
 
 setup:
 	@$(AS_CALLER) scripts/setup
@@ -24,13 +24,20 @@ setup:
 demo: root setup
 	@$(AS_CALLER) $(BIN)/maelstrom demo $(if $(TARGET),--target $(TARGET)) $(if $(CODE),--code $(CODE))
 
-lint: setup
+lint: lint-python lint-rust
+
+lint-python: setup
 	$(AS_OWNER) $(BIN)/ruff check .
 	$(AS_OWNER) $(BIN)/ruff format --check .
 	$(AS_OWNER) $(BIN)/mypy
+
+lint-rust: setup
 	$(AS_OWNER) cargo fmt $(WORKSPACE) --all --check
 	$(AS_OWNER) cargo fmt --manifest-path helper/fuzz/Cargo.toml --check
 	$(AS_OWNER) cargo clippy $(WORKSPACE) $(CRATES) --locked --all-targets -- -D warnings
+
+test-rust: setup
+	$(AS_OWNER) cargo test $(WORKSPACE) $(CRATES) --locked
 
 test-tools: setup
 	@$(AS_CALLER) scripts/setup --tests
@@ -38,12 +45,12 @@ test-tools: setup
 fuzz: test-tools
 	$(AS_OWNER) scripts/fuzz $(FUZZ)
 
+test: lint-python test-tools
+	scripts/side-by-side '$(MAKE) -o setup -o test-tools lint-rust test-rust fuzz' \
+	    '$(AS_CALLER) $(BIN)/pytest $(if $(REQUIRE),--require $(REQUIRE))'
+
 wheel: setup
 	$(AS_OWNER) $(BIN)/hatchling build --target wheel
-
-test: lint fuzz
-	$(AS_OWNER) cargo test $(WORKSPACE) $(CRATES) --locked
-	$(AS_CALLER) $(BIN)/pytest $(if $(REQUIRE),--require $(REQUIRE))
 
 pipelines: setup
 	$(AS_OWNER) $(BIN)/maelstrom compile dpdk

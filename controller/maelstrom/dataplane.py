@@ -52,7 +52,8 @@ class Kernel:
     async def connect(self) -> None:
         if time.monotonic() < self._next_look:
             return
-        if not await asyncio.to_thread(wire.is_connected, *self._ports):
+        claiming = any(self._applied or ())
+        if not await asyncio.to_thread(wire.is_connected, *self._ports, claiming):
             self._applied = None
             await asyncio.to_thread(wire.connect, *self._ports, None, None)
         self._next_look = time.monotonic() + self.LOOK_EVERY

@@ -62,14 +62,19 @@ def connect(
         _run("ip", "link", "set", "dev", port, "promisc", "on", "up")
 
 
-def is_connected(lan: str, wan: str) -> bool:
-    """Whether the kernel forwards both ways. A port that was deleted and made anew does not."""
+def is_connected(lan: str, wan: str, claiming: bool = False) -> bool:
+    """Whether the kernel forwards both ways, and if `claiming` also keeps the edge's own frames.
+
+    A port that was deleted and made anew does not.
+    """
     _check_names(lan, wan)
     links = _links()
     return all(
         port in links
         and "PROMISC" in links[port]["flags"]
-        and any({"fwd": {"dev": other}} in rule["expr"] for rule in _installed_rules(port))
+        and any(
+            {"fwd": {"dev": other}} in rule["expr"] for rule in _installed_rules(port)[claiming:]
+        )
         for port, other in ((lan, wan), (wan, lan))
     )
 

@@ -217,7 +217,8 @@ def demo(target: tuple[str, ...] | None, code: str | None, as_json: bool) -> Non
     lifecycle.check(settings)
     click.echo(
         f"One TCP flow over {display.link(settings.link)} each way, on the "
-        f"{display.targets(settings.targets)} target. This takes about 100 s.",
+        f"{display.targets(settings.targets)} target. This takes about 100 s. "
+        "Each half begins with 11 s of a thin stream.",
         err=True,
     )
     with display.demo_progress() as progress:

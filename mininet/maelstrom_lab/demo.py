@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from typing import Any
 
 from maelstrom.codes import AUTO
@@ -14,11 +15,9 @@ from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import LabSettings, LinkSettings
 from maelstrom_lab.traffic import Flow, has_congestion_control
 
-# Slow start flatters a flow that is about to collapse, and penalises one that is not.
-WARM_UP = 5
-MEASURED = 12
+MEASURED = 10
 # The thin stream's warm-up and measurement, and the share of the link that is in use beside it.
-_THIN = (4, 7)
+THIN = (4, 7)
 _BESIDE = 0.1
 # Longer than a round trip with both queues full.
 _DRAIN = 0.5
@@ -32,14 +31,18 @@ class Case:
     label: str
     congestion_control: str
     protected: bool
+    # Seconds that are left out.
+    warm_up: int
     lossy: bool = True
 
 
+# Slow start flatters a flow that is about to collapse. One that is not may leave slow start early,
+# and CUBIC then takes 16 s to fill the link. The last case goes on with the flow of the one before.
 CASES = (
-    Case("bare_cubic", "bare CUBIC", "cubic", protected=False),
-    Case("bare_bbr", "bare BBR", "bbr", protected=False),
-    Case("protected_cubic", "protected CUBIC", "cubic", protected=True),
-    Case("protected_cubic_no_loss", "protected CUBIC, no loss", "cubic", True, lossy=False),
+    Case("bare_cubic", "bare CUBIC", "cubic", False, 4),
+    Case("bare_bbr", "bare BBR", "bbr", False, 3),
+    Case("protected_cubic", "protected CUBIC", "cubic", True, 16),
+    Case("protected_cubic_no_loss", "protected CUBIC, no loss", "cubic", True, 3, lossy=False),
 )
 
 # Takes the case, the seconds done, and the last second's goodput in bit/s.
@@ -65,14 +68,16 @@ def run(settings: LabSettings, progress: Progress) -> dict[str, Any]:
             # This comes first, which also lets `auto` see the loss before the flow starts.
             thin = [case for case in cases if case.lossy]
             names = [case.congestion_control for case in thin]
-            measured = latency.measure(lab, names, _BESIDE * settings.link.rate, *_THIN)
+            measured = latency.measure(lab, names, _BESIDE * settings.link.rate, *THIN)
             times = {case: {"delivery_seconds": t} for case, t in zip(thin, measured, strict=True)}
-            for case in cases:
-                loss = settings.link.loss if case.lossy else 0.0
-                lab.set_link(loss=loss)
-                result = _measure(lab, case, progress)
-                runs[case.key] = {"loss": loss, **result, **times.get(case, {})}
-                warnings += [f"{case.label}: {text}" for text in _doubts(case, result, settings)]
+            for name, sharing in groupby(cases, lambda case: case.congestion_control):
+                with Flow(lab, "a1", "b1", name) as flow:
+                    for case in sharing:
+                        loss = settings.link.loss if case.lossy else 0.0
+                        lab.set_link(loss=loss)
+                        result = _measure(lab, flow, case, progress)
+                        runs[case.key] = {"loss": loss, **result, **times.get(case, {})}
+                        warnings += [f"{case.label}: {x}" for x in _doubts(case, result, settings)]
                 time.sleep(_DRAIN)
 
     def protected_over(key: str) -> float | None:
@@ -85,7 +90,6 @@ def run(settings: LabSettings, progress: Progress) -> dict[str, Any]:
         "targets": list(settings.targets),
         "code": settings.code,
         "link": asdict(settings.link),
-        "warm_up_seconds": WARM_UP,
         "measured_seconds": MEASURED,
         "runs": runs,
         "times_bare_cubic": protected_over("bare_cubic"),
@@ -103,26 +107,25 @@ def _doubts(case: Case, result: dict[str, Any], settings: LabSettings) -> list[s
     return found
 
 
-def _measure(lab: Lab, case: Case, progress: Progress) -> dict[str, Any]:
-    with Flow(lab, "a1", "b1", case.congestion_control) as flow:
+def _measure(lab: Lab, flow: Flow, case: Case, progress: Progress) -> dict[str, Any]:
+    def goodput(seconds: range) -> float:
+        marks = [(time.monotonic(), flow.received)]
+        for second in seconds:
+            time.sleep(1)
+            marks.append((time.monotonic(), flow.received))
+            progress(case, second + 1, _rate(*marks[-2:]))
+        return _rate(marks[0], marks[-1])
 
-        def goodput(seconds: range) -> float:
-            marks = [(time.monotonic(), flow.received)]
-            for second in seconds:
-                time.sleep(1)
-                marks.append((time.monotonic(), flow.received))
-                progress(case, second + 1, _rate(*marks[-2:]))
-            return _rate(marks[0], marks[-1])
-
-        progress(case, 0, 0)
-        goodput(range(WARM_UP))
-        before = _counters(lab, flow)
-        steady = goodput(range(WARM_UP, WARM_UP + MEASURED))
-        grown = growth(before, _counters(lab, flow))
+    progress(case, 0, 0)
+    goodput(range(case.warm_up))
+    before = _counters(lab, flow)
+    steady = goodput(range(case.warm_up, case.warm_up + MEASURED))
+    grown = growth(before, _counters(lab, flow))
     if not flow.intact:
         raise MaelstromError(f"{case.label}: b1 received bytes that a1 did not send")
     result = {
         "congestion_control": case.congestion_control,
+        "warm_up_seconds": case.warm_up,
         "goodput_bps": round(steady),
         "retransmits": grown["retransmits"],
         "link": grown["link"],

@@ -104,17 +104,17 @@ def overhead(rows: Iterable[Mapping[str, Any]]) -> None:
 def demo_progress() -> Iterator[demo.Progress]:
     """Bars on a terminal, else a line now and then. Both go to standard error."""
     console = Console(stderr=True)
-    total = demo.WARM_UP + demo.MEASURED
     tasks: dict[demo.Case, TaskID] = {}
     columns = (TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[now]}"))
     bars = Progress(*columns, console=console, transient=True, refresh_per_second=2)
 
     def draw(case: demo.Case, seconds: int, goodput: float) -> None:
         if case not in tasks:
-            tasks[case] = bars.add_task(case.label, total=total, now="")
+            tasks[case] = bars.add_task(case.label, total=case.warm_up + demo.MEASURED, now="")
         bars.update(tasks[case], completed=seconds, now=f"{goodput / 1e6:5.1f} Mbit/s")
 
     def log(case: demo.Case, seconds: int, goodput: float) -> None:
+        total = case.warm_up + demo.MEASURED
         if seconds % 4 == total % 4:
             click.echo(f"{case.label}: {seconds}/{total} s, {goodput / 1e6:.1f} Mbit/s", err=True)
 
@@ -146,7 +146,7 @@ def demo_result(result: Mapping[str, Any]) -> None:
         )
     click.echo(
         f"Target {targets(result['targets'])}, code {result['code']}. Each row is "
-        f"{result['measured_seconds']} s of a flow, after {result['warm_up_seconds']} s of warm-up."
+        f"{result['measured_seconds']} s of a flow, once it has settled."
     )
     click.echo(
         "The times are for a thin stream's messages to arrive, measured apart from the flow."

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -133,14 +134,15 @@ def test_the_benchmark_measures_protected_traffic(run_dir):
 @pytest.mark.root
 def test_the_demo_reports_each_case_and_spares_another_lab(run_dir, monkeypatch):
     lab(*UP)
-    monkeypatch.setattr(demo, "WARM_UP", 1)
-    monkeypatch.setattr(demo, "MEASURED", 2)
+    monkeypatch.setattr(demo, "CASES", [replace(case, warm_up=0) for case in demo.CASES])
+    monkeypatch.setattr(demo, "THIN", (0, 1))
+    monkeypatch.setattr(demo, "MEASURED", 1)
     monkeypatch.setattr(demo, "has_congestion_control", lambda name: name != "bbr")
     shown = CliRunner().invoke(
         main, ["demo", "--target", "linux"], env={"MAELSTROM_RUN_DIR": str(run_dir)}
     )
     assert shown.exit_code == 0, shown.output
-    assert re.search(r"^bare CUBIC +[\d.]+ Mbit/s", shown.stdout, re.MULTILINE)
+    assert re.search(r"^bare CUBIC +[\d.]+ Mbit/s .* ms .* ms", shown.stdout, re.MULTILINE)
     assert re.search(r"^bare BBR +not run", shown.stdout, re.MULTILINE)
     assert re.search(r"^protected CUBIC +[\d.]+ Mbit/s .*% +\d+ +\d+", shown.stdout, re.MULTILINE)
     assert "this kernel has no bbr" in shown.stderr

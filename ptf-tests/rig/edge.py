@@ -98,7 +98,9 @@ class Edge:
     def apply(self, state, alive=True):
         self.state = state
         self.run(
-            self.driver.apply(state, {p.name: Link(alive or p.one_way, NEXT_HOP) for p in state.site.peers})
+            self.driver.apply(
+                state, {p.name: Link(alive or p.one_way, NEXT_HOP) for p in state.site.peers}
+            )
         )
         self.baseline = self.counters()
         site = state.site

@@ -15,7 +15,9 @@ class Session(finsy.Switch):  # type: ignore[misc]
     def __init__(self, settings: Switch, **options: Any) -> None:
         credentials = None
         if tls := settings.tls:
-            credentials = finsy.GRPCCredentialsTLS(cacert=tls.ca, cert=tls.cert, private_key=tls.key)
+            credentials = finsy.GRPCCredentialsTLS(
+                cacert=tls.ca, cert=tls.cert, private_key=tls.key
+            )
         chosen = finsy.SwitchOptions(
             device_id=settings.device_id, channel_credentials=credentials, **options
         )

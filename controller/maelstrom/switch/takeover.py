@@ -40,4 +40,6 @@ def hold_all(site: Site, settings: Switch) -> None:
     try:
         asyncio.run(_take_over(settings))
     except (TimeoutError, finsy.P4ClientError, ValueError) as error:
-        raise MaelstromError(f"{site.name}'s switch at {settings.address}: {str(error) or 'no answer'}") from None
+        raise MaelstromError(
+            f"{site.name}'s switch at {settings.address}: {str(error) or 'no answer'}"
+        ) from None

@@ -7,6 +7,7 @@ from maelstrom.tuning.model import ENTRY_BYTES, Traffic
 _SMOOTHING = 2.0
 # A flush may spend this much at once, so it waits until there is more.
 _FLUSH_BURST = 12_000
+_START_FRAMES = 64
 # The account is settled only now and then, so it aims a little low.
 MARGIN = 0.95
 
@@ -43,6 +44,10 @@ class Account:
         least = frame + (114 if frame > 1400 else 48)
         measured = self._repair_bytes / self._repairs if self._repairs >= 10 else 0
         self.traffic = Traffic(frame, max(least, measured))
+
+    def must_mute(self, affordable: bool) -> bool:
+        """A code that will pay a debt back may have one: its staggered start needs that."""
+        return self.balance < -affordable * _START_FRAMES * self.traffic.frame
 
     def budget(self, limit: int) -> int:
         """What would spend the savings in half a second. Each change is a write, so it is coarse."""

@@ -21,7 +21,7 @@ REACH = 900
 MEASURING_CODE = Code(MAX_R, (1,))
 MEASURING_SHARE = 0.03
 # After a change in the loss, the code may follow the estimate for this long. Then it rests.
-SETTLING, REST = 3.0, 60.0
+SETTLING, REST, _LOOK_AGAIN = 3.0, 60.0, 5.0
 # How long a code must exceed the cap to be given up within its rest.
 _OVER_CAP = 1.0
 # Reports that stop for this long, as while a controller is down, say too little about when.
@@ -93,7 +93,8 @@ class _Channel:
         # Dense traffic fills a bin soon enough for measuring.
         needless = measuring and self.account.packets_a_second > 4 * MAX_R
         budget = 0 if needless else self.account.budget(peer.budget)
-        return replace(new, budget=budget, muted=self.account.balance < 0)
+        affordable = self.account.traffic.overhead(new.code) <= MARGIN * share
+        return replace(new, budget=budget, muted=self.account.must_mute(affordable))
 
     def _recoded(self, peer: Peer, old: Tuning, now: float, fits: Callable[[Code], bool]) -> Tuning:
         traffic, burst = self.account.traffic, self.estimator.long_burst
@@ -117,13 +118,23 @@ class _Channel:
             # A thin estimate errs on the safe side.
             likely = min(0.5, loss * (1 + 1 / math.sqrt(max(1, self.estimator.events))))
             code = choose(likely, burst, traffic, peer.max_overhead, fits)
+            if self._will_do(old, code, likely, burst, peer.max_overhead):
+                code = old.code
         if not fits(code):
             code = old.code
         if code == old.code and now >= self._settled_at:
             self._within_cap_at = now
+            self._changed_at = max(self._changed_at, now + _LOOK_AGAIN - REST)
             return old
         self._changed_at = now
         return replace(old, code=code, delayed=bool(loss) and burst > 1, loss=loss, burst=burst)
+
+    def _will_do(self, old: Tuning, best: Code, loss: float, burst: float, cap: float) -> bool:
+        """Whether the code in use is so near the best that a change would only cost its bins."""
+        traffic = self.account.traffic
+        left, least = (model.residual(c, loss, burst, traffic.segments) for c in (old.code, best))
+        cheap = traffic.overhead(old.code) <= min(cap, 1.2 * traffic.overhead(best))
+        return cheap and left <= 1.5 * max(TARGET, least)
 
     def _has_changed(self, old: Tuning, loss: float | None, burst: float) -> bool:
         if not loss or not old.loss:
