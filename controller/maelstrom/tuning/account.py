@@ -50,6 +50,6 @@ class Account:
         return self.balance < -affordable * _START_FRAMES * self.traffic.frame
 
     def budget(self, limit: int) -> int:
-        """What would spend the savings in half a second. Each change is a write, so it is coarse."""
+        """What spends the savings in half a second. Each change is a write, so it is coarse."""
         affordable = int(16 * (self.balance - _FLUSH_BURST))
         return min(limit, 4 ** ((affordable.bit_length() - 1) // 2)) if affordable > 0 else 0
