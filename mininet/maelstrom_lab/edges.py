@@ -1,5 +1,6 @@
 """An edge in the lab: its site file and its parts. Each target's own ways are in one class."""
 
+import os
 import shutil
 import sys
 from abc import ABC, abstractmethod
@@ -197,7 +198,12 @@ class Bmv2Edge(_SwitchEdge):
         compiler.ensure("bmv2")
 
     def build_switch(self) -> Part:
-        command = bmv2.switch_command(self.plug_ports(), self.address)
+        # Its threads hand each packet on several times. On one core, and never pre-empting each
+        # other, they do so in batches, which takes much less CPU.
+        cores = sorted(os.sched_getaffinity(0))
+        core = cores[SITES.index(self.site) % len(cores)]
+        command = ["taskset", "--cpu-list", str(core), "chrt", "--batch", "0"]
+        command += bmv2.switch_command(self.plug_ports(), self.address)
         return Process(self.site.own("switch"), self.pid, command, self._tune)
 
     def _tune(self) -> bool:
