@@ -25,7 +25,7 @@ class Code:
 DEFAULT_CODE = Code(8, (1, 19, 41))
 AUTO = "auto"
 # What `auto` uses until the peer has reported.
-START_CODE = Code(20, (1, 21))
+START_CODE = Code(32, (1, 7, 8))
 
 
 def is_auto(text: str) -> bool:

@@ -175,11 +175,11 @@ def benchmark(target: tuple[str, ...] | None, seconds: int, rounds: int, as_json
 @lab.command()
 @click.option("--target", default="linux", type=click.Choice(list(edges.EDGES)), show_default=True)
 @click.option("--only", multiple=True, type=click.Choice(list(tuning_runs.PARTS)))
-@click.option("--warm-up", type=click.IntRange(0, 600), default=15, help="Seconds left out.")
+@click.option("--warm-up", type=click.IntRange(0, 600), default=20, help="Seconds left out.")
 @click.option("--seconds", type=click.IntRange(1, 600), default=20, help="Of each measurement.")
 @options.as_json
 def tuning(target: str, only: tuple[str, ...], warm_up: int, seconds: int, as_json: bool) -> None:
-    """Measure `auto` beside bare BBR, in labs of its own. All of it takes 11 minutes."""
+    """Measure `auto` beside bare BBR, in labs of its own. All of it takes 12 minutes."""
     _enter()
     os.environ["MAELSTROM_RUN_DIR"] = str(paths.run_dir() / "bench")
     runs = tuning_runs.Bench(

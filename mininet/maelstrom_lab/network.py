@@ -25,16 +25,16 @@ from maelstrom_lab.settings import LabSettings
 # With checksums left to the NIC, TCP does not cross a switch; with segments merged, the two edges
 # see different packets.
 _OFFLOADS_OFF = "rx off tx off sg off tso off gso off gro off"
-# Enough for 1 Gbit/s over a round trip of 250 ms.
-_TCP_BUFFERS = "4096 131072 67108864"
+# Linux's own limit on a send buffer, which suits 100 Mbit/s over a round trip of 100 ms.
+_STOCK_BUFFER, _STOCK_ROUND_TRIP = 4 << 20, 1_250_000
+_LARGEST_BUFFER = 64 << 20
 _DISCARD_PORT = 9
 
 # Each of these is per namespace.
 _ADDRESSED = {"net.ipv6.conf.default.disable_ipv6": 0, "net.ipv6.conf.default.accept_dad": 0}
 _HOST = {
     **_ADDRESSED,
-    "net.ipv4.tcp_rmem": _TCP_BUFFERS,
-    "net.ipv4.tcp_wmem": _TCP_BUFFERS,
+    "net.ipv4.tcp_rmem": f"4096 131072 {_LARGEST_BUFFER}",
     # Else a connection would start from what the last one learned, perhaps on another link.
     "net.ipv4.tcp_no_metrics_save": 1,
 }
@@ -116,7 +116,7 @@ class Network:
         self.join(edge, "wan0", router, "site0", self._settings.edge_mtu)
         self._address(router, "site0", site.subnet, ROUTER)
         for host, number in site.hosts.items():
-            self._add_node(host, _HOST)
+            self._add_node(host, _HOST | {"net.ipv4.tcp_wmem": f"4096 16384 {self._send_buffer()}"})
             self.join(host, "eth0", lan, host, self._settings.lan_mtu)
             self._address(host, "eth0", site.subnet, number)
             self._route(host, None, site.subnet, ROUTER)
@@ -125,6 +125,11 @@ class Network:
             "ip link add name br0 up type bridge mcast_snooping 0",
             *(f"ip link set dev {port} master br0" for port in ("edge", *site.hosts)),
         )
+
+    def _send_buffer(self) -> int:
+        link = self._settings.link
+        round_trip = link.rate * link.delay / 4 if link.rate else _LARGEST_BUFFER
+        return min(_LARGEST_BUFFER, round(_STOCK_BUFFER * max(1, round_trip / _STOCK_ROUND_TRIP)))
 
     def _add_node(self, name: str, sysctls: Mapping[str, object]) -> None:
         self._net.addHost(name, ip=None)

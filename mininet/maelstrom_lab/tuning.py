@@ -23,7 +23,7 @@ _STREAM_PPS = 5000
 _STEPS = (0.0, 0.01, 0.001, 0.0)
 # A link of 100 Mbit/s whose queue overflows, and a faster one behind a policer.
 BOTTLENECKS = {
-    "queue": LinkSettings(loss=0),
+    "queue": LinkSettings(loss=0, queue=600_000),
     "policer": LinkSettings(loss=0, rate=200_000_000, policer=50_000_000),
 }
 

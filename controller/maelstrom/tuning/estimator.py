@@ -21,6 +21,9 @@ _CLEAN_MEMBERS, _FEW_MEMBERS, _CLEAN_SECONDS = 3000, 500, 3.0
 _CHANGE = 8.0
 # A queue counts from this delay, and from this share of the longest in the last half minute.
 _QUEUE, _QUEUE_SHARE = 0.005, 0.6
+# A queue overflows by this share. Evidence of fewer losses than this is thin.
+_OVERFLOW, _THIN = 0.05, 30
+_HEAVY = 0.04
 # Senders that react to loss have done so within this time.
 _REACTION = 2.0
 # If protection makes the loss worse this soon, it was congestion.
@@ -63,6 +66,7 @@ class Estimator:
         self._recent: deque[Interval] = deque(maxlen=120)
         # The intervals in a row that were left out, if no queue explains them.
         self._unexplained: list[Interval] = []
+        self._behind_a_queue: list[Interval] = []
         self._last_admitted: float | None = None
         # The rate at which a policer, or a queue too short to show, was met, and until when.
         self._ceiling = (math.inf, 0.0)
@@ -99,25 +103,41 @@ class Estimator:
         mean_rate = _members(second) / sum(each.seconds for each in second)
         judged = replace(judged, rate=max(mean_rate, judged.members / judged.seconds))
         longest = max(each.delay for each in recent)
-        queued = max(e.delay for e in recent[-3:]) >= max(_QUEUE, _QUEUE_SHARE * longest)
+        judged = replace(judged, delay=max(each.delay for each in recent[-3:]))
+        queued = judged.delay >= max(_QUEUE, _QUEUE_SHARE * longest)
+        self._reconsider(longest)
         if self._last_admitted is None:
             self._last_admitted = judged.end
 
-        if not queued and self._is_surge(judged):
+        # The first code's own overhead could be the cause of heavy loss, so see it without.
+        heavy = self.loss is None and judged.lost > max(
+            8 * judged.longest_burst, _HEAVY * judged.members
+        )
+        if not queued and (heavy or self._is_surge(judged)):
             self._meet_ceiling(judged, mean_rate)
         rate, until = self._ceiling
         pressed = queued or (judged.end < until and judged.rate >= rate / 2)
-        if pressed and self._exceeds([judged], 3):
-            self._leave_out(judged, queued)
+        if pressed and self._exceeds(judged):
+            self._leave_out(judged, judged.delay >= max(_QUEUE, _QUEUE_SHARE * longest / 2))
         else:
             self._unexplained = []
             self._admit([judged])
 
-    def _exceeds(self, intervals: Sequence[Interval], deviations: float) -> bool:
-        share = _lost(self._evidence) / max(1, _members(self._evidence))
-        burst = self.burst
-        expected = share * _members(intervals) / burst
-        return _lost(intervals) / burst > expected + deviations * math.sqrt(expected)
+    def _reconsider(self, longest: float) -> None:
+        """A queue that is growing is always at its longest. It was not full if it grew on."""
+        cleared = [each for each in self._behind_a_queue if each.delay < _QUEUE_SHARE * longest]
+        self._behind_a_queue = [each for each in self._behind_a_queue[-12:] if each not in cleared]
+        # An overflow may come and go between two heartbeats.
+        mild = [each for each in cleared if each.lost < _OVERFLOW * each.members]
+        if mild and self.events < _THIN:
+            self._admit(mild)
+
+    def _exceeds(self, judged: Interval) -> bool:
+        events = self.events
+        # Thin evidence may have shown too little loss.
+        generous = events + 2 * math.sqrt(events) * (events > 1)
+        expected = generous / max(1, _members(self._evidence)) * judged.members
+        return judged.lost / self.burst > expected + 3 * math.sqrt(expected)
 
     def _is_surge(self, judged: Interval) -> bool:
         """Whether the loss has jumped, in this interval or over the last second."""
@@ -155,6 +175,7 @@ class Estimator:
 
     def _leave_out(self, judged: Interval, queued: bool) -> None:
         self.congested_at = judged.end
+        self._behind_a_queue += [judged] * queued
         self._unexplained = [] if queued else [*self._unexplained[-40:], judged]
         lasted = sum(each.seconds for each in self._unexplained)
         if lasted >= _REACTION and judged.end >= self._no_trial_until:
@@ -167,8 +188,9 @@ class Estimator:
             self._give_way()
 
     def _admit(self, intervals: list[Interval]) -> None:
-        now = self._last_admitted = intervals[-1].end
-        evidence = self._evidence = [*self._evidence, *intervals][-_MOST_INTERVALS:]
+        evidence = sorted([*self._evidence, *intervals], key=lambda each: each.end)
+        evidence = self._evidence = evidence[-_MOST_INTERVALS:]
+        now = self._last_admitted = evidence[-1].end
         members = _members(evidence)
         while evidence[0].end < now - MEMORY and members > _ENOUGH_MEMBERS + evidence[0].members:
             members -= evidence.pop(0).members
@@ -180,6 +202,8 @@ class Estimator:
         long_enough = sum(each.seconds for each in evidence) >= _CLEAN_SECONDS
         enough = _FEW_MEMBERS if long_enough and not lost else _CLEAN_MEMBERS
         failed_to_show = not self.loss or self.loss * members / self.burst >= _CHANGE
+        if self.loss is None and self.events >= _LOSSY_INTERVALS:
+            failed_to_show = False
         if sum(each.lost > 0 for each in evidence) >= _LOSSY_INTERVALS:
             if self.loss == 0:
                 self._trial_began = now

@@ -45,13 +45,14 @@ def residual(code: Code, loss: float, burst: float = 1, segments: int = 2) -> fl
     stuck = fails ** len(layers)
     if len(layers) > 1:
         # That takes the layers for independent. But two members may share all their bins, and a
-        # few lost ones may block each other in a ring.
+        # few lost ones may block each other in a ring. The ring's weight is fitted to simulations.
         apart = math.lcm(*layers)
         pairs = sum(
             2 * math.prod(1 - distance / (code.r * n) for n in layers)
             for distance in range(apart, code.r * min(layers), apart)
         )
-        stuck += loss * pairs + loss * (loss * (code.r - 1)) ** (2 * len(layers) - 2)
+        ring = (loss * (code.r - 1)) ** (2 * len(layers) - 2) / (1 if len(layers) == 2 else 3)
+        stuck += loss * (pairs + ring)
     return loss * min(1, stuck)
 
 

@@ -13,10 +13,13 @@ from maelstrom.tuning import model
 from maelstrom.tuning.account import MARGIN, Account
 from maelstrom.tuning.estimator import Estimator, Interval
 
-# The loss at which CUBIC still fills 100 Mbit/s over a round trip of 100 ms, and the packets in
-# such a round trip: a repair that takes longer comes after the retransmission.
+# The loss at which CUBIC still fills 100 Mbit/s over a round trip of 100 ms.
 TARGET = 1e-5
-REACH = 900
+# A bin spans at most that round trip's packets, and fewer as more losses need a later layer. A slow
+# flow would otherwise retransmit before their repairs come, and so stay slow.
+_REACH, _LEAST_REACH, _LOSSES_IN_REACH = 900, 200, 3.5
+# A code is chosen for this much more than the estimate, since it stays until the loss exceeds that.
+_HEADROOM = 1.5
 # With nothing to repair, repairs only measure.
 MEASURING_CODE = Code(MAX_R, (1,))
 MEASURING_SHARE = 0.03
@@ -34,7 +37,8 @@ def choose(
     loss: float, burst: float, traffic: model.Traffic, cap: float, fits: Callable[[Code], bool]
 ) -> Code:
     """The cheapest code that meets the target, or else the best that the cap allows."""
-    codes = [code for code in model.candidates(burst, REACH) if fits(code)]
+    reach = min(_REACH, max(_LEAST_REACH, _LOSSES_IN_REACH / loss))
+    codes = [code for code in model.candidates(burst, reach) if fits(code)]
     if not codes:
         return choose(loss, burst / 2, traffic, cap, fits) if burst > 1 else MEASURING_CODE
     affordable = [code for code in codes if traffic.overhead(code) <= MARGIN * cap]
@@ -113,10 +117,12 @@ class _Channel:
         if loss == 0:
             code = MEASURING_CODE
         elif loss is None:
-            code = choose(0.01, 1, traffic, peer.max_overhead, fits) if too_dear else old.code
+            code = choose(0.015, 1, traffic, peer.max_overhead, fits) if too_dear else old.code
         else:
             # A thin estimate errs on the safe side.
-            likely = min(0.5, loss * (1 + 1 / math.sqrt(max(1, self.estimator.events))))
+            likely = min(
+                0.5, loss * max(_HEADROOM, 1 + 2 / math.sqrt(max(4, self.estimator.events)))
+            )
             code = choose(likely, burst, traffic, peer.max_overhead, fits)
             if self._will_do(old, code, likely, burst, peer.max_overhead):
                 code = old.code
