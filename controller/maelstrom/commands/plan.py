@@ -12,7 +12,7 @@ from maelstrom.targets import MAX_LOOPBACKS, TARGETS
 from maelstrom.units import parse_duration, parse_fraction, parse_rate
 
 # targets/tofino/README.md says where this is from.
-HELPER_PPS = 300_000
+HELPER_PPS = 100_000
 
 
 @click.group()
