@@ -1,6 +1,6 @@
 //! Recovery against an ideal cascading decoder: packet for packet, and by its known rates.
 //!
-//! `MAELSTROM_SCALE=20 cargo test --release -p maelstrom-codec rates -- --nocapture` prints the
+//! `MAELSTROM_SCALE=5 cargo test --release -p maelstrom-codec rates -- --nocapture` prints the
 //! table in `docs/recovery.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
