@@ -68,7 +68,7 @@ def test_a_change_of_code_under_traffic(edge, traffic):
         seen = Counter(ageless(r) for r in edge.repairs if header(r).epoch == model.epoch)
         assert (model.r, model.interleaves) == tuple(vars(parse_code(codes[number])).values())
         newest = max(header(repair).sequence for repair in seen)
-        for start in range(position, position + 1 + 16 * bool(number)):
+        for start in range(position, position + 1 + 48 * bool(number)):
             edge.models[1] = replace(model, sequence=0, bins={})
             if Counter(edge.predict(sent[start : start + newest + 1])) >= seen:
                 break

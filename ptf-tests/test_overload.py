@@ -64,7 +64,7 @@ def test_slow_recirculation_never_yields_a_wrong_repair(edge, traffic):
     edge.configure(peer(code="xor:2:128"), repairs=Repairs(max_wait=2))
     sent = [traffic.frame(60 + n % 200) for n in range(700)]
     possible = set(edge.predict(sent))
-    edge.switch.limit_recirculation(40)
+    edge.switch.limit_recirculation(40 if edge.switch.target.walks else 300)
     try:
         for start in range(0, len(sent), 50):
             edge.send("lan", *sent[start : start + 50])

@@ -6,6 +6,7 @@ import shutil
 import socket
 import struct
 import subprocess
+import time
 import threading
 from ipaddress import ip_address
 
@@ -83,6 +84,10 @@ class Cable:
 
     def exchange(self, frames, other):
         """What comes out of `other` when these frames go in here."""
+        # The kernel starts an interface's queue a little after its carrier comes.
+        deadline = time.monotonic() + 5
+        while run("ip link show").count("state UP") < 4 and time.monotonic() < deadline:
+            time.sleep(0.01)
         for frame in [*frames, LAST]:
             self.socket.send(bytes(frame))
         return list(iter(other.receive, LAST))
