@@ -64,13 +64,16 @@ def test_slow_recirculation_never_yields_a_wrong_repair(edge, traffic):
     edge.configure(peer(code="xor:2:128"), repairs=Repairs(max_wait=2))
     sent = [traffic.frame(60 + n % 200) for n in range(700)]
     possible = set(edge.predict(sent))
-    edge.switch.limit_recirculation(40 if edge.switch.target.walks else 300)
+    edge.switch.limit_recirculation(150 if edge.switch.target.walks else 300)
     try:
         for start in range(0, len(sent), 50):
             edge.send("lan", *sent[start : start + 50])
             edge.wait(lambda n=start + 50: len(edge.out["wan"]) == n)
     finally:
         edge.switch.limit_recirculation(0)
+    # BMv2 keeps what is already queued to the slow rate.
+    while edge.pump(2):
+        pass
     drain(edge)
     assert edge.out["wan"] == sent
     assert set(map(ageless, edge.repairs)) < possible

@@ -134,7 +134,7 @@ def test_the_benchmark_measures_protected_traffic(run_dir):
 @pytest.mark.root
 def test_the_demo_reports_each_case_and_spares_another_lab(run_dir, monkeypatch):
     lab(*UP)
-    monkeypatch.setattr(demo, "CASES", [replace(case, warm_up=0) for case in demo.CASES])
+    monkeypatch.setattr(demo, "CASES", [replace(case, warm_up=1) for case in demo.CASES])
     monkeypatch.setattr(demo, "THIN", (0, 1))
     monkeypatch.setattr(demo, "MEASURED", 1)
     monkeypatch.setattr(demo, "has_congestion_control", lambda name: name != "bbr")
