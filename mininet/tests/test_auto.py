@@ -43,7 +43,7 @@ def test_congestion_is_not_masked(start_lab, link, eventually):
     with start_lab("linux", "linux", code="auto") as lab:
         lab.set_link(delay=0.025, **link)
         with Flow(lab, "a1", "b1"):
-            assert eventually(lambda: lab.channel("a", "b")["congested"], 30)
+            assert eventually(lambda: lab.channel("b", "a")["received"]["lost"], 30)
             assert eventually(lambda: lab.channel("a", "b")["state"] == "measuring", 30)
             time.sleep(0.5)
             before = lab.channel("b", "a")["received"]

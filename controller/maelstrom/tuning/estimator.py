@@ -61,7 +61,7 @@ class Estimator:
     def __init__(self, loss: float | None = None) -> None:
         # The link's own. None until there is evidence.
         self.loss = loss
-        self.congested_at = -math.inf
+        self._congestion: deque[Interval] = deque(maxlen=120)
         self._evidence: list[Interval] = []
         self._recent: deque[Interval] = deque(maxlen=120)
         # The intervals in a row that were left out, if no queue explains them.
@@ -93,6 +93,10 @@ class Estimator:
         """How many independent losses the estimate rests on."""
         return _lost(self._evidence) / self.burst
 
+    def is_congested(self, now: float) -> bool:
+        """Whether more was lost to congestion of late than jitter or chance would explain."""
+        return _lost([each for each in self._congestion if each.end > now - MEMORY / 2]) >= _THIN
+
     def add(self, interval: Interval) -> None:
         """Judges the interval before this one, now that the delay on both its sides is known."""
         self._recent.append(interval)
@@ -120,6 +124,8 @@ class Estimator:
         if pressed and self._exceeds(judged):
             self._leave_out(judged, judged.delay >= max(_QUEUE, _QUEUE_SHARE * longest / 2))
         else:
+            # The senders have slowed down for it.
+            self._congestion += self._unexplained
             self._unexplained = []
             self._admit([judged])
 
@@ -174,7 +180,7 @@ class Estimator:
         self._evidence = [each for each in self._evidence if not each.lost]
 
     def _leave_out(self, judged: Interval, queued: bool) -> None:
-        self.congested_at = judged.end
+        self._congestion += [judged] * (queued or judged.end < self._no_trial_until)
         self._behind_a_queue += [judged] * queued
         self._unexplained = [] if queued else [*self._unexplained[-40:], judged]
         lasted = sum(each.seconds for each in self._unexplained)

@@ -29,7 +29,6 @@ SETTLING, REST, _LOOK_AGAIN = 3.0, 60.0, 5.0
 _OVER_CAP = 1.0
 # Reports that stop for this long, as while a controller is down, say too little about when.
 _LONGEST_INTERVAL = 3.0
-_CONGESTED_FOR = 30.0
 _WRAP = 2**32
 
 
@@ -78,7 +77,7 @@ class _Channel:
 
     @property
     def congested(self) -> bool:
-        return self._clock < self.estimator.congested_at + _CONGESTED_FOR
+        return self.estimator.is_congested(self._clock)
 
     def decide(
         self, peer: Peer, old: Tuning, sent: Json, now: float, fits: Callable[[Code], bool]
