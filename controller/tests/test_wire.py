@@ -6,8 +6,8 @@ import shutil
 import socket
 import struct
 import subprocess
-import time
 import threading
+import time
 from ipaddress import ip_address
 
 import pytest
