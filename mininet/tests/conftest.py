@@ -229,3 +229,10 @@ def detour():
             lab.run(router, "ip", "route", "add", "10.2.0.2", "via", "10.7.0.1")
 
     return wire
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _children_take_ctrl_c():
+    """A shell has its background jobs ignore it, which the commands under test would inherit."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

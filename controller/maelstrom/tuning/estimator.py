@@ -159,7 +159,9 @@ class Estimator:
                 self.burst, 1 if before[-1].lost else judged.longest_burst
             )
             share = _lost(stretch) / _members(stretch)
-            if events >= 8 and share > max(0.003, min(5 * known, known + 0.03)):
+            # A trial begins on an estimate that may be far too low.
+            on_trial = judged.end < self._trial_began + _TRIAL
+            if events >= 8 and share > max(0.003, min(known + 0.03, 1 if on_trial else 5 * known)):
                 self._evidence = before
                 return True
         return False
