@@ -1,7 +1,9 @@
 """Builds the Rust programs for a wheel, and puts them in it with the files needed at run time."""
 
+import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,21 @@ WITHOUT_DPDK = ("--exclude", "maelstrom-dpdk", "--exclude", "maelstrom-swx")
 
 
 class Bundle(BuildHookInterface[Any]):
+    @property
+    def _is_set_up(self) -> bool:
+        return Path(self.root, ".venv/bin/python").exists()
+
+    def dependencies(self) -> list[str]:
+        """The dpdk switch takes P4Runtime's definitions from finsy, by default the checkout's."""
+        return [] if self._is_set_up else ["finsy>=0.30,<0.31"]
+
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":
             return
         if not shutil.which("cargo"):
             raise SystemExit("Building Maelstrom needs cargo, from Rust 1.89 or later, on PATH.")
+        if not self._is_set_up:
+            os.environ.setdefault("MAELSTROM_PYTHON", sys.executable)
         target = Path(self.root, "helper/target")
         build = ["cargo", "build", "--release", "--locked", "--workspace", f"--target-dir={target}"]
 
