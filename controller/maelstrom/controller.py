@@ -137,7 +137,7 @@ class Controller:
             return {
                 "version": self.state.version,
                 "dry_run": dry_run,
-                "changes": [{"key": c.key, "old": c.was, "new": c.value} for c in changes],
+                "changes": [change.as_difference() for change in changes],
             }
 
     async def reload(

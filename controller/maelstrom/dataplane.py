@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from maelstrom import wire
 from maelstrom.lines import Json
-from maelstrom.site import Address, Interfaces
+from maelstrom.site import Address, Interfaces, Prefix, Site
 from maelstrom.state import State
 
 
@@ -38,6 +38,23 @@ class DataPlane(Protocol):
         """Let go, and leave the frames flowing."""
 
 
+def _between(sources: Sequence[Prefix], destinations: Sequence[Prefix]) -> Iterator[str]:
+    for version, header in ((4, "ip"), (6, "ip6")):
+        ends = [
+            ", ".join(str(prefix) for prefix in prefixes if prefix.version == version)
+            for prefixes in (sources, destinations)
+        ]
+        if all(ends):
+            yield f"{header} saddr {{ {ends[0]} }} {header} daddr {{ {ends[1]} }}"
+
+
+def _diverted(site: Site) -> list[list[str]]:
+    """What the kernel is to divert from the LAN, and from the WAN."""
+    ordered = [prefix for peer in site.ordered_peers for prefix in peer.prefixes]
+    outward = ["meta protocol { ip, ip6 }"] if site.titration else []
+    return [outward, list(_between(ordered, site.prefixes))]
+
+
 class Kernel:
     """The kernel forwards, and the helper does all the rest."""
 
@@ -46,20 +63,23 @@ class Kernel:
 
     def __init__(self, ports: Interfaces) -> None:
         self._ports = (ports.lan, ports.wan)
-        self._applied: tuple[Address | None, str | None] | None = None
+        self._applied: tuple[Address | None, str | None, list[list[str]]] | None = None
         self._next_look = 0.0
 
     async def connect(self) -> None:
         if time.monotonic() < self._next_look:
             return
-        claiming = any(self._applied or ())
+        _, claimed, diverted = self._applied or (None, None, [])
+        if any(diverted) and not wire.has_sidings(*self._ports):
+            self._applied = None
+        claiming = bool(claimed)
         if not await asyncio.to_thread(wire.is_connected, *self._ports, claiming):
             self._applied = None
             await asyncio.to_thread(wire.connect, *self._ports, None, None)
         self._next_look = time.monotonic() + self.LOOK_EVERY
 
     async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:
-        wanted = state.site.claimed
+        wanted = (*state.site.claimed, _diverted(state.site))
         if wanted != self._applied:
             await asyncio.to_thread(wire.connect, *self._ports, *wanted)
             self._applied = wanted

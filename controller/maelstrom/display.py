@@ -48,7 +48,13 @@ def render(status: Status) -> RenderableType:
     head = Text(f"site {status.site} on {status.target}: {', '.join(notes)}", "bold")
     lines: list[RenderableType] = [head, to, back]
     lines.append(Text("Counts are totals; the rest is of the last 10 s.", "dim"))
-    for group, reasons in (("unprotected", status.unprotected), ("dropped", status.dropped)):
+    groups = {"unprotected": status.unprotected, "dropped": status.dropped}
+    if titrator := status.titrator:
+        groups[f"titrator at {_megabits(titrator.rate_bps)} Mbit/s"] = titrator.outcomes
+    for name, peer in status.peers.items():
+        if peer.in_order:
+            groups[f"held from {name}"] = peer.in_order.model_dump(exclude={"delay_us"})
+    for group, reasons in groups.items():
         if counts := [f"{reason} {count:,}" for reason, count in reasons.items() if count]:
             lines.append(Text(f"{group}: {', '.join(counts)}"))
     return Group(*lines, *(Text(problem, "yellow") for problem in status.problems))

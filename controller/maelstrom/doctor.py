@@ -66,12 +66,12 @@ def _edge(site: Site, status: Json, grown: Json) -> Iterator[Finding]:
         )
 
 
-def _path(name: str, path: Json, got: Json) -> Iterator[Finding]:
+def _path(name: str, path: Json, got: Json, reach: int) -> Iterator[Finding]:
     """Compares what the peer's recipes name with what came."""
     matched = got["members"] - got["lost"]
     absent = path["named"] - matched
-    # What came and could be no recipe's, counting those that the peer made but did not send.
-    strange = path["eligible"] - matched - max(0, path["spanned"] - path["named"])
+    # What came and could be no recipe's, counting those that the peer has not sent, or not yet.
+    strange = path["eligible"] - matched - max(0, path["spanned"] - path["named"]) - reach
     if strange < max(_PACKETS, _SHARE * path["eligible"]) or not got["repair_segments"]:
         if absent >= max(_PACKETS, path["named"] / 2) and path["eligible"] < absent / 10:
             yield Finding(
@@ -127,7 +127,11 @@ def _peer(site: Site, peer: Peer, seen: Json, grown: Json) -> Iterator[Finding]:
             f"short packets reach {peer.name}, but those of {site.edge.wan_mtu} bytes do not",
             "lower edge.wan_mtu to the path's MTU, at both sites",
         )
-    symptoms = list(_path(peer.name, grown["path"], grown["received"]))
+    # A titrator leaves out most recipes, so they are no evidence.
+    if seen["report"] and seen["report"]["titrates"]:
+        symptoms = []
+    else:
+        symptoms = list(_path(peer.name, grown["path"], grown["received"], seen["path"]["reach"]))
     yield from symptoms
     if seen["path"]["detour"] and not symptoms:
         yield finding(
@@ -135,7 +139,7 @@ def _peer(site: Site, peer: Peer, seen: Json, grown: Json) -> Iterator[Finding]:
             f"{peer.name}'s repairs all come while many originals do not, so none is rebuilt",
             "route all of that traffic through this edge; a filter between the edges looks alike",
         )
-    if not peer.auto and seen["congested"] and grown["report"].get("recovered"):
+    if not (peer.auto or site.titration) and seen["congested"] and grown["report"].get("recovered"):
         yield finding(
             "hidden_congestion",
             f"the fixed code to {peer.name} repairs loss that comes of congestion",

@@ -6,18 +6,26 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from maelstrom import lines, paths
+from maelstrom import lines, paths, wire
 from maelstrom.codes import spell
 from maelstrom.lines import Json
-from maelstrom.site import Interfaces
+from maelstrom.site import Interfaces, Titration
 from maelstrom.state import State
+
+
+def _titration(settings: Titration) -> Json:
+    fields = asdict(settings)
+    rate, max_age = fields.pop("rate"), fields.pop("max_age")
+    return {"rate_bps": rate, "max_age_us": round(max_age * 1e6), **fields}
 
 
 def configuration(state: State) -> Json:
     site, attachment = state.in_force, state.site.attachment
     attach: Json
     if isinstance(attachment, Interfaces):
-        attach = {"mode": "tap", **asdict(attachment)}
+        ports = asdict(attachment)
+        sidings = [wire.siding(port)[1] for port in ports.values()]
+        attach = {"mode": "tap", **ports, "sidings": sidings if site.diverts else None}
     else:
         attach = {
             "mode": "switch",
@@ -35,6 +43,7 @@ def configuration(state: State) -> Json:
         },
         "observe": site.mode == "observe",
         "bypass_file": paths.bypass_file(site.name),
+        "titration": site.titration and _titration(site.titration),
         "prefixes": site.prefixes,
         "exclude": [asdict(rule) for rule in site.exclusions],
         "peers": [
@@ -53,6 +62,8 @@ def configuration(state: State) -> Json:
                 "muted": peer.muted,
                 "yields": peer.yields,
                 "key": peer.key,
+                "by_helper": site.helper_encodes(peer),
+                "hold_us": round(peer.hold * 1e6) if peer.in_order and peer.code else None,
             }
             for peer in site.peers
         ],

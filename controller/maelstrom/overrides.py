@@ -33,6 +33,9 @@ class Override:
     def key(self) -> str:
         return ".".join(self.path)
 
+    def as_difference(self) -> dict[str, Plain]:
+        return {"key": self.key, "old": self.was, "new": self.value}
+
 
 def _key(parent: Path, written: str) -> str:
     return written if parent == ("peers",) else spell_key(written)

@@ -106,7 +106,7 @@ class Reconciler:
 
         if health.switch_up:
             with unless_down():
-                await self._plane.apply(state, links)
+                await self._plane.apply(replace(state, helper_down=health.helper is None), links)
 
         if health.helper is not None and links is None:
             with unless_down():

@@ -17,9 +17,10 @@ _UNSEEN: Json = {
     "sending": False,
     "next_hop": None,
     "report": None,
+    "in_order": None,
     "path": {
         **dict.fromkeys(("prefixes_differ", "long_packets_vanish", "detour"), False),
-        **dict.fromkeys(("eligible", "fragments", "named", "spanned"), 0),
+        **dict.fromkeys(("eligible", "fragments", "named", "spanned", "reach"), 0),
     },
     "sent": {"epoch": None, **dict.fromkeys((*_TRAFFIC, "flushes"), 0)},
     "received": {
@@ -70,6 +71,10 @@ def _channel_state(state: State, peer: Peer, seen: Json) -> str:
     return "measuring" if peer.yields else "protecting"
 
 
+def _sums(one: Json, other: Json) -> Json:
+    return {key: (one.get(key) or 0) + (other.get(key) or 0) for key in one | other}
+
+
 def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> Json:
     site, helper = state.in_force, health.helper or {}
     problems = list(troubles)
@@ -79,7 +84,10 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
         seen = _UNSEEN | told
         seen["protecting"] = bool(seen.pop("sending") and seen["next_hop"])
         if site.target.has_switch:
-            seen |= {"protecting": False} | switch.get("peers", {}).get(peer.name, {})
+            theirs = switch.get("peers", {}).get(peer.name, {"protecting": False})
+            encoder = seen if site.helper_encodes(peer) else seen | theirs
+            sent = _sums(seen["sent"], theirs.get("sent", {})) | {"epoch": encoder["sent"]["epoch"]}
+            seen |= {"protecting": encoder["protecting"], "sent": sent}
         tuning = state.tunings.get(peer.name)
         peers[peer.name] = {
             "address": str(peer.address),
@@ -103,7 +111,8 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
         "helper": {"up": health.helper is not None},
         "switch": {"up": health.switch_up},
         "stranger": helper.get("stranger"),
-        "unprotected": switch.get("unprotected", helper.get("unprotected", {})),
-        "dropped": helper.get("dropped", {}) | switch.get("dropped", {}),
+        "unprotected": _sums(switch.get("unprotected", {}), helper.get("unprotected", {})),
+        "dropped": _sums(helper.get("dropped", {}), switch.get("dropped", {})),
+        "titrator": helper.get("titrator"),
         "peers": peers,
     }

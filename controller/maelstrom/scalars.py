@@ -104,6 +104,16 @@ def protocol(text: str) -> int:
     return PROTOCOLS[text.casefold()]
 
 
+def dscp(text: str) -> int:
+    if text.casefold() == "ef":
+        return 46
+    if found := re.fullmatch(r"cs([0-7])|af([1-4])([1-3])", text.casefold()):
+        return 8 * int(found[1] or found[2]) + 2 * int(found[3] or 0)
+    if not text.isdigit():
+        raise ValueError(f"{text!r} is not a DSCP: give its number, or a name such as EF or CS6")
+    return integer(0, 63)(text)
+
+
 def endpoint(text: str) -> str:
     if text.startswith("unix:/"):
         return text

@@ -87,6 +87,18 @@ class Repairs:
 
 
 @dataclass(frozen=True)
+class Titration:
+    rate: int
+    shock_absorber: int
+    overhead: int = 0
+    redundancy: int = 2_000_000
+    residual: int = 10_000
+    max_age: float = 0.5
+    margin: int = 0
+    express: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class Exclusion:
     prefix: Prefix | None = None
     protocol: int | None = None
@@ -111,6 +123,10 @@ class Peer:
     # With `auto`, `code` is only the one to start with.
     auto: bool = False
     max_overhead: float = 0.25
+    block_codes: bool = False
+    # Whether its packets are released in order, and how long they may be held for that.
+    in_order: bool = False
+    hold: float = 0.05
     # These two are the tuner's: no repairs are sent, and the peer is asked to inject nothing.
     muted: bool = False
     yields: bool = False
@@ -132,6 +148,7 @@ class Site:
     api: Api = Api()
     # Two interfaces, each of which goes down when the other loses its carrier.
     carrier: tuple[str, str] | None = None
+    titration: Titration | None = None
 
     @property
     def fixed_at_start(self) -> object:
@@ -154,6 +171,19 @@ class Site:
     @property
     def coded_peers(self) -> tuple[Peer, ...]:
         return tuple(peer for peer in self.peers if peer.code)
+
+    def helper_encodes(self, peer: Peer) -> bool:
+        """Whether a switch would have to leave this channel to the helper."""
+        return bool(peer.code and (peer.code.is_block or self.titration))
+
+    @property
+    def ordered_peers(self) -> tuple[Peer, ...]:
+        return tuple(peer for peer in self.coded_peers if peer.in_order)
+
+    @property
+    def diverts(self) -> bool:
+        """Whether any traffic passes through the helper."""
+        return bool(self.titration or self.ordered_peers)
 
     @property
     def claimed(self) -> tuple[Address | None, str | None]:

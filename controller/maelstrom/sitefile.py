@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from maelstrom import attachment, document, scalars, security, units
+from maelstrom import attachment, document, roles, scalars, security, units
 from maelstrom.codes import AUTO, START_CODE, Code, is_auto, parse_choice
 from maelstrom.document import Readers, Value
 from maelstrom.errors import MaelstromError
@@ -55,6 +55,9 @@ _PEER: Readers = {
     "budget": within(units.parse_rate, 0, 10**10, "0 to 10Gbit/s"),
     "by_size": scalars.boolean,
     "max_overhead": within(units.parse_fraction, 0.01, 1.0, "1% to 100%"),
+    "block_codes": scalars.boolean,
+    "in_order": scalars.boolean,
+    "hold": within(units.parse_duration, 0.001, 2.0, "1ms to 2s"),
 }
 _EXCLUSION: Readers = {
     "prefix": scalars.prefix,
@@ -120,6 +123,7 @@ def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
             "code": START_CODE,
             "auto": auto,
             "by_size": auto and not site.target.has_switch,
+            "block_codes": not site.target.has_switch,
         }
         fields |= section.read({**_PEER, "code": read_code})
         if fields["by_size"] and site.target.has_switch:
@@ -195,6 +199,7 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
             "mode",
             "api",
             "carrier",
+            "titration",
         ],
     )
     target = top["target"].parse(scalars.target)
@@ -209,6 +214,7 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
         recovery=Recovery(**helper.read(_RECOVERY)),
         repairs=Repairs(**top["repairs"].section(optional=_REPAIRS).read(_REPAIRS)),
         exclude=_exclusions(top["exclude"]),
+        titration=roles.titration(top["titration"]),
         api=security.api(top["api"]),
         **top.read({"protect_bfd": scalars.boolean, "mode": scalars.mode}),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from maelstrom.codes import Code
+from maelstrom.codes import TITRATED_CODE, Code
 from maelstrom.configuration import Configuration
 from maelstrom.errors import NotFound
 from maelstrom.site import Peer, Site
@@ -33,6 +33,8 @@ class State:
     resets: Mapping[str, int] = field(default_factory=dict)
     tunings: Mapping[str, Tuning] = field(default_factory=dict)
     bypass: bool = False
+    # Nothing is to be diverted to it then.
+    helper_down: bool = False
     # What `site` was read from.
     configuration: Configuration | None = None
 
@@ -41,6 +43,11 @@ class State:
         """The site, with each `auto` replaced by what it stands for now."""
 
         def tuned(peer: Peer) -> Peer:
+            if titration := self.site.titration:
+                # Its repairs take only idle time, so they need no budget.
+                if peer.auto:
+                    peer = replace(peer, code=TITRATED_CODE, by_size=False)
+                return replace(peer, budget=peer.budget and max(peer.budget, titration.rate))
             if not peer.auto:
                 return peer
             if not (tuning := self.tunings.get(peer.name)):
@@ -75,7 +82,7 @@ class State:
             tunings={
                 p.name: self.tunings[p.name]
                 for p in site.peers
-                if p.auto and p.name in self.tunings
+                if p.auto and p.name in self.tunings and not site.titration
             },
             configuration=configuration and configuration.numbered(site),
         )

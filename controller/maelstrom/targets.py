@@ -11,6 +11,10 @@ from maelstrom.errors import MaelstromError
 MAX_LOOPBACKS = 16
 
 
+def _in_the_switch(codes: Iterable[Code | None]) -> list[Code]:
+    return [code for code in codes if code and not code.is_block]
+
+
 @dataclass(frozen=True)
 class Target:
     name: str
@@ -29,19 +33,19 @@ class Target:
     is_chip: bool = False
 
     def check_code(self, code: Code | None) -> None:
-        if code and max(code.interleaves) > self.max_interleave:
+        if code and not code.is_block and max(code.interleaves) > self.max_interleave:
             raise MaelstromError(
                 f"{code}: interleaves go up to {self.max_interleave} on the {self.name} target"
             )
         self.check_together([code])
 
     def fits(self, codes: Iterable[Code | None]) -> bool:
-        chosen = [code for code in codes if code]
+        chosen = _in_the_switch(codes)
         narrow = all(max(code.interleaves) <= self.max_interleave for code in chosen)
         return narrow and not (self.walks and cells.needed(chosen) > cells.CELLS)
 
     def check_together(self, codes: Iterable[Code | None]) -> None:
-        if self.walks and (needed := cells.needed(filter(None, codes))) > cells.CELLS:
+        if self.walks and (needed := cells.needed(_in_the_switch(codes))) > cells.CELLS:
             raise MaelstromError(
                 f"the codes up to here need {needed} cells, and the {self.name} target has "
                 f"{cells.CELLS}: use smaller interleaves, an r of at most 16, or fewer peers"

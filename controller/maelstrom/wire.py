@@ -2,6 +2,9 @@
 
 A bridge would keep LACP, LLDP and pause frames to itself. Instead, an nftables rule on each
 port's ingress sends every frame out of the other port. The helper's tap comes before that rule.
+
+For an active role, an earlier rule diverts frames to the port's siding: a veth pair whose far end
+the helper reads. That rule applies only while a lease holds, which the helper's frames renew.
 """
 
 from __future__ import annotations
@@ -10,7 +13,10 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
+import zlib
+from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address
 from typing import Any
 
@@ -23,6 +29,14 @@ _PACKAGES = {"ip": "iproute2", "nft": "nftables"}
 _PRIORITY = 500
 # This comment on a rule is the only record of what `disconnect` must undo.
 _MADE_PROMISCUOUS = "maelstrom turned promiscuous mode on"
+_LEASE = "600ms"
+_RENEW_LEASE, _END_LEASE = 0x88B5, 0x88B6
+
+
+def siding(port: str) -> tuple[str, str]:
+    """The kernel's end and the helper's."""
+    name = f"mael-{zlib.crc32(port.encode()):08x}"
+    return f"{name}k", f"{name}h"
 
 
 def check(lan: str, wan: str) -> None:
@@ -35,10 +49,15 @@ def check(lan: str, wan: str) -> None:
 
 
 def connect(
-    lan: str, wan: str, edge_address: IPv4Address | IPv6Address | None, edge_mac: str | None
+    lan: str,
+    wan: str,
+    edge_address: IPv4Address | IPv6Address | None,
+    edge_mac: str | None,
+    diverted: Sequence[Sequence[str]] = ((), ()),
 ) -> None:
     """Forward every frame between the ports, except those for the edge's own addresses.
 
+    `diverted` has, for each port, nftables' matches for the frames that go through the helper.
     The rules are replaced in one transaction, so a repeat loses no frame.
     """
     check(lan, wan)
@@ -57,9 +76,15 @@ def connect(
         for port in (lan, wan)
         if "PROMISC" not in links[port]["flags"] or _made_promiscuous(port)
     }
-    _run("nft", "--file", "-", stdin=_rules(lan, wan, kept, made_promiscuous))
+    for port in (lan, wan) if any(diverted) else ():
+        _lay_siding(port, links)
+    _run("nft", "--file", "-", stdin=_rules(lan, wan, kept, made_promiscuous, diverted))
     for port in (lan, wan):
         _run("ip", "link", "set", "dev", port, "promisc", "on", "up")
+
+
+def has_sidings(lan: str, wan: str) -> bool:
+    return {*siding(lan), *siding(wan)} <= {name for _, name in socket.if_nameindex()}
 
 
 def is_connected(lan: str, wan: str, claiming: bool = False) -> bool:
@@ -94,15 +119,51 @@ def disconnect(lan: str, wan: str) -> None:
         for verb in ("add", "delete")
     )
     _run("nft", "--file", "-", stdin=script)
+    for near, _ in map(siding, (lan, wan)):
+        if near in links:
+            _run("ip", "link", "delete", "dev", near)
+
+
+def _lay_siding(port: str, links: dict[str, Any]) -> None:
+    near, far = siding(port)
+    # With one segment at most, the kernel cuts up packets that offloads have merged.
+    script = [f"link add name {near} gso_max_segs 1 type veth peer name {far}"] * (near not in links)
+    for end in (near, far):
+        script += [f"link set dev {end} mtu {links[port]['mtu'] + 8}"]
+        script += [f"link set dev {end} addrgenmode none"] * (near not in links)
+        script += [f"link set dev {end} up"]
+    _run("ip", "-batch", "-", stdin="\n".join(script) + "\n")
+
+
+def _siding_rules(port: str) -> list[str]:
+    wire, (near, far) = f"netdev {_table(port)}", siding(port)
+    hook = 'type filter hook ingress device "{}" priority 0; policy drop;'.format
+    lease = "@lease { meta iiftype }"
+    return [
+        f"add set {wire} lease {{ type iface_type; flags dynamic; timeout {_LEASE}; size 16; }}",
+        f"add chain {wire} lease {{ {hook(near)} }}",
+        f"flush chain {wire} lease",
+        f"add rule {wire} lease ether type {_RENEW_LEASE} update {lease}",
+        f"add rule {wire} lease ether type {_END_LEASE} delete {lease}",
+        # The helper's tap comes before this, and the host's own stack after.
+        f"add chain {wire} siding {{ {hook(far)} }}",
+    ]
 
 
 def _table(port: str) -> str:
     return f"maelstrom-{port}"
 
 
-def _rules(lan: str, wan: str, kept: list[str], made_promiscuous: set[str]) -> str:
+def _rules(
+    lan: str,
+    wan: str,
+    kept: list[str],
+    made_promiscuous: set[str],
+    diverted: Sequence[Sequence[str]] = ((), ()),
+) -> str:
     lines = []
-    for port, other in ((lan, wan), (wan, lan)):
+    for port, other, matches in zip((lan, wan), (wan, lan), diverted, strict=True):
+        divert = f'meta iiftype @lease fwd to "{siding(port)[0]}"'
         wire, host = f"netdev {_table(port)}", f"inet {_table(port)}"
         ingress = f'type filter hook ingress device "{port}" priority {_PRIORITY};'
         comment = f' comment "{_MADE_PROMISCUOUS}"' if port in made_promiscuous else ""
@@ -111,6 +172,8 @@ def _rules(lan: str, wan: str, kept: list[str], made_promiscuous: set[str]) -> s
             f"add chain {wire} wire {{ {ingress} }}",
             f"flush chain {wire} wire",
             *(f"add rule {wire} wire {match} drop" for match in kept),
+            *(_siding_rules(port) if any(diverted) else []),
+            *(f"add rule {wire} wire {match} {divert}" for match in matches),
             f'add rule {wire} wire fwd to "{other}"{comment}',
             # The host hears nothing on the port, but IPv6 would still speak unasked.
             f"add table {host}",

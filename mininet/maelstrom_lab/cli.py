@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from maelstrom_lab import bench, display, edges, emulator, layout, lifecycle, op
 from maelstrom_lab import demo as demo_runs
 from maelstrom_lab import tuning as tuning_runs
 from maelstrom_lab.lab import Lab
-from maelstrom_lab.settings import LabSettings, LinkSettings
+from maelstrom_lab.settings import PRESETS, LabSettings, LinkSettings
 
 
 def _enter() -> None:
@@ -42,7 +43,10 @@ def lab() -> None:
 @lab.command()
 @options.target
 @options.code
+@click.option("--preset", type=click.Choice(list(PRESETS), False), help="A satellite link.")
 @options.link
+@click.option("--titrate", is_flag=True, help="Make each edge the bottleneck.")
+@click.option("--in-order", is_flag=True, help="Release packets in the sender's order.")
 @options.wan_mtu
 @options.lan_mtu
 @click.option("--sites", type=click.IntRange(2, 3), default=2, help="Site c lies behind site b.")
@@ -51,6 +55,9 @@ def lab() -> None:
 def up(
     target: tuple[str, ...] | None,
     code: str | None,
+    preset: str | None,
+    titrate: bool,
+    in_order: bool,
     wan_mtu: int | None,
     lan_mtu: int | None,
     sites: int,
@@ -65,7 +72,9 @@ def up(
         link["loss"] = 0.0
     settings = LabSettings(
         options.targets_for(sites, target),
-        link=LinkSettings(**options.given(link)),
+        link=replace(PRESETS[preset] if preset else LinkSettings(), **options.given(link)),
+        titrate=titrate,
+        peer_keys={"in_order": True} if in_order else {},
         edge_ip_version=6 if ipv6_edges else 4,
         **options.given({"code": code, "wan_mtu": wan_mtu, "lan_mtu": lan_mtu}),
     )

@@ -98,11 +98,14 @@ class Edge(ABC):
                 "wan_mtu": self.settings.wan_mtu,
             },
             "prefixes": prefixes(self.site),
+            **({"titration": self.settings.titration} if self.settings.titrate else {}),
+            **self.settings.site_keys,
             "peers": {
                 peer.name: {
                     "address": peer.subnet.address(EDGE, version),
                     "prefixes": prefixes(peer),
                     "code": self.settings.code,
+                    **self.settings.peer_keys,
                 }
                 for peer in layout.peers(self.site, sites)
             },

@@ -29,6 +29,7 @@ def _spell(link: LinkSettings) -> dict[str, Any]:
         "split_us": round(link.split * 1e6),
         "queue_bytes": link.queue,
         "policer_bps": link.policer,
+        "bucket_bytes": link.bucket,
         "loss": {
             "model": link.loss_model,
             "fraction": link.loss,
@@ -49,6 +50,7 @@ def _read(spelled: Mapping[str, Any]) -> LinkSettings:
         split=spelled["split_us"] / 1e6,
         queue=spelled["queue_bytes"],
         policer=spelled["policer_bps"],
+        bucket=spelled["bucket_bytes"],
         loss=loss["fraction"],
         burst=loss["burst"],
         loss_model=loss["model"],

@@ -45,6 +45,8 @@ def check(settings: LabSettings) -> None:
         TARGETS[target].check_code(parse_choice(settings.code))
         if reason := edges.unavailable(target):
             raise MaelstromError(reason)
+    if settings.titrate and not settings.link.rate:
+        raise MaelstromError("a titrator needs the link to have a rate: give --rate")
     emulator.check(settings.link)
     paths.binary("maelstrom-helper")
     if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from maelstrom import units
-from maelstrom.codes import AUTO, is_auto, parse_code, spell
+from maelstrom.codes import AUTO, SPELLINGS, is_auto, parse_code, spell
 from maelstrom.errors import MaelstromError
 from maelstrom_lab import edges
 
@@ -58,7 +58,7 @@ compared = _parsed(
 code = _parsed(
     "--code",
     lambda text: AUTO if is_auto(text) else spell(parse_code(text)),
-    "xor:R:I1,I2,..., auto or off.",
+    f"{SPELLINGS}.",
     metavar="CODE",
 )
 _MTU = click.IntRange(1280, 9216)
@@ -73,6 +73,7 @@ _LINK = (
     _parsed("--split", units.parse_duration, "Delays half of the frames more.", metavar="0"),
     _parsed("--queue", units.parse_size, "By default one round trip's bytes.", metavar="SIZE"),
     _parsed("--policer", units.parse_rate, "Drops what exceeds it; 0 is none.", metavar="0"),
+    _parsed("--bucket", units.parse_size, "The burst that idle time earns.", metavar="0"),
     _parsed("--loss", units.parse_fraction, "The share of all frames that is lost.", metavar="1%"),
     click.option(
         "--burst", type=click.IntRange(1, 10**6), metavar="1", help="Frames lost in a row."

@@ -22,12 +22,15 @@ def lab(start_lab, prime):
 @pytest.fixture
 def assert_names(lab, eventually):
     def check(site, *names):
-        def found():
-            return {finding.check for finding in client.doctor()} - {"overload"}
+        def all_found():
+            answers.append({finding.check for finding in client.doctor()} - {"overload"})
+            return answers[-1] >= set(names)
 
+        # A finding comes and goes while its counts are near their threshold.
+        answers = []
         with Client(site=f"lab-{site}") as client:
-            eventually(lambda: found() >= set(names), 30)
-            assert found() == set(names)
+            eventually(all_found, 30)
+        assert answers[-1] == set(names)
 
     return check
 

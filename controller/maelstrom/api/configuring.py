@@ -46,7 +46,7 @@ async def get_config(controller: Running) -> Json:
         "version": controller.state.version,
         "file": str(now.file),
         "document": now.document,
-        "changes": [{"key": each.key, "old": each.was, "new": each.value} for each in now.changes],
+        "changes": [each.as_difference() for each in now.changes],
         "conflicts": now.conflicts,
     }
 
@@ -126,8 +126,8 @@ async def patch_channel(
     controller: Running, name: str, settings: models.ChannelSettings, dry_run: DryRun = False
 ) -> Json:
     """Change the settings that are given."""
-    patch = settings.model_dump(exclude_unset=True)
-    return await controller.change(_patch_peer(controller, name, patch), dry_run)
+    given = models.PeerSettings(**settings.model_dump(exclude_unset=True))
+    return await patch_peer(controller, name, given, dry_run)
 
 
 @router.delete("/channels/{name}", **_changes)
@@ -143,6 +143,8 @@ async def put_interleaves(
     """Fix the channel's code at these interleaves. That ends `auto`."""
     controller.state.peer(name)
     [code] = (peer.code for peer in controller.state.in_force.peers if peer.name == name)
+    if code and code.is_block and chosen.r is None:
+        raise Conflict(f"the channel to {name} has the block code {code}, so give r too")
     if (r := chosen.r if chosen.r is not None else code and code.r) is None:
         raise Conflict(f"the channel to {name} is off, so give r too")
     patch = {"code": f"xor:{r}:{','.join(map(str, chosen.interleaves))}"}

@@ -13,6 +13,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from maelstrom.api import role_metrics
 from maelstrom.lines import Json
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -47,6 +48,7 @@ class _Snapshot(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._site()
         yield from self._peers()
+        yield from role_metrics.collect(self._status)
 
     def _site(self) -> Iterator[Metric]:
         status, site = self._status, self._status["site"]

@@ -13,13 +13,16 @@ class _Request(BaseModel):
 class ChannelSettings(_Request):
     """Values are spelled as in the site file. Null returns a key to its default."""
 
-    code: str | None = Field(None, examples=["auto", "xor:8:1,19,41", "off"])
+    code: str | None = Field(None, examples=["auto", "xor:8:1,19,41", "rs:60:6", "off"])
     max_overhead: str | None = Field(None, examples=["25%"])
     delayed: bool | None = None
     by_size: bool | None = None
     one_way: bool | None = None
     flush_age: str | None = Field(None, examples=["10ms"])
     budget: str | None = Field(None, examples=["1Mbit/s"])
+    block_codes: bool | None = None
+    in_order: bool | None = None
+    hold: str | None = Field(None, examples=["50ms"])
 
 
 class PeerSettings(ChannelSettings):
@@ -121,6 +124,23 @@ class Recent(BaseModel):
     mean_latency: float | None
 
 
+class InOrder(BaseModel):
+    """How the peer's packets left the edge that held them."""
+
+    in_order: int
+    at_deadline: int
+    overflow: int
+    too_late: int
+    delay_us: int = Field(description="Summed over all of them.")
+    longest_delay_us: int
+
+
+class Titrator(BaseModel):
+    rate_bps: int
+    outcomes: dict[str, int] = Field(description="In frames.")
+    queued: dict[str, int] = Field(description="In bytes.")
+
+
 class Channel(BaseModel):
     """The channel to a peer (`sent`, `report`), and the one from it (`received`)."""
 
@@ -139,6 +159,7 @@ class Channel(BaseModel):
     received: Received
     report: Report | None
     recent: Recent
+    in_order: InOrder | None = None
 
 
 class Part(BaseModel):
@@ -157,6 +178,7 @@ class Status(BaseModel):
     switch: Part
     unprotected: dict[str, int]
     dropped: dict[str, int]
+    titrator: Titrator | None = None
     peers: dict[str, Channel]
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import click
 
+from maelstrom.codes import SPELLINGS
 from maelstrom.commands import common, watching
 from maelstrom.errors import MaelstromError
 
@@ -24,13 +25,16 @@ def _options(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _
 
 _changes = _options(common.site_option, common.dry_run, common.as_json)
 _channel_keys = _options(
-    click.option("--code", help="auto, xor:R:I1,I2,... or off."),
+    click.option("--code", help=f"{SPELLINGS}."),
     click.option("--max-overhead", metavar="25%", help="The cap that auto keeps to."),
     click.option("--delayed/--no-delayed", default=None, help="Delayed XORs."),
     click.option("--by-size/--no-by-size", default=None, help="Bins for each size of packet."),
     click.option("--one-way/--no-one-way", default=None, help="Send even to a silent peer."),
     click.option("--flush-age", metavar="10ms"),
     click.option("--budget", metavar="1Mbit/s", help="The rate up to which bins are flushed."),
+    click.option("--block-codes/--no-block-codes", default=None, help="Let auto choose rs."),
+    click.option("--in-order/--no-in-order", default=None, help="Release its packets in order."),
+    click.option("--hold", metavar="50ms", help="How long they may wait for that."),
 )
 _peer_keys = _options(
     click.option("--address", help="The peer's edge.address."),

@@ -56,8 +56,8 @@ def plan_capacity(
 ) -> None:
     """Calculate what a code takes of a Tofino, and how many helpers the far side needs."""
     code, mix = parse_code(spelled), capacity.parse_mix(sizes)
-    if code is None:
-        raise MaelstromError("the code off recirculates nothing: name an xor code")
+    if code is None or code.is_block:
+        raise MaelstromError(f"the code {code or 'off'} recirculates nothing: name an xor code")
     TARGETS["tofino"].check_code(code)
     if max(mix) > wan_mtu:
         raise MaelstromError(f"packets of {max(mix)} bytes exceed --wan-mtu, and pass unprotected")
@@ -160,7 +160,7 @@ def plan_code(
         question.target.check_code(given)
         found = [planner.predict(question, given, delayed)]
     else:
-        raise MaelstromError("the code off recovers nothing: name an xor code")
+        raise MaelstromError("the code off recovers nothing: name another")
 
     best, *others = found
     warnings = planner.warnings(question, best)

@@ -61,6 +61,8 @@ class Driver:
         self._epochs: dict[int, int] = {}
         # A muted channel has no route to read its next hop from.
         self._next_hops: dict[int, str] = {}
+        # The count of `no_channel` as last read, and as it is reported.
+        self._no_channel = (0, 0)
 
     def _read_pipeline(self) -> None:
         settings, target = self._settings, self._target
@@ -118,13 +120,13 @@ class Driver:
                 self._next_hops[peer.channel] = link.next_hop
             if link.next_hop and not peer.muted:
                 routes.append(self._layout.route(site, peer, link.next_hop))
-            if link.next_hop and link.sending and not state.bypass:
+            if link.next_hop and link.sending and not (state.bypass or site.helper_encodes(peer)):
                 intents.append(self._intent(state, peer))
             else:
                 held.append(entries.hold(peer))
         wanted = [
             *self._layout.wiring(settings),
-            *entries.fixed(site, settings),
+            *entries.fixed(site, settings, not (state.bypass or state.helper_down)),
             *routes,
             *held,
             *self._layout.channels(site, intents, self._tables),
@@ -153,6 +155,14 @@ class Driver:
         known = state.resets if self._resets is None else self._resets
         reset = known.get(peer.name) != state.resets.get(peer.name)
         return Intent(peer, running, may_keep=not reset, fresh=self._epochs[peer.channel])
+
+    def _without_handed_over(self, state: State, count: int) -> int:
+        """The switch counts what it hands to the helper as `no_channel`, so that stands still."""
+        last, reported = self._no_channel if count >= self._no_channel[0] else (0, 0)
+        if not any(map(state.in_force.helper_encodes, state.in_force.peers)):
+            reported += count - last
+        self._no_channel = (count, reported)
+        return reported
 
     async def counters(self, state: State) -> Json:
         # Each part of a chip has a counter of its own for what it drops.
@@ -186,8 +196,10 @@ class Driver:
             }
             return {"protecting": sent["epoch"] is not None, "sent": sent}
 
+        unprotected = by_reason(["unprotected"], contract.UNPROTECTED)
+        unprotected["no_channel"] = self._without_handed_over(state, unprotected["no_channel"])
         return {
-            "unprotected": by_reason(["unprotected"], contract.UNPROTECTED),
+            "unprotected": unprotected,
             "dropped": by_reason(drops, contract.DROPPED),
             "peers": {peer.name: peer_status(peer) for peer in state.site.peers},
         }

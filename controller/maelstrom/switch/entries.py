@@ -77,15 +77,30 @@ def sites(site: Site) -> Iterator[Entry]:
             )
 
 
-def steering(site: Site, switch: Switch) -> Iterator[Entry]:
+def _diversions(site: Site, switch: Switch) -> Iterator[Entry]:
+    port = {"port": switch.helper}
+    # Below the mirror for neighbour discovery, and above the one for originals.
+    for ether_type in ETHER_TYPES.values() if site.titration else ():
+        yield Entry("steering", {"side": contract.SIDE_LAN, "ether_type": ether_type}, "divert", port, 5)
+    for peer in site.ordered_peers:
+        yield Entry("steering", _from_peer(peer), "divert", port, 20)
+
+
+def _from_peer(peer: Peer) -> Match:
+    return {"side": contract.SIDE_WAN, "source": peer.channel, "destination": contract.SITE_LOCAL}
+
+
+def steering(site: Site, switch: Switch, with_helper: bool) -> Iterator[Entry]:
     mirrored: list[Match] = [{"ether_type": ETHER_ARP}]
     mirrored += (
         {"ether_type": ETHER_TYPES[6], "protocol": PROTOCOLS["icmpv6"], "source_port": kind << 8}
         for kind in NEIGHBOUR_DISCOVERY
     )
+    mirrored += map(_from_peer, site.coded_peers)
     mirrored += (
-        {"side": contract.SIDE_WAN, "source": peer.channel, "destination": contract.SITE_LOCAL}
+        {"side": contract.SIDE_LAN, "source": contract.SITE_LOCAL, "destination": peer.channel}
         for peer in site.coded_peers
+        if site.helper_encodes(peer) and not site.titration and with_helper
     )
     for match in mirrored:
         yield Entry("steering", match, "mirror", {"clone_session": contract.MIRROR_SESSION}, 10)
@@ -186,9 +201,11 @@ def hold(peer: Peer) -> Entry:
     return Entry("channels", {"channel": peer.channel}, "hold")
 
 
-def fixed(site: Site, switch: Switch) -> Iterator[Entry]:
-    """The entries that every P4 target has, and that depend on the site file alone."""
+def fixed(site: Site, switch: Switch, with_helper: bool = True) -> Iterator[Entry]:
+    """The entries that every P4 target has. The helper gets work only `with_helper`."""
     if site.coded_peers:
         yield from exclusions(site)
         yield from sites(site)
-        yield from steering(site, switch)
+        yield from steering(site, switch, with_helper)
+    if with_helper:
+        yield from _diversions(site, switch)

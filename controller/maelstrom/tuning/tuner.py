@@ -163,7 +163,7 @@ class Tuner:
     def decide(self, state: State, status: Json, now: float) -> dict[str, Tuning]:
         codes = {peer.name: peer.code for peer in state.in_force.peers}
         tunings = {}
-        for peer in (peer for peer in state.site.peers if peer.auto):
+        for peer in (peer for peer in state.site.peers if peer.auto and not state.site.titration):
 
             def fits(code: Code, name: str = peer.name) -> bool:
                 return state.site.target.fits((codes | {name: code}).values())

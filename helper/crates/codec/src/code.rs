@@ -3,16 +3,39 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::block::{Block, Matrix};
+
 pub(crate) const MAX_R: usize = 64;
 pub(crate) const MAX_LAYERS: usize = 4;
 /// Recipes carry 16 bits of sequence, so a bin's members must lie within half that range.
 pub(crate) const MAX_REACH: u32 = 32_768;
 
-/// How a channel is protected: `xor:R:I1,I2,...` or `off`.
+/// How a channel is protected: `xor:R:I1,I2,...`, `rs:N:M[:I]`, `rlnc:N:M[:I]` or `off`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
     Off,
     Xor(Interleaving),
+    Block(Block),
+}
+
+impl Code {
+    /// Members in a full bin or generation.
+    pub fn r(&self) -> u8 {
+        match self {
+            Self::Off => 0,
+            Self::Xor(code) => code.r,
+            Self::Block(code) => code.n,
+        }
+    }
+
+    /// One interleave per layer. A block code has one layer.
+    pub fn interleaves(&self) -> &[u16] {
+        match self {
+            Self::Off => &[],
+            Self::Xor(code) => code.interleaves(),
+            Self::Block(code) => std::slice::from_ref(&code.interleave),
+        }
+    }
 }
 
 /// The parameters of layered interleaving, always within the wire format's limits.
@@ -25,7 +48,7 @@ pub struct Interleaving {
 
 /// Why a code was refused, in words for the operator.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CodeError(String);
+pub struct CodeError(pub(crate) String);
 
 impl Interleaving {
     pub fn new(r: u32, interleaves: &[u32]) -> Result<Self, CodeError> {
@@ -97,8 +120,16 @@ impl FromStr for Code {
                     .collect::<Result<Vec<_>, _>>()?;
                 Interleaving::new(r, &interleaves).map(Self::Xor)
             }
+            [name @ ("rs" | "rlnc"), n, m, ref rest @ ..] if rest.len() <= 1 => {
+                let matrix = match name {
+                    "rs" => Matrix::Cauchy,
+                    _ => Matrix::Random,
+                };
+                let interleave = number("the interleave", rest.first().unwrap_or(&"1"))?;
+                Block::new(matrix, number("N", n)?, number("M", m)?, interleave).map(Self::Block)
+            }
             _ => Err(CodeError(format!(
-                "{text:?} is not a code: write xor:R:I1,I2,... (such as {}) or off",
+                "{text:?} is not a code: write xor:R:I1,I2,... (such as {}), rs:N:M, rlnc:N:M or off",
                 Self::default()
             ))),
         }
@@ -115,6 +146,7 @@ impl fmt::Display for Code {
         match self {
             Self::Off => f.write_str("off"),
             Self::Xor(code) => code.fmt(f),
+            Self::Block(code) => code.fmt(f),
         }
     }
 }

@@ -131,7 +131,7 @@ impl Envelope {
             Some((key, stamp)) => key.seal([self.source, self.destination], stamp, payload, write),
             None => write(payload),
         }
-        if let Message::Heartbeat(_) = message {
+        if !matches!(message, Message::Repair(segment) if !segment.header.is_recipe()) {
             let headers = self.family().envelope_len();
             let sum = match udp_checksum(self.family(), out, headers - UDP_HEADER) {
                 0 => 0xffff,

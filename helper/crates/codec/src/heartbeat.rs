@@ -21,6 +21,8 @@ pub struct Heartbeat {
     pub probe: bool,
     /// What is reported as lost seems to go round the sender's edge.
     pub detour: bool,
+    /// The sender leaves out the repairs that are surplus.
+    pub titrates: bool,
     pub sequence: u32,
     pub members: u32,
     pub lost: u32,
@@ -50,6 +52,7 @@ impl Heartbeat {
             self.unsealed,
             self.probe,
             self.detour,
+            self.titrates,
         ];
         bytes[7] = (flags.iter().rev()).fold(0, |byte, &flag| byte << 1 | u8::from(flag));
         let words = [
@@ -78,6 +81,7 @@ impl Heartbeat {
             unsealed: flag(3),
             probe: flag(4),
             detour: flag(5),
+            titrates: flag(6),
             sequence: be32(bytes, 8),
             members: be32(bytes, 12),
             lost: be32(bytes, 16),

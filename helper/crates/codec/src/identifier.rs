@@ -1,9 +1,7 @@
 //! The 64 bits that name a packet in a recipe.
 
-use crc_fast::{CrcAlgorithm, Digest};
-
 use crate::packet::Packet;
-use crate::vector;
+use crate::vector::{self, LINE};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Identifier {
@@ -14,39 +12,26 @@ pub struct Identifier {
 }
 
 impl Identifier {
-    /// Allocates. The encoder and the decoder reuse a buffer instead.
+    /// Allocates for a jumbo packet.
     pub fn of(packet: &Packet) -> Self {
-        Self::with_scratch(packet, &mut Vec::new())
+        let len = packet.bytes().len().next_multiple_of(LINE);
+        match [0; 24 * LINE].get_mut(..len) {
+            Some(lines) => Self::keeping(packet, lines),
+            None => Self::keeping(packet, &mut vec![0; len]),
+        }
     }
 
-    pub(crate) fn with_scratch(packet: &Packet, scratch: &mut Vec<u8>) -> Self {
-        let bytes = packet.bytes();
-        let odd = bytes.len() % 2;
-        let padded = bytes.len() + odd;
-        if scratch.len() < padded {
-            scratch.resize(padded, 0);
-        }
-        let swapped = &mut scratch[..padded];
-        swapped[..2].copy_from_slice(&[bytes[0], 0]);
-        vector::swap_pairs(&mut swapped[2 * odd..], &bytes[odd..]);
-        for (at, bits) in packet.mutable_bits().into_iter().enumerate() {
-            swapped[(at + odd) ^ 1] ^= bits;
-        }
+    /// Leaves the canonical form at the end of `lines`, which are just enough for it.
+    pub(crate) fn keeping(packet: &Packet, lines: &mut [u8]) -> Self {
+        let (crc16, crc32) = vector::canonicalise(lines, packet);
         Self {
-            length: bytes.len() as u16,
-            crc16: crc_fast::checksum(CrcAlgorithm::Crc16Arc, swapped) as u16,
-            crc32: crc32(swapped),
+            length: packet.bytes().len() as u16,
+            crc16,
+            crc32,
         }
     }
 
     pub fn to_bits(self) -> u64 {
         u64::from(self.length) << 48 | u64::from(self.crc16) << 32 | u64::from(self.crc32)
     }
-}
-
-/// Ethernet's CRC-32 without its two inversions.
-fn crc32(bytes: &[u8]) -> u32 {
-    let mut digest = Digest::new_with_init_state(CrcAlgorithm::Crc32IsoHdlc, 0);
-    digest.update(bytes);
-    digest.get_state() as u32
 }

@@ -9,26 +9,30 @@
 //!   with [`Datagram::open`] and [`Message::parse`], and give segments to [`Decoder::repair`].
 //!   Call [`Decoder::poll`] at [`Decoder::next_deadline`].
 
+mod block;
 mod code;
 mod credit;
 mod decoder;
 mod encoder;
 mod envelope;
+mod field;
 mod heartbeat;
 mod identifier;
 mod message;
 mod packet;
 mod repair;
+mod roll;
 mod seal;
 mod vector;
 
+pub use block::{Block, Matrix};
 pub use code::{Code, CodeError, Interleaving};
-pub use decoder::{Decoder, DecoderConfig, Drops, Histogram, Offer, PeerId, Rebuilt, Received};
+pub use decoder::{Decoder, DecoderConfig, Drops, Histogram, Named, Offer, PeerId, Rebuilt, Received};
 pub use encoder::{Encoder, EncoderConfig, SIZE_CLASSES, Sent};
 pub use envelope::{DEFAULT_PORT, Datagram, Envelope, EnvelopeError, Family, MIN_MTU};
 pub use heartbeat::Heartbeat;
 pub use identifier::Identifier;
 pub use message::{Message, MessageError};
 pub use packet::{Marks, Packet, PacketError};
-pub use repair::{Entry, Header, Segment};
+pub use repair::{Entry, Generation, Header, Need, Segment};
 pub use seal::{Key, Opened};

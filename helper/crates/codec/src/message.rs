@@ -7,6 +7,8 @@ pub(crate) const VERSION: u8 = 1;
 pub(crate) const REPAIR: u8 = 1;
 pub(crate) const HEARTBEAT: u8 = 2;
 pub(crate) const SEALED: u8 = 3;
+pub(crate) const ROW: u8 = 4;
+pub(crate) const RECIPE: u8 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message<'a> {
@@ -25,7 +27,7 @@ impl<'a> Message<'a> {
     /// Reads a UDP payload.
     pub fn parse(payload: &'a [u8]) -> Result<Self, MessageError> {
         match *payload {
-            [VERSION, REPAIR, ..] => Segment::parse(payload).map(Self::Repair),
+            [VERSION, REPAIR | ROW | RECIPE, ..] => Segment::parse(payload).map(Self::Repair),
             [VERSION, HEARTBEAT, ..] => Heartbeat::parse(payload).map(Self::Heartbeat),
             [VERSION, _, ..] => return Err(MessageError::UnknownType),
             [_, _, ..] => return Err(MessageError::UnknownVersion),

@@ -140,17 +140,23 @@ impl<'a> Packet<'a> {
 
     /// The bits that routers rewrite. XORing them into the packet gives its canonical form.
     pub(crate) fn mutable_bits(&self) -> [u8; MUTABLE_SPAN] {
-        let mask: [u8; MUTABLE_SPAN] = match self.family() {
-            Family::V4 => [0, 0xff, 0, 0, 0, 0, 0, 0, 0xff, 0, 0xff, 0xff],
-            Family::V6 => [0x0f, 0xf0, 0, 0, 0, 0, 0, 0xff, 0, 0, 0, 0],
-        };
+        let mask = self.family().mutable_mask();
         std::array::from_fn(|at| self.0[at] & mask[at])
     }
 
-    /// XORs the mutable bits out of `copy`, which holds this packet or an XOR that includes it.
+    /// XORs the mutable bits out of `copy`, which holds this packet.
     pub(crate) fn cancel_mutable_bits(&self, copy: &mut [u8]) {
         for (byte, bits) in copy.iter_mut().zip(self.mutable_bits()) {
             *byte ^= bits;
+        }
+    }
+}
+
+impl Family {
+    pub(crate) const fn mutable_mask(self) -> [u8; MUTABLE_SPAN] {
+        match self {
+            Self::V4 => [0, 0xff, 0, 0, 0, 0, 0, 0, 0xff, 0, 0xff, 0xff],
+            Self::V6 => [0x0f, 0xf0, 0, 0, 0, 0, 0, 0xff, 0, 0, 0, 0],
         }
     }
 }

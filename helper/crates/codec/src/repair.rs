@@ -1,9 +1,11 @@
 //! The layout of a repair's segments.
 
+use crate::block::{MAX_M, MAX_N, Matrix};
 use crate::code::{MAX_LAYERS, MAX_R, MAX_REACH};
 use crate::identifier::Identifier;
-use crate::message::{REPAIR, VERSION};
+use crate::message::{RECIPE, REPAIR, ROW, VERSION};
 use crate::packet::{MAX_LEN, Marks, be16, be32};
+use crate::roll;
 
 /// An XOR's length is a multiple of this.
 pub(crate) const PADDING_UNIT: usize = 32;
@@ -16,6 +18,7 @@ pub(crate) const CLASS_SHIFT: u32 = 14;
 
 const FLUSHED: u8 = 0x01;
 const DELAYED: u8 = 0x02;
+const RANDOM: u8 = 0x04;
 
 /// The fields that start every segment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,8 +36,30 @@ pub struct Header {
     pub interleave: u16,
     /// Milliseconds since the oldest member passed; `u16::MAX` if more.
     pub age_ms: u16,
-    /// XOR bytes that lie behind this segment's.
+    /// XOR bytes that lie behind this segment's; in a recipe's part, the members in front.
     pub offset: u16,
+    /// For a block code, whose N is `r`.
+    pub generation: Option<Generation>,
+}
+
+/// What a block code adds to the header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Generation {
+    pub matrix: Matrix,
+    pub m: u8,
+    pub seed: u16,
+    pub is_recipe: bool,
+    /// Of the row, or of the recipe's copy.
+    pub number: u8,
+}
+
+/// Whether the far edge has a use for a segment, if the link itself loses nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Wanted,
+    Surplus,
+    /// Its generation lacks more members than it has rows.
+    Futile,
 }
 
 /// One member in a recipe.
@@ -53,13 +78,19 @@ pub struct Segment<'a> {
     pub(crate) header: Header,
     pub(crate) xor: &'a [u8],
     pub(crate) recipe: &'a [[u8; Entry::LEN]],
+    /// Members that the edge did not send. This is not on the wire.
+    pub(crate) dropped: u8,
 }
 
 impl Header {
     pub const LEN: usize = 20;
+    pub const BLOCK_LEN: usize = 24;
 
-    fn to_bytes(self) -> [u8; Self::LEN] {
-        let mut bytes = [0; Self::LEN];
+    pub(crate) fn len(&self) -> usize {
+        self.generation.map_or(Self::LEN, |_| Self::BLOCK_LEN)
+    }
+
+    fn write(&self, bytes: &mut [u8]) {
         bytes[..2].copy_from_slice(&[VERSION, REPAIR]);
         bytes[2..4].copy_from_slice(&self.channel.to_be_bytes());
         bytes[4..6].copy_from_slice(&self.epoch.to_be_bytes());
@@ -69,11 +100,20 @@ impl Header {
         bytes[12..14].copy_from_slice(&[self.r, self.count]);
         bytes[14..16].copy_from_slice(&self.interleave.to_be_bytes());
         bytes[16..18].copy_from_slice(&self.age_ms.to_be_bytes());
-        bytes[18..].copy_from_slice(&self.offset.to_be_bytes());
-        bytes
+        bytes[18..20].copy_from_slice(&self.offset.to_be_bytes());
+        if let Some(generation) = self.generation {
+            bytes[1] = if generation.is_recipe { RECIPE } else { ROW };
+            bytes[7] |= u8::from(generation.matrix == Matrix::Random) * RANDOM;
+            bytes[20..22].copy_from_slice(&[generation.m, generation.number]);
+            bytes[22..].copy_from_slice(&generation.seed.to_be_bytes());
+        }
     }
 
-    fn parse(bytes: &[u8; Self::LEN]) -> Option<Self> {
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let is_block = bytes.get(..Self::LEN)?[1] != REPAIR;
+        if is_block && bytes.len() < Self::BLOCK_LEN {
+            return None;
+        }
         let header = Self {
             channel: be16(bytes, 2),
             epoch: be16(bytes, 4),
@@ -87,14 +127,49 @@ impl Header {
             interleave: be16(bytes, 14),
             age_ms: be16(bytes, 16),
             offset: be16(bytes, 18),
+            generation: is_block.then(|| Generation {
+                matrix: match bytes[7] & RANDOM {
+                    0 => Matrix::Cauchy,
+                    _ => Matrix::Random,
+                },
+                m: bytes[20],
+                number: bytes[21],
+                seed: be16(bytes, 22),
+                is_recipe: bytes[1] == RECIPE,
+            }),
+        };
+        let is_sound = |generation: Generation| {
+            let Generation { matrix, m, .. } = generation;
+            generation.number < m && usize::from(m) <= MAX_M && matrix.allows(header.r.into(), m.into())
         };
         let valid = usize::from(header.layers) <= MAX_LAYERS
             && header.layer < header.layers
-            && (2..=MAX_R).contains(&header.r.into())
+            && (2..=if is_block { MAX_N } else { MAX_R }).contains(&header.r.into())
+            && header.generation.is_none_or(is_sound)
             && (1..=header.r).contains(&header.count)
             && (1..=MAX_REACH).contains(&header.reach())
-            && usize::from(header.offset) % SEGMENT_UNIT == 0;
+            && (header.is_recipe() || usize::from(header.offset) % SEGMENT_UNIT == 0);
         valid.then_some(header)
+    }
+
+    /// Whether it heads a part of a generation's recipe.
+    pub fn is_recipe(&self) -> bool {
+        self.generation.is_some_and(|generation| generation.is_recipe)
+    }
+
+    /// Whether it is the segment in which a repair's or a generation's recipe begins.
+    pub fn leads(&self) -> bool {
+        self.offset == 0 && self.generation.is_none_or(|generation| generation.is_recipe)
+    }
+
+    /// The whole recipe entries behind the XOR.
+    pub(crate) fn entries(&self) -> usize {
+        usize::from(self.offset == 0 && self.generation.is_none()) * usize::from(self.count)
+    }
+
+    /// The channel without its size class.
+    pub fn channel_number(&self) -> u16 {
+        self.channel % (1 << CLASS_SHIFT)
     }
 
     pub fn size_class(&self) -> usize {
@@ -138,31 +213,47 @@ impl Entry {
 
 impl<'a> Segment<'a> {
     pub(crate) fn parse(payload: &'a [u8]) -> Option<Self> {
-        let (header, body) = payload.split_first_chunk()?;
-        let header = Header::parse(header)?;
-        let entries = if header.offset == 0 { header.count } else { 0 };
-        let xor_len = body.len().checked_sub(usize::from(entries) * Entry::LEN)?;
-        let (xor, recipe) = body.split_at(xor_len);
-        let valid = xor_len > 0
-            && xor_len % PADDING_UNIT == 0
-            && xor_len + usize::from(header.offset) <= MAX_XOR;
-        valid.then_some(Self {
+        let header = Header::parse(payload)?;
+        let segment = Self::with_body(header, &payload[header.len()..])?;
+        let (len, offset) = (segment.xor.len(), usize::from(header.offset));
+        let valid = match header.is_recipe() {
+            true => roll::count(segment.xor)? + offset <= header.count.into(),
+            false => len > 0 && len % PADDING_UNIT == 0 && len + offset <= MAX_XOR,
+        };
+        valid.then_some(segment)
+    }
+
+    pub(crate) fn with_body(header: Header, body: &'a [u8]) -> Option<Self> {
+        let (xor, recipe) = body.split_at(body.len().checked_sub(header.entries() * Entry::LEN)?);
+        Some(Self {
             header,
             xor,
             recipe: recipe.as_chunks().0,
+            dropped: 0,
         })
+    }
+
+    /// For a segment fresh from the encoder. `margin` keeps so many rows or layers to spare.
+    pub fn need(&self, margin: u8) -> Need {
+        let wanted = match self.header.generation {
+            None => self.dropped > 0 || self.header.layer < margin,
+            Some(Generation { m, .. }) if self.dropped > m => return Need::Futile,
+            Some(part) if part.is_recipe => margin > 0 || (self.dropped > 0 && part.number == 0),
+            Some(row) => row.number < self.dropped.saturating_add(margin),
+        };
+        if wanted { Need::Wanted } else { Need::Surplus }
     }
 
     pub fn header(&self) -> &Header {
         &self.header
     }
 
-    /// This segment's share of the XOR.
+    /// This segment's share of the XOR, of a row, or of a generation's packed recipe.
     pub fn xor(&self) -> &'a [u8] {
         self.xor
     }
 
-    /// Empty unless the offset is 0.
+    /// Empty but in an XOR's first segment.
     pub fn recipe(&self) -> impl ExactSizeIterator<Item = Entry> + use<'a> {
         self.recipe.iter().map(Entry::parse)
     }
@@ -175,13 +266,13 @@ impl<'a> Segment<'a> {
 
     /// Its length as a UDP payload.
     pub fn payload_len(&self) -> usize {
-        Header::LEN + self.xor.len() + self.recipe.len() * Entry::LEN
+        self.header.len() + self.xor.len() + self.recipe.len() * Entry::LEN
     }
 
     /// Writes it as a UDP payload. `out` must be [`Self::payload_len`] bytes long.
     pub fn write(&self, out: &mut [u8]) {
-        let (header, body) = out.split_at_mut(Header::LEN);
-        header.copy_from_slice(&self.header.to_bytes());
+        let (header, body) = out.split_at_mut(self.header.len());
+        self.header.write(header);
         self.write_body(body);
     }
 

@@ -3,6 +3,7 @@
 use crate::edge::Mac;
 use ipnet::IpNet;
 use maelstrom_codec::{Code, Interleaving};
+use maelstrom_stages::titrator;
 use serde::{Deserialize, Serialize};
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -23,6 +24,8 @@ pub struct Config {
     /// While this file exists, nothing is coded or injected.
     #[serde(default)]
     pub bypass_file: Option<PathBuf>,
+    #[serde(default)]
+    pub titration: Option<titrator::Settings>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -31,6 +34,9 @@ pub enum Attach {
     Tap {
         lan: String,
         wan: String,
+        /// Where the kernel diverts frames from the LAN and from the WAN.
+        #[serde(default)]
+        sidings: Option<[String; 2]>,
     },
     Switch {
         interface: String,
@@ -97,6 +103,12 @@ pub struct Peer {
     pub yields: bool,
     #[serde(default)]
     pub key: Option<String>,
+    /// The switch leaves the encoding to the helper.
+    #[serde(default)]
+    pub by_helper: bool,
+    /// How long its packets may be held, to be released in order.
+    #[serde(default)]
+    pub hold_us: Option<u64>,
 }
 
 impl Config {
@@ -104,9 +116,14 @@ impl Config {
         self.bypass_file.as_ref().is_some_and(|file| file.exists())
     }
 
-    /// Whether the helper encodes, rather than a switch.
-    pub fn encodes(&self) -> bool {
+    /// Whether the kernel forwards, rather than a switch.
+    pub fn is_tapped(&self) -> bool {
         matches!(self.attach, Attach::Tap { .. })
+    }
+
+    /// Whether the helper encodes, rather than a switch.
+    pub fn encodes(&self, peer: &Peer) -> bool {
+        self.is_tapped() || peer.by_helper
     }
 }
 
@@ -115,10 +132,11 @@ impl Peer {
         self.code == Code::Off
     }
 
+    /// The code, if it is one that a switch is to compute.
     pub fn interleaving(&self) -> Option<Interleaving> {
         match self.code {
-            Code::Xor(interleaving) => Some(interleaving),
-            Code::Off => None,
+            Code::Xor(interleaving) if !self.by_helper => Some(interleaving),
+            _ => None,
         }
     }
 }

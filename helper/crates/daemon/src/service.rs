@@ -12,6 +12,10 @@ use crate::worker::Worker;
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+/// For the frames that were diverted just before the lease ended.
+const FAREWELL: Duration = Duration::from_millis(20);
 
 pub struct Service {
     worker: Worker,
@@ -82,6 +86,9 @@ impl Service {
     }
 
     pub fn stop(&mut self) {
+        // This ends the lease, and lets out what the stages hold.
+        (self.worker).with_edge(|edge| edge.set_bypass(true, clock::now()));
+        std::thread::sleep(FAREWELL);
         // Closed first, since the helper must not encode the packets that GRO merges.
         drop(self.worker.replace_ports(None));
         self.settings.restore_except(&[]);

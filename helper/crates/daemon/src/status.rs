@@ -2,6 +2,7 @@
 
 use crate::edge::Mac;
 use maelstrom_codec::{Heartbeat, Histogram};
+use maelstrom_stages::{sequencer, titrator};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -15,7 +16,25 @@ pub struct Status {
     pub stranger: Option<IpAddr>,
     pub unprotected: Unprotected,
     pub dropped: Tally,
+    pub titrator: Option<Titrator>,
     pub peers: BTreeMap<String, PeerStatus>,
+}
+
+#[derive(Serialize)]
+pub struct Titrator {
+    rate_bps: u64,
+    outcomes: titrator::Outcomes,
+    queued: titrator::Queued,
+}
+
+impl From<&titrator::Titrator> for Titrator {
+    fn from(titrator: &titrator::Titrator) -> Self {
+        Self {
+            rate_bps: titrator.settings().rate_bps,
+            outcomes: titrator.outcomes(),
+            queued: titrator.queued(),
+        }
+    }
 }
 
 /// Frames from the LAN that passed without protection, by the first reason that applied.
@@ -39,6 +58,7 @@ pub struct PeerStatus {
     pub path: Path,
     pub sent: Sent,
     pub received: Received,
+    pub in_order: Option<sequencer::Counts>,
 }
 
 /// The peer's last heartbeat.
@@ -54,6 +74,7 @@ pub struct Report {
     delay_us: u32,
     bypass: bool,
     detour: bool,
+    titrates: bool,
 }
 
 impl From<&Heartbeat> for Report {
@@ -69,6 +90,7 @@ impl From<&Heartbeat> for Report {
             delay_us: beat.delay,
             bypass: beat.bypass,
             detour: beat.detour,
+            titrates: beat.titrates,
         }
     }
 }
@@ -83,6 +105,7 @@ pub struct Path {
     pub fragments: u64,
     pub named: u64,
     pub spanned: u64,
+    pub reach: u32,
 }
 
 #[derive(Default, Serialize)]

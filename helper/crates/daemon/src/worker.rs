@@ -12,6 +12,9 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+/// Enough to empty a ring.
+const LAST_TURNS: usize = 64;
+
 type Job = Box<dyn FnOnce(&mut State) + Send>;
 
 /// The other threads' handle on the packet thread.
@@ -48,6 +51,10 @@ impl Worker {
     pub fn configure(&self, plan: Plan, ports: Option<Option<Ports>>) -> Option<Ports> {
         let bypass = plan.config.is_bypassed();
         self.call(move |state| {
+            // No original that was diverted may stay behind in the former ports.
+            if ports.is_some() && state.ports.as_ref().is_some_and(Ports::has_sidings) {
+                (0..LAST_TURNS).any(|_| state.turn() != Some(Duration::ZERO));
+            }
             let now = clock::now();
             let edge = match &mut state.edge {
                 Some(edge) => {
@@ -57,6 +64,9 @@ impl Worker {
                 none => none.insert(Edge::new(plan, fastrand::Rng::new(), now)),
             };
             edge.set_bypass(bypass, now);
+            if matches!(ports, Some(None)) {
+                state.turn();
+            }
             state.replace_ports(ports?)
         })
     }

@@ -93,10 +93,7 @@ impl Lane {
     pub fn offer(&mut self, frame: &[u8], now: Nanos) {
         self.counts.offered += 1;
         let length = frame.len() as u64;
-        let on_wire = match self.settings.rate_bps {
-            0 => 0,
-            rate => (length * 8_000_000_000).div_ceil(rate),
-        };
+        let on_wire = self.time_for(length);
         if !self.conforms(length, now) {
             self.counts.policed += 1;
         } else if !self.transmit(length, on_wire, now) {
@@ -109,11 +106,19 @@ impl Lane {
             let jitter = self.settings.jitter_us * 1000;
             let flight = self.settings.delay_us * 1000 - jitter + self.jitter.u64(..=2 * jitter);
             // Jitter neither reorders frames nor packs them closer than the rate allows.
-            self.last_due = (self.idle_at + flight).max(self.last_due + on_wire);
+            let spacing = Nanos::from(self.settings.bucket_bytes == 0) * on_wire;
+            self.last_due = (self.idle_at.max(now) + flight).max(self.last_due + spacing);
             self.held_bytes += frame.len();
             let longer = self.settings.split_us > 0 && self.jitter.bool();
             let due = self.last_due + Nanos::from(longer) * self.settings.split_us * 1000;
             self.held[usize::from(longer)].push_back((due, frame.to_vec()));
+        }
+    }
+
+    fn time_for(&self, bytes: u64) -> Nanos {
+        match self.settings.rate_bps {
+            0 => 0,
+            rate => (bytes * 8_000_000_000).div_ceil(rate),
         }
     }
 
@@ -146,8 +151,9 @@ impl Lane {
             self.waiting.push_back((self.idle_at, length));
             self.waiting_bytes += length;
         }
-        // Idle time earns no credit: that is what tells a link from a token bucket.
-        self.idle_at = self.idle_at.max(now) + on_wire;
+        // On a true link, idle time earns no credit.
+        let credit = self.time_for(self.settings.bucket_bytes);
+        self.idle_at = self.idle_at.max(now.saturating_sub(credit)) + on_wire;
         true
     }
 

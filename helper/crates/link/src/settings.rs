@@ -22,6 +22,8 @@ pub struct Settings {
     pub queue_bytes: Option<u64>,
     /// A token bucket in front of the queue, which drops what exceeds it. Zero is none.
     pub policer_bps: u64,
+    /// What idle time may earn, which makes the transmitter a token bucket.
+    pub bucket_bytes: u64,
     pub loss: Loss,
     pub seed: u64,
 }
@@ -81,8 +83,8 @@ impl Settings {
             Err("the delay must be at most 10s".into())
         } else if self.jitter_us > self.delay_us {
             Err("the jitter must not exceed the delay".into())
-        } else if self.queue_limit() > MAX_QUEUE {
-            Err("the queue must be at most 128MB".into())
+        } else if self.queue_limit().max(self.bucket_bytes) > MAX_QUEUE {
+            Err("the queue and the bucket must be at most 128MB".into())
         } else {
             self.loss.check()
         }

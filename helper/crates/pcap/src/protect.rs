@@ -24,7 +24,7 @@ pub fn run(
 ) -> Result<Summary> {
     let mut channel = match code {
         Code::Off => None,
-        Code::Xor(code) => Some(Channel::new(EncoderConfig {
+        code => Some(Channel::new(EncoderConfig {
             code,
             delayed,
             wan_mtu,

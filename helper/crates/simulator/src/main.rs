@@ -1,6 +1,6 @@
 //! Reads a trial as JSON on standard input, runs it in simulated time, and prints what came of it.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use fastrand::Rng;
 use maelstrom_codec::{
     Code, Decoder, DecoderConfig, Encoder, EncoderConfig, MIN_MTU, Packet, PeerId, Segment,
@@ -75,9 +75,8 @@ fn draw(sizes: &[(u16, f64)], rng: &mut Rng) -> u16 {
 }
 
 fn run(trial: &Trial) -> Result<Value> {
-    let Code::Xor(code) = trial.code.parse()? else {
-        bail!("the code off has nothing to simulate");
-    };
+    let code: Code = trial.code.parse()?;
+    ensure!(code != Code::Off, "the code off has nothing to simulate");
     ensure!(!trial.sizes.is_empty(), "no packet sizes are given");
     ensure!(trial.wan_mtu >= MIN_MTU, "the MTU is below {MIN_MTU}");
     let gap = Duration::try_from_secs_f64(1.0 / trial.packets_a_second)?;

@@ -8,10 +8,10 @@ use super::missing::{Absence, Missing};
 use super::pending::Arrival;
 use super::ring::Position;
 use super::window::{Content, Owner, Tag, Window};
-use super::{Decoder, DecoderConfig, PeerId};
+use super::{Decoder, DecoderConfig, Named, PeerId};
 use crate::code::MAX_REACH;
 use crate::packet::Marks;
-use crate::repair::Segment;
+use crate::repair::{Entry, Segment};
 
 /// How many members back a witness is looked for, besides the recipe's own.
 const WITNESS_SEARCH: Sequence = 128;
@@ -29,6 +29,24 @@ pub(super) struct Member {
     pub(super) copy: Option<Position>,
 }
 
+impl Member {
+    pub(super) fn new(arrival: &Arrival, entry: Entry) -> Self {
+        Self {
+            content: Content {
+                peer: arrival.peer,
+                identifier: entry.identifier,
+            },
+            tag: Tag {
+                context: 0,
+                sequence: entry.sequence.into(),
+            },
+            behind: (arrival.header.sequence as u16).wrapping_sub(entry.sequence),
+            marks: entry.marks,
+            copy: None,
+        }
+    }
+}
+
 pub(super) enum Verdict {
     /// The repair has nothing to give.
     Spent,
@@ -41,19 +59,7 @@ pub(super) enum Verdict {
 /// Lists a first segment's members, oldest first. Fails if they cannot be one bin's.
 pub(super) fn read_recipe(arrival: &Arrival, segment: &Segment, members: &mut Vec<Member>) -> bool {
     members.clear();
-    members.extend(segment.recipe().map(|entry| Member {
-        content: Content {
-            peer: arrival.peer,
-            identifier: entry.identifier,
-        },
-        tag: Tag {
-            context: 0,
-            sequence: entry.sequence.into(),
-        },
-        behind: (arrival.header.sequence as u16).wrapping_sub(entry.sequence),
-        marks: entry.marks,
-        copy: None,
-    }));
+    members.extend(segment.recipe().map(|entry| Member::new(arrival, entry)));
     members.reverse();
     members.sort_unstable_by_key(|member| std::cmp::Reverse(member.behind));
     // A switch that drops the clone that fires a bin may keep its members for another round.
@@ -125,6 +131,18 @@ impl Decoder {
             }
         }
         review.history.settle(review.tally, now);
+        if peer.tells_order {
+            self.named.extend(self.members.iter().filter_map(|member| {
+                let state = history.fate(sequence(member))?.state;
+                Some(Named {
+                    peer: arrival.peer,
+                    context: history.context,
+                    sequence: sequence(member),
+                    identifier: member.content.identifier,
+                    expected: !matches!(state, State::Excused | State::Unwatched),
+                })
+            }));
+        }
         match useful {
             true => Verdict::Useful,
             false => Verdict::Spent,

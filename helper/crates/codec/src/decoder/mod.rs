@@ -2,10 +2,11 @@
 //!
 //! An original goes into the `window`. A repair's recipe is compared with the window and the
 //! `history` (`assess`), which puts absent members on the `missing` list. The repair is `pending`
-//! until it can `rebuild` one, and the reorder window's end decides the `outcome`.
+//! until it can `rebuild` one, or its `generation` be solved, and the reorder window's end decides the `outcome`.
 
 mod assess;
 mod counters;
+mod generation;
 mod history;
 mod index;
 mod missing;
@@ -22,14 +23,16 @@ pub use counters::{Drops, Histogram, Received};
 pub use outcome::Offer;
 pub use peer::PeerId;
 
-use crate::code::MAX_R;
+use crate::block::MAX_N;
 use crate::credit::Credit;
 use crate::envelope::Family;
 use crate::heartbeat::Heartbeat;
 use crate::identifier::Identifier;
 use crate::packet::Packet;
 use crate::repair::{MAX_XOR, Segment};
+use crate::vector::Lines;
 use assess::{Member, Verdict};
+use generation::Solver;
 use history::Allowance;
 use missing::Missing;
 use peer::Peers;
@@ -82,9 +85,22 @@ impl Default for DecoderConfig {
 #[derive(Clone, Copy, Debug)]
 pub struct Rebuilt<'a> {
     pub peer: PeerId,
+    pub identifier: Identifier,
     pub packet: Packet<'a>,
     /// When it was rebuilt, before any wait for the original.
     pub rebuilt_at: Duration,
+}
+
+/// A member's place in the sender's order, as a validated recipe gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Named {
+    pub peer: PeerId,
+    /// Sequence numbers compare only within one of these.
+    pub context: u64,
+    pub sequence: i64,
+    pub identifier: Identifier,
+    /// It has come, or may yet.
+    pub expected: bool,
 }
 
 /// The receiving side of all peers. Calls that name a removed peer do nothing.
@@ -103,7 +119,9 @@ pub struct Decoder {
     members: Vec<Member>,
     /// Where packets are rebuilt.
     buffer: Vec<u8>,
-    scratch: Vec<u8>,
+    scratch: Lines,
+    solver: Solver,
+    named: Vec<Named>,
 }
 
 impl Decoder {
@@ -119,9 +137,11 @@ impl Decoder {
             cap: config.cap(),
             next_rest: None,
             drops: Drops::default(),
-            members: Vec::with_capacity(MAX_R),
+            members: Vec::with_capacity(MAX_N),
             buffer: vec![0; MAX_XOR],
-            scratch: vec![0; MAX_XOR],
+            scratch: Lines::zeroed(MAX_XOR),
+            solver: Solver::default(),
+            named: Vec::new(),
         }
     }
 
@@ -157,16 +177,30 @@ impl Decoder {
         }
     }
 
+    /// Whether [`Self::take_named`] covers this peer. If so, call that after every packet.
+    pub fn tell_order(&mut self, id: PeerId, wanted: bool) {
+        if let Some(peer) = self.peers.get_mut(id) {
+            peer.tells_order = wanted;
+        }
+    }
+
+    /// What recipes have said since the last call. A member may be named more than once.
+    pub fn take_named(&mut self) -> impl Iterator<Item = Named> {
+        self.named.drain(..)
+    }
+
     /// Takes a packet that came over the WAN from the peer's prefixes.
     pub fn original(&mut self, id: PeerId, packet: &Packet, now: Duration) {
-        let Some(peer) = self.peers.get_mut(id) else {
+        if self.peers.get(id).is_none() {
             return;
-        };
+        }
+        let identifier = self.window.stage(packet, |old| self.peers.evicted(old));
+        let peer = self.peers.get_mut(id).expect("found above");
         peer.tally.received.packets += 1;
         peer.tally.received.bytes += (packet.bytes().len() + self.config.link_overhead) as u64;
         let content = Content {
             peer: id,
-            identifier: Identifier::with_scratch(packet, &mut self.scratch),
+            identifier,
         };
         let awaited = self.missing.oldest_with(content);
         let owner = match awaited.and_then(|at| self.missing.close(at)) {
@@ -176,8 +210,7 @@ impl Decoder {
             }
             None => Owner::Nobody,
         };
-        self.window
-            .insert(content, packet, owner, now, |old| self.peers.evicted(old));
+        self.window.insert(content, packet.marks(), owner, now);
         self.pending.wake_for(content);
         self.cascade(now);
     }
@@ -197,10 +230,10 @@ impl Decoder {
             at: now,
         };
         if self.pending.holds(&arrival) {
-            self.drops.duplicate_segment += 1;
+            self.drops.duplicate_segment += u64::from(!segment.header.is_recipe());
             return;
         }
-        if segment.header.offset == 0 {
+        if segment.header.entries() > 0 {
             if !assess::read_recipe(&arrival, segment, &mut self.members) {
                 self.drops.bad_recipe += 1;
                 return;

@@ -116,6 +116,7 @@ impl Decoder {
             bytes.copy_from_slice(self.window.bytes(copy));
             let rebuilt = Rebuilt {
                 peer: content.peer,
+                identifier: content.identifier,
                 packet: marks.restore(bytes),
                 rebuilt_at: rebuild.at,
             };

@@ -23,6 +23,7 @@ pub(super) struct Peer {
     pub(super) blind_until: Duration,
     pub(super) tally: Tally,
     pub(super) histories: Vec<History>,
+    pub(super) tells_order: bool,
     contexts_opened: u64,
 }
 

@@ -9,14 +9,22 @@ use super::ring::Position;
 use super::window::Owner;
 use crate::identifier::Identifier;
 use crate::packet::{MUTABLE_SPAN, Packet};
-use crate::vector;
+use crate::vector::{self, LINE, Lines};
 
 impl Decoder {
     /// Tries every repair that something new has come for, until none is left.
     pub(super) fn cascade(&mut self, now: Duration) {
         while let Some(repair) = self.pending.next_awake() {
-            match self.attempt(repair, now) {
-                Ok(()) => self.pending.remove(repair),
+            let arrival = self.pending.arrival(repair);
+            let outcome = match arrival.header.generation {
+                Some(generation) => self.attempt_generation(repair, generation, now),
+                None => self.attempt(repair, now),
+            };
+            match outcome {
+                Ok(()) => {
+                    self.pending.remove(repair);
+                    self.pending.set_finished(&arrival, true);
+                }
                 Err(Short::Damaged) => {
                     self.pending.remove(repair);
                     self.reject();
@@ -46,9 +54,7 @@ impl Decoder {
             Verdict::Unvalidated => return Err(Short::Waiting),
             Verdict::Useful => {}
         }
-        let mut contents = self.members.iter().map(|member| member.content);
-        if contents.any(|content| self.window.is_ambiguous(content)) {
-            self.drops.ambiguous += 1;
+        if self.has_ambiguous_member() {
             return Ok(());
         }
 
@@ -70,20 +76,22 @@ impl Decoder {
         Ok(())
     }
 
+    pub(super) fn has_ambiguous_member(&mut self) -> bool {
+        let mut contents = self.members.iter().map(|member| member.content);
+        let found = contents.any(|content| self.window.is_ambiguous(content));
+        self.drops.ambiguous += u64::from(found);
+        found
+    }
+
     /// Leaves the one member without a copy at the end of the buffer, checked.
     fn solve(&mut self, repair: Position, member: &Member) -> Result<(), Short> {
         let wanted = member.content.identifier;
         let len = usize::from(wanted.length);
-        let xor = self.pending.gather(repair, len, &mut self.buffer)?;
+        let xor = (self.pending).gather(&self.pending.arrival(repair), len, &mut self.buffer)?;
         for copy in self.members.iter().filter_map(|other| other.copy) {
-            xor_ends(xor, self.window.bytes(copy));
+            xor_ends(xor, self.window.lines(copy));
         }
-        let (padding, bytes) = xor.split_at(xor.len() - len);
-        let intact = is_zero(padding)
-            && Packet::parse(bytes).is_ok_and(|packet| {
-                packet.mutable_bits() == [0; MUTABLE_SPAN]
-                    && Identifier::with_scratch(&packet, &mut self.scratch) == wanted
-            });
+        let intact = is_member(xor, wanted, &mut self.scratch);
         intact.then_some(()).ok_or(Short::Damaged)
     }
 
@@ -95,7 +103,7 @@ impl Decoder {
             self.window.newest(member.content).ok_or(Short::Waiting)?;
             longest = longest.max(member.content.identifier.length.into());
         }
-        let xor = self.pending.gather(repair, longest, &mut self.buffer)?;
+        let xor = (self.pending).gather(&self.pending.arrival(repair), longest, &mut self.buffer)?;
         let contents = self.members.iter().map(|member| member.content);
         for copy in contents.filter_map(|content| self.window.newest(content)) {
             xor_ends(xor, self.window.bytes(copy));
@@ -104,14 +112,12 @@ impl Decoder {
     }
 
     /// Moves a rebuilt member from the end of the buffer into the window.
-    fn keep(&mut self, member: &Member, now: Duration) {
+    pub(super) fn keep(&mut self, member: &Member, now: Duration) {
         let Member { content, tag, .. } = *member;
         let start = self.buffer.len() - usize::from(content.identifier.length);
         let packet = Packet::parse(&self.buffer[start..]).expect("it was checked");
-        self.window
-            .insert(content, &packet, Owner::Rebuilt(tag), now, |old| {
-                self.peers.evicted(old)
-            });
+        self.window.stage(&packet, |old| self.peers.evicted(old));
+        (self.window).insert(content, packet.marks(), Owner::Rebuilt(tag), now);
         if let Some(at) = self.missing.find(content, tag) {
             let place = self.missing.get(at).place;
             let peer = self.peers.get(content.peer);
@@ -131,6 +137,16 @@ impl Decoder {
             }
         }
     }
+}
+
+/// Whether `solved` is the canonical form that was wanted, with only zeros in front.
+pub(super) fn is_member(solved: &[u8], wanted: Identifier, scratch: &mut Lines) -> bool {
+    let (padding, bytes) = solved.split_at(solved.len() - usize::from(wanted.length));
+    is_zero(padding)
+        && Packet::parse(bytes).is_ok_and(|packet| {
+            let lines = scratch.room(packet.bytes().len().next_multiple_of(LINE));
+            packet.mutable_bits() == [0; MUTABLE_SPAN] && Identifier::keeping(&packet, lines) == wanted
+        })
 }
 
 /// XORs the two aligned at their last bytes, as far as both reach.

@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use crate::vector::Lines;
+
 pub(super) type Position = u32;
 
 pub(super) struct Ring<T> {
@@ -75,7 +77,7 @@ impl<T> IndexMut<Position> for Ring<T> {
 /// A ring whose items each own some bytes of one shared buffer.
 pub(super) struct Store<T> {
     ring: Ring<Stored<T>>,
-    bytes: Vec<u8>,
+    bytes: Lines,
     /// Where the newest item's bytes end.
     end: usize,
 }
@@ -92,7 +94,7 @@ impl<T> Store<T> {
     pub(super) fn new(items: usize, bytes: usize) -> Self {
         Self {
             ring: Ring::new(items),
-            bytes: vec![0; bytes],
+            bytes: Lines::zeroed(bytes),
             end: 0,
         }
     }
@@ -100,6 +102,12 @@ impl<T> Store<T> {
     /// Drops the oldest item if that is needed to hold `len` more bytes.
     pub(super) fn evict_for(&mut self, len: usize) -> Option<Position> {
         self.room(len).is_none().then(|| self.ring.pop())
+    }
+
+    /// The bytes that the next item of this length will get.
+    pub(super) fn next_bytes(&mut self, len: usize) -> &mut [u8] {
+        let start = self.room(len).expect("the caller made room");
+        &mut self.bytes[start..start + len]
     }
 
     /// Adds an item with `len` bytes (at least one) for the caller to fill.

@@ -7,6 +7,7 @@ use super::index::{Index, Key};
 use super::ring::{Position, Store};
 use crate::identifier::Identifier;
 use crate::packet::{Marks, Packet};
+use crate::vector::LINE;
 
 /// The budget holds one packet per this many bytes, however short the packets are.
 const BUDGET_PER_PACKET: usize = 640;
@@ -111,30 +112,27 @@ impl Window {
         }
     }
 
-    pub(super) fn insert(
-        &mut self,
-        content: Content,
-        packet: &Packet,
-        owner: Owner,
-        now: Duration,
-        mut evicted: impl FnMut(&Seen),
-    ) {
-        let len = packet.bytes().len();
-        while let Some(old) = self.store.evict_for(len) {
+    /// Copies a packet in, and identifies it. [`Self::insert`] must follow.
+    pub(super) fn stage(&mut self, packet: &Packet, mut evicted: impl FnMut(&Seen)) -> Identifier {
+        let width = packet.bytes().len().next_multiple_of(LINE);
+        while let Some(old) = self.store.evict_for(width) {
             self.by_content.remove(old);
             self.by_holder.remove(old);
             evicted(&self.store[old]);
         }
+        Identifier::keeping(packet, self.store.next_bytes(width))
+    }
+
+    pub(super) fn insert(&mut self, content: Content, marks: Marks, owner: Owner, now: Duration) {
         let seen = Seen {
             content,
             at: now,
             owner,
             ambiguous: false,
-            marks: packet.marks(),
+            marks,
         };
-        let (at, bytes) = self.store.push(seen, len);
-        bytes.copy_from_slice(packet.bytes());
-        packet.cancel_mutable_bits(bytes);
+        let width = usize::from(content.identifier.length).next_multiple_of(LINE);
+        let (at, _) = self.store.push(seen, width);
         if let Some(twin) = self.newest(content) {
             self.store[at].ambiguous =
                 self.store[twin].ambiguous || self.bytes(twin) != self.bytes(at);
@@ -148,6 +146,12 @@ impl Window {
     }
 
     pub(super) fn bytes(&self, at: Position) -> &[u8] {
+        let lines = self.lines(at);
+        &lines[lines.len() - usize::from(self.store[at].content.identifier.length)..]
+    }
+
+    /// The same, padded in front to whole lines.
+    pub(super) fn lines(&self, at: Position) -> &[u8] {
         self.store.bytes(at)
     }
 

@@ -1,5 +1,6 @@
 //! The codec's tests, in one program to keep the build short. All randomness is seeded.
 
+mod blocks;
 mod decoding;
 mod encoding;
 mod formats;

@@ -9,7 +9,7 @@ use crate::support::*;
 
 /// `MAELSTROM_SEEDS` asks for a longer run.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("MAELSTROM_SEEDS").map_or(200, |count| count.parse().unwrap())
+    0..std::env::var("MAELSTROM_SEEDS").map_or(300, |count| count.parse().unwrap())
 }
 
 fn traffic(rng: &mut Rng) -> (Vec<Vec<u8>>, Vec<Event>) {
@@ -19,8 +19,13 @@ fn traffic(rng: &mut Rng) -> (Vec<Vec<u8>>, Vec<Event>) {
     } else {
         rng.u32(2..=64)
     };
+    let (matrix, n) = ([Matrix::Cauchy, Matrix::Random][rng.usize(..2)], r * rng.u32(1..4));
+    let block = Block::new(matrix, n, rng.u32(1..=r.min(12)), rng.u32(1..4));
     let config = EncoderConfig {
-        code: Interleaving::new(r, &interleaves).unwrap(),
+        code: match rng.u8(..3) {
+            0 => Code::Block(block.unwrap()),
+            _ => Code::Xor(Interleaving::new(r, &interleaves).unwrap()),
+        },
         delayed: rng.bool(),
         wan_mtu: rng.usize(1280..1600),
         ..EncoderConfig::default()
@@ -57,7 +62,7 @@ fn reorder(rng: &mut Rng, wire: &mut [Event], most_micros: u64) {
 fn damage(rng: &mut Rng, wire: &mut [Event]) {
     for event in wire.iter_mut().filter(|event| event.member.is_none()) {
         let len = event.bytes.len();
-        let at = [rng.usize(..20), rng.usize(..len), len - rng.usize(1..24)][rng.usize(..3)];
+        let at = [rng.usize(..24), rng.usize(..len), len - rng.usize(1..24)][rng.usize(..3)];
         match rng.u8(..15) {
             0 => event.bytes[at] ^= rng.u8(1..),
             1 => rng.fill(&mut event.bytes[at..len.min(at + 4)]),

@@ -88,11 +88,8 @@ pub fn reflected_crc(polynomial: u32, initial: u32, bytes: &[u8]) -> u32 {
 }
 
 pub fn config(code: &str) -> EncoderConfig {
-    let Ok(Code::Xor(code)) = code.parse() else {
-        panic!("{code} is not an XOR code");
-    };
     EncoderConfig {
-        code,
+        code: code.parse().unwrap(),
         ..EncoderConfig::default()
     }
 }

@@ -5,7 +5,8 @@ use super::plan::Contact;
 use super::{Output, Port};
 use crate::config::{Identity, Peer};
 use crate::status::{Sent, Tally, Traffic};
-use maelstrom_codec::{Encoder, EncoderConfig, Family, Interleaving, Message, Packet, Segment};
+use maelstrom_codec::{Encoder, EncoderConfig, Family, Message, Packet, Segment};
+use maelstrom_stages::titrator::Titrator;
 use std::time::Duration;
 
 /// How many former epochs a new one must differ from.
@@ -15,7 +16,7 @@ pub struct Channel {
     encoder: Encoder,
     /// Newest first.
     epochs: [u16; REMEMBERED_EPOCHS],
-    traffic: Traffic,
+    pub traffic: Traffic,
     /// The last epoch's encoder, until its part-filled bins have gone out.
     retired: Option<Encoder>,
     flush_wanted: bool,
@@ -27,15 +28,16 @@ pub struct Outlet<'a, O> {
     pub link: Option<Link>,
     pub contact: &'a Contact,
     pub muted: bool,
+    pub titrator: Option<&'a mut Titrator>,
     pub dropped: &'a mut Tally,
     pub out: &'a mut O,
 }
 
 impl Channel {
-    pub fn new(edge: &Identity, peer: &Peer, code: Interleaving, rng: &mut fastrand::Rng) -> Self {
+    pub fn new(edge: &Identity, peer: &Peer, rng: &mut fastrand::Rng) -> Self {
         let epoch = rng.u16(..);
         Self {
-            encoder: Encoder::new(settings(edge, peer, code, epoch)),
+            encoder: Encoder::new(settings(edge, peer, epoch)),
             epochs: [epoch; REMEMBERED_EPOCHS],
             traffic: Traffic::default(),
             retired: None,
@@ -49,11 +51,10 @@ impl Channel {
         &mut self,
         edge: &Identity,
         peer: &Peer,
-        code: Interleaving,
         reset: bool,
         rng: &mut fastrand::Rng,
     ) {
-        let mut new = settings(edge, peer, code, self.epochs[0]);
+        let mut new = settings(edge, peer, self.epochs[0]);
         if !reset && self.encoder.config().has_same_bins(&new) {
             return self.encoder.reconfigure(new);
         }
@@ -76,13 +77,16 @@ impl Channel {
         &mut self,
         packet: &Packet,
         frame_len: usize,
+        dropped: bool,
         now: Duration,
         mut outlet: Outlet<impl Output>,
     ) {
         self.traffic.count_original(frame_len);
-        self.encoder.push(packet, now, |segment| {
-            outlet.send(segment, now, &mut self.traffic)
-        });
+        let send = |segment: Segment| outlet.send(segment, now, &mut self.traffic);
+        match dropped {
+            true => self.encoder.push_dropped(packet, now, send),
+            false => self.encoder.push(packet, now, send),
+        }
     }
 
     /// Flushes the bins that are due, and returns when the next will be.
@@ -127,18 +131,25 @@ impl<O: Output> Outlet<'_, O> {
         let segment = segment.with_age(segment.header().age_ms.saturating_add(backlog));
         let Contact { envelope, key, .. } = self.contact;
         let seal = key.as_ref().map(|key| (key, self.out.stamp()));
-        self.out.send(Port::Repairs, |frame| {
-            let start = frame.len();
+        let write = |frame: &mut Vec<u8>| {
             link.write(envelope.family().ether_type(), frame);
             envelope.append(&Message::Repair(segment), seal, 0, frame);
+        };
+        if let Some(titrator) = &mut self.titrator {
+            let need = segment.need(titrator.settings().margin);
+            return titrator.repair(need, segment.header().channel_number(), fired, write);
+        }
+        self.out.send(Port::Repairs, |frame| {
+            let start = frame.len();
+            write(frame);
             traffic.count_segment(frame.len() - start);
         });
     }
 }
 
-fn settings(edge: &Identity, peer: &Peer, code: Interleaving, epoch: u16) -> EncoderConfig {
+fn settings(edge: &Identity, peer: &Peer, epoch: u16) -> EncoderConfig {
     EncoderConfig {
-        code,
+        code: peer.code,
         delayed: peer.delayed,
         by_size: peer.by_size,
         sealed: peer.key.is_some(),

@@ -29,6 +29,8 @@ pub struct Coverage {
 pub struct Detour {
     pub suspected: bool,
     pub coverage: Coverage,
+    /// How many members the first layer may have in open bins.
+    pub reach: u32,
     /// For each size class, the last repair's epoch, sequence and time.
     last: [Option<(u16, u32, Duration)>; SIZE_CLASSES],
     /// The counts when the present stretch of evidence began.
@@ -37,9 +39,11 @@ pub struct Detour {
 
 impl Detour {
     pub fn repair(&mut self, header: &Header, now: Duration, fates: impl FnOnce() -> Received) {
-        if (header.layer, header.offset) != (0, 0) {
+        let is_first = header.generation.is_none_or(|part| !part.is_recipe && part.number == 0);
+        if (header.layer, header.offset) != (0, 0) || !is_first {
             return;
         }
+        self.reach = header.reach();
         let this = Some((header.epoch, header.sequence, now));
         let last = &mut self.last[header.size_class() % SIZE_CLASSES];
         let step = last.and_then(|(epoch, sequence, time)| {

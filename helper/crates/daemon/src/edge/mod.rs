@@ -1,6 +1,6 @@
 //! The edge's logic: frames and the time go in, and frames come out. No sockets, threads or clocks.
 //!
-//! A packet's way starts at [`Edge::receive`]. Times are those since the helper started.
+//! A packet's way starts at [`Edge::receive`], or at [`Edge::diverted`]. Times are those since the helper started.
 
 mod channel;
 mod clamping;
@@ -11,6 +11,7 @@ mod ethernet;
 mod gate;
 mod hosts;
 mod icmp;
+mod inline;
 mod next_hop;
 mod own;
 mod peer;
@@ -34,6 +35,8 @@ use delivery::Delivery;
 use discovery::Discovery;
 use ethernet::{ARP, IPV4, IPV6, Link};
 use maelstrom_codec::{Decoder, Packet};
+use maelstrom_stages::sequencer::Sequencer;
+use maelstrom_stages::titrator::Titrator;
 use next_hop::Resolver;
 use peer::Peer;
 use silence::Silence;
@@ -85,6 +88,11 @@ pub struct Edge {
     /// For each side, the time up to which its frames have been handled. Encoders and decoders
     /// run on these, so that a backlog is not taken for silence.
     clocks: [Duration; 2],
+    /// The same for the frames that are diverted.
+    inline_clocks: [Duration; 2],
+    titrator: Option<Titrator>,
+    /// Those of peers that were removed, until they have been drained.
+    retired_sequencers: Vec<Sequencer>,
     deadline: Duration,
     next_tick: Duration,
     announced: bool,
@@ -104,6 +112,19 @@ struct Arrival<'a> {
     time: Duration,
 }
 
+impl<'a> Arrival<'a> {
+    fn parse(frame: &'a [u8], time: Duration) -> Option<Self> {
+        let (link, ether_type, payload) = Link::parse(frame)?;
+        let packet = Packet::parse(payload).ok()?;
+        (packet.family().ether_type() == ether_type).then_some(Self {
+            link,
+            packet,
+            frame_len: frame.len(),
+            time,
+        })
+    }
+}
+
 impl Edge {
     pub fn new(plan: Plan, rng: fastrand::Rng, now: Duration) -> Self {
         let mut edge = Self {
@@ -114,6 +135,9 @@ impl Edge {
             gateway: Resolver::default(),
             delivery: Delivery::default(),
             clocks: [now; 2],
+            inline_clocks: [now; 2],
+            titrator: None,
+            retired_sequencers: Vec::new(),
             deadline: now,
             next_tick: now,
             announced: false,
@@ -164,9 +188,11 @@ impl Edge {
             peer.bypass = self.bypass;
             self.peers.push(peer);
         }
-        for gone in former.values() {
+        for gone in former.into_values() {
             self.decoder.remove_peer(gone.id);
+            self.retired_sequencers.extend(gone.sequencer);
         }
+        self.configure_stages();
     }
 
     /// In bypass, the edge only answers its neighbours and tells its peers so.
@@ -227,8 +253,8 @@ impl Edge {
             return self.dropped.add("runt", 1);
         };
         let is_ip = matches!(ether_type, IPV4 | IPV6);
-        let packet = is_ip.then(|| Packet::parse(payload).ok()).flatten();
-        let packet = packet.filter(|packet| packet.family().ether_type() == ether_type);
+        let arrival = Arrival::parse(frame, time);
+        let packet = arrival.as_ref().map(|arrival| arrival.packet);
 
         let said = match &packet {
             Some(packet) => Discovery::from_packet(&link, packet),
@@ -242,13 +268,7 @@ impl Edge {
         let edge = &self.plan.config.edge;
         let for_address = packet.is_some_and(|packet| packet.destination() == edge.address);
         let for_edge = for_address || link.destination == edge.mac;
-        let outbound = side == Side::Lan && self.plan.config.encodes();
-        let arrival = packet.map(|packet| Arrival {
-            link,
-            packet,
-            frame_len: frame.len(),
-            time,
-        });
+        let outbound = side == Side::Lan && self.plan.config.is_tapped();
         match arrival {
             _ if for_edge && said.is_some() => {}
             Some(arrival) if for_address => {
@@ -258,15 +278,17 @@ impl Edge {
             }
             _ if for_edge => self.dropped.add("not_for_us", 1),
             Some(arrival) if side == Side::Wan => self.inbound(&arrival),
-            Some(arrival) if outbound => self.outbound(&arrival, out),
+            // It is encoded when it comes by the other way.
+            Some(_) if outbound && self.is_inline() && self.plan.config.titration.is_some() => {}
+            Some(arrival) if outbound || said.is_none() => self.outbound(&arrival, false, out),
             None if outbound && is_ip => self.unprotected.malformed += 1,
             None if outbound => self.unprotected.not_ip += 1,
             _ => {}
         }
     }
 
-    /// An original on its way to the WAN.
-    fn outbound(&mut self, arrival: &Arrival, out: &mut impl Output) {
+    /// An original on its way to the WAN, unless the titrator has `dropped` it.
+    fn outbound(&mut self, arrival: &Arrival, dropped: bool, out: &mut impl Output) {
         let &Arrival {
             link,
             ref packet,
@@ -303,11 +325,12 @@ impl Edge {
                 link,
                 contact: &self.plan.contacts[route.peer],
                 muted: peer.config.muted,
+                titrator: self.titrator.as_mut(),
                 dropped: &mut self.dropped,
                 out,
             };
             match peer.sending_channel(time) {
-                Some(channel) => channel.encode(packet, frame_len, time, outlet),
+                Some(channel) => channel.encode(packet, frame_len, dropped, time, outlet),
                 None => unprotected.held += 1,
             }
         }
@@ -341,6 +364,7 @@ impl Edge {
             let id = peer.id;
             self.peer_frame_came(time);
             self.decoder.original(id, packet, time);
+            self.pass_on_order();
         }
     }
 
@@ -352,6 +376,7 @@ impl Edge {
             stranger: self.stranger,
             unprotected: self.unprotected,
             dropped: self.dropped.clone(),
+            titrator: self.titrator.as_ref().map(Into::into),
             ..Status::default()
         };
         for (reason, count) in self.decoder.drops().by_reason() {

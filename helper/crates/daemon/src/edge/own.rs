@@ -71,17 +71,21 @@ impl Edge {
             Message::Repair(_) if self.bypass => {}
             Message::Repair(segment) => {
                 peer.received.count_segment(frame_len);
-                peer.detour
-                    .repair(segment.header(), time, || self.decoder.received(id));
+                // A titrator sends repairs just when originals are absent.
+                match peer.pulse.says(time, |last| last.titrates) {
+                    true => peer.detour.suspected = false,
+                    false => (peer.detour).repair(segment.header(), time, || self.decoder.received(id)),
+                }
                 self.peer_frame_came(time);
                 self.decoder.repair(id, &segment, datagram.hops, time);
+                self.pass_on_order();
             }
         }
         Ok(())
     }
 
     pub(super) fn peer_frame_came(&mut self, time: Duration) {
-        if !self.plan.config.encodes() && self.silence.ends_at(time) {
+        if !self.plan.config.is_tapped() && self.silence.ends_at(time) {
             self.decoder.blind(time);
         }
     }

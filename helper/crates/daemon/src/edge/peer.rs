@@ -11,6 +11,7 @@ use super::ticks::Ticker;
 use crate::config::{self, Config, Identity};
 use crate::status::{Buckets, Path, PeerStatus, Received, Report, Traffic};
 use maelstrom_codec::{Decoder, PeerId, Received as Fates};
+use maelstrom_stages::sequencer::Sequencer;
 use std::time::Duration;
 
 pub struct Peer {
@@ -29,7 +30,12 @@ pub struct Peer {
     pub ticker: Ticker,
     /// This edge is in bypass.
     pub bypass: bool,
-    /// Absent beside a switch. It stays while the code is `off`, for its counters.
+    pub sequencer: Option<Sequencer>,
+    /// Its packets are being held for the sequencer.
+    pub holds: bool,
+    /// The helper encodes for it.
+    pub encodes: bool,
+    /// It outlasts that, for its counters.
     channel: Option<Channel>,
 }
 
@@ -49,6 +55,9 @@ impl Peer {
             gate: Gate::default(),
             ticker: Ticker::default(),
             bypass: false,
+            sequencer: None,
+            holds: false,
+            encodes: false,
             channel: None,
         }
     }
@@ -68,15 +77,15 @@ impl Peer {
         if old.flush_age_us != new.flush_age_us {
             self.ticker.hurry();
         }
-        match (&mut self.channel, new.interleaving()) {
-            _ if !all.encodes() => self.channel = None,
-            (Some(channel), Some(code)) => {
-                let reset = old.is_off() || (old.resets, old.address) != (new.resets, new.address);
-                channel.configure(&all.edge, new, code, reset, rng);
+        match &mut self.channel {
+            _ if new.is_off() || !all.encodes(new) => {}
+            Some(channel) => {
+                let reset = !self.encodes || (old.resets, old.address) != (new.resets, new.address);
+                channel.configure(&all.edge, new, reset, rng);
             }
-            (None, Some(code)) => self.channel = Some(Channel::new(&all.edge, new, code, rng)),
-            (_, None) => {}
+            None => self.channel = Some(Channel::new(&all.edge, new, rng)),
         }
+        self.encodes = !new.is_off() && all.encodes(new);
     }
 
     pub fn next_hop(&self, edge: &Identity, gateway: &Resolver) -> Option<Link> {
@@ -106,21 +115,37 @@ impl Peer {
         (objections.into_iter()).find_map(|(holds, reason)| holds.then_some(reason))
     }
 
+    /// Whether waiting for its repairs can be of use.
+    pub fn may_be_repaired(&self, all: &Config, now: Duration) -> bool {
+        let repairs = self.pulse.last(now).map(|last| !last.bypass);
+        repairs.unwrap_or(self.config.one_way) && self.objection(all, now).is_none()
+    }
+
+    pub fn holding(&mut self) -> Option<&mut Sequencer> {
+        self.sequencer.as_mut().filter(|_| self.holds)
+    }
+
+    pub fn count_segment(&mut self, frame_len: usize) {
+        if let Some(channel) = &mut self.channel {
+            channel.traffic.count_segment(frame_len);
+        }
+    }
+
     pub fn flush_soon(&mut self) {
         match (&mut self.channel, self.config.interleaving()) {
-            (Some(channel), _) => channel.flush_soon(),
-            (None, Some(code)) => self.ticker.sweep(&code),
-            (None, None) => {}
+            (Some(channel), _) if self.encodes => channel.flush_soon(),
+            (_, Some(code)) => self.ticker.sweep(&code),
+            (_, None) => {}
         }
     }
 
     pub fn sending_channel(&mut self, now: Duration) -> Option<&mut Channel> {
-        let sending = self.is_sending(now);
+        let sending = self.encodes && self.is_sending(now);
         self.channel.as_mut().filter(|_| sending)
     }
 
     pub fn needs_ticks(&self, now: Duration) -> bool {
-        self.is_sending(now) && (self.config.budget_bps > 0 || self.ticker.is_sweeping())
+        !self.encodes && self.is_sending(now) && (self.config.budget_bps > 0 || self.ticker.is_sweeping())
     }
 
     pub fn status(
@@ -146,6 +171,7 @@ impl Peer {
                 fragments: self.fragments,
                 named: self.detour.coverage.named,
                 spanned: self.detour.coverage.spanned,
+                reach: self.detour.reach,
             },
             next_hop: next_hop.map(|link| link.destination),
             sent: self
@@ -153,6 +179,7 @@ impl Peer {
                 .as_ref()
                 .map(Channel::status)
                 .unwrap_or_default(),
+            in_order: self.sequencer.as_ref().map(Sequencer::counts),
             received: Received {
                 traffic: self.received,
                 members: fates.members,

@@ -4,7 +4,7 @@ use super::prefixes::PrefixMap;
 use crate::config::{Attach, Config, Exclusion, Peer};
 use anyhow::{Result, anyhow, ensure};
 use ipnet::IpNet;
-use maelstrom_codec::{DecoderConfig, Envelope, Key, MIN_MTU, Packet};
+use maelstrom_codec::{Code, DecoderConfig, Envelope, Key, MIN_MTU, Packet};
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::hash::Hash;
@@ -188,7 +188,7 @@ fn check(config: &Config) -> Result<()> {
         ..
     } = config;
     match &config.attach {
-        Attach::Tap { lan, wan } => ensure!(lan != wan, "the LAN and WAN ports are both {lan}"),
+        Attach::Tap { lan, wan, .. } => ensure!(lan != wan, "the LAN and WAN ports are both {lan}"),
         Attach::Switch { tick_bytes, .. } => within("attach.tick_bytes", *tick_bytes, 30..=16_384)?,
     }
     ensure!(
@@ -221,8 +221,19 @@ fn check(config: &Config) -> Result<()> {
     for dscp in config.exclude.iter().filter_map(|rule| rule.dscp) {
         within("an excluded DSCP", dscp, 0..=63)?;
     }
+    if let Some(titration) = &config.titration {
+        within("titration.rate_bps", titration.rate_bps, 1000..=10u64.pow(13))?;
+        within("titration.max_age_us", titration.max_age_us, 0..=HOUR_US)?;
+    }
     for peer in peers {
         let name = &peer.name;
+        let needs_helper = config.titration.is_some() || matches!(peer.code, Code::Block(_));
+        ensure!(
+            peer.is_off() || config.encodes(peer) || !needs_helper,
+            "peer {name}: a switch cannot encode for a block code or a titrator; set by_helper"
+        );
+        let hold = peer.hold_us.unwrap_or(0);
+        within(&format!("peer {name}: hold_us"), hold, 0..=HOUR_US)?;
         within(
             &format!("peer {name}: channel"),
             peer.channel,

@@ -30,6 +30,7 @@ impl Edge {
             delivery,
             gateway,
             syns,
+            titrator,
             clocks: [lan_clock, wan_clock],
             ..
         } = self;
@@ -59,16 +60,20 @@ impl Edge {
                     let report = Heartbeat {
                         bypass: peer.bypass,
                         yields: peer.config.yields,
-                        unsealed: !plan.config.encodes(),
+                        unsealed: !peer.encodes,
+                        titrates: titrator.is_some(),
                         detour: peer.detour.suspected,
                         prefixes: contact.prefixes,
                         ..decoder.report(peer.id, now)
                     };
                     let mut heartbeat = peer.pulse.beat(report, now);
-                    send_heartbeat(heartbeat, 0, link, contact, out);
+                    let mut bytes = send_heartbeat(heartbeat, 0, link, contact, out);
                     if !peer.bypass && peer.pulse.take_probe(now) {
                         heartbeat.probe = true;
-                        send_heartbeat(heartbeat, edge.wan_mtu, link, contact, out);
+                        bytes += send_heartbeat(heartbeat, edge.wan_mtu, link, contact, out);
+                    }
+                    if let Some(titrator) = titrator {
+                        titrator.charge(bytes, now);
                     }
                 }
                 wake(Some(peer.pulse.due));
@@ -86,6 +91,7 @@ impl Edge {
                         link,
                         contact,
                         muted,
+                        titrator: titrator.as_mut(),
                         dropped,
                         out,
                     },
@@ -96,13 +102,13 @@ impl Edge {
         decoder.poll(
             *wan_clock,
             |Rebuilt {
-                 peer: id, packet, ..
+                 peer: id, identifier, packet, ..
              }| {
                 // A repair may only yield what its sender's channel covers.
                 let route = plan.route(packet.destination(), packet.source());
                 let peer = route
                     .filter(|route| !route.of_an_edge)
-                    .map(|route| &peers[route.peer]);
+                    .map(|route| &mut peers[route.peer]);
                 let Some(peer) = peer.filter(|peer| peer.id == id) else {
                     return Offer::Vetoed;
                 };
@@ -111,12 +117,24 @@ impl Edge {
                     dropped.add(reason, 1);
                     return Offer::Withheld;
                 }
-                delivery.deliver(&packet, peer.inward, edge, now, dropped, out);
+                let inward = peer.inward;
+                match peer.holding().zip(delivery.hosts.get(packet.destination())) {
+                    Some((sequencer, link)) => {
+                        let write = |frame: &mut Vec<u8>| {
+                            link.write(packet.family().ether_type(), frame);
+                            frame.extend_from_slice(packet.bytes());
+                        };
+                        let emit = |frame: &[u8]| out.frame(Port::Lan, frame);
+                        sequencer.hold(identifier, *wan_clock, write, emit);
+                    }
+                    None => delivery.deliver(&packet, inward, edge, now, dropped, out),
+                }
                 Offer::Taken
             },
         );
         wake(decoder.next_deadline());
         wake(delivery.poll(now, dropped, out));
+        wake(self.run_stages(now, out));
         self.deadline = deadline;
     }
 
@@ -137,16 +155,21 @@ impl Edge {
     }
 }
 
+/// Returns the frame's length.
 fn send_heartbeat(
     heartbeat: Heartbeat,
     least: usize,
     link: Link,
     contact: &Contact,
     out: &mut impl Output,
-) {
+) -> usize {
     let seal = contact.key.as_ref().map(|key| (key, out.stamp()));
+    let mut len = 0;
     out.send(Port::Wan, |frame| {
+        let start = frame.len();
         link.write(contact.envelope.family().ether_type(), frame);
         (contact.envelope).append(&Message::Heartbeat(heartbeat), seal, least, frame);
+        len = frame.len() - start;
     });
+    len
 }

@@ -2,6 +2,7 @@
 
 mod inlet;
 mod shim;
+mod siding;
 mod switch;
 mod tap;
 
@@ -33,7 +34,8 @@ pub struct Layout {
 impl Layout {
     /// `None` when there is nothing to tap, so that `off` costs the forwarding nothing.
     pub fn of(config: &Config) -> Option<Self> {
-        let idle = config.encodes() && config.peers.iter().all(|peer| peer.is_off());
+        let plain = matches!(config.attach, Attach::Tap { sidings: None, .. });
+        let idle = plain && config.peers.iter().all(|peer| peer.is_off());
         (!idle).then(|| Self::new(config))
     }
 
@@ -65,7 +67,7 @@ impl Layout {
             min_mtu,
         };
         match &self.attach {
-            Attach::Tap { lan, wan } => vec![need(lan, None), need(wan, None)],
+            Attach::Tap { lan, wan, .. } => vec![need(lan, None), need(wan, None)],
             Attach::Switch {
                 interface,
                 tick_bytes,
@@ -88,7 +90,8 @@ pub enum Ports {
 impl Ports {
     pub fn open(layout: &Layout) -> io::Result<Self> {
         Ok(match &layout.attach {
-            Attach::Tap { lan, wan } => Self::Tap(Tap::open(lan, wan, layout.wan_mtu)?.into()),
+            Attach::Tap { lan, wan, sidings } => {
+ Self::Tap(Tap::open(lan, wan, sidings.as_ref(), layout.wan_mtu)?.into())}
             Attach::Switch {
                 interface,
                 tick_bytes,
@@ -106,26 +109,30 @@ impl Ports {
 
     pub fn deadline(&self, edge: &Edge) -> Duration {
         match self {
-            Self::Tap(_) => edge.deadline(),
+            Self::Tap(tap) => tap.deadline(edge),
             Self::Switch(switch) => switch.deadline(edge),
         }
     }
 
     pub fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.inlets().iter().map(|inlet| inlet.receiver.as_fd())
+        self.inlets().map(|inlet| inlet.receiver.as_fd())
     }
 
     pub fn is_attached(&self) -> bool {
         self.inlets()
-            .iter()
             .all(|inlet| inlet.receiver.is_attached())
     }
 
-    fn inlets(&self) -> &[Inlet] {
-        match self {
-            Self::Tap(tap) => &tap.inlets,
-            Self::Switch(switch) => std::slice::from_ref(&switch.inlet),
-        }
+    pub fn has_sidings(&self) -> bool {
+        matches!(self, Self::Tap(tap) if !tap.sidings.is_empty())
+    }
+
+    fn inlets(&self) -> impl Iterator<Item = &Inlet> {
+        let (inlets, sidings) = match self {
+            Self::Tap(tap) => (&tap.inlets[..], &tap.sidings[..]),
+            Self::Switch(switch) => (std::slice::from_ref(&switch.inlet), &[][..]),
+        };
+        (inlets.iter()).chain(sidings.iter().map(|siding| &siding.inlet))
     }
 }
 

@@ -14,7 +14,7 @@ const TICK: u8 = 4;
 
 pub enum FromSwitch<'a> {
     Frame(Side, &'a [u8]),
-    Diverted,
+    Diverted(Side, &'a [u8]),
     Carrier { length: usize },
 }
 
@@ -26,7 +26,8 @@ pub fn parse(frame: &[u8]) -> Option<FromSwitch<'_>> {
     match (shim[14], shim[15]) {
         (FRAME, 0) => Some(FromSwitch::Frame(Side::Lan, body)),
         (FRAME, 1) => Some(FromSwitch::Frame(Side::Wan, body)),
-        (DIVERTED, 0 | 1) => Some(FromSwitch::Diverted),
+        (DIVERTED, 0) => Some(FromSwitch::Diverted(Side::Lan, body)),
+        (DIVERTED, 1) => Some(FromSwitch::Diverted(Side::Wan, body)),
         (CARRIER, _) => Some(FromSwitch::Carrier {
             length: u16::from_be_bytes(*body.first_chunk()?).into(),
         }),

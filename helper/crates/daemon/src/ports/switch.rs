@@ -11,6 +11,8 @@ use std::io;
 use std::time::Duration;
 
 const LEASE_RENEWAL: Duration = Duration::from_millis(200);
+/// A renewal that is this late may not have been in time.
+const LEASE_SLACK: Duration = Duration::from_millis(700);
 
 pub struct Switch {
     pub inlet: Inlet,
@@ -40,6 +42,9 @@ impl Switch {
 
     pub fn turn(&mut self, edge: &mut Edge, dropped: &mut Tally) -> bool {
         let sender = &mut self.sender;
+        if clock::now() > self.lease_due + LEASE_SLACK {
+            edge.lease_lapsed(clock::now());
+        }
         let (mut unknown, mut too_long) = (0, 0);
         let more = self.inlet.read(dropped, |event, time| match event {
             Event::Frame(frame) if frame.length > frame.data.len() => too_long += 1,
@@ -47,14 +52,20 @@ impl Switch {
                 Some(FromSwitch::Frame(side, inner)) => {
                     edge.receive(side, inner, time, &mut Shimmed(sender))
                 }
-                Some(FromSwitch::Diverted) => sender.push(frame.data),
+                Some(FromSwitch::Diverted(side, inner)) => {
+ edge.diverted(side, inner, time, &mut Shimmed(sender))}
                 Some(FromSwitch::Carrier { length }) => {
                     sender.push_with(|out| shim::write_carrier(frame.data, length, out));
                 }
                 None => unknown += 1,
             },
             Event::Gap => edge.missed(Side::Wan, time),
-            Event::CaughtUp => edge.caught_up(Side::Wan, time),
+            Event::CaughtUp => {
+                for side in [Side::Lan, Side::Wan] {
+                    edge.caught_up(side, time);
+                    edge.caught_up_inline(side, time);
+                }
+            }
         });
         dropped.add("bad_shim", unknown);
         dropped.add("too_long", too_long);

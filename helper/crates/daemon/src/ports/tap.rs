@@ -1,6 +1,7 @@
 //! The `linux` target: the kernel forwards, and the helper taps both ports.
 
 use super::inlet::{Event, Inlet};
+use super::siding::Siding;
 use super::{FRAMING, RING_BYTES, flush};
 use crate::clock;
 use crate::edge::{Edge, Output, Port, Side};
@@ -15,6 +16,8 @@ const REPAIR_PRIORITY: u32 = 2;
 pub struct Tap {
     /// In the order of `Side`.
     pub inlets: [Inlet; 2],
+    /// The same, or none.
+    pub sidings: Vec<Siding>,
     senders: Senders,
 }
 
@@ -25,7 +28,7 @@ struct Senders {
 }
 
 impl Tap {
-    pub fn open(lan: &str, wan: &str, wan_mtu: usize) -> io::Result<Self> {
+    pub fn open(lan: &str, wan: &str, sidings: Option<&[String; 2]>, wan_mtu: usize) -> io::Result<Self> {
         let options = ReceiverOptions {
             max_frame: wan_mtu + FRAMING,
             ring_bytes: RING_BYTES / 2,
@@ -38,8 +41,11 @@ impl Tap {
             repairs: Sender::open(wan)?,
         };
         senders.repairs.set_priority(REPAIR_PRIORITY)?;
+        let sidings = (sidings.into_iter().flatten()).zip([(Side::Lan, lan), (Side::Wan, wan)]);
+        let sidings = sidings.map(|(name, (side, port))| Siding::open(name, side, port));
         Ok(Self {
             inlets: [inlet(lan)?, inlet(wan)?],
+            sidings: sidings.collect::<Result<_, _>>()?,
             senders,
         })
     }
@@ -55,11 +61,20 @@ impl Tap {
                 Event::CaughtUp => edge.caught_up(side, time),
             });
         }
+        for siding in &mut self.sidings {
+            more |= siding.read(edge, dropped, out);
+            siding.keep_lease(edge.is_inline(), clock::now());
+        }
         edge.run_timers(clock::now(), out);
         for sender in [&mut out.lan, &mut out.wan, &mut out.repairs] {
             flush(sender, dropped);
         }
         more
+    }
+
+    pub fn deadline(&self, edge: &Edge) -> Duration {
+        let renewals = self.sidings.iter().map(|siding| siding.due);
+        renewals.fold(edge.deadline(), Duration::min)
     }
 }
 

@@ -173,6 +173,8 @@ impl Pair {
                 let (edge, mut out) = (&mut self.edges[n], sink(self.now));
                 edge.caught_up(Side::Lan, self.now);
                 edge.caught_up(Side::Wan, self.now);
+                edge.caught_up_inline(Side::Lan, self.now);
+                edge.caught_up_inline(Side::Wan, self.now);
                 edge.run_timers(self.now, &mut out);
                 assert!(edge.deadline() > self.now, "the helper would spin");
                 self.route(n, out);

@@ -1,17 +1,22 @@
-//! Layered interleaving for one channel and one epoch.
+//! The schedule of one channel's bins in one epoch. A block code has one layer, of generations.
+
+mod bin;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::code::Interleaving;
+use crate::code::Code;
 use crate::credit::Credit;
 use crate::envelope::{Family, MIN_MTU};
 use crate::identifier::Identifier;
 use crate::packet::{MAX_LEN, Packet};
-use crate::repair::{CLASS_SHIFT, Entry, Header, PADDING_UNIT, SEGMENT_UNIT, Segment};
+use crate::repair::{CLASS_SHIFT, Entry, Header, Segment};
 use crate::seal::Key;
-use crate::vector;
+use crate::vector::{LINE, Lines};
+use bin::Bin;
 
+/// A generation may stay open for one flush age per this many members.
+const MEMBERS_PER_AGE: u8 = 8;
 const MIN_CREDIT_CAP_BYTES: u64 = 8192;
 /// The longest IP packet of each size class but the first, which holds full-size packets.
 const CLASS_LIMITS: [usize; 2] = [640, 128];
@@ -19,7 +24,8 @@ pub const SIZE_CLASSES: usize = CLASS_LIMITS.len() + 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EncoderConfig {
-    pub code: Interleaving,
+    pub code: Code,
+    /// Block codes ignore this.
     pub delayed: bool,
     /// Keeps separate bins for each size class, so that short packets get short repairs.
     pub by_size: bool,
@@ -38,6 +44,10 @@ pub struct EncoderConfig {
 }
 
 impl EncoderConfig {
+    fn is_delayed(&self) -> bool {
+        self.delayed && matches!(self.code, Code::Xor(_))
+    }
+
     /// Whether an epoch can go on from the one to the other.
     pub fn has_same_bins(&self, other: &Self) -> bool {
         let bins = |each: &Self| (each.channel, each.code, each.delayed, each.by_size);
@@ -48,7 +58,7 @@ impl EncoderConfig {
 impl Default for EncoderConfig {
     fn default() -> Self {
         Self {
-            code: Interleaving::default(),
+            code: Code::default(),
             delayed: false,
             by_size: false,
             channel: 1,
@@ -85,7 +95,8 @@ pub struct Encoder {
     /// In bits.
     credit: Credit,
     sent: Sent,
-    scratch: Vec<u8>,
+    /// The canonical form of the member at hand.
+    member: Lines,
 }
 
 #[derive(Debug)]
@@ -95,20 +106,6 @@ struct Layer {
     turn: usize,
     /// The member that opened each bin, oldest first. Only the front is sure to be still open.
     opened: VecDeque<(usize, u64)>,
-}
-
-#[derive(Debug, Default)]
-struct Bin {
-    /// The XOR is the last `used` bytes; the rest is zero.
-    xor: Vec<u8>,
-    used: usize,
-    /// Oldest first, until the bin fires.
-    recipe: Vec<[u8; Entry::LEN]>,
-    /// The next member's.
-    phase: u8,
-    oldest: u64,
-    newest: u64,
-    opened_at: Duration,
 }
 
 impl Encoder {
@@ -122,7 +119,7 @@ impl Encoder {
             next: [0; SIZE_CLASSES],
             credit: Credit::new(config.budget_bps, credit_cap(config.budget_bps)),
             sent: Sent::default(),
-            scratch: Vec::new(),
+            member: Lines::default(),
         }
     }
 
@@ -152,12 +149,24 @@ impl Encoder {
     }
 
     /// Adds a member, and emits the repairs that it fires. They belong behind it on the wire.
-    pub fn push(&mut self, packet: &Packet, now: Duration, mut emit: impl FnMut(Segment)) {
-        let fits = |limit: &&usize| self.config.by_size && packet.bytes().len() <= **limit;
+    pub fn push(&mut self, packet: &Packet, now: Duration, emit: impl FnMut(Segment)) {
+        self.add(packet, false, now, emit);
+    }
+
+    /// The same for one that the edge has dropped, which [`Segment::need`] then allows for.
+    pub fn push_dropped(&mut self, packet: &Packet, now: Duration, emit: impl FnMut(Segment)) {
+        self.add(packet, true, now, emit);
+    }
+
+    fn add(&mut self, packet: &Packet, dropped: bool, now: Duration, mut emit: impl FnMut(Segment)) {
+        let len = packet.bytes().len();
+        let width = len.next_multiple_of(LINE);
+        let delayed = self.config.is_delayed();
+        let fits = |limit: &&usize| self.config.by_size && len <= **limit;
         let class = CLASS_LIMITS.iter().take_while(fits).count();
         let (number, layers) = (self.next[class], self.config.code.interleaves().len());
         let entry = Entry {
-            identifier: Identifier::with_scratch(packet, &mut self.scratch),
+            identifier: Identifier::keeping(packet, self.member.room(width)),
             marks: packet.marks(),
             sequence: number as u16,
         }
@@ -165,19 +174,25 @@ impl Encoder {
         for layer in class * layers..(class + 1) * layers {
             let bin = self.layers[layer].turn;
             let phase = self.layers[layer].bins[bin].phase;
-            if self.config.delayed && phase == 0 {
+            if delayed && phase == 0 {
                 self.fire(layer, bin, false, now, &mut emit);
             }
             let last = phase + 1 == self.config.code.r();
-            self.layers[layer].add(packet, entry, number, now);
-            self.layers[layer].bins[bin].phase = if last { 0 } else { phase + 1 };
-            if !self.config.delayed && last {
+            let (joined, lines) = (self.layers[layer].join(number, now), &self.member[..width]);
+            match &self.config.code {
+                Code::Block(code) => joined.combine(code, self.config.epoch, lines, len),
+                _ => joined.xor_in(lines, len),
+            }
+            joined.recipe.push(entry);
+            joined.dropped += u8::from(dropped);
+            joined.phase = if last { 0 } else { phase + 1 };
+            if !delayed && last {
                 self.fire(layer, bin, false, now, &mut emit);
             }
         }
         self.next[class] += 1;
         self.sent.packets += 1;
-        self.sent.bytes += (packet.bytes().len() + self.config.link_overhead) as u64;
+        self.sent.bytes += (len + self.config.link_overhead) as u64;
     }
 
     /// Fires the bins that are due, as far as the credit allows.
@@ -213,7 +228,15 @@ impl Encoder {
         let Layer { bins, opened, .. } = &self.layers[layer];
         let &(bin, _) = opened.front()?;
         let wait = self.config.flush_age.checked_mul(bins.len() as u32)?;
-        let due = bins[bin].opened_at.checked_add(wait)?;
+        let due = match self.config.code {
+            // A generation is dear to end early, so it waits for a pause.
+            Code::Block(code) => {
+                let patience = wait.checked_mul(code.n.div_ceil(MEMBERS_PER_AGE).into())?;
+                let paused = bins[bin].last_at.checked_add(wait)?;
+                paused.min(bins[bin].opened_at.checked_add(patience)?)
+            }
+            _ => bins[bin].opened_at.checked_add(wait)?,
+        };
         let first = layer.is_multiple_of(self.config.code.interleaves().len());
         let reserve = if first { 0 } else { self.credit.cap() / 2 };
         Some((bin, due.max(self.credit.above_at(reserve)?)))
@@ -242,22 +265,33 @@ impl Encoder {
             layers: layers as u8,
             layer: layer_number as u8,
             flushed,
-            delayed: config.delayed,
+            delayed: config.is_delayed(),
             sequence: bin.newest as u32,
             r: config.code.r(),
             count: bin.recipe.len() as u8,
             interleave: config.code.interleaves()[layer_number],
             age_ms: age_ms.try_into().unwrap_or(u16::MAX),
             offset: 0,
+            generation: None,
         };
         let envelope = config.family.envelope_len() + usize::from(config.sealed) * Key::OVERHEAD;
-        let room = config.wan_mtu.min(MAX_LEN) - envelope - Header::LEN;
+        let room = config.wan_mtu.min(MAX_LEN) - envelope;
         let mut bytes = 0;
-        bin.empty_into(header, room, |segment| {
+        let mut emit = |segment: Segment| {
             bytes += (config.link_overhead + envelope + segment.payload_len()) as u64;
             self.sent.repair_segments += 1;
             emit(segment);
-        });
+        };
+        match &config.code {
+            Code::Block(code) => {
+                bin.emit_generation(code, header, room - Header::BLOCK_LEN, &mut emit);
+                if code.interleave == 1 {
+                    bin.phase = 0;
+                }
+            }
+            _ => bin.emit_xor(header, room - Header::LEN, &mut emit),
+        }
+        bin.clear();
         layer.forget_fired();
 
         self.sent.repairs += 1;
@@ -282,9 +316,10 @@ impl Layer {
         let r = usize::from(code.r());
         let layer = |interleave: usize| {
             let stagger = (r / interleave).max(1);
-            let bin = |number: usize| Bin {
-                phase: ((r - (number + 1) * stagger % r) % r) as u8,
-                ..Bin::default()
+            let bin = |number: usize| {
+                let mut bin = Bin::default();
+                bin.phase = ((r - (number + 1) * stagger % r) % r) as u8;
+                bin
             };
             Self {
                 bins: (0..interleave).map(bin).collect(),
@@ -297,19 +332,20 @@ impl Layer {
         interleaves.map(|&each| layer(each.into())).collect()
     }
 
-    fn add(&mut self, packet: &Packet, entry: [u8; Entry::LEN], number: u64, now: Duration) {
+    /// Gives a member its bin.
+    fn join(&mut self, number: u64, now: Duration) -> &mut Bin {
+        let turns = self.bins.len();
         let bin = &mut self.bins[self.turn];
         if bin.recipe.is_empty() {
             (bin.oldest, bin.opened_at) = (number, now);
             self.opened.push_back((self.turn, number));
         }
-        bin.newest = number;
-        bin.recipe.push(entry);
-        bin.xor_in(packet);
+        (bin.newest, bin.last_at) = (number, now);
         self.turn += 1;
-        if self.turn == self.bins.len() {
+        if self.turn == turns {
             self.turn = 0;
         }
+        bin
     }
 
     fn forget_fired(&mut self) {
@@ -318,57 +354,5 @@ impl Layer {
         {
             self.opened.pop_front();
         }
-    }
-}
-
-impl Bin {
-    fn xor_in(&mut self, packet: &Packet) {
-        let bytes = packet.bytes();
-        self.used = self.used.max(bytes.len().next_multiple_of(PADDING_UNIT));
-        if self.xor.len() < self.used {
-            let mut longer = vec![0; self.used];
-            longer[self.used - self.xor.len()..].copy_from_slice(&self.xor);
-            self.xor = longer;
-        }
-        let start = self.xor.len() - bytes.len();
-        vector::xor(&mut self.xor[start..], bytes);
-        packet.cancel_mutable_bits(&mut self.xor[start..]);
-    }
-
-    /// Cuts the repair into segments with at most `room` bytes behind their headers.
-    fn empty_into(&mut self, mut header: Header, room: usize, mut emit: impl FnMut(Segment)) {
-        let whole_units = |bytes: usize| bytes - bytes % SEGMENT_UNIT;
-        let start = self.xor.len() - self.used;
-        let beside_recipe = room - Entry::LEN * usize::from(header.r);
-        let first = match self.used <= beside_recipe {
-            true => self.used,
-            false => whole_units(beside_recipe),
-        };
-        let (mut earlier, last) = self.xor[start..].split_at(self.used - first);
-        self.recipe.reverse();
-        emit(Segment {
-            header,
-            xor: last,
-            recipe: &self.recipe,
-        });
-        let mut offset = first;
-        while !earlier.is_empty() {
-            let share = match earlier.len() <= room {
-                true => earlier.len(),
-                false => whole_units(room),
-            };
-            let xor;
-            (earlier, xor) = earlier.split_at(earlier.len() - share);
-            header.offset = offset as u16;
-            emit(Segment {
-                header,
-                xor,
-                recipe: &[],
-            });
-            offset += xor.len();
-        }
-        self.xor[start..].fill(0);
-        self.used = 0;
-        self.recipe.clear();
     }
 }

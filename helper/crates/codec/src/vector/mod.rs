@@ -1,0 +1,125 @@
+//! The loops that touch every byte, with the vector width chosen at run time.
+//!
+//! Other architectures than x86-64 use their baseline, which on AArch64 includes NEON.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod fold;
+mod lines;
+#[cfg(target_arch = "x86_64")]
+mod multiply;
+#[cfg(test)]
+mod tests;
+
+use crc_fast::{CrcAlgorithm, Digest};
+
+use crate::field;
+use crate::packet::Packet;
+pub(crate) use lines::{LINE, Lines};
+
+macro_rules! vectorised {
+    ($(#[$doc:meta])* fn $name:ident($to:ident, $from:ident) $body:block) => {
+        $(#[$doc])*
+        pub(crate) fn $name(to: &mut [u8], from: &[u8]) {
+            #[inline(always)]
+            fn portable($to: &mut [u8], $from: &[u8]) $body
+
+            assert_eq!(to.len(), from.len());
+            #[cfg(target_arch = "x86_64")]
+            {
+                #[target_feature(enable = "avx512bw")]
+                fn avx512(to: &mut [u8], from: &[u8]) {
+                    portable(to, from)
+                }
+                #[target_feature(enable = "avx2")]
+                fn avx2(to: &mut [u8], from: &[u8]) {
+                    portable(to, from)
+                }
+                if is_x86_feature_detected!("avx512bw") {
+                    // SAFETY: the processor has the one feature that the function needs.
+                    return unsafe { avx512(to, from) };
+                }
+                if is_x86_feature_detected!("avx2") {
+                    // SAFETY: as above.
+                    return unsafe { avx2(to, from) };
+                }
+            }
+            portable(to, from)
+        }
+    };
+}
+
+vectorised! {
+    /// XORs `from` into `to`.
+    fn xor(to, from) {
+        for (to, from) in to.iter_mut().zip(from) {
+            *to ^= from;
+        }
+    }
+}
+
+vectorised! {
+    /// Copies an even number of bytes, swapping the two of every pair.
+    fn swap_pairs(to, from) {
+        for (to, from) in to.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
+            *to = u16::from_le_bytes(*from).to_be_bytes();
+        }
+    }
+}
+
+/// Adds `factor` times `from` to `to`, in GF(2^8). Both are whole lines.
+pub(crate) fn add_multiple(to: &mut [u8], from: &[u8], factor: u8) {
+    assert!(to.len() == from.len() && to.len().is_multiple_of(LINE));
+    #[cfg(target_arch = "x86_64")]
+    {
+        if is_x86_feature_detected!("gfni") && is_x86_feature_detected!("avx512f") {
+            // SAFETY: the processor has the features that the function needs.
+            return unsafe { multiply::by_matrix(to, from, factor) };
+        }
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: as above.
+            return unsafe { multiply::by_nibbles(to, from, factor) };
+        }
+    }
+    add_multiple_portably(to, from, factor);
+}
+
+/// Doubles and adds, which unlike a table's lookups the compiler can vectorise.
+fn add_multiple_portably(to: &mut [u8], from: &[u8], factor: u8) {
+    let powers: [u8; 8] = std::array::from_fn(|bit| field::multiply(factor, 1 << bit));
+    for (to, from) in to.iter_mut().zip(from) {
+        for (bit, power) in powers.iter().enumerate() {
+            *to ^= (from >> bit & 1).wrapping_neg() & power;
+        }
+    }
+}
+
+/// Writes a packet's canonical form, padded in front to whole lines, and returns its two CRCs.
+pub(crate) fn canonicalise(to: &mut [u8], packet: &Packet) -> (u16, u32) {
+    assert_eq!(to.len(), packet.bytes().len().next_multiple_of(LINE));
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx512bw") {
+        // SAFETY: the processor has the features that the function needs.
+        return unsafe { fold::canonicalise(to, packet) };
+    }
+    canonicalise_portably(to, packet)
+}
+
+fn canonicalise_portably(to: &mut [u8], packet: &Packet) -> (u16, u32) {
+    let (padding, copy) = to.split_at_mut(to.len() - packet.bytes().len());
+    padding.fill(0);
+    copy.copy_from_slice(packet.bytes());
+    packet.cancel_mutable_bits(copy);
+
+    let mut crc16 = Digest::new(CrcAlgorithm::Crc16Arc);
+    // Ethernet's CRC-32 without its two inversions.
+    let mut crc32 = Digest::new_with_init_state(CrcAlgorithm::Crc32IsoHdlc, 0);
+    let mut swapped = [0; 24 * LINE];
+    for part in to.chunks(swapped.len()) {
+        let swapped = &mut swapped[..part.len()];
+        swap_pairs(swapped, part);
+        crc16.update(swapped);
+        crc32.update(swapped);
+    }
+    (crc16.finalize() as u16, crc32.get_state() as u32)
+}

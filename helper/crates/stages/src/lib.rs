@@ -1,0 +1,8 @@
+//! The stages that traffic passes when an edge plays an active role.
+//!
+//! Each takes frames and the time, and hands frames back through a callback. The time is a
+//! [`Duration`](std::time::Duration) since any fixed moment.
+
+mod fifo;
+pub mod sequencer;
+pub mod titrator;
