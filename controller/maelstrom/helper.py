@@ -12,6 +12,9 @@ from maelstrom.lines import Json
 from maelstrom.site import Interfaces, Titration
 from maelstrom.state import State
 
+# `auto` chooses long generations whatever the packet rate, so they end after so many flush ages.
+_PATIENCE = 4
+
 
 def _titration(settings: Titration) -> Json:
     fields = asdict(settings)
@@ -63,6 +66,7 @@ def configuration(state: State) -> Json:
                 "yields": peer.yields,
                 "key": peer.key,
                 "by_helper": site.helper_encodes(peer),
+                "patience_us": round(_PATIENCE * peer.flush_age * 1e6) if peer.auto else None,
                 "hold_us": round(peer.hold * 1e6) if peer.in_order and peer.code else None,
             }
             for peer in site.peers

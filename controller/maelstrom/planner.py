@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from maelstrom import capacity, paths
-from maelstrom.codes import Code, parse_code
+from maelstrom.codes import MAX_R, Code, parse_code
 from maelstrom.errors import MaelstromError
 from maelstrom.lines import Json
 from maelstrom.site import Peer, Recovery
@@ -31,6 +31,7 @@ class Question:
     max_overhead: float | None = None
     max_latency: float | None = None
     residual: float = 1e-5
+    block_codes: bool = False
 
     @property
     def frame(self) -> float:
@@ -55,8 +56,11 @@ class Prediction:
 
 
 def _traffic(question: Question, code: Code) -> model.Traffic:
-    work = capacity.per_packet(code, question.sizes)
-    repair = work.segment_bytes * code.r / len(code.interleaves) - model.ENTRY_BYTES * code.r
+    # A row is as long as an XOR of as many members.
+    alike = Code(min(code.r, MAX_R), (1,))
+    repair = (
+        capacity.per_packet(alike, question.sizes).segment_bytes - model.ENTRY_BYTES
+    ) * alike.r
     return model.Traffic(question.frame, repair)
 
 
@@ -92,7 +96,7 @@ def predict(question: Question, code: Code, delayed: bool) -> Prediction:
         unrecovered=unrecovered,
         estimated_residual_loss=_estimate(question, code),
         paper={
-            "packet_overhead": len(code.interleaves) / code.r,
+            "packet_overhead": code.repairs / code.r,
             "recovery_at_least": model.papers_recovery(code, question.loss),
             "longest_wait": code.r * max(code.interleaves) / question.packets_a_second,
         },
@@ -105,6 +109,8 @@ def _short_list(question: Question) -> list[Code]:
     seconds = min(question.max_latency or _STALE, _STALE) - Recovery.reorder
     reach = max(2, seconds * question.packets_a_second)
     spread = {c for n in (0.5, 1, 4) for c in model.candidates(question.burst, n * reach)}
+    if question.block_codes and question.burst < model.BURSTY:
+        spread |= {*model.block_candidates(question.loss, reach)}
     codes = [code for code in spread if question.target.fits([code])]
     if not codes:
         raise MaelstromError(

@@ -127,7 +127,9 @@ def disconnect(lan: str, wan: str) -> None:
 def _lay_siding(port: str, links: dict[str, Any]) -> None:
     near, far = siding(port)
     # With one segment at most, the kernel cuts up packets that offloads have merged.
-    script = [f"link add name {near} gso_max_segs 1 type veth peer name {far}"] * (near not in links)
+    script = [f"link add name {near} gso_max_segs 1 type veth peer name {far}"] * (
+        near not in links
+    )
     for end in (near, far):
         script += [f"link set dev {end} mtu {links[port]['mtu'] + 8}"]
         script += [f"link set dev {end} addrgenmode none"] * (near not in links)

@@ -401,9 +401,11 @@ class TestSwitch:
         request = shim(CARRIER, 0, (1700).to_bytes(2) + b"a note")
         self.switch.send(request)
         assert self.switch.expect(lambda frame: frame[14] == CARRIER) == request.ljust(1700, b"\0")
-        diverted = shim(DIVERTED, WAN, from_router(original(1), dst=HOST_MAC))
-        self.switch.send(diverted)
-        assert self.switch.expect(lambda frame: frame[14] == DIVERTED) == diverted
+        diverted = bytes(from_router(original(1), dst=HOST_MAC))
+        self.switch.send(shim(DIVERTED, WAN, diverted))
+        assert self.switch.expect(lambda frame: frame[16:] == diverted)[14:16] == bytes(
+            [FRAME, LAN]
+        )
         assert helper.status()["dropped"]["bad_shim"] == 1
 
     def test_the_lease_is_held_and_ticks_begin_once_the_peer_is_heard(self, helper):

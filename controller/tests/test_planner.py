@@ -20,6 +20,13 @@ def test_a_given_code_is_simulated_and_set_beside_the_closed_forms():
     assert 0.006 < found["mean_lateness"] < found["p99_lateness"]
 
 
+def test_a_block_code_is_recommended_on_linux_and_its_closed_form_holds():
+    assert plan("--loss", "1%")["code"].startswith("rs:")
+    found = plan("--loss", "2%", "--code", "rlnc:60:3", "--pps", "100000")
+    assert found["overhead"] == pytest.approx(0.063, abs=0.002)
+    assert 0.7 < found["residual_loss"] / found["estimated_residual_loss"] < 1.4
+
+
 def test_interleaves_that_share_a_factor_are_warned_of_and_do_worse():
     shared, coprime = (
         plan("--loss", "5%", "--burst", "10", "--code", f"xor:8:{interleaves}")
@@ -43,7 +50,7 @@ def test_a_recommendation_keeps_to_the_limits():
     ("words", "cause"),
     [
         (["--loss", "1"], "has no unit"),
-        (["--loss", "1%", "--max-overhead", "1%"], "the cheapest costs 2.5%"),
+        (["--loss", "1%", "--max-overhead", "1%", "--no-block-codes"], "the cheapest costs 2.5%"),
         (["--loss", "1%", "--burst", "500", "--target", "bmv2"], "longer interleaves than bmv2"),
         (["--loss", "1%", "--code", "xor:8:200", "--target", "dpdk"], "up to 128"),
     ],

@@ -20,6 +20,7 @@ class Path:
     """One `auto` channel, with the counts that its edge and its peer would give."""
 
     def __init__(self, seed=1, frame=1514, pps=8000, target="linux", **peer):
+        peer.setdefault("block_codes", False)
         peers = (replace(SITE.peers[0], auto=True, code=START_CODE, **peer),)
         self.state = State(replace(SITE, peers=peers, target=TARGETS[target]))
         self.dice, self.tuner, self.now = random.Random(seed), Tuner(), 0
@@ -78,6 +79,25 @@ def test_it_settles_in_five_seconds_and_then_rests(seed):
         assert path.peer.yields == (loss == 0)
         if 0 < loss <= 0.01:
             assert model.residual(path.peer.code, loss) < loss / 100
+
+
+@pytest.mark.parametrize(("loss", "most"), [(0.001, 0.03), (0.01, 0.08)])
+def test_block_codes_cost_less_where_they_are_allowed(loss, most):
+    path = Path(block_codes=True)
+    path.run(5, loss)
+    changes, overhead = path.run(50, loss)
+    assert path.peer.code.family == "rs" and not changes
+    assert overhead < most and model.residual(path.peer.code, loss) < loss / 50
+
+
+def test_chance_in_thin_traffic_is_not_taken_for_a_policer():
+    for seed in range(40):
+        path = Path(seed, frame=714, pps=400)
+        path.run(5)
+        path.run(8, 0.02)
+        for _ in range(20):
+            path.run(0.5, 0.02)
+            assert not path.peer.yields, seed
 
 
 @pytest.mark.parametrize("frame", [66, 354, 1514])

@@ -1,6 +1,5 @@
 """`maelstrom lab` and `maelstrom demo`."""
 
-import json
 import os
 import shutil
 import signal
@@ -12,22 +11,13 @@ from typing import Any
 import click
 
 from maelstrom import paths
+from maelstrom.commands.common import print_json
 from maelstrom_lab import bench, display, edges, emulator, layout, lifecycle, options, overhead
 from maelstrom_lab import demo as demo_runs
 from maelstrom_lab import tuning as tuning_runs
+from maelstrom_lab.experiments import commands as experiments
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import PRESETS, LabSettings, LinkSettings
-
-
-def _enter() -> None:
-    """Called by each command and not by the group, so that --help needs no root."""
-    lifecycle.require_root()
-    # `su` without a dash keeps a PATH that lacks ip, ethtool and nft.
-    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"])
-
-
-def _print_json(result: object) -> None:
-    click.echo(json.dumps(result, indent=2))
 
 
 def _name_alternatives(targets: tuple[str, ...]) -> None:
@@ -35,7 +25,7 @@ def _name_alternatives(targets: tuple[str, ...]) -> None:
         click.echo(f"Note: {text}.", err=True)
 
 
-@click.group()
+@click.group(commands=[experiments.satellite_command, experiments.ordering_command])
 def lab() -> None:
     """Run two sites and a lossy long link on this machine."""
 
@@ -66,7 +56,7 @@ def up(
     **link: Any,
 ) -> None:
     """Start the lab, and return once its edges are protecting."""
-    _enter()
+    lifecycle.enter()
     if link["rate"] == link["delay"] == 0 and link["loss"] is None:
         # These two alone ask for a plain wire.
         link["loss"] = 0.0
@@ -81,7 +71,7 @@ def up(
     with lifecycle.running(settings, stay=True) as started:
         found = started.status()
     if as_json:
-        _print_json(found)
+        print_json(found)
     else:
         click.echo(
             f"The lab is up: target {display.targets(settings.targets)}, code {settings.code}"
@@ -101,7 +91,7 @@ def up(
 @click.argument("command", nargs=-1, required=True)
 def execute(node: str, command: tuple[str, ...]) -> None:
     """Run COMMAND on a node, as in: exec a1 -- ping 10.2.0.1"""
-    _enter()
+    lifecycle.enter()
     words = command[1:] if command[0] == "--" else command
     if not words:
         raise click.UsageError("Missing a command after `--`.")
@@ -119,7 +109,7 @@ def execute(node: str, command: tuple[str, ...]) -> None:
 @click.argument("part")
 def kill(part: str) -> None:
     """Kill a PART without warning: helper-a, controller-b, switch-a and so on."""
-    _enter()
+    lifecycle.enter()
     Lab().kill(part)
 
 
@@ -127,7 +117,7 @@ def kill(part: str) -> None:
 @click.argument("part")
 def start(part: str) -> None:
     """Start a PART again."""
-    _enter()
+    lifecycle.enter()
     Lab().start(part)
 
 
@@ -137,29 +127,29 @@ def start(part: str) -> None:
 @options.as_json
 def set_link(direction: str | None, as_json: bool, **link: Any) -> None:
     """Change the link under traffic. What is not named stays."""
-    _enter()
+    lifecycle.enter()
     Lab().set_link([direction] if direction else emulator.DIRECTIONS, **options.given(link))
-    (_print_json if as_json else display.link_settings)(emulator.status())
+    (print_json if as_json else display.link_settings)(emulator.status())
 
 
 @lab.command()
 @options.as_json
 def status(as_json: bool) -> None:
     """Show the link's counts, the edges and the parts."""
-    _enter()
-    (_print_json if as_json else display.status)(Lab().status())
+    lifecycle.enter()
+    (print_json if as_json else display.status)(Lab().status())
 
 
 @lab.command("overhead")
 @options.as_json
 def measure_overhead(as_json: bool) -> None:
     """Measure repair bytes at 1, 50 and 1,000 packets a second. Takes 70 s."""
-    _enter()
+    lifecycle.enter()
     rows = []
     for row in overhead.measure(Lab()):
         click.echo(f"Measured {row['ip_length']} bytes at {row['packets_a_second']}/s", err=True)
         rows.append(row)
-    (_print_json if as_json else display.overhead)(rows)
+    (print_json if as_json else display.overhead)(rows)
 
 
 @lab.command("bench")
@@ -169,7 +159,7 @@ def measure_overhead(as_json: bool) -> None:
 @options.as_json
 def benchmark(target: tuple[str, ...] | None, seconds: int, rounds: int, as_json: bool) -> None:
     """Compare the targets' protected throughput, each in a lab of its own."""
-    _enter()
+    lifecycle.enter()
     os.environ["MAELSTROM_RUN_DIR"] = str(paths.run_dir() / "bench")
     targets = target or [name for name in edges.EDGES if not edges.unavailable(name)]
     for name in targets:
@@ -178,7 +168,7 @@ def benchmark(target: tuple[str, ...] | None, seconds: int, rounds: int, as_json
     def progress(name: str, goodput: float) -> None:
         click.echo(f"Measured {name}: {goodput / 1e6:.0f} Mbit/s", err=True)
 
-    (_print_json if as_json else display.bench)(bench.run(targets, seconds, rounds, progress))
+    (print_json if as_json else display.bench)(bench.run(targets, seconds, rounds, progress))
 
 
 @lab.command()
@@ -189,23 +179,23 @@ def benchmark(target: tuple[str, ...] | None, seconds: int, rounds: int, as_json
 @options.as_json
 def tuning(target: str, only: tuple[str, ...], warm_up: int, seconds: int, as_json: bool) -> None:
     """Measure `auto` beside bare BBR, in labs of its own. All of it takes 12 minutes."""
-    _enter()
+    lifecycle.enter()
     os.environ["MAELSTROM_RUN_DIR"] = str(paths.run_dir() / "bench")
     runs = tuning_runs.Bench(
         target, warm_up, seconds, lambda text: click.echo(f"Measuring {text}", err=True)
     )
     result = {name: list(tuning_runs.PARTS[name](runs)) for name in only or tuning_runs.PARTS}
-    (_print_json if as_json else display.tuning)(result)
+    (print_json if as_json else display.tuning)(result)
 
 
 @lab.command()
 @options.as_json
 def down(as_json: bool) -> None:
     """End the lab and every program that runs in it."""
-    _enter()
+    lifecycle.enter()
     was_up = lifecycle.down()
     if as_json:
-        _print_json({"was_up": was_up})
+        print_json({"was_up": was_up})
     else:
         click.echo("The lab is down." if was_up else f"No lab was up in {paths.run_dir()}.")
 
@@ -219,7 +209,7 @@ def demo(target: tuple[str, ...] | None, code: str | None, as_json: bool) -> Non
 
     The code is auto, unless another is given.
     """
-    _enter()
+    lifecycle.enter()
     # A lab of its own, beside any that the user has up.
     os.environ["MAELSTROM_RUN_DIR"] = str(paths.run_dir() / "demo")
     settings = demo_runs.settings_for(options.targets_for(2, target), code)
@@ -232,6 +222,6 @@ def demo(target: tuple[str, ...] | None, code: str | None, as_json: bool) -> Non
     )
     with display.demo_progress() as progress:
         result = demo_runs.run(settings, progress)
-    (_print_json if as_json else display.demo_result)(result)
+    (print_json if as_json else display.demo_result)(result)
     if not target:
         _name_alternatives(settings.targets)

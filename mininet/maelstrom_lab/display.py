@@ -45,13 +45,13 @@ def warnings(texts: Iterable[str]) -> None:
         click.echo(f"Warning: {text}", err=True)
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     columns = (Column(heading, justify="right") for heading in headings[1:])
-    table = Table(headings[0], *columns, box=None, pad_edge=False)
+    shown = Table(headings[0], *columns, box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(f"{cell:,}" if type(cell) is int else str(cell) for cell in row))
+        shown.add_row(*(f"{cell:,}" if type(cell) is int else str(cell) for cell in row))
     # A narrow terminal would otherwise cut figures short.
-    Console(width=120).print("", table, "")
+    Console(width=160).print("", shown, "")
 
 
 def link_settings(directions: Mapping[str, Any]) -> None:
@@ -66,7 +66,7 @@ def status(found: Mapping[str, Any]) -> None:
     click.echo(f"Target {targets(found['targets'])}, code {found['code']}, in {found['run_dir']}")
     link_settings(found["link"])
     keys = ("offered", "delivered", "lost", "queue_drops", "policed", "ring_drops", "late")
-    _table(
+    table(
         ("link", *(key.replace("_", " ") for key in keys)),
         ([name, *(lane[key] for key in keys)] for name, lane in found["link"].items()),
     )
@@ -88,7 +88,7 @@ def status(found: Mapping[str, Any]) -> None:
 
 
 def overhead(rows: Iterable[Mapping[str, Any]]) -> None:
-    _table(
+    table(
         ("IP length", "packets/s", "flushes", "repairs", "overhead"),
         (
             [
@@ -138,7 +138,7 @@ def demo_result(result: Mapping[str, Any]) -> None:
         if case.protected:
             row += [f"{run['overhead']:.1%}", run["lost"], run["recovered"]]
         rows.append(row)
-    _table(("", "goodput", "resent", "median", "99th pct", "overhead", "lost", "recovered"), rows)
+    table(("", "goodput", "resent", "median", "99th pct", "overhead", "lost", "recovered"), rows)
     if result["times_bare_cubic"] and result["share_of_no_loss"]:
         click.echo(
             f"Protected CUBIC has {result['times_bare_cubic']:.1f} times the goodput of bare "
@@ -164,7 +164,7 @@ def bench(result: Mapping[str, Mapping[str, Any]]) -> None:
         ]
         for target, found in result.items()
     ]
-    _table(("target", "protected goodput", "overhead", "times bmv2"), rows)
+    table(("target", "protected goodput", "overhead", "times bmv2"), rows)
 
 
 def tuning(result: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
@@ -197,5 +197,5 @@ def tuning(result: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
     }
     for name, runs in result.items():
         row, headings = tables[name]
-        _table(headings.split(","), map(row, runs))
+        table(headings.split(","), map(row, runs))
         warnings(text for run in runs for text in run.get("warnings", ()))

@@ -28,7 +28,8 @@ _MAX_SOCKET_PATH = 107
 _PATIENCE = 60.0
 
 
-def require_root() -> None:
+def enter() -> None:
+    """Called by each command and not by their group, so that --help needs no root."""
     if os.geteuid():
         # sudo passes on neither PATH nor our variable.
         words = [str(Path(sys.argv[0]).absolute()), *sys.argv[1:]]
@@ -37,6 +38,8 @@ def require_root() -> None:
         raise MaelstromError(
             f"the lab needs root for its network namespaces. Run:\n  sudo {shlex.join(words)}"
         )
+    # `su` without a dash keeps a PATH that lacks ip, ethtool and nft.
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"])
 
 
 def check(settings: LabSettings) -> None:

@@ -120,7 +120,7 @@ class Datagrams:
         self._arrived: list[bytes] = []
         self._headers = 28 if version == 4 else 48
         self._random = random.Random()
-        self._sender = lab.socket(source, FAMILIES[version], socket.SOCK_DGRAM)
+        self.sender = lab.socket(source, FAMILIES[version], socket.SOCK_DGRAM)
         self._receiver = lab.socket(sink, FAMILIES[version], socket.SOCK_DGRAM)
         self._receiver.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 64 << 20)
         self._receiver.bind((host_address(sink, version), 0))
@@ -130,7 +130,7 @@ class Datagrams:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._sender.close()
+        self.sender.close()
         self._receiver.close()
 
     def send(self, count: int, a_second: float, ip_length: int) -> None:
@@ -139,7 +139,7 @@ class Datagrams:
             time.sleep(max(0, start + number / a_second - time.monotonic()))
             filler = self._random.randbytes(ip_length - self._headers - 4)
             self.sent.append(len(self.sent).to_bytes(4) + filler)
-            self._sender.sendto(self.sent[-1], sink)
+            self.sender.sendto(self.sent[-1], sink)
 
     def arrived(self) -> list[bytes]:
         """Every payload so far, in order of arrival."""

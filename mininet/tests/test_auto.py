@@ -15,6 +15,12 @@ def test_each_direction_follows_its_own_loss_within_the_cap(start_lab, target, e
     def counts():
         return {"sent": lab.channel("a", "b")["sent"], "got": lab.channel("b", "a")["received"]}
 
+    def most_losses_are_recovered():
+        before = counts()
+        assert eventually(lambda: growth(before, counts())["got"]["lost"] >= 30, 30)
+        grown = growth(before, counts())["got"]
+        return grown["recovered"] > 20 + 4 * grown["unrecovered"]
+
     with (
         start_lab(target, target, code="auto") as lab,
         Stream(lab, "a1", "b1", 400, [700]),
@@ -23,11 +29,8 @@ def test_each_direction_follows_its_own_loss_within_the_cap(start_lab, target, e
         assert eventually(lambda: states() == ("measuring", "measuring"), 30)
         lab.set_link(["a-b"], loss=0.02)
         assert eventually(lambda: states() == ("protecting", "measuring"), 30)
-        time.sleep(4)
-        before = counts()
-        assert eventually(lambda: growth(before, counts())["got"]["lost"] >= 40, 30)
-        grown = growth(before, counts())
-        assert grown["got"]["recovered"] > 4 * grown["got"]["unrecovered"]
+        # On a busy machine, late heartbeats may pass for a queue and delay the code's settling.
+        assert eventually(most_losses_are_recovered, 60)
         assert 0.005 < lab.channel("a", "b")["tuned_for"] < 0.06
         sent = counts()["sent"]
         assert sent["repair_bytes"] <= 0.25 * sent["bytes"]

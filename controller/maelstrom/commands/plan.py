@@ -124,6 +124,7 @@ def _print_predictions(found: list[planner.Prediction]) -> None:
 @click.option("--residual", default="0.001%", help="The loss that may remain.")
 @click.option("--target", default="linux", type=click.Choice(list(TARGETS), case_sensitive=False))
 @click.option("--code", "spelled", help="Judge this code, in place of choosing one.")
+@click.option("--block-codes/--no-block-codes", default=None, help="By default on linux alone.")
 @click.option("--delayed", is_flag=True, help="That code has delayed XORs.")
 @common.as_json
 def plan_code(
@@ -137,6 +138,7 @@ def plan_code(
     residual: str,
     target: str,
     spelled: str | None,
+    block_codes: bool | None,
     delayed: bool,
     as_json: bool,
 ) -> None:
@@ -150,6 +152,7 @@ def plan_code(
         _positive("--max-overhead", parse_fraction(max_overhead)) if max_overhead else None,
         _positive("--max-latency", parse_duration(max_latency)) if max_latency else None,
         parse_fraction(residual),
+        not TARGETS[target].has_switch if block_codes is None else block_codes,
     )
     if question.loss > 0.5:
         raise MaelstromError("no code here is of use above 50% loss")

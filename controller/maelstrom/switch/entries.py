@@ -81,7 +81,9 @@ def _diversions(site: Site, switch: Switch) -> Iterator[Entry]:
     port = {"port": switch.helper}
     # Below the mirror for neighbour discovery, and above the one for originals.
     for ether_type in ETHER_TYPES.values() if site.titration else ():
-        yield Entry("steering", {"side": contract.SIDE_LAN, "ether_type": ether_type}, "divert", port, 5)
+        yield Entry(
+            "steering", {"side": contract.SIDE_LAN, "ether_type": ether_type}, "divert", port, 5
+        )
     for peer in site.ordered_peers:
         yield Entry("steering", _from_peer(peer), "divert", port, 20)
 

@@ -1,7 +1,8 @@
 """Keeps a channel's measured repair bytes within a share of its measured data."""
 
+from maelstrom.codes import Code
 from maelstrom.lines import Json
-from maelstrom.tuning.model import ENTRY_BYTES, Traffic
+from maelstrom.tuning.model import Traffic
 
 # Figures are averaged over about this long.
 _SMOOTHING = 2.0
@@ -20,10 +21,8 @@ class Account:
         self.traffic = Traffic()
         self._repairs = self._repair_bytes = 0.0
 
-    def settle(
-        self, sent: Json, seconds: float, share: float, made: tuple[int, int] | None
-    ) -> None:
-        """`sent` is the growth of the counts. `made` is r and the layers, unless it was muted."""
+    def settle(self, sent: Json, seconds: float, share: float, made: Code | None) -> None:
+        """`sent` is the growth of the counts. `made` is the code, unless it was muted."""
         kept = _SMOOTHING / (_SMOOTHING + seconds)
         self.bytes_a_second = kept * (self.bytes_a_second + sent["bytes"] / _SMOOTHING)
         self.packets_a_second = kept * (self.packets_a_second + sent["packets"] / _SMOOTHING)
@@ -35,11 +34,10 @@ class Account:
 
         frame = self.bytes_a_second / self.packets_a_second
         if made:
-            r, layers = made
-            entries = layers * sent["packets"]
-            self._repairs = kept * self._repairs + entries / r + sent["flushes"] / 2
+            scheduled = made.repairs * sent["packets"] / made.r
+            self._repairs = kept * self._repairs + scheduled + made.m * sent["flushes"] / 2
             self._repair_bytes *= kept
-            self._repair_bytes += sent["repair_bytes"] - ENTRY_BYTES * entries
+            self._repair_bytes += sent["repair_bytes"] - self.traffic.recipe(made) * sent["packets"]
         # An XOR is no shorter than the mean packet, and has at least one segment's headers.
         least = frame + (114 if frame > 1400 else 48)
         measured = self._repair_bytes / self._repairs if self._repairs >= 10 else 0

@@ -28,6 +28,10 @@ _HEAVY = 0.04
 _REACTION = 2.0
 # If protection makes the loss worse this soon, it was congestion.
 _TRIAL = 10.0
+# The loss that starts a trial lies this far in front of it.
+_TRIAL_LEAD = 0.75
+# A jump is looked for eight times a second, so chance must be very unlikely to explain it.
+_JUMP = 10.0
 
 
 @dataclass(frozen=True)
@@ -58,9 +62,9 @@ def _likelihood(events: float, members: int) -> float:
 
 
 class Estimator:
-    def __init__(self, loss: float | None = None) -> None:
+    def __init__(self) -> None:
         # The link's own. None until there is evidence.
-        self.loss = loss
+        self.loss: float | None = None
         self._congestion: deque[Interval] = deque(maxlen=120)
         self._evidence: list[Interval] = []
         self._recent: deque[Interval] = deque(maxlen=120)
@@ -154,17 +158,27 @@ class Estimator:
             stretch = [*self._evidence[len(before) :], judged]
             if not before or stretch[0].end < judged.end - 1.5:
                 break
-            known = (_lost(before) + 2 * self.burst) / _members(before)
+            on_trial = judged.end < self._trial_began + _TRIAL
+            # What came before a trial may be far too clean to compare with.
+            since = [each for each in before if each.end > self._trial_began - _TRIAL_LEAD]
+            basis = since if on_trial and since else before
+            known = (_lost(basis) + 2 * self.burst) / _members(basis)
             events = _lost(stretch) / max(
                 self.burst, 1 if before[-1].lost else judged.longest_burst
             )
             share = _lost(stretch) / _members(stretch)
-            # A trial begins on an estimate that may be far too low.
-            on_trial = judged.end < self._trial_began + _TRIAL
-            if events >= 8 and share > max(0.003, min(known + 0.03, 1 if on_trial else 5 * known)):
+            jump = min(0.03, 1 if on_trial else 4 * known)
+            if events >= 8 and share > max(0.003, known + jump) and self._differ(basis, stretch):
                 self._evidence = before
                 return True
         return False
+
+    def _differ(self, one: Sequence[Interval], other: Sequence[Interval]) -> bool:
+        first, second, both = (
+            _likelihood(_lost(part) / self.burst, _members(part))
+            for part in (one, other, [*one, *other])
+        )
+        return first + second - both > _JUMP
 
     def _meet_ceiling(self, judged: Interval, rate: float) -> None:
         self._ceiling = (rate, judged.end + MEMORY)

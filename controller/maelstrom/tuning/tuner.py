@@ -32,19 +32,25 @@ _LONGEST_INTERVAL = 3.0
 _WRAP = 2**32
 
 
+def _setbacks(code: Code, loss: float, burst: float, traffic: model.Traffic) -> float:
+    """How often a sender slows down, per packet. A generation that fails is one such event."""
+    left = model.residual(code, loss, burst, traffic.segments)
+    return left / (code.m + 1) if code.is_block else left
+
+
 def choose(
     loss: float, burst: float, traffic: model.Traffic, cap: float, fits: Callable[[Code], bool]
 ) -> Code:
     """The cheapest code that meets the target, or else the best that the cap allows."""
     reach = min(_REACH, max(_LEAST_REACH, _LOSSES_IN_REACH / loss))
-    codes = [code for code in model.candidates(burst, reach) if fits(code)]
+    blocks = model.block_candidates(loss, reach) if burst < model.BURSTY else ()
+    codes = [code for code in (*model.candidates(burst, reach), *blocks) if fits(code)]
     if not codes:
         return choose(loss, burst / 2, traffic, cap, fits) if burst > 1 else MEASURING_CODE
     affordable = [code for code in codes if traffic.overhead(code) <= MARGIN * cap]
 
     def rank(code: Code) -> tuple[float, float]:
-        left = model.residual(code, loss, burst, traffic.segments)
-        return max(TARGET, left), traffic.overhead(code)
+        return max(TARGET, _setbacks(code, loss, burst, traffic)), traffic.overhead(code)
 
     return min(affordable, key=rank) if affordable else min(codes, key=traffic.overhead)
 
@@ -86,7 +92,7 @@ class _Channel:
         share = min(peer.max_overhead, MEASURING_SHARE) if measuring else peer.max_overhead
         last, self._sent = self._sent, (now, sent)
         if last:
-            made = None if old.muted else (old.code.r, len(old.code.interleaves))
+            made = None if old.muted else old.code
             self.account.settle(growth(last[1], sent), now - last[0], share, made)
         else:
             # What was saved stands until there is evidence against it.
@@ -109,7 +115,7 @@ class _Channel:
         self._within_cap_at = min(self._within_cap_at, now)
         too_dear = now >= self._within_cap_at + _OVER_CAP and old.loss != 0
 
-        if self._has_changed(old, loss, burst):
+        if self._has_changed(old, loss, burst) or (old.code.is_block and not peer.block_codes):
             self._settled_at = now + SETTLING
         elif not (now < self._settled_at or now >= self._changed_at + REST or too_dear):
             return old
@@ -123,7 +129,7 @@ class _Channel:
                 0.5, loss * max(_HEADROOM, 1 + 2 / math.sqrt(max(4, self.estimator.events)))
             )
             code = choose(likely, burst, traffic, peer.max_overhead, fits)
-            if self._will_do(old, code, likely, burst, peer.max_overhead):
+            if fits(old.code) and self._will_do(old, code, likely, burst, peer.max_overhead):
                 code = old.code
         if not fits(code):
             code = old.code
@@ -137,7 +143,7 @@ class _Channel:
     def _will_do(self, old: Tuning, best: Code, loss: float, burst: float, cap: float) -> bool:
         """Whether the code in use is so near the best that a change would only cost its bins."""
         traffic = self.account.traffic
-        left, least = (model.residual(c, loss, burst, traffic.segments) for c in (old.code, best))
+        left, least = (_setbacks(c, loss, burst, traffic) for c in (old.code, best))
         cheap = traffic.overhead(old.code) <= min(cap, 1.2 * traffic.overhead(best))
         return cheap and left <= 1.5 * max(TARGET, least)
 
@@ -165,8 +171,10 @@ class Tuner:
         tunings = {}
         for peer in (peer for peer in state.site.peers if peer.auto and not state.site.titration):
 
-            def fits(code: Code, name: str = peer.name) -> bool:
-                return state.site.target.fits((codes | {name: code}).values())
+            def fits(code: Code, peer: Peer = peer) -> bool:
+                if code.is_block:
+                    return peer.block_codes
+                return state.site.target.fits((codes | {peer.name: code}).values())
 
             old = state.tunings.get(peer.name, Tuning(START_CODE))
             sent = status["peers"][peer.name]["sent"]

@@ -27,7 +27,9 @@ mod vector;
 
 pub use block::{Block, Matrix};
 pub use code::{Code, CodeError, Interleaving};
-pub use decoder::{Decoder, DecoderConfig, Drops, Histogram, Named, Offer, PeerId, Rebuilt, Received};
+pub use decoder::{
+    Decoder, DecoderConfig, Drops, Histogram, Named, Offer, PeerId, Rebuilt, Received,
+};
 pub use encoder::{Encoder, EncoderConfig, SIZE_CLASSES, Sent};
 pub use envelope::{DEFAULT_PORT, Datagram, Envelope, EnvelopeError, Family, MIN_MTU};
 pub use heartbeat::Heartbeat;

@@ -140,7 +140,9 @@ impl Header {
         };
         let is_sound = |generation: Generation| {
             let Generation { matrix, m, .. } = generation;
-            generation.number < m && usize::from(m) <= MAX_M && matrix.allows(header.r.into(), m.into())
+            generation.number < m
+                && usize::from(m) <= MAX_M
+                && matrix.allows(header.r.into(), m.into())
         };
         let valid = usize::from(header.layers) <= MAX_LAYERS
             && header.layer < header.layers
@@ -154,12 +156,16 @@ impl Header {
 
     /// Whether it heads a part of a generation's recipe.
     pub fn is_recipe(&self) -> bool {
-        self.generation.is_some_and(|generation| generation.is_recipe)
+        self.generation
+            .is_some_and(|generation| generation.is_recipe)
     }
 
     /// Whether it is the segment in which a repair's or a generation's recipe begins.
     pub fn leads(&self) -> bool {
-        self.offset == 0 && self.generation.is_none_or(|generation| generation.is_recipe)
+        self.offset == 0
+            && self
+                .generation
+                .is_none_or(|generation| generation.is_recipe)
     }
 
     /// The whole recipe entries behind the XOR.

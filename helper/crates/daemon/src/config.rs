@@ -106,6 +106,8 @@ pub struct Peer {
     /// The switch leaves the encoding to the helper.
     #[serde(default)]
     pub by_helper: bool,
+    #[serde(default)]
+    pub patience_us: Option<u64>,
     /// How long its packets may be held, to be released in order.
     #[serde(default)]
     pub hold_us: Option<u64>,

@@ -1,9 +1,10 @@
-//! The model of one direction of a link. It takes frames and the time, and does no I/O.
+//! The model of one direction of a link, and the logic of its tester. Neither does I/O.
 
 mod frame;
 mod lane;
 mod loss;
 mod settings;
+pub mod tester;
 
 pub use lane::{Counts, Lane};
 pub use loss::Dice;

@@ -1,12 +1,15 @@
-//! Joins two interfaces by an emulated link.
+//! Joins two interfaces by an emulated link, or tests a link.
 
 mod control;
+mod probing;
 mod pump;
 
 use std::error::Error;
+use std::net::SocketAddr;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::exit;
+use std::time::Duration;
 use std::{io, thread};
 
 use clap::Parser;
@@ -30,6 +33,20 @@ enum Command {
         /// For both directions; a plain wire by default.
         #[arg(long, default_value = "{}")]
         settings: String,
+    },
+    /// Answer a tester's probes. `maelstrom link respond` runs this.
+    Respond {
+        address: SocketAddr,
+        #[arg(long)]
+        seconds: f64,
+    },
+    /// Test a claim, given as JSON. `maelstrom link test` runs this.
+    Test {
+        address: SocketAddr,
+        claim: String,
+        /// A probe's bytes behind its UDP header.
+        #[arg(long)]
+        payload: usize,
     },
 }
 
@@ -67,6 +84,18 @@ fn main() {
     match Command::parse() {
         Command::Check { settings } => {
             or_exit(parse(&settings));
+        }
+        Command::Respond { address, seconds } => {
+            let lifetime = or_exit(Duration::try_from_secs_f64(seconds));
+            or_exit(probing::respond(address, lifetime));
+        }
+        Command::Test {
+            address,
+            claim,
+            payload,
+        } => {
+            let claim = or_exit(serde_json::from_str(&claim));
+            println!("{}", or_exit(probing::test(address, claim, payload)));
         }
         Command::Run {
             first,

@@ -28,6 +28,8 @@ mod ring;
 mod sender;
 #[allow(unsafe_code)]
 mod socket;
+#[allow(unsafe_code)]
+pub mod stamped;
 
 pub use poll::Poller;
 pub use receiver::{Frame, Receiver, ReceiverOptions};

@@ -139,7 +139,9 @@ impl Sequencer {
                     Member::Here(number)
                 }
                 // Of several missing twins, only the first is waited for.
-                None if named.expected && *self.awaited.entry(identifier).or_insert(place) == place => {
+                None if named.expected
+                    && *self.awaited.entry(identifier).or_insert(place) == place =>
+                {
                     Member::Awaited(identifier)
                 }
                 None => Member::Absent,
@@ -208,7 +210,9 @@ impl Sequencer {
         let mut whole = true;
         while self.lines[at].next < sequence {
             match self.lines[at].members[0] {
-                Member::Here(number) => self.counts.in_order += u64::from(self.send(number, now, emit)),
+                Member::Here(number) => {
+                    self.counts.in_order += u64::from(self.send(number, now, emit))
+                }
                 Member::Absent => {}
                 _ if forced => whole = false,
                 _ => return false,
@@ -221,7 +225,8 @@ impl Sequencer {
     fn pass_front(&mut self, at: usize) {
         let line = &mut self.lines[at];
         if let Some(Member::Awaited(identifier)) = line.members.pop_front() {
-            self.skipped.push_back((identifier, (line.context, line.next)));
+            self.skipped
+                .push_back((identifier, (line.context, line.next)));
         }
         line.next += 1;
         if self.skipped.len() > MAX_SKIPPED
@@ -291,13 +296,15 @@ impl Sequencer {
         }
         let line = &mut self.lines[at];
         let len = usize::try_from(sequence - line.next + 1).unwrap_or(0);
-        line.members.resize(len.max(line.members.len()), Member::Unnamed);
+        line.members
+            .resize(len.max(line.members.len()), Member::Unnamed);
     }
 
     /// `None` if its line has passed it.
     fn member(&mut self, (context, sequence): Place) -> Option<&mut Member> {
         let line = self.lines.iter_mut().find(|line| line.context == context)?;
-        line.members.get_mut(usize::try_from(sequence - line.next).ok()?)
+        line.members
+            .get_mut(usize::try_from(sequence - line.next).ok()?)
     }
 
     fn slot(&mut self, number: Number) -> &mut Slot {

@@ -137,7 +137,13 @@ impl Titrator {
     }
 
     /// Queues the segment that `write` appends, unless it is of no use.
-    pub fn repair(&mut self, need: Need, channel: u16, now: Duration, write: impl FnOnce(&mut Vec<u8>)) {
+    pub fn repair(
+        &mut self,
+        need: Need,
+        channel: u16,
+        now: Duration,
+        write: impl FnOnce(&mut Vec<u8>),
+    ) {
         match need {
             Need::Surplus => return self.outcomes.repair_surplus += 1,
             Need::Futile => return self.outcomes.repair_futile += 1,
@@ -230,7 +236,9 @@ impl Titrator {
     }
 
     fn occupy(&mut self, len: usize) {
-        let bytes = len.saturating_add_signed(self.settings.overhead.into()).max(1);
+        let bytes = len
+            .saturating_add_signed(self.settings.overhead.into())
+            .max(1);
         let rate = u128::from(self.settings.rate_bps);
         self.free_at += (bytes as u128 * PICOSECONDS_PER_BYTE_AT_1_BPS).div_ceil(rate);
     }

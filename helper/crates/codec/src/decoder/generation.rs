@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use super::Decoder;
 use super::assess::{Member, Verdict};
 use super::pending::{Arrival, Short};
 use super::rebuild::is_member;
 use super::ring::Position;
-use super::Decoder;
 use crate::block::MAX_M;
 use crate::repair::Generation;
 use crate::vector::{self, LINE, Lines};

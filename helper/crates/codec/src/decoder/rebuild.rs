@@ -103,7 +103,8 @@ impl Decoder {
             self.window.newest(member.content).ok_or(Short::Waiting)?;
             longest = longest.max(member.content.identifier.length.into());
         }
-        let xor = (self.pending).gather(&self.pending.arrival(repair), longest, &mut self.buffer)?;
+        let xor =
+            (self.pending).gather(&self.pending.arrival(repair), longest, &mut self.buffer)?;
         let contents = self.members.iter().map(|member| member.content);
         for copy in contents.filter_map(|content| self.window.newest(content)) {
             xor_ends(xor, self.window.bytes(copy));
@@ -145,7 +146,8 @@ pub(super) fn is_member(solved: &[u8], wanted: Identifier, scratch: &mut Lines) 
     is_zero(padding)
         && Packet::parse(bytes).is_ok_and(|packet| {
             let lines = scratch.room(packet.bytes().len().next_multiple_of(LINE));
-            packet.mutable_bits() == [0; MUTABLE_SPAN] && Identifier::keeping(&packet, lines) == wanted
+            packet.mutable_bits() == [0; MUTABLE_SPAN]
+                && Identifier::keeping(&packet, lines) == wanted
         })
 }
 

@@ -47,7 +47,11 @@ impl Bin {
             if fresh > 0 {
                 sum[..fresh].fill(0);
             }
-            vector::add_multiple(sum, lines, code.matrix.coefficient(code.n, seed, row, index));
+            vector::add_multiple(
+                sum,
+                lines,
+                code.matrix.coefficient(code.n, seed, row, index),
+            );
         }
     }
 
@@ -57,7 +61,10 @@ impl Bin {
 
     /// Makes room for a member, and returns how many of its first bytes no other has reached.
     fn widen(&mut self, rows: usize, len: usize) -> usize {
-        let (used, wanted) = (self.longest.next_multiple_of(LINE), len.next_multiple_of(LINE));
+        let (used, wanted) = (
+            self.longest.next_multiple_of(LINE),
+            len.next_multiple_of(LINE),
+        );
         self.longest = self.longest.max(len);
         if self.stride < wanted {
             let mut wider = Lines::zeroed(rows * wanted);

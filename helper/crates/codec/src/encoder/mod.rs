@@ -39,6 +39,8 @@ pub struct EncoderConfig {
     /// Bytes of link-layer header per frame, for the budget and the counters.
     pub link_overhead: usize,
     pub flush_age: Duration,
+    /// Shortens the time for which a generation may stay open under steady traffic.
+    pub patience: Option<Duration>,
     /// Bits a second; 0 turns flushing by age off.
     pub budget_bps: u64,
 }
@@ -68,6 +70,7 @@ impl Default for EncoderConfig {
             sealed: false,
             link_overhead: 14,
             flush_age: Duration::from_millis(10),
+            patience: None,
             budget_bps: 1_000_000,
         }
     }
@@ -158,7 +161,13 @@ impl Encoder {
         self.add(packet, true, now, emit);
     }
 
-    fn add(&mut self, packet: &Packet, dropped: bool, now: Duration, mut emit: impl FnMut(Segment)) {
+    fn add(
+        &mut self,
+        packet: &Packet,
+        dropped: bool,
+        now: Duration,
+        mut emit: impl FnMut(Segment),
+    ) {
         let len = packet.bytes().len();
         let width = len.next_multiple_of(LINE);
         let delayed = self.config.is_delayed();
@@ -232,6 +241,7 @@ impl Encoder {
             // A generation is dear to end early, so it waits for a pause.
             Code::Block(code) => {
                 let patience = wait.checked_mul(code.n.div_ceil(MEMBERS_PER_AGE).into())?;
+                let patience = patience.min(self.config.patience.unwrap_or(patience));
                 let paused = bins[bin].last_at.checked_add(wait)?;
                 paused.min(bins[bin].opened_at.checked_add(patience)?)
             }

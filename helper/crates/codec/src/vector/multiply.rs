@@ -49,7 +49,8 @@ pub(super) fn by_nibbles(to: &mut [u8], from: &[u8], factor: u8) {
         // SAFETY: as above.
         _mm256_broadcastsi128_si256(unsafe { _mm_loadu_si128(table.as_ptr().cast()) })
     });
-    let look_up = |table, at| _mm256_shuffle_epi8(table, _mm256_and_si256(at, _mm256_set1_epi8(15)));
+    let look_up =
+        |table, at| _mm256_shuffle_epi8(table, _mm256_and_si256(at, _mm256_set1_epi8(15)));
     for (to, from) in to.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
         let from = load(from);
         let upper = look_up(high, _mm256_srli_epi16::<4>(from));

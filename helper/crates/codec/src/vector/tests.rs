@@ -3,7 +3,9 @@ use super::*;
 #[test]
 fn every_way_to_multiply_agrees_with_the_definition() {
     let by_definition = |a: u8, b: u8| {
-        let wide = (0..8).fold(0u16, |sum, bit| sum ^ ((u16::from(a) << bit) * u16::from(b >> bit & 1)));
+        let wide = (0..8).fold(0u16, |sum, bit| {
+            sum ^ ((u16::from(a) << bit) * u16::from(b >> bit & 1))
+        });
         let reduce = |wide: u16, bit: u16| wide ^ ((0x11d_u16 << (bit - 8)) * (wide >> bit & 1));
         (8..16).rev().fold(wide, reduce) as u8
     };

@@ -19,7 +19,10 @@ fn traffic(rng: &mut Rng) -> (Vec<Vec<u8>>, Vec<Event>) {
     } else {
         rng.u32(2..=64)
     };
-    let (matrix, n) = ([Matrix::Cauchy, Matrix::Random][rng.usize(..2)], r * rng.u32(1..4));
+    let (matrix, n) = (
+        [Matrix::Cauchy, Matrix::Random][rng.usize(..2)],
+        r * rng.u32(1..4),
+    );
     let block = Block::new(matrix, n, rng.u32(1..=r.min(12)), rng.u32(1..4));
     let config = EncoderConfig {
         code: match rng.u8(..3) {

@@ -159,6 +159,7 @@ fn settings(edge: &Identity, peer: &Peer, epoch: u16) -> EncoderConfig {
         wan_mtu: edge.wan_mtu,
         link_overhead: if edge.vlan.is_some() { 18 } else { 14 },
         flush_age: Duration::from_micros(peer.flush_age_us),
+        patience: peer.patience_us.map(Duration::from_micros),
         budget_bps: peer.budget_bps,
     }
 }

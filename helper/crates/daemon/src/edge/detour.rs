@@ -39,7 +39,9 @@ pub struct Detour {
 
 impl Detour {
     pub fn repair(&mut self, header: &Header, now: Duration, fates: impl FnOnce() -> Received) {
-        let is_first = header.generation.is_none_or(|part| !part.is_recipe && part.number == 0);
+        let is_first = header
+            .generation
+            .is_none_or(|part| !part.is_recipe && part.number == 0);
         if (header.layer, header.offset) != (0, 0) || !is_first {
             return;
         }

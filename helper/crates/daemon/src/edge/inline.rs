@@ -125,7 +125,11 @@ impl Edge {
         for mut retired in self.retired_sequencers.drain(..) {
             retired.drain(now, &mut to_lan);
         }
-        for peer in self.peers.iter_mut().filter(|peer| peer.sequencer.is_some()) {
+        for peer in self
+            .peers
+            .iter_mut()
+            .filter(|peer| peer.sequencer.is_some())
+        {
             let useful = peer.config.hold_us.is_some() && peer.may_be_repaired(config, now);
             let was_holding = std::mem::replace(&mut peer.holds, useful);
             self.decoder.tell_order(peer.id, useful);

@@ -74,7 +74,9 @@ impl Edge {
                 // A titrator sends repairs just when originals are absent.
                 match peer.pulse.says(time, |last| last.titrates) {
                     true => peer.detour.suspected = false,
-                    false => (peer.detour).repair(segment.header(), time, || self.decoder.received(id)),
+                    false => {
+                        (peer.detour).repair(segment.header(), time, || self.decoder.received(id))
+                    }
                 }
                 self.peer_frame_came(time);
                 self.decoder.repair(id, &segment, datagram.hops, time);

@@ -145,7 +145,9 @@ impl Peer {
     }
 
     pub fn needs_ticks(&self, now: Duration) -> bool {
-        !self.encodes && self.is_sending(now) && (self.config.budget_bps > 0 || self.ticker.is_sweeping())
+        !self.encodes
+            && self.is_sending(now)
+            && (self.config.budget_bps > 0 || self.ticker.is_sweeping())
     }
 
     pub fn status(

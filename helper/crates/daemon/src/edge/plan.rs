@@ -222,7 +222,11 @@ fn check(config: &Config) -> Result<()> {
         within("an excluded DSCP", dscp, 0..=63)?;
     }
     if let Some(titration) = &config.titration {
-        within("titration.rate_bps", titration.rate_bps, 1000..=10u64.pow(13))?;
+        within(
+            "titration.rate_bps",
+            titration.rate_bps,
+            1000..=10u64.pow(13),
+        )?;
         within("titration.max_age_us", titration.max_age_us, 0..=HOUR_US)?;
     }
     for peer in peers {

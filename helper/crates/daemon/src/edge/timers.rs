@@ -102,7 +102,10 @@ impl Edge {
         decoder.poll(
             *wan_clock,
             |Rebuilt {
-                 peer: id, identifier, packet, ..
+                 peer: id,
+                 identifier,
+                 packet,
+                 ..
              }| {
                 // A repair may only yield what its sender's channel covers.
                 let route = plan.route(packet.destination(), packet.source());

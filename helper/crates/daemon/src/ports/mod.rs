@@ -91,7 +91,8 @@ impl Ports {
     pub fn open(layout: &Layout) -> io::Result<Self> {
         Ok(match &layout.attach {
             Attach::Tap { lan, wan, sidings } => {
- Self::Tap(Tap::open(lan, wan, sidings.as_ref(), layout.wan_mtu)?.into())}
+                Self::Tap(Tap::open(lan, wan, sidings.as_ref(), layout.wan_mtu)?.into())
+            }
             Attach::Switch {
                 interface,
                 tick_bytes,
@@ -119,8 +120,7 @@ impl Ports {
     }
 
     pub fn is_attached(&self) -> bool {
-        self.inlets()
-            .all(|inlet| inlet.receiver.is_attached())
+        self.inlets().all(|inlet| inlet.receiver.is_attached())
     }
 
     pub fn has_sidings(&self) -> bool {

@@ -62,3 +62,10 @@ impl Siding {
         }
     }
 }
+
+impl Drop for Siding {
+    /// A rule that comes back soon must not find the lease still holding.
+    fn drop(&mut self) {
+        self.keep_lease(false, self.due);
+    }
+}

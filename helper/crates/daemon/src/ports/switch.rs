@@ -53,7 +53,8 @@ impl Switch {
                     edge.receive(side, inner, time, &mut Shimmed(sender))
                 }
                 Some(FromSwitch::Diverted(side, inner)) => {
- edge.diverted(side, inner, time, &mut Shimmed(sender))}
+                    edge.diverted(side, inner, time, &mut Shimmed(sender))
+                }
                 Some(FromSwitch::Carrier { length }) => {
                     sender.push_with(|out| shim::write_carrier(frame.data, length, out));
                 }

@@ -28,7 +28,12 @@ struct Senders {
 }
 
 impl Tap {
-    pub fn open(lan: &str, wan: &str, sidings: Option<&[String; 2]>, wan_mtu: usize) -> io::Result<Self> {
+    pub fn open(
+        lan: &str,
+        wan: &str,
+        sidings: Option<&[String; 2]>,
+        wan_mtu: usize,
+    ) -> io::Result<Self> {
         let options = ReceiverOptions {
             max_frame: wan_mtu + FRAMING,
             ring_bytes: RING_BYTES / 2,

@@ -42,7 +42,8 @@ fn cross(path: &Path, count: u32) -> (Vec<u32>, Counts, usize) {
     let (mut wire, mut lost) = (Vec::new(), 0);
     for number in 0..count {
         let (now, bytes) = (START + us(100) * number, packet(number % path.distinct));
-        let mut carry = |is_repair: bool, bytes| match number < count - 400 && rng.f64() < path.loss {
+        let mut carry = |is_repair: bool, bytes| match number < count - 400 && rng.f64() < path.loss
+        {
             true => lost += usize::from(!is_repair),
             false => wire.push((now + us(rng.u64(..=path.jitter_us)), is_repair, bytes)),
         };
@@ -59,7 +60,8 @@ fn cross(path: &Path, count: u32) -> (Vec<u32>, Counts, usize) {
     }
     wire.sort_by_key(|event| event.0);
 
-    let (mut decoder, mut sequencer) = (Decoder::new(DecoderConfig::default()), Sequencer::default());
+    let (mut decoder, mut sequencer) =
+        (Decoder::new(DecoderConfig::default()), Sequencer::default());
     let peer = decoder.add_peer(Duration::ZERO);
     decoder.tell_order(peer, true);
     sequencer.configure(HOLD, path.max_frames);
@@ -71,9 +73,16 @@ fn cross(path: &Path, count: u32) -> (Vec<u32>, Counts, usize) {
         } else {
             let packet = Packet::parse(&bytes).unwrap();
             decoder.original(peer, &packet, now);
-            sequencer.hold(Identifier::of(&packet), now, |to| to.extend(&bytes), &mut emit);
+            sequencer.hold(
+                Identifier::of(&packet),
+                now,
+                |to| to.extend(&bytes),
+                &mut emit,
+            );
         }
-        decoder.take_named().for_each(|named| sequencer.name(&named));
+        decoder
+            .take_named()
+            .for_each(|named| sequencer.name(&named));
         decoder.poll(now, |rebuilt| {
             let write = |to: &mut Vec<u8>| to.extend(rebuilt.packet.bytes());
             sequencer.hold(rebuilt.identifier, now, write, &mut emit);

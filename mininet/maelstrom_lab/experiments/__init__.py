@@ -1,0 +1,1 @@
+"""Measurements that are made of many trials, each in a lab of its own."""

@@ -1,0 +1,54 @@
+"""The link tester and the experiments, on real labs. What they measure is for benchmarks."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from maelstrom_lab.experiments import ordering, satellite, trials
+
+pytestmark = pytest.mark.root
+MAELSTROM = (sys.executable, "-m", "maelstrom")
+
+
+def test_the_link_tester_passes_the_emulator_and_fails_a_token_bucket(start_lab):
+    def tested(*more):
+        words = ("link", "test", "10.2.0.1", "--rate", "8M", "--stage", "0.5s", *more)
+        return subprocess.run(lab.command("a1", [*MAELSTROM, *words]), capture_output=True)
+
+    claim = ("--delay", "20ms", "--queue", "120kB", "--json")
+    with start_lab("linux", "linux", code="off") as lab:
+        lab.set_link(rate=8_000_000, delay=0.02, queue=120_000)
+        assert b"run `maelstrom link respond` there" in tested().stderr
+        respond = [*MAELSTROM, "link", "respond", "10.2.0.1", "--time", "2min"]
+        with subprocess.Popen(lab.command("b1", respond), stdout=subprocess.PIPE) as responder:
+            try:
+                assert b"10.2.0.1:6236" in responder.stdout.readline()
+                # A machine that stalls the emulator makes it a worse link, for that while.
+                runs = (tested(*claim) for _ in range(4))
+                report = json.loads(next(run for run in runs if run.returncode == 0).stdout)
+                lab.set_link(bucket=400_000)
+                failed = tested(*claim[:-1])
+            finally:
+                responder.terminate()
+    assert [stage["passed"] for stage in report["stages"]] == [True] * 4
+    assert report["buffer_bytes"] == pytest.approx(120_000, rel=0.2)
+    assert failed.returncode == 1 and b"or a token bucket" in failed.stdout
+
+
+def test_trials_run_side_by_side_and_resume_from_their_journal(run_dir):
+    planned = satellite.trials("meo", "linux", ["titrated 60"], [5], 2, 1)
+    planned += [
+        each
+        for each in ordering.trials(["QUIC"], "linux", "rs:30:4", 3, 1)
+        if each.arguments["case"] == "in order"
+    ]
+    journal, steps = run_dir / "journal", []
+    journal.write_text('{"trial": "cut sh')
+    long, quic = trials.run(planned, 2, journal, lambda *step: steps.append(step))
+    assert long["total_bps"] > long["long_bps"] > 0 and long["titrator"]["repair_surplus"]
+    assert long["round_trip"] >= 0.125
+    assert quic["goodput_bps"] > 0 and quic["mean_hold"] > 0
+    assert trials.run(planned, 2, journal, lambda *step: steps.append(step)) == [long, quic]
+    assert steps == [(0, 2), (1, 2), (2, 2), (2, 2)]

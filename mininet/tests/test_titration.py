@@ -1,0 +1,131 @@
+"""The titrator, block codes and in-order release, on every target."""
+
+import socket
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from maelstrom.client import ChannelSettings, Client
+from maelstrom_lab import emulator
+from maelstrom_lab.counts import growth
+from maelstrom_lab.traffic import Datagrams
+
+# 50 datagrams of 1000 bytes a second, and room for about 22 of them.
+SLOW = {"rate": "405.6kbit/s", "shock_absorber": "20kB", "residual": "2kB", "max_age": "2s"}
+
+
+@contextmanager
+def changed(site, patch):
+    with Client(site=f"lab-{site}") as client:
+        client.patch_config(patch)
+        try:
+            # A lease is taken up within this time.
+            time.sleep(0.3)
+            yield client
+        finally:
+            client.reload(discard=True)
+
+
+def titrating(code="rs:60:30", **keys):
+    return changed("a", {"titration": SLOW | keys, "peers": {"lab-b": {"code": code}}})
+
+
+@pytest.mark.parametrize("code", ["rs:20:5:2", "rlnc:40:8"])
+def test_block_codes_mask_loss(lab, code, assert_udp_is_masked):
+    with changed("a", {"peers": {"lab-b": {"code": code}}}) as client:
+        before = client.status()
+        assert_udp_is_masked(lab, "a1", "b1")
+        after = client.status()
+    assert after.peers["lab-b"].protecting
+    assert after.peers["lab-b"].sent.packets - before.peers["lab-b"].sent.packets >= 700
+    assert after.unprotected["no_channel"] - before.unprotected["no_channel"] < 20
+
+
+@pytest.mark.parametrize("code", ["rs:60:30", "xor:2:1,9"])
+def test_what_the_titrator_drops_is_rebuilt_and_no_more_is_sent(lab, code, prime, eventually):
+    prime(lab, "a1", "b1")
+    with titrating(code) as client, Datagrams(lab, "a1", "b1") as datagrams:
+        datagrams.send(10, 40, 1000)
+        assert eventually(lambda: client.status().titrator.outcomes["repair_surplus"])
+        assert client.status().titrator.outcomes["repair_sent"] == 0
+        link = emulator.counts()
+        datagrams.send(28, 2000, 1000)
+        assert eventually(lambda: len(datagrams.arrived()) >= 38)
+        outcomes = client.status().titrator.outcomes
+        assert sorted(datagrams.arrived()) == datagrams.sent
+    assert outcomes["original_dropped"] > 0
+    assert outcomes["repair_sent"] <= 2 * outcomes["original_dropped"] + 2
+    assert growth(link, emulator.counts())["a-b"]["queue_drops"] == 0
+
+
+def test_the_rate_changes_live_and_chosen_dscps_overtake(lab, prime, eventually):
+    prime(lab, "a1", "b1")
+    with (
+        titrating(rate="40kbit/s", express=["EF"]) as client,
+        Datagrams(lab, "a1", "b1") as bulk,
+        Datagrams(lab, "a1", "b1") as voice,
+    ):
+        voice.sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 46 << 2)
+        bulk.send(20, 2000, 1000)
+        voice.send(1, 1, 100)
+        assert eventually(voice.arrived)
+        assert len(bulk.arrived()) < 15
+        client.patch_config({"titration": {"rate": "10M"}})
+        assert client.status().titrator.rate_bps == 10_000_000
+        assert eventually(lambda: bulk.arrived() == bulk.sent)
+        assert client.status().titrator.outcomes["express_sent"] == 1
+
+
+def test_turning_roles_on_and_off_and_bypass_lose_nothing(lab, steady):
+    ordered = {"peers": {"lab-a": {"in_order": True}}}
+    with steady(lab) as datagrams, titrating(rate="10M") as client, changed("b", ordered):
+        assert client.status().titrator.outcomes["original_sent"]
+        client.bypass(True)
+        time.sleep(0.3)
+        client.bypass(False)
+        time.sleep(0.3)
+    assert sorted(datagrams.arrived()) == datagrams.sent
+
+
+def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, paused, eventually):
+    def passes():
+        with Datagrams(lab, "a1", "b1") as datagrams:
+            # Nothing is diverted once a second has passed.
+            time.sleep(1.05)
+            datagrams.send(40, 2000, 1000)
+            return eventually(lambda: len(datagrams.arrived()) == 40, 5)
+
+    with titrating() as client:
+        with paused(lab, "controller-a"), paused(lab, "helper-a"):
+            assert passes()
+        lab.kill("helper-a")
+        assert passes()
+        lab.start("helper-a")
+        with Datagrams(lab, "a1", "b1") as datagrams:
+            assert eventually(lambda: client.status().titrator)
+            datagrams.send(30, 30, 100)
+        assert client.status().titrator.outcomes["original_sent"]
+
+
+@pytest.mark.parametrize("code", ["rs:20:8", "xor:4:1,5,7"])
+def test_in_order_release_undoes_loss_and_reordering(lab, code, prime, eventually):
+    prime(lab, "a1", "b1")
+    with (
+        changed("a", {"peers": {"lab-b": {"code": code}}}),
+        changed("b", {"helper": {"reorder": "30ms"}}) as client,
+        Datagrams(lab, "a1", "b1") as datagrams,
+    ):
+        client.change_channel("lab-a", ChannelSettings(in_order=True, hold="2s"))
+        time.sleep(0.3)
+        datagrams.send(40, 400, 300)
+        before = client.channel("lab-a").received.recovered
+        lab.set_link(["a-b"], loss=0.03, split=0.004)
+        datagrams.send(400, 400, 300)
+        lab.set_link(loss=0, split=0)
+        datagrams.send(40, 400, 300)
+        assert eventually(lambda: datagrams.sent[-1] in datagrams.arrived())
+        channel, arrived = client.channel("lab-a"), datagrams.arrived()
+    assert channel.received.recovered - before >= 5
+    assert channel.in_order.in_order >= 470
+    assert arrived == sorted(set(arrived)) and len(arrived) >= 479
