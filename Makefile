@@ -15,6 +15,9 @@ WORKSPACE := --manifest-path helper/Cargo.toml
 CRATES = --workspace $(shell test -e helper/target/release/maelstrom-dpdk || \
     echo --exclude maelstrom-dpdk --exclude maelstrom-swx)
 
+# Python's tests run these programs, so `cargo test` need not build them again.
+UNTESTED = --exclude maelstrom-dpdk --exclude maelstrom-bench --exclude maelstrom-simulator
+
 .NOTPARALLEL:
 .PHONY: setup demo lint lint-python lint-rust test test-rust test-tools fuzz wheel pipelines tofino root
 
@@ -37,7 +40,7 @@ lint-rust: setup
 	$(AS_OWNER) cargo clippy $(WORKSPACE) $(CRATES) --locked --all-targets -- -D warnings
 
 test-rust: setup
-	$(AS_OWNER) cargo test $(WORKSPACE) $(CRATES) --locked
+	$(AS_OWNER) cargo test $(WORKSPACE) $(CRATES) $(UNTESTED) --locked
 
 test-tools: setup
 	@$(AS_CALLER) scripts/setup --tests

@@ -11,7 +11,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 FOLDERS = ("p4src", "targets", "deploy")
-PROGRAMS = ("helper", "link", "pcap", "simulator")
+PROGRAMS = ("bench", "helper", "link", "pcap", "simulator")
 WITHOUT_DPDK = ("--exclude", "maelstrom-dpdk", "--exclude", "maelstrom-swx")
 
 

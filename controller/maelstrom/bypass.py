@@ -4,6 +4,7 @@ Both look for one file. A switch cannot, so without a controller it is told from
 """
 
 import contextlib
+import json
 import socket
 from pathlib import Path
 
@@ -26,11 +27,15 @@ def is_on(site: str) -> bool:
 
 def _controller_follows(path: Path) -> bool:
     """Asking for the status makes it reconcile. Plain HTTP spares the time of an import."""
-    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+    with (
+        contextlib.suppress(OSError, ValueError, KeyError),
+        socket.socket(socket.AF_UNIX) as connection,
+    ):
         connection.settimeout(_PATIENCE)
         connection.connect(str(path))
         connection.sendall(b"GET /v1/status HTTP/1.0\r\nHost: localhost\r\n\r\n")
-        return connection.recv(12).endswith(b"200")
+        with connection.makefile("rb") as answer:
+            return bool(json.loads(answer.read().partition(b"\r\n\r\n")[2])["switch"]["up"])
     return False
 
 
@@ -42,7 +47,8 @@ def turn(site: str, on: bool) -> None:
         return
     if not (saved := store.load(site)):
         return
-    settings = saved.configuration.site()
+    # Without the sections that name files, which may have gone and are of no use here.
+    settings = saved.configuration.patched({"peers": None, "api": None}).site()
     if isinstance(settings.attachment, Switch):
         from maelstrom.switch import takeover
 

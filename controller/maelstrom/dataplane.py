@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from maelstrom import wire
+from maelstrom import diversions, wire
 from maelstrom.lines import Json
-from maelstrom.site import Address, Interfaces, Prefix, Site
+from maelstrom.site import Address, Interfaces
 from maelstrom.state import State
 
 
@@ -38,23 +38,6 @@ class DataPlane(Protocol):
         """Let go, and leave the frames flowing."""
 
 
-def _between(sources: Sequence[Prefix], destinations: Sequence[Prefix]) -> Iterator[str]:
-    for version, header in ((4, "ip"), (6, "ip6")):
-        ends = [
-            ", ".join(str(prefix) for prefix in prefixes if prefix.version == version)
-            for prefixes in (sources, destinations)
-        ]
-        if all(ends):
-            yield f"{header} saddr {{ {ends[0]} }} {header} daddr {{ {ends[1]} }}"
-
-
-def _diverted(site: Site) -> list[list[str]]:
-    """What the kernel is to divert from the LAN, and from the WAN."""
-    ordered = [prefix for peer in site.ordered_peers for prefix in peer.prefixes]
-    outward = ["meta protocol { ip, ip6 }"] if site.titration else []
-    return [outward, list(_between(ordered, site.prefixes))]
-
-
 class Kernel:
     """The kernel forwards, and the helper does all the rest."""
 
@@ -79,7 +62,8 @@ class Kernel:
         self._next_look = time.monotonic() + self.LOOK_EVERY
 
     async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:
-        wanted = (*state.site.claimed, _diverted(state.site))
+        address, mac = state.site.claimed
+        wanted = (address, mac, diversions.matches(state.site))
         if wanted != self._applied:
             await asyncio.to_thread(wire.connect, *self._ports, *wanted)
             self._applied = wanted

@@ -51,7 +51,10 @@ def render(status: Status) -> RenderableType:
     groups = {"unprotected": status.unprotected, "dropped": status.dropped}
     if titrator := status.titrator:
         groups[f"titrator at {_megabits(titrator.rate_bps)} Mbit/s"] = titrator.outcomes
+    groups |= {"split connections": status.split or {}, "cache": status.cache or {}}
     for name, peer in status.peers.items():
+        groups[f"rate control with {name}"] = peer.rate_control or {}
+        groups[f"parcels with {name}"] = peer.parcels or {}
         if peer.in_order:
             groups[f"held from {name}"] = peer.in_order.model_dump(exclude={"delay_us"})
     for group, reasons in groups.items():

@@ -52,6 +52,12 @@ def _edge(site: Site, status: Json, grown: Json) -> Iterator[Finding]:
             f"{count:,} messages from a peer's address did not have this edge's key",
             "give both sites the same key_file, or neither",
         )
+    if count := dropped.get("shards_differ"):
+        yield Finding(
+            "shards",
+            f"{count:,} repairs were made for another number of shards than this site's file has",
+            "give the two sites the same `shards` for each other",
+        )
     if dropped.get("address_conflict"):
         yield Finding(
             "address_conflict",
@@ -62,7 +68,7 @@ def _edge(site: Site, status: Json, grown: Json) -> Iterator[Finding]:
         yield Finding(
             "overload",
             f"the helper fell behind and missed {count:,} frames",
-            "give it a core of its own, or exclude some traffic",
+            "give it more cores with helper.workers and shards, or exclude some traffic",
         )
 
 

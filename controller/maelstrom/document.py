@@ -7,7 +7,7 @@ and `12:30` into a number.
 import codecs
 import difflib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -47,6 +47,13 @@ class Value:
     @property
     def is_empty(self) -> bool:
         return isinstance(self.node, ScalarNode) and str(self.node.tag).endswith(":null")
+
+    @property
+    def is_scalar(self) -> bool:
+        return isinstance(self.node, ScalarNode) and not self.is_empty
+
+    def emptied(self) -> "Value":
+        return replace(self, node=ScalarNode("tag:yaml.org,2002:null", ""))
 
     def parse(self, reader: Callable[[str], T]) -> T:
         if not isinstance(self.node, ScalarNode):
@@ -104,10 +111,7 @@ class Section:
         """An absent key reads as an empty value on the section's own line."""
         if name in self.found:
             return self.found[name]
-        empty = ScalarNode("tag:yaml.org,2002:null", "")
-        return Value(
-            self.parent.file, self.parent.line, f"{self.parent.path}.{name}".lstrip("."), empty
-        )
+        return replace(self.parent.emptied(), path=f"{self.parent.path}.{name}".lstrip("."))
 
     def read(self, readers: Readers) -> dict[str, Any]:
         """Parse those of the keys that are present, so that the others keep their defaults."""

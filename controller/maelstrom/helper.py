@@ -9,7 +9,7 @@ from pathlib import Path
 from maelstrom import lines, paths, wire
 from maelstrom.codes import spell
 from maelstrom.lines import Json
-from maelstrom.site import Interfaces, Titration
+from maelstrom.site import Cache, Interfaces, Peer, Titration
 from maelstrom.state import State
 
 # `auto` chooses long generations whatever the packet rate, so they end after so many flush ages.
@@ -20,6 +20,19 @@ def _titration(settings: Titration) -> Json:
     fields = asdict(settings)
     rate, max_age = fields.pop("rate"), fields.pop("max_age")
     return {"rate_bps": rate, "max_age_us": round(max_age * 1e6), **fields}
+
+
+def _cache(settings: Cache) -> Json:
+    return {
+        "port": settings.port,
+        "bytes": settings.size,
+        "max_age_us": round(settings.max_age * 1e6),
+        "queries_a_second": settings.query_rate,
+    }
+
+
+def _aggregation(peer: Peer) -> Json:
+    return {"longest": peer.aggregate_below - 1, "delay_us": round(peer.aggregate_delay * 1e6)}
 
 
 def configuration(state: State) -> Json:
@@ -44,9 +57,12 @@ def configuration(state: State) -> Json:
             "reorder_us": round(site.recovery.reorder * 1e6),
             "injection_pps": site.recovery.injection_rate,
         },
+        "workers": site.recovery.workers,
         "observe": site.mode == "observe",
         "bypass_file": paths.bypass_file(site.name),
         "titration": site.titration and _titration(site.titration),
+        "split": site.split and asdict(site.split),
+        "cache": site.cache and _cache(site.cache),
         "prefixes": site.prefixes,
         "exclude": [asdict(rule) for rule in site.exclusions],
         "peers": [
@@ -65,6 +81,10 @@ def configuration(state: State) -> Json:
                 "muted": peer.muted,
                 "yields": peer.yields,
                 "key": peer.key,
+                "shards": peer.shards,
+                "rate_control": peer.rate_control,
+                "aggregation": _aggregation(peer) if peer.aggregate else None,
+                "groups": peer.groups,
                 "by_helper": site.helper_encodes(peer),
                 "patience_us": round(_PATIENCE * peer.flush_age * 1e6) if peer.auto else None,
                 "hold_us": round(peer.hold * 1e6) if peer.in_order and peer.code else None,

@@ -1,12 +1,10 @@
 """Recommends a code: the closed forms make a short list, and the real decoder judges it."""
 
-import json
 import math
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from maelstrom import capacity, paths
+from maelstrom import capacity, simulator
 from maelstrom.codes import MAX_R, Code, parse_code
 from maelstrom.errors import MaelstromError
 from maelstrom.lines import Json
@@ -68,7 +66,9 @@ def _estimate(question: Question, code: Code) -> float:
     return model.residual(code, question.loss, question.burst, _traffic(question, code).segments)
 
 
-def predict(question: Question, code: Code, delayed: bool) -> Prediction:
+def predict(
+    question: Question, code: Code, delayed: bool, seed: int = 1, packets: int = 0
+) -> Prediction:
     wanted = _BURSTS * question.burst / max(question.loss, 1e-9)
     trial = {
         "code": str(code),
@@ -80,14 +80,10 @@ def predict(question: Question, code: Code, delayed: bool) -> Prediction:
         "loss": {"fraction": question.loss, "burst": question.burst},
         "sizes": list(question.sizes.items()),
         "packets_a_second": question.packets_a_second,
-        "packets": round(min(max(wanted, _PACKETS[0]), _PACKETS[1])),
-        "seed": 1,
+        "packets": packets or round(min(max(wanted, _PACKETS[0]), _PACKETS[1])),
+        "seed": seed,
     }
-    program = paths.binary("maelstrom-simulator")
-    done = subprocess.run([program], input=json.dumps(trial), capture_output=True, text=True)
-    if done.returncode:
-        raise MaelstromError(f"the simulation of {code} failed: {done.stderr.strip()}")
-    found = json.loads(done.stdout)
+    found = simulator.run(trial)
     unrecovered = found["lost"] - found.pop("recovered")
     return Prediction(
         str(code),

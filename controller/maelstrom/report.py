@@ -17,7 +17,7 @@ _UNSEEN: Json = {
     "sending": False,
     "next_hop": None,
     "report": None,
-    "in_order": None,
+    **dict.fromkeys(("in_order", "rate_control", "parcels")),
     "path": {
         **dict.fromkeys(("prefixes_differ", "long_packets_vanish", "detour"), False),
         **dict.fromkeys(("eligible", "fragments", "named", "spanned", "reach"), 0),
@@ -108,11 +108,11 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
         "bypass": state.bypass,
         "ready": health.ready,
         "problems": problems,
-        "helper": {"up": health.helper is not None},
+        "helper": {"up": health.helper is not None, "workers": helper.get("workers", [])},
         "switch": {"up": health.switch_up},
         "stranger": helper.get("stranger"),
         "unprotected": _sums(switch.get("unprotected", {}), helper.get("unprotected", {})),
         "dropped": _sums(helper.get("dropped", {}), switch.get("dropped", {})),
-        "titrator": helper.get("titrator"),
+        **{role: helper.get(role) for role in ("titrator", "split", "cache")},
         "peers": peers,
     }

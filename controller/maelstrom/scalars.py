@@ -33,11 +33,14 @@ def integer(low: int, high: int) -> Callable[[str], int]:
     return within(_whole_number, low, high, f"{low} to {high}")
 
 
-def power_of_two(text: str) -> int:
-    value = integer(1, 256)(text)
-    if value & (value - 1):
-        raise ValueError(f"{value} is not a power of two")
-    return value
+def power_of_two(most: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        value = integer(1, most)(text)
+        if value & (value - 1):
+            raise ValueError(f"{value} is not a power of two")
+        return value
+
+    return read
 
 
 def boolean(text: str) -> bool:

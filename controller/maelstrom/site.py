@@ -76,6 +76,7 @@ class Recovery:
     window: int = 32_000_000
     reorder: float = 0.006
     injection_rate: int = 100_000
+    workers: int = 1
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,24 @@ class Titration:
     max_age: float = 0.5
     margin: int = 0
     express: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Split:
+    # At either end; none stands for all.
+    ports: tuple[int, ...] = ()
+    connections: int = 4096
+    buffer: int = 16_000_000
+    memory: int = 1_000_000_000
+    congestion: str | None = None
+
+
+@dataclass(frozen=True)
+class Cache:
+    port: int = 6237
+    size: int = 8_000_000
+    max_age: float = 2.0
+    query_rate: int = 1000
 
 
 @dataclass(frozen=True)
@@ -127,9 +146,19 @@ class Peer:
     # Whether its packets are released in order, and how long they may be held for that.
     in_order: bool = False
     hold: float = 0.05
+    shards: int = 1
+    rate_control: str | None = None
+    aggregate: bool = False
+    aggregate_below: int = 512
+    aggregate_delay: float = 0.002
+    groups: tuple[Prefix, ...] = ()
     # These two are the tuner's: no repairs are sent, and the peer is asked to inject nothing.
     muted: bool = False
     yields: bool = False
+
+    @property
+    def has_parcels(self) -> bool:
+        return bool(self.aggregate or self.groups)
 
 
 @dataclass(frozen=True)
@@ -149,6 +178,8 @@ class Site:
     # Two interfaces, each of which goes down when the other loses its carrier.
     carrier: tuple[str, str] | None = None
     titration: Titration | None = None
+    split: Split | None = None
+    cache: Cache | None = None
 
     @property
     def fixed_at_start(self) -> object:
@@ -174,7 +205,8 @@ class Site:
 
     def helper_encodes(self, peer: Peer) -> bool:
         """Whether a switch would have to leave this channel to the helper."""
-        return bool(peer.code and (peer.code.is_block or self.titration))
+        has_role = self.titration or self.split or peer.has_parcels
+        return bool(peer.code and (peer.code.is_block or peer.shards > 1 or has_role))
 
     @property
     def ordered_peers(self) -> tuple[Peer, ...]:
@@ -183,7 +215,8 @@ class Site:
     @property
     def diverts(self) -> bool:
         """Whether any traffic passes through the helper."""
-        return bool(self.titration or self.ordered_peers)
+        by_peer = any(peer.in_order or peer.has_parcels or self.split for peer in self.coded_peers)
+        return bool(self.titration or by_peer)
 
     @property
     def claimed(self) -> tuple[Address | None, str | None]:

@@ -40,11 +40,12 @@ _RECOVERY: Readers = {
     "window": within(units.parse_size, 10**6, 4 * 10**9, "1MB to 4GB"),
     "reorder": within(units.parse_duration, 0.0, 1.0, "0 to 1s"),
     "injection_rate": integer(1, 10**7),
+    "workers": scalars.power_of_two(64),
 }
 _REPAIRS: Readers = {
     "port": integer(1, 65535),
     "dscp": integer(0, 63),
-    "source_ports": scalars.power_of_two,
+    "source_ports": scalars.power_of_two(256),
     "max_wait": within(units.parse_duration, 0.001, 2.0, "1ms to 2s"),
 }
 _PEER: Readers = {
@@ -56,8 +57,8 @@ _PEER: Readers = {
     "by_size": scalars.boolean,
     "max_overhead": within(units.parse_fraction, 0.01, 1.0, "1% to 100%"),
     "block_codes": scalars.boolean,
-    "in_order": scalars.boolean,
-    "hold": within(units.parse_duration, 0.001, 2.0, "1ms to 2s"),
+    "shards": scalars.power_of_two(64),
+    **roles.PEER,
 }
 _EXCLUSION: Readers = {
     "prefix": scalars.prefix,
@@ -117,7 +118,7 @@ def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
             scalars.name(name)
         except ValueError as error:
             value.fail(str(error))
-        section = value.section(["address", "prefixes"], [*_PEER, "code", "key_file"])
+        section = value.section(["address", "prefixes"], [*_PEER, "code", "key_file", "groups"])
         auto = is_auto(section.read({"code": str}).get("code", AUTO))
         fields: dict[str, Any] = {
             "code": START_CODE,
@@ -128,6 +129,7 @@ def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
         fields |= section.read({**_PEER, "code": read_code})
         if fields["by_size"] and site.target.has_switch:
             section["by_size"].fail("only the linux target keeps bins by size")
+        fields["groups"] = tuple(each.parse(roles.group) for each in section["groups"].items())
         if "key_file" in section.found:
             fields |= security.key(section["key_file"])
         peer = Peer(name, channel, prefixes=prefixes.take(section["prefixes"]), **fields)
@@ -200,6 +202,8 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
             "api",
             "carrier",
             "titration",
+            "split",
+            "cache",
         ],
     )
     target = top["target"].parse(scalars.target)
@@ -215,11 +219,14 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
         repairs=Repairs(**top["repairs"].section(optional=_REPAIRS).read(_REPAIRS)),
         exclude=_exclusions(top["exclude"]),
         titration=roles.titration(top["titration"]),
+        split=roles.split(top["split"]),
+        cache=roles.cache(top["cache"]),
         api=security.api(top["api"]),
         **top.read({"protect_bfd": scalars.boolean, "mode": scalars.mode}),
     )
     carrier = attachment.carrier(top["carrier"], site.attachment)
     site = replace(site, peers=_peers(top["peers"], site, prefixes), carrier=carrier)
+    roles.check_together(site, top)
     named = [helper["interface"]] if target.has_switch else top["ports"].entries().values()
     for value in [*named, *(top["carrier"].items() if carrier else [])]:
         value.parse(check_interface)

@@ -11,7 +11,7 @@ import pytest
 from maelstrom import compiler, paths, sitefile
 from maelstrom.codes import Code
 from maelstrom.errors import MaelstromError
-from maelstrom.site import Exclusion, Switch
+from maelstrom.site import Exclusion, Split, Switch, Titration
 from maelstrom.switch import contract, entries, tables
 from maelstrom.targets import TARGETS
 
@@ -117,3 +117,17 @@ def test_the_controllers_numbers_are_the_pipelines(folder):
     for group in ("UNPROTECTED", "DROPPED"):
         reasons = {f"{group}_{name.upper()}": n for n, name in enumerate(getattr(contract, group))}
         assert reasons == {name: n for name, n in numbers.items() if name.startswith(f"{group}_")}
+
+
+@pytest.mark.parametrize("target", ["bmv2", "dpdk", "tofino"])
+def test_every_role_fits_the_steering_table(target):
+    site = sitefile.load(paths.ROOT / "targets/linux/site.yaml")
+    groups = (ip_network("239.0.0.0/8"), ip_network("ff3e::1234/128"))
+    peer = replace(site.peers[0], in_order=True, aggregate=True, groups=groups)
+    site = replace(site, peers=(peer,), split=Split((22, 443)), titration=Titration(10**7, 10**5))
+
+    def diverted(**how):
+        wanted = [e for e in entries.fixed(site, Switch("helper0"), **how) if e.action == "divert"]
+        return len({tables.encode(e, committed(target)).SerializeToString() for e in wanted})
+
+    assert (diverted(), diverted(bypass=True), diverted(divert=False)) == (14, 8, 0)

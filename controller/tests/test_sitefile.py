@@ -133,3 +133,39 @@ def test_files_that_are_no_site_files(load, tmp_path):
         load("[" * 5000)
     with pytest.raises(MaelstromError, match=r"cannot read .*No such file"):
         sitefile.load(tmp_path / "absent.yaml")
+
+
+ROLES = """
+titration: {rate: 16 Mbit/s, express: [EF, af41, 48]}
+split: {ports: [443, 22]}
+cache: On
+"""
+
+
+def test_roles_are_off_until_they_are_named(load):
+    plain, active = load(SAMPLE + "split: off\ntitration:\n"), load(SAMPLE + ROLES)
+    assert plain == load(SAMPLE) and not plain.diverts
+    assert (active.titration.shock_absorber, active.titration.express) == (120_000, (46, 34, 48))
+    assert (active.split.ports, active.cache.port) == ((22, 443), 6237)
+
+
+@pytest.mark.parametrize(
+    ("more", "peer", "cause"),
+    [
+        ("titration: on", "", "give the link's `rate`"),
+        ("titration: {rate: 1M, express: gold}", "", "'gold' is not a DSCP"),
+        ("split: {memory: 10MB}", "", "4096 connections need a memory of 269MB"),
+        ("cache: {port: 6235}", "", "already repairs.port"),
+        ("cache: on\nhelper: {workers: 2}", "", "need `workers: 1`"),
+        ("", "groups: 10.0.0.0/8", "not a multicast group"),
+        ("", "groups: 224.0.0.0/4", "must stay on their own link"),
+        ("", "groups: 'ff02::1'", "must stay on their own link"),
+        ("", "rate_control: fast", "choose from rounds, asynch, proactive"),
+        ("", "shards: 3", "not a power of two"),
+    ],
+)
+def test_a_mistake_in_a_role_is_named(load, more, peer, cause):
+    text = re.sub(r"(?m)^( +)code:", rf"\1{peer}\n\1code:", SAMPLE)
+    text = re.sub(r"(?m)^helper:\n( .*\n)*", "", text)
+    with pytest.raises(MaelstromError, match=re.escape(cause)):
+        load(f"{text}\n{more}\n")

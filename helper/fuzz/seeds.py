@@ -16,8 +16,8 @@ LINK = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
 repairs, captures = (Path(sys.argv[1], name) for name in ("repair", "pcap"))
 for folder in (repairs, captures):
     folder.mkdir(parents=True, exist_ok=True)
-for number, case in enumerate(VECTORS["repairs"]):
-    texts = [text for step in case["steps"] for text in (step.get("packet"), *step["sent"]) if text]
+for number, case in enumerate(VECTORS["repairs"] + VECTORS["blocks"]):
+    texts = [text for step in case["steps"] for text in (step.get("member"), *step["sent"]) if text]
     # Without its first packet, so that there is something to rebuild.
     packets = [bytes.fromhex(text) for text in texts[1:]]
     (repairs / str(number)).write_bytes(b"".join(packets))

@@ -12,9 +12,10 @@ import click
 
 from maelstrom import paths
 from maelstrom.commands.common import print_json
-from maelstrom_lab import bench, display, edges, emulator, layout, lifecycle, options, overhead
 from maelstrom_lab import demo as demo_runs
+from maelstrom_lab import display, edges, emulator, layout, lifecycle, options, overhead
 from maelstrom_lab import tuning as tuning_runs
+from maelstrom_lab.benchmark import targets as bench
 from maelstrom_lab.experiments import commands as experiments
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import PRESETS, LabSettings, LinkSettings
@@ -25,7 +26,7 @@ def _name_alternatives(targets: tuple[str, ...]) -> None:
         click.echo(f"Note: {text}.", err=True)
 
 
-@click.group(commands=[experiments.satellite_command, experiments.ordering_command])
+@click.group(commands=experiments.COMMANDS)
 def lab() -> None:
     """Run two sites and a lossy long link on this machine."""
 
@@ -37,6 +38,7 @@ def lab() -> None:
 @options.link
 @click.option("--titrate", is_flag=True, help="Make each edge the bottleneck.")
 @click.option("--in-order", is_flag=True, help="Release packets in the sender's order.")
+@click.option("--split", "split_mode", is_flag=True, help="Terminate TCP at the edges.")
 @options.wan_mtu
 @options.lan_mtu
 @click.option("--sites", type=click.IntRange(2, 3), default=2, help="Site c lies behind site b.")
@@ -48,6 +50,7 @@ def up(
     preset: str | None,
     titrate: bool,
     in_order: bool,
+    split_mode: bool,
     wan_mtu: int | None,
     lan_mtu: int | None,
     sites: int,
@@ -64,6 +67,7 @@ def up(
         options.targets_for(sites, target),
         link=replace(PRESETS[preset] if preset else LinkSettings(), **options.given(link)),
         titrate=titrate,
+        site_keys={"split": "on"} if split_mode else {},
         peer_keys={"in_order": True} if in_order else {},
         edge_ip_version=6 if ipv6_edges else 4,
         **options.given({"code": code, "wan_mtu": wan_mtu, "lan_mtu": lan_mtu}),

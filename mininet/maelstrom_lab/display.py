@@ -24,8 +24,8 @@ def link(settings: LinkSettings) -> str:
     delay = f"{1000 * settings.delay:g} ms"
     if settings.jitter:
         delay += f" +/- {1000 * settings.jitter:g} ms"
-    if settings.split:
-        delay += f" or {1000 * settings.split:g} ms more"
+    if settings.second_path:
+        delay += f" or {1000 * settings.second_path:g} ms more"
     loss = f"{100 * settings.loss:g}% loss"
     if settings.loss and settings.loss_model != "fixed":
         loss += f" (Gilbert-Elliott, bursts of about {settings.burst})"

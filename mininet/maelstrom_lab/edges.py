@@ -64,12 +64,14 @@ class Edge(ABC):
         state = paths.passing_state_dir(self.site.name)
         shutil.rmtree(state, ignore_errors=True)
         state.mkdir(parents=True)
+        handicap = self.settings.handicap * (self.site == layout.B)
+        slowed = ["env", f"MAELSTROM_HANDICAP_US={handicap}"] if handicap else []
         return {
             self.site.own("switch"): self.build_switch(),
             helper: Process(
                 helper,
                 self.pid,
-                [paths.binary("maelstrom-helper"), "run", "--socket", helper_socket],
+                [*slowed, paths.binary("maelstrom-helper"), "run", "--socket", helper_socket],
                 lambda: listens(helper_socket),
             ),
             controller: Process(

@@ -12,6 +12,7 @@ from maelstrom_lab.lab import Lab
 from maelstrom_lab.traffic import Stream, connection
 
 MESSAGES_A_SECOND = 200
+_PERCENTILES = {"median": 0.5, "p99": 0.99, "p999": 0.999}
 _MESSAGE = struct.Struct("d192x")
 
 
@@ -48,6 +49,7 @@ def measure(
         except OSError as error:
             raise MaelstromError(f"the thin stream stalled: {error}") from None
     return [
-        {"median": each[len(each) // 2], "p99": each[len(each) * 99 // 100], "longest": each[-1]}
+        {name: each[int(len(each) * share)] for name, share in _PERCENTILES.items()}
+        | {"mean": sum(each) / len(each), "longest": each[-1]}
         for each in times
     ]

@@ -14,7 +14,7 @@ class LinkSettings:
     delay: float = 0.05
     jitter: float = 0.0
     # Half of the frames take a second path, which is this much longer.
-    split: float = 0.0
+    second_path: float = 0.0
     # None is one round trip's bytes.
     queue: int | None = None
     # A token bucket in front of the queue; 0 is none.
@@ -50,6 +50,8 @@ class LabSettings:
     lan_mtu: int = 1500
     edge_ip_version: int = 4
     titrate: bool = False
+    # Microseconds that site b's helper wastes on each frame that is diverted to it.
+    handicap: int = 0
     # Further keys for every site file, and for each peer in it.
     site_keys: dict[str, Any] = field(default_factory=dict)
     peer_keys: dict[str, Any] = field(default_factory=dict)

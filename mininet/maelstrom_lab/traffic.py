@@ -13,6 +13,7 @@ from maelstrom.errors import MaelstromError
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.layout import FAMILIES, host_address
 
+IMIX = [40] * 7 + [576] * 4 + [1500]
 _CHUNK = 1 << 16
 # A prime, so that a misplaced segment never happens to hold the right bytes.
 _PERIOD = 1_000_003
@@ -94,6 +95,12 @@ class Flow:
             thread.join()
         self._sockets.close()
 
+    def goodput(self, seconds: float) -> float:
+        """Wait for so long, and return the bit/s that came meanwhile."""
+        started, received = time.monotonic(), self.received
+        time.sleep(seconds)
+        return 8 * (self.received - received) / (time.monotonic() - started)
+
     @property
     def retransmits(self) -> int:
         info = self._sender.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _RETRANSMITS_OFFSET + 4)
@@ -121,20 +128,20 @@ class Datagrams:
         self._headers = 28 if version == 4 else 48
         self._random = random.Random()
         self.sender = lab.socket(source, FAMILIES[version], socket.SOCK_DGRAM)
-        self._receiver = lab.socket(sink, FAMILIES[version], socket.SOCK_DGRAM)
-        self._receiver.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 64 << 20)
-        self._receiver.bind((host_address(sink, version), 0))
-        self._receiver.setblocking(False)
+        self.receiver = lab.socket(sink, FAMILIES[version], socket.SOCK_DGRAM)
+        self.receiver.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 64 << 20)
+        self.receiver.bind((host_address(sink, version), 0))
+        self.receiver.setblocking(False)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.sender.close()
-        self._receiver.close()
+        self.receiver.close()
 
     def send(self, count: int, a_second: float, ip_length: int) -> None:
-        start, sink = time.monotonic(), self._receiver.getsockname()
+        start, sink = time.monotonic(), self.receiver.getsockname()
         for number in range(count):
             time.sleep(max(0, start + number / a_second - time.monotonic()))
             filler = self._random.randbytes(ip_length - self._headers - 4)
@@ -145,7 +152,7 @@ class Datagrams:
         """Every payload so far, in order of arrival."""
         with suppress(BlockingIOError):
             while True:
-                self._arrived.append(self._receiver.recv(_CHUNK))
+                self._arrived.append(self.receiver.recv(_CHUNK))
         return self._arrived
 
 

@@ -14,11 +14,10 @@ from maelstrom_lab import emulator, layout, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import LabSettings, LinkSettings
-from maelstrom_lab.traffic import Flow, Stream
+from maelstrom_lab.traffic import IMIX, Flow, Stream
 
 Json = dict[str, Any]
 LOSSES = (0.0, 0.001, 0.01)
-IMIX = [40] * 7 + [576] * 4 + [1500]
 _STREAM_PPS = 5000
 _STEPS = (0.0, 0.01, 0.001, 0.0)
 # A link of 100 Mbit/s whose queue overflows, and a faster one behind a policer.

@@ -14,6 +14,7 @@ from threading import Event
 
 import pytest
 
+from maelstrom.client import Client
 from maelstrom_lab import emulator, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.edges import EDGES
@@ -195,6 +196,23 @@ def lose_originals():
             lab.run("router-a", "nft", "delete table ip test")
 
     return losing
+
+
+@pytest.fixture
+def changed():
+    @contextmanager
+    def change(site, patch):
+        """A site's client, and its configuration patched for as long as the block lasts."""
+        with Client(site=f"lab-{site}") as client:
+            client.patch_config(patch)
+            try:
+                # A lease is taken up within this time.
+                time.sleep(0.3)
+                yield client
+            finally:
+                client.reload(discard=True)
+
+    return change
 
 
 @pytest.fixture

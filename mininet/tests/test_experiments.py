@@ -1,5 +1,6 @@
 """The link tester and the experiments, on real labs. What they measure is for benchmarks."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -52,3 +53,26 @@ def test_trials_run_side_by_side_and_resume_from_their_journal(run_dir):
     assert quic["goodput_bps"] > 0 and quic["mean_hold"] > 0
     assert trials.run(planned, 2, journal, lambda *step: steps.append(step)) == [long, quic]
     assert steps == [(0, 2), (1, 2), (2, 2), (2, 2)]
+
+
+def test_the_benchmark_reports_each_part(run_dir):
+    parts = ("codes", "throughput", "soak")
+    words = ("bench", "--quick", "--json", "--target", "linux", *(f"--only={p}" for p in parts))
+    rows = json.loads(subprocess.run([*MAELSTROM, *words], capture_output=True, check=True).stdout)
+    assert all(row["value"] > 0 for row in rows)
+    by_work = {(row["work"], row["beside"]): row for row in rows}
+    flow = by_work["one TCP flow, linux", "the code off"]
+    assert flow["ratio"] == flow["value"] / flow["other"] and flow["goal"] == 0.6
+    assert by_work["recover, 64 B", "memcpy"]["ratio"] > 0
+    assert rows[-1]["unit"] == "MB"
+
+
+def test_the_report_stands_alone_and_sets_each_claim_beside_a_result(tmp_path):
+    words = ("reproduce", "--quick", "--only", "coprime", "--out", tmp_path, "--json")
+    done = subprocess.run([*MAELSTROM, *words], capture_output=True, check=True)
+    [verdict] = json.loads(done.stdout)["figures"]
+    page = (tmp_path / "report.html").read_text()
+    assert verdict["holds"] and verdict["claim"] in page and verdict["result"] in page
+    assert "<svg" in page and "src=" not in page and 'href="http' not in page
+    with (tmp_path / "coprime.csv").open() as numbers:
+        assert len([float(row["recovered"] or 0) for row in csv.DictReader(numbers)]) == 20

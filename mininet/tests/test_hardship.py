@@ -53,7 +53,7 @@ def test_replayed_repairs_rebuild_nothing_again(lab, prime, lose_originals, even
 
 
 def test_a_path_split_in_two(lab, steady):
-    lab.set_link(split=0.005)
+    lab.set_link(second_path=0.005)
     with steady(lab) as datagrams:
         time.sleep(2)
     assert datagrams.arrived() != datagrams.sent

@@ -2,11 +2,10 @@
 
 import socket
 import time
-from contextlib import contextmanager
 
 import pytest
 
-from maelstrom.client import ChannelSettings, Client
+from maelstrom.client import ChannelSettings
 from maelstrom_lab import emulator
 from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams
@@ -15,24 +14,16 @@ from maelstrom_lab.traffic import Datagrams
 SLOW = {"rate": "405.6kbit/s", "shock_absorber": "20kB", "residual": "2kB", "max_age": "2s"}
 
 
-@contextmanager
-def changed(site, patch):
-    with Client(site=f"lab-{site}") as client:
-        client.patch_config(patch)
-        try:
-            # A lease is taken up within this time.
-            time.sleep(0.3)
-            yield client
-        finally:
-            client.reload(discard=True)
+@pytest.fixture
+def titrating(changed):
+    def change(code="rs:60:30", **keys):
+        return changed("a", {"titration": SLOW | keys, "peers": {"lab-b": {"code": code}}})
 
-
-def titrating(code="rs:60:30", **keys):
-    return changed("a", {"titration": SLOW | keys, "peers": {"lab-b": {"code": code}}})
+    return change
 
 
 @pytest.mark.parametrize("code", ["rs:20:5:2", "rlnc:40:8"])
-def test_block_codes_mask_loss(lab, code, assert_udp_is_masked):
+def test_block_codes_mask_loss(lab, changed, code, assert_udp_is_masked):
     with changed("a", {"peers": {"lab-b": {"code": code}}}) as client:
         before = client.status()
         assert_udp_is_masked(lab, "a1", "b1")
@@ -43,7 +34,9 @@ def test_block_codes_mask_loss(lab, code, assert_udp_is_masked):
 
 
 @pytest.mark.parametrize("code", ["rs:60:30", "xor:2:1,9"])
-def test_what_the_titrator_drops_is_rebuilt_and_no_more_is_sent(lab, code, prime, eventually):
+def test_what_the_titrator_drops_is_rebuilt_and_no_more_is_sent(
+    lab, titrating, code, prime, eventually
+):
     prime(lab, "a1", "b1")
     with titrating(code) as client, Datagrams(lab, "a1", "b1") as datagrams:
         datagrams.send(10, 40, 1000)
@@ -59,7 +52,7 @@ def test_what_the_titrator_drops_is_rebuilt_and_no_more_is_sent(lab, code, prime
     assert growth(link, emulator.counts())["a-b"]["queue_drops"] == 0
 
 
-def test_the_rate_changes_live_and_chosen_dscps_overtake(lab, prime, eventually):
+def test_the_rate_changes_live_and_chosen_dscps_overtake(lab, titrating, prime, eventually):
     prime(lab, "a1", "b1")
     with (
         titrating(rate="40kbit/s", express=["EF"]) as client,
@@ -77,7 +70,7 @@ def test_the_rate_changes_live_and_chosen_dscps_overtake(lab, prime, eventually)
         assert client.status().titrator.outcomes["express_sent"] == 1
 
 
-def test_turning_roles_on_and_off_and_bypass_lose_nothing(lab, steady):
+def test_turning_roles_on_and_off_and_bypass_lose_nothing(lab, titrating, changed, steady):
     ordered = {"peers": {"lab-a": {"in_order": True}}}
     with steady(lab) as datagrams, titrating(rate="10M") as client, changed("b", ordered):
         assert client.status().titrator.outcomes["original_sent"]
@@ -88,7 +81,7 @@ def test_turning_roles_on_and_off_and_bypass_lose_nothing(lab, steady):
     assert sorted(datagrams.arrived()) == datagrams.sent
 
 
-def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, paused, eventually):
+def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, titrating, paused, eventually):
     def passes():
         with Datagrams(lab, "a1", "b1") as datagrams:
             # Nothing is diverted once a second has passed.
@@ -109,7 +102,7 @@ def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, paused, eventua
 
 
 @pytest.mark.parametrize("code", ["rs:20:8", "xor:4:1,5,7"])
-def test_in_order_release_undoes_loss_and_reordering(lab, code, prime, eventually):
+def test_in_order_release_undoes_loss_and_reordering(lab, changed, code, prime, eventually):
     prime(lab, "a1", "b1")
     with (
         changed("a", {"peers": {"lab-b": {"code": code}}}),
@@ -120,9 +113,9 @@ def test_in_order_release_undoes_loss_and_reordering(lab, code, prime, eventuall
         time.sleep(0.3)
         datagrams.send(40, 400, 300)
         before = client.channel("lab-a").received.recovered
-        lab.set_link(["a-b"], loss=0.03, split=0.004)
+        lab.set_link(["a-b"], loss=0.03, second_path=0.004)
         datagrams.send(400, 400, 300)
-        lab.set_link(loss=0, split=0)
+        lab.set_link(loss=0, second_path=0)
         datagrams.send(40, 400, 300)
         assert eventually(lambda: datagrams.sent[-1] in datagrams.arrived())
         channel, arrived = client.channel("lab-a"), datagrams.arrived()

@@ -25,6 +25,8 @@ ensure_browser() {
 ensure_test_tools() {
     ensure_promtool || say "going on without promtool"
     ensure_browser || say "going on without Chromium"
+    # The benchmark's yardstick, and a second opinion on Reed-Solomon.
+    [[ $(ldconfig -p) == *libisal.so.2* ]] || ! apt_offers libisal2 || apt_install libisal2
     # libFuzzer is C++.
     command -v c++ >/dev/null || apt_install g++
     command -v git >/dev/null || apt_install git

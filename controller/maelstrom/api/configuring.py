@@ -25,8 +25,8 @@ _changes: Json = {"response_model": models.Change}
 
 
 def _settings(written: Json) -> Json:
-    prefixes = written["prefixes"]
-    return written | {"prefixes": prefixes if isinstance(prefixes, list) else [prefixes]}
+    lone = (key for key in ("prefixes", "groups") if isinstance(written.get(key), str))
+    return written | {key: [written[key]] for key in lone}
 
 
 def _patch_peer(

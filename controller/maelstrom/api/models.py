@@ -20,9 +20,15 @@ class ChannelSettings(_Request):
     one_way: bool | None = None
     flush_age: str | None = Field(None, examples=["10ms"])
     budget: str | None = Field(None, examples=["1Mbit/s"])
+    shards: str | None = Field(None, examples=["8"])
     block_codes: bool | None = None
     in_order: bool | None = None
     hold: str | None = Field(None, examples=["50ms"])
+    rate_control: str | None = Field(None, examples=["asynch", "proactive", "rounds", "off"])
+    aggregate: bool | None = None
+    aggregate_below: str | None = Field(None, examples=["512B"])
+    aggregate_delay: str | None = Field(None, examples=["2ms"])
+    groups: list[str] | None = Field(None, examples=[["239.1.0.0/16"]])
 
 
 class PeerSettings(ChannelSettings):
@@ -160,10 +166,16 @@ class Channel(BaseModel):
     report: Report | None
     recent: Recent
     in_order: InOrder | None = None
+    rate_control: dict[str, int] | None = None
+    parcels: dict[str, int] | None = Field(None, description="Of aggregation and multicast.")
 
 
 class Part(BaseModel):
     up: bool
+
+
+class HelperPart(Part):
+    workers: list[int] = Field([], description="The originals that each has coded or received.")
 
 
 class Status(BaseModel):
@@ -174,11 +186,13 @@ class Status(BaseModel):
     bypass: bool
     ready: bool
     problems: list[str]
-    helper: Part
+    helper: HelperPart
     switch: Part
     unprotected: dict[str, int]
     dropped: dict[str, int]
     titrator: Titrator | None = None
+    split: dict[str, int] | None = Field(None, description="Connections.")
+    cache: dict[str, int] | None = None
     peers: dict[str, Channel]
 
 

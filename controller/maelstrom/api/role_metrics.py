@@ -31,3 +31,20 @@ def collect(status: Json) -> Iterator[Metric]:
         delays = {name: each["delay_us"] / 1e6 for name, each in held.items()}
         yield family(counter, "released", "How held packets left", ["peer", "outcome"], counts)
         yield family(counter, "held_seconds", "How long they were held, summed", ["peer"], delays)
+    if split := status["split"]:
+        ended = {key: count for key, count in split.items() if key != "open"}
+        yield family(gauge, "split_open", "Connections being relayed", [], {"": split["open"]})
+        yield family(counter, "split_connections", "How they ended", ["outcome"], ended)
+    if cache := status["cache"]:
+        queries = {key: count for key, count in cache.items() if key != "stored"}
+        yield family(counter, "cache_stored", "Packets kept for hosts", [], {"": cache["stored"]})
+        yield family(counter, "cache_queries", "What hosts asked for", ["outcome"], queries)
+    for role, meaning in (
+        ("rate_control", "The peer's reports of its load, and what they did to the rate"),
+        ("parcels", "Parcels to and from the peer, and the packets in them"),
+    ):
+        peers = {name: peer[role] for name, peer in status["peers"].items() if peer[role]}
+        if values := {
+            f"{n} {kind}": count for n, each in peers.items() for kind, count in each.items()
+        }:
+            yield family(counter, role, meaning, ["peer", "kind"], values)

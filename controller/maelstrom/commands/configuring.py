@@ -32,9 +32,17 @@ _channel_keys = _options(
     click.option("--one-way/--no-one-way", default=None, help="Send even to a silent peer."),
     click.option("--flush-age", metavar="10ms"),
     click.option("--budget", metavar="1Mbit/s", help="The rate up to which bins are flushed."),
+    click.option("--shards", metavar="1", help="Parts by address pair; alike at both edges."),
     click.option("--block-codes/--no-block-codes", default=None, help="Let auto choose rs."),
     click.option("--in-order/--no-in-order", default=None, help="Release its packets in order."),
     click.option("--hold", metavar="50ms", help="How long they may wait for that."),
+    click.option("--rate-control", help="rounds, asynch, proactive or off."),
+    click.option("--aggregate/--no-aggregate", default=None, help="Pack small packets together."),
+    click.option("--aggregate-below", metavar="512B"),
+    click.option("--aggregate-delay", metavar="2ms"),
+    click.option(
+        "--group", "groups", multiple=True, help="Once for each multicast group to carry."
+    ),
 )
 _peer_keys = _options(
     click.option("--address", help="The peer's edge.address."),
@@ -118,7 +126,7 @@ def add_channel(name: str, site: str | None, dry_run: bool, as_json: bool, **key
     """Protect the traffic to a peer. What is not given takes its default."""
     from maelstrom.client import ChannelSettings
 
-    change = common.client(site).add_channel(name, ChannelSettings(**keys), dry_run=dry_run)
+    change = common.client(site).add_channel(name, ChannelSettings(**_given(keys)), dry_run=dry_run)
     common.print_change(change, as_json)
 
 

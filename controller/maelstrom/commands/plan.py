@@ -4,12 +4,12 @@ from dataclasses import asdict, replace
 
 import click
 
-from maelstrom import capacity, planner
+from maelstrom import capacity, overlay, planner
 from maelstrom.codes import DEFAULT_CODE, parse_code
 from maelstrom.commands import common
 from maelstrom.errors import MaelstromError
 from maelstrom.targets import MAX_LOOPBACKS, TARGETS
-from maelstrom.units import parse_duration, parse_fraction, parse_rate
+from maelstrom.units import parse_duration, parse_fraction, parse_rate, parse_size
 
 # targets/tofino/README.md says where this is from.
 HELPER_PPS = 100_000
@@ -17,7 +17,7 @@ HELPER_PPS = 100_000
 
 @click.group()
 def plan() -> None:
-    """Choose a code, or size a deployment."""
+    """Choose a code, size a deployment, or judge an overlay tree."""
 
 
 def _positive(option: str, value: float) -> float:
@@ -175,3 +175,39 @@ def plan_code(
     _print_predictions(found)
     for text in warnings:
         click.echo(f"Warning: {text}.")
+
+
+@plan.command("multicast", context_settings={"show_default": True})
+@click.option("--nodes", required=True, type=click.IntRange(2, 10**7), help="In the tree.")
+@click.option("--buffer", default="64kB", help="Each of a node's TCP buffers.")
+@click.option("--pause", default="1s", help="How long a node stalls, on average.")
+@click.option("--every", default="1h", help="How long it runs between two stalls, on average.")
+@click.option("--rate", default="1G", help="Of each node's link.")
+@common.as_json
+def plan_multicast(
+    nodes: int, buffer: str, pause: str, every: str, rate: str, as_json: bool
+) -> None:
+    """Predict what an overlay tree of TCP connections would deliver, in place of IP multicast."""
+    tree = overlay.Tree(
+        nodes,
+        round(_positive("--buffer", parse_size(buffer))),
+        round(_rate("--rate", rate)),
+        _positive("--pause", parse_duration(pause)),
+        _positive("--every", parse_duration(every)),
+    )
+    simulated = overlay.simulate(tree) if nodes <= overlay.MAX_SIMULATED else None
+    bound, undisturbed = overlay.bound(tree), tree.rate_bps / min(2, nodes - 1)
+    if as_json:
+        found = {"undisturbed_bps": undisturbed, "bound": bound, "simulated": simulated}
+        return common.print_json(asdict(tree) | found)
+    click.echo(
+        f"A binary tree of {nodes:,} nodes delivers {undisturbed / 1e6:,.0f} Mbit/s undisturbed."
+    )
+    for label, share in (("At most, with these pauses", bound), ("Simulated", simulated)):
+        if share is not None:
+            click.echo(
+                f"{label}: {share * undisturbed / 1e6:,.1f} Mbit/s, a fall of {1 - share:.0%}."
+            )
+    if simulated is None:
+        click.echo(f"Trees of over {overlay.MAX_SIMULATED:,} nodes are not simulated.")
+    click.echo("Under IP multicast, a node's pause holds up no other.")

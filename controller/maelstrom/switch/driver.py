@@ -126,7 +126,7 @@ class Driver:
                 held.append(entries.hold(peer))
         wanted = [
             *self._layout.wiring(settings),
-            *entries.fixed(site, settings, not (state.bypass or state.helper_down)),
+            *entries.fixed(site, settings, state.bypass, not state.helper_down),
             *routes,
             *held,
             *self._layout.channels(site, intents, self._tables),

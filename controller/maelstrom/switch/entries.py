@@ -77,15 +77,31 @@ def sites(site: Site) -> Iterator[Entry]:
             )
 
 
-def _diversions(site: Site, switch: Switch) -> Iterator[Entry]:
-    port = {"port": switch.helper}
-    # Below the mirror for neighbour discovery, and above the one for originals.
+def _group_match(group: Prefix) -> Match:
+    """By its MAC, which several groups share. The helper hands back those that were not meant."""
+    start, bits = (0x01005E000000, 2**23 - 1) if group.version == 4 else (0x333300000000, 2**32 - 1)
+    mac = (start | int(group.network_address) & bits, 2**48 - 1 ^ int(group.hostmask) & bits)
+    return {"side": contract.SIDE_LAN, "source": contract.SITE_LOCAL, "mac": mac}
+
+
+def _diversions(site: Site, with_helper: bool) -> Iterator[tuple[Match, int]]:
+    """With their priorities. The titrator's yield to the mirror for neighbour discovery."""
+    for peer in site.coded_peers if site.split else ():
+        ports = site.split.ports if site.split else ()
+        ends = [{end: port} for port in ports for end in ("source_port", "destination_port")]
+        for way, end in itertools.product((_to_peer(peer), _from_peer(peer)), ends or [{}]):
+            yield {**way, "protocol": PROTOCOLS["tcp"], **end}, 21
+    if not with_helper:
+        return
     for ether_type in ETHER_TYPES.values() if site.titration else ():
-        yield Entry(
-            "steering", {"side": contract.SIDE_LAN, "ether_type": ether_type}, "divert", port, 5
-        )
-    for peer in site.ordered_peers:
-        yield Entry("steering", _from_peer(peer), "divert", port, 20)
+        yield {"side": contract.SIDE_LAN, "ether_type": ether_type}, 5
+    for peer in site.coded_peers:
+        matches = [_from_peer(peer)] * peer.in_order + [_to_peer(peer)] * peer.aggregate
+        yield from ((match, 20) for match in (*matches, *map(_group_match, peer.groups)))
+
+
+def _to_peer(peer: Peer) -> Match:
+    return {"side": contract.SIDE_LAN, "source": contract.SITE_LOCAL, "destination": peer.channel}
 
 
 def _from_peer(peer: Peer) -> Match:
@@ -100,7 +116,7 @@ def steering(site: Site, switch: Switch, with_helper: bool) -> Iterator[Entry]:
     )
     mirrored += map(_from_peer, site.coded_peers)
     mirrored += (
-        {"side": contract.SIDE_LAN, "source": contract.SITE_LOCAL, "destination": peer.channel}
+        _to_peer(peer)
         for peer in site.coded_peers
         if site.helper_encodes(peer) and not site.titration and with_helper
     )
@@ -203,11 +219,12 @@ def hold(peer: Peer) -> Entry:
     return Entry("channels", {"channel": peer.channel}, "hold")
 
 
-def fixed(site: Site, switch: Switch, with_helper: bool = True) -> Iterator[Entry]:
-    """The entries that every P4 target has. The helper gets work only `with_helper`."""
+def fixed(site: Site, switch: Switch, bypass: bool = False, divert: bool = True) -> Iterator[Entry]:
+    """The entries that every P4 target has. In bypass, split connections still run out."""
+    with_helper = divert and not bypass
     if site.coded_peers:
         yield from exclusions(site)
         yield from sites(site)
         yield from steering(site, switch, with_helper)
-    if with_helper:
-        yield from _diversions(site, switch)
+    for match, priority in _diversions(site, with_helper) if divert else ():
+        yield Entry("steering", match, "divert", {"port": switch.helper}, priority)

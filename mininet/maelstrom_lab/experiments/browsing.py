@@ -10,8 +10,11 @@ from typing import Self
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.layout import host_address
 
-# Sizes follow a Pareto law: half are under 5.4 kB, the mean is 15 kB, and 1% exceed 139 kB.
-_SHAPE, _SMALLEST, _LARGEST = 1.2, 3000, 10_000_000
+# Sizes follow a Pareto law: half are under 21 kB, the mean is 56 kB, and 1% exceed 557 kB. So about
+# 200 channels saturate the GEO link, as they do in the report.
+_SHAPE, _SMALLEST, _LARGEST = 1.2, 12_000, 10_000_000
+# Without a pause of up to this long, one round trip would clock all channels into a single train.
+_PAUSE = 0.2
 _CHUNK = 1 << 16
 
 
@@ -58,6 +61,7 @@ class Browsing:
     async def _fetch(self, dice: random.Random) -> None:
         await asyncio.sleep(2 * dice.random())
         while True:
+            await asyncio.sleep(_PAUSE * dice.random())
             size = min(_LARGEST, round(_SMALLEST * dice.paretovariate(_SHAPE)))
             with suppress(OSError):
                 reader, writer = await asyncio.open_connection(*self._listener.getsockname())

@@ -1,4 +1,4 @@
-"""`maelstrom lab satellite` and `maelstrom lab ordering`."""
+"""`maelstrom lab satellite`, `ordering`, `split`, `pacing` and `packing`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ import click
 from maelstrom.commands.common import print_json
 from maelstrom.lines import Json
 from maelstrom_lab import display, edges, lifecycle, options
-from maelstrom_lab.experiments import ordering, satellite, trials
+from maelstrom_lab.experiments import ordering, pacing, packing, satellite, splitting, trials
 from maelstrom_lab.settings import PRESETS
 
 # A figure's heading, the factor that gives its unit, and its decimals.
@@ -20,17 +20,20 @@ _COLUMNS: Mapping[str, _Column] = {
     "goodput_bps": ("Mbit/s", 1e-6, 1),
     "round_trip": ("round trip, ms", 1e3, 0),
     "overhead": ("overhead, %", 100, 1),
+    "loss": ("lost, %", 100, 1),
+    "capacity_bps": ("capacity, Mbit/s", 1e-6, 1),
+    "wan_pps": ("on the WAN, packets/s", 1, 0),
     "mean_hold": ("mean hold, ms", 1e3, 1),
     "longest_hold": ("longest, ms", 1e3, 0),
 }
 
 
-def _repeated(seconds: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _repeated(seconds: int, jobs: int = 2) -> Callable[[Callable[..., None]], Callable[..., None]]:
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         for option in (
             options.as_json,
             click.option("--journal", type=click.Path(path_type=Path), help="A file to resume by."),
-            click.option("--jobs", default=2, type=click.IntRange(1, 64), help="Labs at once."),
+            click.option("--jobs", default=jobs, type=click.IntRange(1, 64), help="Labs at once."),
             click.option("--runs", default=3, type=click.IntRange(1, 100), help="Of each case."),
             click.option("--seconds", default=seconds, type=click.IntRange(1, 3600)),
             click.option("--target", default="linux", type=click.Choice(list(edges.EDGES))),
@@ -102,3 +105,42 @@ def ordering_command(
     """Measure QUIC and TCP with and without in-order release. The code is rs:30:4 by default."""
     planned = ordering.trials(senders or ordering.SENDERS, target, code or "rs:30:4", seconds, runs)
     _run(planned, ("sender", "case"), ordering.FIGURES, **how)
+
+
+@click.command("split", context_settings={"show_default": True})
+@click.option(
+    "--delay", "delays", multiple=True, type=click.IntRange(1, 1000), default=(10, 50, 150)
+)
+@options.code
+@_repeated(10)
+def split_command(
+    delays: tuple[int, ...], code: str | None, target: str, seconds: int, runs: int, **how: Any
+) -> None:
+    """Measure hosts with 64 kB buffers, split and not, beside tuned ones. Delays are in ms."""
+    planned = splitting.trials(delays, target, code or "rs:120:4", seconds, runs)
+    _run(planned, ("delay_ms", "case"), ("goodput_bps",), **how)
+
+
+@click.command("pacing", context_settings={"show_default": True})
+@click.option("--load", "loads", multiple=True, type=click.Choice(list(pacing.LOADS)))
+@_repeated(10, jobs=1)
+def pacing_command(
+    loads: tuple[str, ...], target: str, seconds: int, runs: int, **how: Any
+) -> None:
+    """Compare the schemes of rate control, with a sender 27% over the receiver's capacity."""
+    if target != "linux":
+        raise click.UsageError("Only the linux target's helper can be slowed down for this.")
+    planned = pacing.trials(loads or list(pacing.LOADS), seconds, runs)
+    _run(planned, ("load", "scheme"), pacing.FIGURES, **how)
+
+
+@click.command("packing", context_settings={"show_default": True})
+@options.code
+@_repeated(5)
+def packing_command(code: str | None, target: str, seconds: int, runs: int, **how: Any) -> None:
+    """Count the WAN's packets a second for small packets, with and without aggregation."""
+    planned = packing.trials(target, code or "xor:8:1,19,41", seconds, runs)
+    _run(planned, ("aggregate",), packing.FIGURES, **how)
+
+
+COMMANDS = [satellite_command, ordering_command, split_command, pacing_command, packing_command]

@@ -19,6 +19,8 @@ _RACK_OFF = ("tcp_recovery=0", "tcp_sack=0", "tcp_max_reordering=3")
 SENDERS = ("QUIC", "TCP without RACK", "TCP")
 # What Python's QUIC carries with CPU to spare.
 RATE = 20_000_000
+# It keeps slow start from overflowing the queue, which without SACK takes many seconds to mend.
+_WINDOW = 600_000
 
 
 def trials(senders: Sequence[str], target: str, code: str, seconds: int, runs: int) -> list[Trial]:
@@ -40,7 +42,7 @@ def _transfer(lab: Lab, sender: str, seconds: int) -> tuple[int, int]:
         return quic.download(lab, "a1", "b1", seconds)
     if sender == "TCP without RACK":
         lab.run("a1", "sysctl", "-qw", *(f"net.ipv4.{each}" for each in _RACK_OFF))
-    with Flow(lab, "a1", "b1") as flow:
+    with Flow(lab, "a1", "b1", window=_WINDOW) as flow:
         time.sleep(seconds)
         return flow.received, flow.retransmits
 

@@ -1,10 +1,12 @@
-//! The IP and UDP headers around repairs and heartbeats.
+//! The IP and UDP headers around the edges' messages.
 
 use std::net::IpAddr;
 
 use crate::heartbeat::Heartbeat;
+use crate::load::Load;
 use crate::message::Message;
 use crate::packet::{Marks, Packet, UDP, be16};
+use crate::parcel::Parcel;
 use crate::repair::Segment;
 use crate::seal::Key;
 
@@ -85,6 +87,11 @@ impl Envelope {
         })
     }
 
+    /// `dscp` is below 64.
+    pub fn with_dscp(self, dscp: u8) -> Self {
+        Self { dscp, ..self }
+    }
+
     pub fn family(&self) -> Family {
         Family::of(self.source)
     }
@@ -110,6 +117,8 @@ impl Envelope {
         let payload = match message {
             Message::Repair(segment) => segment.payload_len(),
             Message::Heartbeat(_) => Heartbeat::LEN,
+            Message::Load(_) => Load::LEN,
+            Message::Parcel(parcel) => Parcel::HEADER_LEN + parcel.bytes.len(),
         };
         let length = self.family().envelope_len() + seal.map_or(0, |_| Key::OVERHEAD) + payload;
         let start = out.len();
@@ -121,10 +130,14 @@ impl Envelope {
         let write = |room: &mut [u8]| match message {
             Message::Repair(segment) => segment.write(room),
             Message::Heartbeat(beat) => room[..Heartbeat::LEN].copy_from_slice(&beat.to_bytes()),
+            Message::Load(load) => load.write(room),
+            Message::Parcel(parcel) => parcel.write(room),
         };
         let sequence = match message {
             Message::Repair(segment) => segment.header.sequence,
             Message::Heartbeat(heartbeat) => heartbeat.sequence,
+            // One source port keeps them in order.
+            Message::Load(_) | Message::Parcel(_) => 0,
         };
         let payload = self.write_headers(sequence, out);
         match seal {

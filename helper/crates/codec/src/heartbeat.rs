@@ -23,6 +23,8 @@ pub struct Heartbeat {
     pub detour: bool,
     /// The sender leaves out the repairs that are surplus.
     pub titrates: bool,
+    /// The sender opens parcels from this peer.
+    pub unpacks: bool,
     pub sequence: u32,
     pub members: u32,
     pub lost: u32,
@@ -40,6 +42,19 @@ pub struct Heartbeat {
 impl Heartbeat {
     pub const LEN: usize = 44;
 
+    /// With another part of the same edge's loss report added to its own.
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            members: self.members.wrapping_add(more.members),
+            lost: self.lost.wrapping_add(more.lost),
+            recovered: self.recovered.wrapping_add(more.recovered),
+            bursts: self.bursts.wrapping_add(more.bursts),
+            longest_burst: self.longest_burst.max(more.longest_burst),
+            detour: self.detour || more.detour,
+            ..self
+        }
+    }
+
     pub fn to_bytes(&self) -> [u8; Self::LEN] {
         let mut bytes = [0; Self::LEN];
         bytes[..2].copy_from_slice(&[VERSION, HEARTBEAT]);
@@ -53,6 +68,7 @@ impl Heartbeat {
             self.probe,
             self.detour,
             self.titrates,
+            self.unpacks,
         ];
         bytes[7] = (flags.iter().rev()).fold(0, |byte, &flag| byte << 1 | u8::from(flag));
         let words = [
@@ -82,6 +98,7 @@ impl Heartbeat {
             probe: flag(4),
             detour: flag(5),
             titrates: flag(6),
+            unpacks: flag(7),
             sequence: be32(bytes, 8),
             members: be32(bytes, 12),
             lost: be32(bytes, 16),

@@ -1,7 +1,7 @@
 //! The 64 bits that name a packet in a recipe.
 
 use crate::packet::Packet;
-use crate::vector::{self, LINE};
+use crate::vector::{self, Crcs, LINE};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Identifier {
@@ -23,7 +23,10 @@ impl Identifier {
 
     /// Leaves the canonical form at the end of `lines`, which are just enough for it.
     pub(crate) fn keeping(packet: &Packet, lines: &mut [u8]) -> Self {
-        let (crc16, crc32) = vector::canonicalise(lines, packet);
+        Self::with_crcs(packet, vector::canonicalise(lines, packet))
+    }
+
+    pub(crate) fn with_crcs(packet: &Packet, (crc16, crc32): Crcs) -> Self {
         Self {
             length: packet.bytes().len() as u16,
             crc16,

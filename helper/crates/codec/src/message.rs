@@ -1,6 +1,8 @@
 //! Tells the messages of the wire format apart.
 
 use crate::heartbeat::Heartbeat;
+use crate::load::Load;
+use crate::parcel::Parcel;
 use crate::repair::Segment;
 
 pub(crate) const VERSION: u8 = 1;
@@ -9,11 +11,15 @@ pub(crate) const HEARTBEAT: u8 = 2;
 pub(crate) const SEALED: u8 = 3;
 pub(crate) const ROW: u8 = 4;
 pub(crate) const RECIPE: u8 = 5;
+pub(crate) const LOAD: u8 = 6;
+pub(crate) const PARCEL: u8 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message<'a> {
     Repair(Segment<'a>),
     Heartbeat(Heartbeat),
+    Load(Load),
+    Parcel(Parcel<'a>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +35,8 @@ impl<'a> Message<'a> {
         match *payload {
             [VERSION, REPAIR | ROW | RECIPE, ..] => Segment::parse(payload).map(Self::Repair),
             [VERSION, HEARTBEAT, ..] => Heartbeat::parse(payload).map(Self::Heartbeat),
+            [VERSION, LOAD, ..] => Load::parse(payload).map(Self::Load),
+            [VERSION, PARCEL, ..] => Parcel::parse(payload).map(Self::Parcel),
             [VERSION, _, ..] => return Err(MessageError::UnknownType),
             [_, _, ..] => return Err(MessageError::UnknownVersion),
             _ => None,

@@ -37,6 +37,7 @@ pub struct Marks {
 
 impl<'a> Packet<'a> {
     /// Reads the packet at the start of `bytes`. What follows its own length is padding.
+    #[inline]
     pub fn parse(bytes: &'a [u8]) -> Result<Self, PacketError> {
         let len = match bytes.first().map(|byte| byte >> 4) {
             Some(4) if bytes.len() >= 20 => {
@@ -61,10 +62,12 @@ impl<'a> Packet<'a> {
         }
     }
 
+    #[inline]
     pub fn bytes(&self) -> &'a [u8] {
         self.0
     }
 
+    #[inline]
     pub fn family(&self) -> Family {
         match self.0[0] >> 4 {
             4 => Family::V4,
@@ -72,6 +75,7 @@ impl<'a> Packet<'a> {
         }
     }
 
+    #[inline]
     pub fn source(&self) -> IpAddr {
         match self.family() {
             Family::V4 => array::<4>(self.0, 12).into(),
@@ -79,6 +83,7 @@ impl<'a> Packet<'a> {
         }
     }
 
+    #[inline]
     pub fn destination(&self) -> IpAddr {
         match self.family() {
             Family::V4 => array::<4>(self.0, 16).into(),
@@ -87,6 +92,7 @@ impl<'a> Packet<'a> {
     }
 
     /// The first header after IP, which may be an IPv6 extension header.
+    #[inline]
     pub fn protocol(&self) -> u8 {
         match self.family() {
             Family::V4 => self.0[9],
@@ -96,6 +102,7 @@ impl<'a> Packet<'a> {
 
     /// Source and destination port, where a switch can read them too: in TCP, UDP or SCTP
     /// directly behind a fixed-size IP header, and not in a later fragment.
+    #[inline]
     pub fn ports(&self) -> Option<(u16, u16)> {
         let reachable = match self.family() {
             Family::V4 => self.header_len() == 20 && be16(self.0, 6) & 0x1fff == 0,
@@ -106,6 +113,7 @@ impl<'a> Packet<'a> {
             .then(|| (be16(payload, 0), be16(payload, 2)))
     }
 
+    #[inline]
     pub fn is_fragment(&self) -> bool {
         const FRAGMENT_HEADER: u8 = 44;
         match self.family() {
@@ -114,10 +122,21 @@ impl<'a> Packet<'a> {
         }
     }
 
+    /// A copy in `out`, as it would be after so many routers, unless they would have dropped it.
+    pub fn aged<'b>(&self, hops: u8, out: &'b mut Vec<u8>) -> Option<Packet<'b>> {
+        let mut marks = self.marks();
+        marks.ttl = marks.ttl.checked_sub(hops).filter(|&left| left > 0)?;
+        self.0.clone_into(out);
+        self.cancel_mutable_bits(out);
+        Some(marks.restore(out))
+    }
+
+    #[inline]
     pub fn dscp(&self) -> u8 {
         self.marks().traffic_class >> 2
     }
 
+    #[inline]
     pub fn marks(&self) -> Marks {
         let (ttl, traffic_class) = match self.family() {
             Family::V4 => (self.0[8], self.0[1]),
@@ -127,6 +146,7 @@ impl<'a> Packet<'a> {
     }
 
     /// What follows the IPv4 header and its options, or the fixed IPv6 header.
+    #[inline]
     pub fn payload(&self) -> &'a [u8] {
         &self.0[self.header_len()..]
     }

@@ -6,6 +6,7 @@ use crate::identifier::Identifier;
 use crate::message::{RECIPE, REPAIR, ROW, VERSION};
 use crate::packet::{MAX_LEN, Marks, be16, be32};
 use crate::roll;
+use crate::shard::MAX_SHARDS;
 
 /// An XOR's length is a multiple of this.
 pub(crate) const PADDING_UNIT: usize = 32;
@@ -19,11 +20,16 @@ pub(crate) const CLASS_SHIFT: u32 = 14;
 const FLUSHED: u8 = 0x01;
 const DELAYED: u8 = 0x02;
 const RANDOM: u8 = 0x04;
+/// Three bits of the flags, from here up, hold the logarithm of the number of shards.
+const SHARDS_SHIFT: u32 = 4;
 
 /// The fields that start every segment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {
+    /// From the top: two bits of size class, six of shard, and eight of the number.
     pub channel: u16,
+    /// There are two to the power of this many.
+    pub shard_bits: u8,
     pub epoch: u16,
     pub layers: u8,
     pub layer: u8,
@@ -96,6 +102,7 @@ impl Header {
         bytes[4..6].copy_from_slice(&self.epoch.to_be_bytes());
         bytes[6] = self.layers << 4 | self.layer;
         bytes[7] = (u8::from(self.flushed) * FLUSHED) | (u8::from(self.delayed) * DELAYED);
+        bytes[7] |= self.shard_bits << SHARDS_SHIFT;
         bytes[8..12].copy_from_slice(&self.sequence.to_be_bytes());
         bytes[12..14].copy_from_slice(&[self.r, self.count]);
         bytes[14..16].copy_from_slice(&self.interleave.to_be_bytes());
@@ -116,6 +123,7 @@ impl Header {
         }
         let header = Self {
             channel: be16(bytes, 2),
+            shard_bits: bytes[7] >> SHARDS_SHIFT & 7,
             epoch: be16(bytes, 4),
             layers: bytes[6] >> 4,
             layer: bytes[6] & 0x0f,
@@ -173,9 +181,13 @@ impl Header {
         usize::from(self.offset == 0 && self.generation.is_none()) * usize::from(self.count)
     }
 
-    /// The channel without its size class.
+    /// The channel without its size class and shard.
     pub fn channel_number(&self) -> u16 {
-        self.channel % (1 << CLASS_SHIFT)
+        self.channel & 0xff
+    }
+
+    pub fn shard(&self) -> usize {
+        usize::from(self.channel >> 8) % MAX_SHARDS
     }
 
     pub fn size_class(&self) -> usize {
@@ -250,6 +262,7 @@ impl<'a> Segment<'a> {
         if wanted { Need::Wanted } else { Need::Surplus }
     }
 
+    #[inline]
     pub fn header(&self) -> &Header {
         &self.header
     }
@@ -265,17 +278,20 @@ impl<'a> Segment<'a> {
     }
 
     /// The same segment with another age, for a caller whose clock is not the sender's.
+    #[inline]
     pub fn with_age(mut self, age_ms: u16) -> Self {
         self.header.age_ms = age_ms;
         self
     }
 
     /// Its length as a UDP payload.
+    #[inline]
     pub fn payload_len(&self) -> usize {
         self.header.len() + self.xor.len() + self.recipe.len() * Entry::LEN
     }
 
     /// Writes it as a UDP payload. `out` must be [`Self::payload_len`] bytes long.
+    #[inline]
     pub fn write(&self, out: &mut [u8]) {
         let (header, body) = out.split_at_mut(self.header.len());
         self.header.write(header);

@@ -3,7 +3,7 @@
 use crate::edge::Mac;
 use ipnet::IpNet;
 use maelstrom_codec::{Code, Interleaving};
-use maelstrom_stages::titrator;
+use maelstrom_stages::{cache, pacing, titrator};
 use serde::{Deserialize, Serialize};
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -26,6 +26,59 @@ pub struct Config {
     pub bypass_file: Option<PathBuf>,
     #[serde(default)]
     pub titration: Option<titrator::Settings>,
+    #[serde(default)]
+    pub split: Option<Split>,
+    #[serde(default)]
+    pub cache: Option<cache::Settings>,
+    /// Packet threads.
+    #[serde(default = "one")]
+    pub workers: usize,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Split {
+    /// At either end. None stands for all.
+    pub ports: Vec<u16>,
+    pub connections: usize,
+    /// Each way, towards the WAN.
+    pub buffer: usize,
+    /// For all buffers together.
+    pub memory: usize,
+    pub congestion: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aggregation {
+    pub longest: usize,
+    pub delay_us: u64,
+}
+
+fn one() -> usize {
+    1
+}
+
+/// One worker's place among all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seat {
+    pub number: usize,
+    pub workers: usize,
+}
+
+impl Seat {
+    pub const ALONE: Self = Self {
+        number: 0,
+        workers: 1,
+    };
+
+    pub fn all(workers: usize) -> impl Iterator<Item = Self> {
+        (0..workers).map(move |number| Self { number, workers })
+    }
+
+    pub fn leads(self) -> bool {
+        self.number == 0
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -111,6 +164,14 @@ pub struct Peer {
     /// How long its packets may be held, to be released in order.
     #[serde(default)]
     pub hold_us: Option<u64>,
+    #[serde(default = "one")]
+    pub shards: usize,
+    #[serde(default)]
+    pub rate_control: Option<pacing::Scheme>,
+    #[serde(default)]
+    pub aggregation: Option<Aggregation>,
+    #[serde(default)]
+    pub groups: Vec<IpNet>,
 }
 
 impl Config {
@@ -130,6 +191,14 @@ impl Config {
 }
 
 impl Peer {
+    pub fn has_group(&self, address: IpAddr) -> bool {
+        !self.is_off() && self.groups.iter().any(|group| group.contains(&address))
+    }
+
+    pub fn has_parcels(&self) -> bool {
+        self.aggregation.is_some() || !self.groups.is_empty()
+    }
+
     pub fn is_off(&self) -> bool {
         self.code == Code::Off
     }

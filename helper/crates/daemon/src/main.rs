@@ -12,9 +12,11 @@ macro_rules! log {
 mod clock;
 mod config;
 mod control;
+mod crew;
 mod edge;
 mod nic_settings;
 mod ports;
+mod relay;
 mod service;
 mod status;
 mod store;
@@ -22,6 +24,7 @@ mod worker;
 
 use anyhow::Result;
 use clap::Parser;
+use maelstrom_packet_io::huge::HugePages;
 use service::Service;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -31,7 +34,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-/// How often to look for the bypass file, and for an interface that has been made anew.
+#[global_allocator]
+static ALLOCATOR: HugePages = HugePages;
+
+/// How often to look for the bypass file, the workers' counts, and an interface made anew.
 const WATCH_PERIOD: Duration = Duration::from_millis(250);
 
 #[derive(Parser)]
@@ -62,8 +68,9 @@ fn main() -> ExitCode {
 fn run(socket: &Path, state: Option<&Path>) -> Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let (listener, _claim) = control::listen(socket)?;
+    let relay = relay::Relay::spawn();
     maelstrom_packet_io::privileges::confine([socket].into_iter().chain(state))?;
-    let service = Arc::new(Mutex::new(Service::resume(socket)?));
+    let service = Arc::new(Mutex::new(Service::resume(socket, relay)?));
 
     let served = Arc::clone(&service);
     thread::Builder::new()
@@ -77,6 +84,7 @@ fn run(socket: &Path, state: Option<&Path>) -> Result<()> {
                 thread::sleep(WATCH_PERIOD);
                 let mut service = Service::lock(&watched);
                 service.follow_bypass();
+                service.gather_reports();
                 service.reattach();
             }
         })?;

@@ -1,15 +1,17 @@
 //! Carries out the controller's requests. All slow work happens here, off the packet thread.
 
 use crate::clock;
-use crate::config::Config;
+use crate::config::{Config, Seat};
 use crate::control::beside;
+use crate::crew::Crew;
 use crate::edge::Plan;
 use crate::nic_settings::NicSettings;
-use crate::ports::{Layout, Ports};
-use crate::status::Status;
+use crate::ports::Layout;
+use crate::relay::Relay;
 use crate::store;
-use crate::worker::Worker;
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+use socket2::{Domain, Socket, Type};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -18,26 +20,26 @@ use std::time::Duration;
 const FAREWELL: Duration = Duration::from_millis(20);
 
 pub struct Service {
-    worker: Worker,
+    crew: Crew,
+    /// Why split mode cannot be had.
+    no_relay: Option<String>,
     settings: NicSettings,
     config_file: PathBuf,
     /// The last configuration accepted, by this helper or the one before.
     wanted: Option<Config>,
-    /// The ports that the packet thread has open.
-    layout: Option<Layout>,
     /// Why `wanted` is not in effect.
     fault: Option<String>,
 }
 
 impl Service {
-    pub fn resume(socket: &Path) -> Result<Self> {
+    pub fn resume(socket: &Path, relay: Result<Relay>) -> Result<Self> {
         let config_file = beside(socket, "config");
         let mut service = Self {
-            worker: Worker::spawn()?,
+            no_relay: relay.as_ref().err().map(|error| format!("{error:#}")),
+            crew: Crew::spawn(relay.ok())?,
             settings: NicSettings::load(beside(socket, "nics")),
             wanted: store::load(&config_file),
             config_file,
-            layout: None,
             fault: None,
         };
         service.apply_wanted();
@@ -49,7 +51,19 @@ impl Service {
     }
 
     pub fn check(&self, config: &Config) -> Result<()> {
-        Plan::new(config.clone())?;
+        Plan::new(config.clone(), Seat::ALONE)?;
+        if let (Some(_), Some(cause)) = (&config.split, &self.no_relay) {
+            bail!("{cause}");
+        }
+        if let Some(name) = config
+            .split
+            .as_ref()
+            .and_then(|split| split.congestion.as_ref())
+        {
+            let probe = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+            (probe.set_tcp_congestion(name.as_bytes()))
+                .with_context(|| format!("this kernel has no congestion control {name}"))?;
+        }
         Layout::check(config)
     }
 
@@ -59,38 +73,44 @@ impl Service {
         Ok(())
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> Value {
         self.follow_bypass();
-        Status {
-            fault: self.fault.clone(),
-            ..self.worker.status()
-        }
+        let mut status = self.crew.status();
+        status["fault"] = json!(self.fault);
+        status
     }
 
     pub fn flush(&self, peers: Vec<String>) {
-        self.worker.with_edge(move |edge| edge.flush(&peers));
+        self.crew.with_edges(move |edge| edge.flush(&peers));
     }
 
     /// The helper looks for itself, so that bypass needs no controller.
     pub fn follow_bypass(&self) {
-        let bypass = self.wanted.as_ref().is_some_and(Config::is_bypassed);
-        self.worker
-            .with_edge(move |edge| edge.set_bypass(bypass, clock::now()));
+        self.set_bypass(self.wanted.as_ref().is_some_and(Config::is_bypassed));
+    }
+
+    fn set_bypass(&self, bypass: bool) {
+        self.crew
+            .with_edges(move |edge| edge.set_bypass(bypass, clock::now()));
+    }
+
+    pub fn gather_reports(&self) {
+        self.crew.gather_reports();
     }
 
     /// Opens the ports again after an interface was deleted, as when a switch restarts.
     pub fn reattach(&mut self) {
-        if self.fault.is_some() || (self.layout.is_some() && !self.worker.is_attached()) {
+        if self.fault.is_some() || self.crew.is_detached() {
             self.apply_wanted();
         }
     }
 
     pub fn stop(&mut self) {
         // This ends the lease, and lets out what the stages hold.
-        (self.worker).with_edge(|edge| edge.set_bypass(true, clock::now()));
+        self.set_bypass(true);
         std::thread::sleep(FAREWELL);
         // Closed first, since the helper must not encode the packets that GRO merges.
-        drop(self.worker.replace_ports(None));
+        self.crew.close_ports();
         self.settings.restore_except(&[]);
     }
 
@@ -111,29 +131,22 @@ impl Service {
     fn apply(&mut self, config: &Config) -> Result<()> {
         let result = self.try_apply(config);
         // Releases the former ports after a success, and the new ones after a failure.
-        let needs = self.layout.as_ref().map(Layout::needs).unwrap_or_default();
+        let needs = self.crew.layout().map(Layout::needs).unwrap_or_default();
         self.settings.restore_except(&needs);
         result
     }
 
     fn try_apply(&mut self, config: &Config) -> Result<()> {
-        let plan = Plan::new(config.clone())?;
-        Layout::check(config)?;
-        let layout = Layout::of(config);
-        for need in layout.iter().flat_map(Layout::needs) {
+        self.check(config)?;
+        for need in Layout::of(config, Seat::ALONE)
+            .iter()
+            .flat_map(Layout::needs)
+        {
             self.settings.meet(&need)?;
         }
-        let reopen = layout != self.layout || !self.worker.is_attached();
-        let ports = layout
-            .as_ref()
-            .filter(|_| reopen)
-            .map(Ports::open)
-            .transpose()?;
+        let change = self.crew.prepare(config)?;
         store::save(&self.config_file, config)?;
-
-        // Nothing fails from here on.
-        drop(self.worker.configure(plan, reopen.then_some(ports)));
-        self.layout = layout;
+        self.crew.commit(change);
         Ok(())
     }
 }

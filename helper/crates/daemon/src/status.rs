@@ -1,8 +1,8 @@
 //! What the helper reports, as `docs/helper.md` gives it.
 
-use crate::edge::Mac;
+use crate::edge::{Mac, SplitCounts};
 use maelstrom_codec::{Heartbeat, Histogram};
-use maelstrom_stages::{sequencer, titrator};
+use maelstrom_stages::{cache, pacing, sequencer, titrator};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -10,13 +10,14 @@ use std::net::IpAddr;
 #[derive(Default, Serialize)]
 pub struct Status {
     pub digest: Option<String>,
-    pub fault: Option<String>,
     pub bypass: bool,
     /// Where the last heartbeat that was no peer's came from.
     pub stranger: Option<IpAddr>,
     pub unprotected: Unprotected,
     pub dropped: Tally,
     pub titrator: Option<Titrator>,
+    pub split: Option<SplitCounts>,
+    pub cache: Option<cache::Counts>,
     pub peers: BTreeMap<String, PeerStatus>,
 }
 
@@ -30,7 +31,7 @@ pub struct Titrator {
 impl From<&titrator::Titrator> for Titrator {
     fn from(titrator: &titrator::Titrator) -> Self {
         Self {
-            rate_bps: titrator.settings().rate_bps,
+            rate_bps: titrator.rate_bps(),
             outcomes: titrator.outcomes(),
             queued: titrator.queued(),
         }
@@ -59,6 +60,20 @@ pub struct PeerStatus {
     pub sent: Sent,
     pub received: Received,
     pub in_order: Option<sequencer::Counts>,
+    pub rate_control: Option<pacing::Counts>,
+    pub parcels: Option<Parcels>,
+}
+
+/// The first two count parcels, and the others the packets in them.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Parcels {
+    pub parcels_sent: u64,
+    pub parcels_received: u64,
+    pub aggregated: u64,
+    pub unpacked: u64,
+    pub multicast_sent: u64,
+    pub multicast_held: u64,
+    pub multicast_received: u64,
 }
 
 /// The peer's last heartbeat.

@@ -1,8 +1,9 @@
-//! The packet thread. It owns the edge and the ports, and takes no locks.
+//! A packet thread. It owns its edge and its ports, and takes no locks.
 
 use crate::clock;
 use crate::edge::{Edge, Plan};
 use crate::ports::Ports;
+use crate::relay::Relay;
 use crate::status::{Status, Tally};
 use maelstrom_packet_io::Poller;
 use std::io::{self, Read, Write};
@@ -26,18 +27,20 @@ pub struct Worker {
 struct State {
     edge: Option<Edge>,
     ports: Option<Ports>,
+    relay: Option<Relay>,
     /// What the ports dropped; it outlasts them.
     dropped: Tally,
 }
 
 impl Worker {
-    pub fn spawn() -> io::Result<Self> {
+    pub fn spawn(relay: Option<Relay>) -> io::Result<Self> {
         let (jobs, queue) = mpsc::channel();
         let (bell, ear) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;
         let state = State {
             edge: None,
             ports: None,
+            relay,
             dropped: Tally::default(),
         };
         thread::Builder::new()
@@ -71,8 +74,11 @@ impl Worker {
         })
     }
 
-    pub fn with_edge(&self, job: impl FnOnce(&mut Edge) + Send + 'static) {
-        self.call(|state| state.edge.as_mut().map(job));
+    pub fn with_edge<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Edge) -> T + Send + 'static,
+    ) -> Option<T> {
+        self.call(|state| state.edge.as_mut().map(job))
     }
 
     pub fn replace_ports(&self, ports: Option<Ports>) -> Option<Ports> {
@@ -96,7 +102,7 @@ impl Worker {
     }
 
     fn call<T: Send + 'static>(&self, job: impl FnOnce(&mut State) -> T + Send + 'static) -> T {
-        const RUNS: &str = "the packet thread runs as long as the process";
+        const RUNS: &str = "the packet thread runs as long as its handle lasts";
         let (answer, answered) = mpsc::channel();
         self.jobs
             .send(Box::new(move |state| drop(answer.send(job(state)))))
@@ -118,9 +124,19 @@ impl State {
             if sleep == Some(Duration::ZERO) {
                 continue;
             }
-            let sockets = self.ports.iter().flat_map(Ports::sockets);
+            let splits =
+                self.ports.is_some() && self.edge.as_mut().and_then(Edge::splitter).is_some();
+            let relay = self
+                .relay
+                .iter()
+                .filter(|_| splits)
+                .flat_map(Relay::sockets);
+            let sockets = self.ports.iter().flat_map(Ports::sockets).chain(relay);
             match poller.wait([ear.as_fd()].into_iter().chain(sockets), sleep) {
-                Ok(()) if poller.is_readable(0) => drop(ear.read(&mut [0; 256])),
+                // Its handle has been dropped.
+                Ok(()) if poller.is_readable(0) && matches!(ear.read(&mut [0; 256]), Ok(0)) => {
+                    return;
+                }
                 Ok(()) => {}
                 Err(error) => log!("cannot wait for frames: {error}"),
             }
@@ -130,7 +146,12 @@ impl State {
     /// Handles a batch of frames and whatever is due, and says how long nothing else will be.
     fn turn(&mut self) -> Option<Duration> {
         let (edge, ports) = self.edge.as_mut().zip(self.ports.as_mut())?;
-        if ports.turn(edge, &mut self.dropped) {
+        let mut more = ports.turn(edge, &mut self.dropped);
+        if let Some((relay, (splitter, settings, mtu))) = self.relay.as_mut().zip(edge.splitter()) {
+            relay.give(splitter, settings, mtu);
+            more |= relay.fetch(splitter, clock::now());
+        }
+        if more {
             return Some(Duration::ZERO);
         }
         Some(ports.deadline(edge).saturating_sub(clock::now()))

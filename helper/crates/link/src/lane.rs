@@ -109,8 +109,8 @@ impl Lane {
             let spacing = Nanos::from(self.settings.bucket_bytes == 0) * on_wire;
             self.last_due = (self.idle_at.max(now) + flight).max(self.last_due + spacing);
             self.held_bytes += frame.len();
-            let longer = self.settings.split_us > 0 && self.jitter.bool();
-            let due = self.last_due + Nanos::from(longer) * self.settings.split_us * 1000;
+            let longer = self.settings.second_path_us > 0 && self.jitter.bool();
+            let due = self.last_due + Nanos::from(longer) * self.settings.second_path_us * 1000;
             self.held[usize::from(longer)].push_back((due, frame.to_vec()));
         }
     }

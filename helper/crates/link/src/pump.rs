@@ -43,7 +43,7 @@ impl Pump {
         let options = ReceiverOptions {
             max_frame: nic::mtu(from)? + FRAMING,
             ring_bytes: RING_BYTES,
-            promiscuous: true,
+            ..ReceiverOptions::default()
         };
         Ok(Self(Mutex::new(State {
             lane,

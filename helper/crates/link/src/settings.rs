@@ -18,7 +18,7 @@ pub struct Settings {
     /// Each frame's delay is drawn evenly from this far on both sides of `delay_us`.
     pub jitter_us: u64,
     /// Half of the frames, at random, take a second path that is this much longer.
-    pub split_us: u64,
+    pub second_path_us: u64,
     pub queue_bytes: Option<u64>,
     /// A token bucket in front of the queue, which drops what exceeds it. Zero is none.
     pub policer_bps: u64,
@@ -79,7 +79,7 @@ impl Settings {
         let rates = [self.rate_bps, self.policer_bps];
         if rates.iter().any(|rate| (1..MIN_RATE).contains(rate)) {
             Err("the rate must be at least 1kbit/s, or 0 for no limit".into())
-        } else if self.delay_us.saturating_add(self.split_us) > MAX_DELAY_US {
+        } else if self.delay_us.saturating_add(self.second_path_us) > MAX_DELAY_US {
             Err("the delay must be at most 10s".into())
         } else if self.jitter_us > self.delay_us {
             Err("the jitter must not exceed the delay".into())

@@ -17,6 +17,11 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+pub mod filter;
+#[allow(unsafe_code)]
+pub mod huge;
+#[allow(unsafe_code)]
+pub mod island;
 #[allow(unsafe_code)]
 pub mod nic;
 #[allow(unsafe_code)]

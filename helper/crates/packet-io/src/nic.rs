@@ -138,7 +138,7 @@ fn exchange(
     call().map_err(|error| explain(interface, action, error))
 }
 
-fn request(interface: &str) -> io::Result<libc::ifreq> {
+pub(crate) fn request(interface: &str) -> io::Result<libc::ifreq> {
     // The kernel would cut such a name short, and so might find another interface.
     if interface.len() >= libc::IFNAMSIZ || interface.contains(['\0', ':']) {
         return Err(io::Error::from_raw_os_error(libc::ENODEV));

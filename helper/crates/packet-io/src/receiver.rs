@@ -1,5 +1,6 @@
 //! Receives the frames that enter an interface, as they would look on a wire.
 
+use crate::filter::Filter;
 use crate::ring::Ring;
 use crate::socket::Socket;
 use crate::{explain, nic};
@@ -17,6 +18,7 @@ pub struct ReceiverOptions {
     pub ring_bytes: usize,
     /// The kernel undoes this when the receiver closes, also after a crash.
     pub promiscuous: bool,
+    pub filter: Option<Filter>,
 }
 
 impl Default for ReceiverOptions {
@@ -25,6 +27,7 @@ impl Default for ReceiverOptions {
             max_frame: 1522,
             ring_bytes: 8 << 20,
             promiscuous: true,
+            filter: None,
         }
     }
 }
@@ -56,6 +59,20 @@ impl Receiver {
             let socket = Socket::packet()?;
             socket.set(libc::SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, &1)?;
             socket.set(libc::SOL_PACKET, libc::PACKET_VNET_HDR, &1)?;
+            if let Some(mut program) = options.filter.as_ref().map(Filter::assemble) {
+                let program = libc::sock_fprog {
+                    len: program.len().try_into().unwrap_or(u16::MAX),
+                    filter: program.as_mut_ptr(),
+                };
+                (socket.set(libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, &program)).map_err(
+                    |error| {
+                        io::Error::other(format!(
+                            "the kernel refuses its filter ({error}): use fewer prefixes or one \
+                         worker, or raise net.core.optmem_max"
+                        ))
+                    },
+                )?;
+            }
             let ring = Ring::map(&socket, options.max_frame, options.ring_bytes)?;
             if options.promiscuous {
                 let request = libc::packet_mreq {
@@ -89,6 +106,11 @@ impl Receiver {
             count += 1;
         }
         count
+    }
+
+    /// The thousandths of the ring that are waiting to be read.
+    pub fn fill(&self) -> u32 {
+        self.ring.fill()
     }
 
     /// Frames that the kernel dropped since the last call because the ring was full.

@@ -64,6 +64,32 @@ impl Ring {
         })
     }
 
+    /// The thousandths of the slots that are waiting to be read.
+    pub fn fill(&self) -> u32 {
+        let per_block = self.block_size / self.slot_size;
+        let (slots, next) = (
+            per_block * self.blocks,
+            self.block / self.block_size * per_block + self.slot / self.slot_size,
+        );
+        let is_filled = |ahead: usize| {
+            let slot = (next + ahead) % slots;
+            let offset = slot / per_block * self.block_size + slot % per_block * self.slot_size;
+            // SAFETY: as in `next`.
+            let status = unsafe { AtomicU32::from_ptr(self.base.add(offset).cast()) };
+            status.load(Ordering::Relaxed) & libc::TP_STATUS_USER != 0
+        };
+        // The filled ones lie in a row.
+        let (mut filled, mut free) = (0, slots);
+        while filled < free {
+            let middle = (filled + free) / 2;
+            match is_filled(middle) {
+                true => filled = middle + 1,
+                false => free = middle,
+            }
+        }
+        (1000 * filled / slots) as u32
+    }
+
     /// Lends the next filled slot to `read`, then returns it to the kernel. `read` gets the
     /// header, the bytes behind the header, and the frame's offset in those.
     #[inline]

@@ -53,11 +53,7 @@ impl Socket {
     }
 
     pub fn set<T>(&self, level: c_int, name: c_int, value: &T) -> io::Result<()> {
-        let (fd, size) = (self.0.as_raw_fd(), size_of::<T>() as libc::socklen_t);
-        let value = std::ptr::from_ref(value).cast();
-        // SAFETY: the kernel reads `size` bytes of `value`.
-        checked(unsafe { libc::setsockopt(fd, level, name, value, size) })?;
-        Ok(())
+        set(self.as_fd(), level, name, value)
     }
 
     /// Frames that found the ring full since the last call.
@@ -83,6 +79,16 @@ impl Socket {
         let sent = unsafe { libc::sendmmsg(self.0.as_raw_fd(), messages.as_mut_ptr(), count, 0) };
         Ok(checked(sent)? as usize)
     }
+}
+
+pub(crate) fn set<T>(fd: BorrowedFd, level: c_int, name: c_int, value: &T) -> io::Result<()> {
+    let (value, size) = (
+        std::ptr::from_ref(value).cast(),
+        size_of::<T>() as libc::socklen_t,
+    );
+    // SAFETY: the kernel reads `size` bytes of `value`.
+    checked(unsafe { libc::setsockopt(fd.as_raw_fd(), level, name, value, size) })?;
+    Ok(())
 }
 
 /// Reads a socket option that consists of `N` words.

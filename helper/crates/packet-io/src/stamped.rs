@@ -1,12 +1,12 @@
 //! A UDP socket that tells when the kernel took each datagram in.
 
-use crate::checked;
+use crate::socket;
 use libc::c_int;
 use socket2::{MaybeUninitSlice, MsgHdrMut, SockAddr, SockRef};
 use std::io;
 use std::mem::MaybeUninit;
 use std::net::{SocketAddr, UdpSocket};
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 use std::time::{Duration, SystemTime};
 
 const BUFFER: c_int = 32 << 20;
@@ -23,13 +23,7 @@ pub struct StampedSocket {
 
 impl StampedSocket {
     pub fn new(udp: UdpSocket, timeout: Duration) -> io::Result<Self> {
-        let set = |name, value: c_int| {
-            let (fd, size) = (udp.as_raw_fd(), size_of::<c_int>() as libc::socklen_t);
-            // SAFETY: the kernel reads `size` bytes of `value`.
-            checked(unsafe {
-                libc::setsockopt(fd, libc::SOL_SOCKET, name, (&raw const value).cast(), size)
-            })
-        };
+        let set = |name, value: c_int| socket::set(udp.as_fd(), libc::SOL_SOCKET, name, &value);
         set(libc::SO_TIMESTAMPNS, 1)?;
         set(libc::SO_RCVBUFFORCE, BUFFER).or_else(|_| set(libc::SO_RCVBUF, BUFFER))?;
         udp.set_read_timeout(Some(timeout))?;

@@ -1,4 +1,8 @@
 //! Reads a trial as JSON on standard input, runs it in simulated time, and prints what came of it.
+//!
+//! A trial is of a code, or with the argument `tree` of an overlay tree.
+
+mod tree;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
@@ -144,9 +148,12 @@ fn run(trial: &Trial) -> Result<Value> {
 }
 
 fn main() -> Result<()> {
-    println!(
-        "{}",
-        run(&serde_json::from_reader(std::io::stdin().lock())?)?
-    );
+    let input = std::io::stdin().lock();
+    let result = match std::env::args().nth(1).as_deref() {
+        None => run(&serde_json::from_reader(input)?)?,
+        Some("tree") => json!({"share": tree::share(&serde_json::from_reader(input)?)?}),
+        Some(other) => anyhow::bail!("{other:?} is not a kind of trial"),
+    };
+    println!("{result}");
     Ok(())
 }

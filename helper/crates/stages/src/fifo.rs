@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-pub(crate) struct Fifo<T> {
+pub struct Fifo<T> {
     bytes: VecDeque<u8>,
     /// Each frame's length, and what the owner notes of it.
     frames: VecDeque<(usize, T)>,
@@ -22,7 +22,7 @@ impl<T> Fifo<T> {
         self.bytes.len()
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.frames.is_empty()
     }
 
@@ -31,13 +31,24 @@ impl<T> Fifo<T> {
         self.is_empty() || self.bytes() + len <= limit
     }
 
-    pub(crate) fn push(&mut self, frame: &[u8], note: T) {
+    pub fn push(&mut self, frame: &[u8], note: T) {
         self.bytes.extend(frame);
         self.frames.push_back((frame.len(), note));
     }
 
     pub(crate) fn front(&self) -> Option<&(usize, T)> {
         self.frames.front()
+    }
+
+    /// Hands over every frame, oldest first.
+    pub fn drain(&mut self, mut take: impl FnMut(&[u8], T)) {
+        let mut rest = &*self.bytes.make_contiguous();
+        for (len, note) in self.frames.drain(..) {
+            let frame;
+            (frame, rest) = rest.split_at(len);
+            take(frame, note);
+        }
+        self.bytes.clear();
     }
 
     pub(crate) fn discard(&mut self) {

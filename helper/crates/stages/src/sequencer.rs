@@ -34,6 +34,19 @@ pub struct Counts {
     pub longest_delay_us: u64,
 }
 
+impl Counts {
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            in_order: self.in_order + more.in_order,
+            at_deadline: self.at_deadline + more.at_deadline,
+            overflow: self.overflow + more.overflow,
+            too_late: self.too_late + more.too_late,
+            delay_us: self.delay_us + more.delay_us,
+            longest_delay_us: self.longest_delay_us.max(more.longest_delay_us),
+        }
+    }
+}
+
 /// Counts the frames that have come.
 type Number = u64;
 type Place = (u64, i64);

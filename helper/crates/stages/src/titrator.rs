@@ -65,6 +65,8 @@ pub enum Kind {
 
 pub struct Titrator {
     settings: Settings,
+    /// A lower rate that a receiver has asked for.
+    steered: Option<u64>,
     shock_absorber: Fifo<()>,
     /// With each repair, when it was made and its channel.
     redundancy: Fifo<(Duration, u16)>,
@@ -84,6 +86,7 @@ impl Titrator {
     pub fn new(settings: Settings) -> Self {
         Self {
             settings,
+            steered: None,
             shock_absorber: Fifo::default(),
             redundancy: Fifo::default(),
             residual: Fifo::default(),
@@ -100,6 +103,14 @@ impl Titrator {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub fn steer(&mut self, rate_bps: Option<u64>) {
+        self.steered = rate_bps;
+    }
+
+    pub fn rate_bps(&self) -> u64 {
+        (self.steered.unwrap_or(u64::MAX)).clamp(1, self.settings.rate_bps)
     }
 
     pub fn outcomes(&self) -> Outcomes {
@@ -239,7 +250,7 @@ impl Titrator {
         let bytes = len
             .saturating_add_signed(self.settings.overhead.into())
             .max(1);
-        let rate = u128::from(self.settings.rate_bps);
+        let rate = u128::from(self.rate_bps());
         self.free_at += (bytes as u128 * PICOSECONDS_PER_BYTE_AT_1_BPS).div_ceil(rate);
     }
 }

@@ -40,6 +40,7 @@ impl Port {
                     max_frame,
                     ring_bytes: max_frame * RING_FRAMES,
                     promiscuous: true,
+                    filter: None,
                 };
                 Link::Interface(Receiver::open(name, &options)?, Sender::open(name)?)
             }

@@ -1,5 +1,7 @@
 //! What the decoder counts.
 
+use std::iter::Sum;
+use std::ops::AddAssign;
 use std::time::Duration;
 
 const RECENT_SECONDS: usize = 10;
@@ -44,6 +46,27 @@ pub struct Received {
     pub burst_lengths: Histogram,
     /// From when a recovered member was due to its injection, by [`Self::LATENCY_BOUNDS_US`].
     pub latency_us: Histogram,
+}
+
+impl AddAssign for Histogram {
+    fn add_assign(&mut self, more: Self) {
+        (self.counts.iter_mut().zip(more.counts)).for_each(|(count, more)| *count += more);
+        self.sum += more.sum;
+    }
+}
+
+impl Sum for Received {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |mut sum, part| {
+            macro_rules! add {
+                ($($field:ident)*) => { $(sum.$field += part.$field;)* };
+            }
+            add!(packets bytes repair_segments repair_bytes members lost recovered unrecovered);
+            add!(late_originals bursts lateness burst_lengths latency_us);
+            sum.longest_burst = sum.longest_burst.max(part.longest_burst);
+            sum
+        })
+    }
 }
 
 impl Received {

@@ -1,21 +1,25 @@
 //! Finds a ring's items by key, in fixed memory.
 //!
 //! Unlike a hash map it keeps equal keys in order of insertion, and reaches the oldest and the
-//! newest in constant time. A stream of identical packets needs both.
+//! newest in constant time. A stream of identical packets needs both. The buckets in use grow
+//! with the items, so that an index which is nearly empty stays in the cache.
 
 use std::hash::{BuildHasher, RandomState};
 use std::iter::successors;
 
 use super::ring::Position;
+use crate::vector;
 
 const NONE: u32 = u32::MAX;
 const BUCKETS_PER_ITEM: usize = 2;
+const FIRST_BUCKETS: usize = 256;
 
 pub(super) type Key = (u64, u64);
 
 pub(super) struct Index {
     buckets: Vec<Bucket>,
     links: Vec<Link>,
+    len: usize,
     /// Random, so that a sender cannot aim packets at one bucket. Results do not depend on it.
     multipliers: Key,
 }
@@ -34,6 +38,10 @@ struct Link {
     newer: u32,
 }
 
+const EMPTY: Bucket = Bucket {
+    oldest: NONE,
+    newest: NONE,
+};
 const UNLINKED: Link = Link {
     hash: NONE,
     older: NONE,
@@ -46,19 +54,53 @@ impl Index {
 
     pub(super) fn new(items: usize) -> Self {
         let random = RandomState::new();
-        let empty = Bucket {
-            oldest: NONE,
-            newest: NONE,
-        };
+        let mut buckets = Vec::with_capacity(BUCKETS_PER_ITEM * items);
+        buckets.resize(FIRST_BUCKETS.min(BUCKETS_PER_ITEM * items), EMPTY);
         Self {
-            buckets: vec![empty; BUCKETS_PER_ITEM * items],
+            buckets,
+            len: 0,
             links: vec![UNLINKED; items],
             multipliers: (random.hash_one(0) | 1, random.hash_one(1) | 1),
         }
     }
 
     pub(super) fn insert(&mut self, key: Key, at: Position) {
-        let hash = self.hash(key);
+        self.len += 1;
+        if 4 * self.len > self.buckets.len() && self.buckets.len() < self.most_buckets() {
+            self.grow();
+        }
+        self.link(self.hash(key), at);
+    }
+
+    fn most_buckets(&self) -> usize {
+        BUCKETS_PER_ITEM * self.links.len()
+    }
+
+    /// An item moves to a bucket of the same or a higher number, so the last are moved first.
+    fn grow(&mut self) {
+        let old = self.buckets.len();
+        self.buckets.resize(self.most_buckets().min(4 * old), EMPTY);
+        for bucket in (0..old).rev() {
+            let mut next = std::mem::replace(&mut self.buckets[bucket], EMPTY).oldest;
+            while let Some(at) = some(next) {
+                let link = self.links[at as usize];
+                self.link(link.hash, at);
+                next = link.newer;
+            }
+        }
+    }
+
+    /// Starts to fetch what a lookup of this key will touch first.
+    pub(super) fn prepare(&self, key: Key) {
+        vector::prefetch(&self.buckets[self.bucket(self.hash(key))]);
+    }
+
+    /// Starts to fetch what removing this item will touch.
+    pub(super) fn prepare_removal(&self, at: Position) {
+        vector::prefetch(&self.buckets[self.bucket(self.links[at as usize].hash)]);
+    }
+
+    fn link(&mut self, hash: u32, at: Position) {
         let bucket = self.bucket(hash);
         let older = std::mem::replace(&mut self.buckets[bucket].newest, at);
         match older {
@@ -78,6 +120,7 @@ impl Index {
         if link.hash == NONE {
             return false;
         }
+        self.len -= 1;
         let bucket = self.bucket(link.hash);
         let bucket = &mut self.buckets[bucket];
         match link.older {

@@ -202,6 +202,7 @@ impl Decoder {
             peer: id,
             identifier,
         };
+        self.window.prepare(content);
         let awaited = self.missing.oldest_with(content);
         let owner = match awaited.and_then(|at| self.missing.close(at)) {
             Some(absence) => {

@@ -104,6 +104,11 @@ impl<T> Store<T> {
         self.room(len).is_none().then(|| self.ring.pop())
     }
 
+    /// The position of the item that has `older` items in front of it.
+    pub(super) fn nth(&self, older: usize) -> Option<Position> {
+        self.ring.nth(older)
+    }
+
     /// The bytes that the next item of this length will get.
     pub(super) fn next_bytes(&mut self, len: usize) -> &mut [u8] {
         let start = self.room(len).expect("the caller made room");

@@ -11,6 +11,7 @@ use crate::vector::LINE;
 
 /// The budget holds one packet per this many bytes, however short the packets are.
 const BUDGET_PER_PACKET: usize = 640;
+const EVICTIONS_AHEAD: usize = 4;
 /// How many identical packets are searched for the marks of a lost one.
 const TWIN_SEARCH: usize = 256;
 
@@ -80,6 +81,8 @@ pub(super) struct Seen {
     pub(super) owner: Owner,
     /// Its identifier also matched a packet with other bytes.
     pub(super) ambiguous: bool,
+    /// It has been in the window together with a packet of the same identifier.
+    twinned: bool,
     marks: Marks,
 }
 
@@ -97,7 +100,7 @@ impl Seen {
 pub(super) struct Window {
     store: Store<Seen>,
     by_content: Index,
-    /// By content and holder. Copies without a holder share the content's own key.
+    /// The twinned ones, by content and holder. Copies without a holder share the content's own key.
     by_holder: Index,
 }
 
@@ -117,18 +120,30 @@ impl Window {
         let width = packet.bytes().len().next_multiple_of(LINE);
         while let Some(old) = self.store.evict_for(width) {
             self.by_content.remove(old);
-            self.by_holder.remove(old);
+            if self.store[old].twinned {
+                self.by_holder.remove(old);
+            }
+            if let Some(soon) = self.store.nth(EVICTIONS_AHEAD) {
+                self.by_content.prepare_removal(soon);
+            }
             evicted(&self.store[old]);
         }
         Identifier::keeping(packet, self.store.next_bytes(width))
     }
 
+    /// Starts to fetch what [`Self::insert`] will touch.
+    pub(super) fn prepare(&self, content: Content) {
+        self.by_content.prepare(content.key());
+    }
+
+    #[inline]
     pub(super) fn insert(&mut self, content: Content, marks: Marks, owner: Owner, now: Duration) {
         let seen = Seen {
             content,
             at: now,
             owner,
             ambiguous: false,
+            twinned: false,
             marks,
         };
         let width = usize::from(content.identifier.length).next_multiple_of(LINE);
@@ -136,9 +151,13 @@ impl Window {
         if let Some(twin) = self.newest(content) {
             self.store[at].ambiguous =
                 self.store[twin].ambiguous || self.bytes(twin) != self.bytes(at);
+            for each in [twin, at] {
+                if !std::mem::replace(&mut self.store[each].twinned, true) {
+                    self.set_owner(each, self.store[each].owner);
+                }
+            }
         }
         self.by_content.insert(content.key(), at);
-        self.set_owner(at, owner);
     }
 
     pub(super) fn get(&self, at: Position) -> &Seen {
@@ -167,12 +186,16 @@ impl Window {
     /// The packet with this content, unless it has twins.
     pub(super) fn only(&self, content: Content) -> Option<&Seen> {
         let mut copies = self.copies(content);
-        let (only, twin) = (copies.next()?, copies.next());
-        twin.is_none().then(|| &self.store[only])
+        let only = &self.store[copies.next()?];
+        (!only.twinned || copies.next().is_none()).then_some(only)
     }
 
     /// The newest copy that this member has claimed, or that was rebuilt for it.
     pub(super) fn held_by(&self, content: Content, tag: Tag) -> Option<Position> {
+        let newest = self.newest(content)?;
+        if !self.store[newest].twinned {
+            return Some(newest).filter(|&at| self.is(at, content, Some(tag)));
+        }
         self.by_holder
             .newest_first(content.member_key(tag))
             .find(|&at| self.is(at, content, Some(tag)))
@@ -181,6 +204,10 @@ impl Window {
     /// Members take the oldest free copy. Were they to leave it, it could be evicted unclaimed
     /// while a later twin's member finds none, and a loss would be invented.
     pub(super) fn oldest_free(&self, content: Content) -> Option<Position> {
+        let newest = self.newest(content)?;
+        if !self.store[newest].twinned {
+            return Some(newest).filter(|&at| self.is(at, content, None));
+        }
         self.by_holder
             .oldest_first(content.key())
             .find(|&at| self.is(at, content, None))
@@ -190,6 +217,7 @@ impl Window {
         let seen = &mut self.store[at];
         seen.owner = owner;
         match owner.holder() {
+            _ if !seen.twinned => {}
             // A free copy keeps its place in the line.
             None if self.by_holder.contains(at) => {}
             None => self.by_holder.insert(seen.content.key(), at),

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use crate::block::Block;
+use crate::block::{Block, MAX_M};
+use crate::packet::Packet;
 use crate::repair::{Entry, Generation, Header, PADDING_UNIT, SEGMENT_UNIT, Segment};
 use crate::roll;
-use crate::vector::{self, LINE, Lines};
+use crate::vector::{self, Crcs, LINE, Lines};
 
 /// A recipe is cut up no less than this, even where the MTU would allow it.
 const LONGEST_RECIPE: usize = 1500;
@@ -30,42 +31,44 @@ pub(super) struct Bin {
 }
 
 impl Bin {
-    /// `lines` end with a canonical form of `len` bytes.
-    pub(super) fn xor_in(&mut self, lines: &[u8], len: usize) {
-        let fresh = self.widen(1, len);
-        let sum = &mut self.sums[self.stride - lines.len()..];
-        sum[..fresh].copy_from_slice(&lines[..fresh]);
-        vector::xor(&mut sum[fresh..], &lines[fresh..]);
+    /// The lines of the XOR that a member of `len` bytes goes into.
+    #[inline]
+    pub(super) fn xor_for(&mut self, len: usize) -> &mut [u8] {
+        self.widen(1, len);
+        &mut self.sums[self.stride - len.next_multiple_of(LINE)..]
     }
 
-    pub(super) fn combine(&mut self, code: &Block, epoch: u16, lines: &[u8], len: usize) {
-        let fresh = self.widen(code.m.into(), len);
+    pub(super) fn combine(
+        &mut self,
+        code: &Block,
+        epoch: u16,
+        packet: &Packet,
+        scratch: &mut [u8],
+    ) -> Crcs {
+        self.widen(code.m.into(), packet.bytes().len());
         let (seed, index) = (self.seed(epoch), self.recipe.len() as u8);
-        let rows = self.sums.chunks_exact_mut(self.stride);
-        for (sum, row) in rows.zip(0..code.m) {
-            let sum = &mut sum[self.stride - lines.len()..];
-            if fresh > 0 {
-                sum[..fresh].fill(0);
-            }
-            vector::add_multiple(
-                sum,
-                lines,
-                code.matrix.coefficient(code.n, seed, row, index),
-            );
+        let factors = &mut [0; MAX_M][..code.m.into()];
+        for (factor, row) in factors.iter_mut().zip(0..code.m) {
+            *factor = code.matrix.coefficient(code.n, seed, row, index);
         }
+        vector::multiply_into(&mut self.sums, self.stride, factors, packet, scratch)
     }
 
     fn seed(&self, epoch: u16) -> u16 {
         self.oldest as u16 ^ epoch
     }
 
-    /// Makes room for a member, and returns how many of its first bytes no other has reached.
-    fn widen(&mut self, rows: usize, len: usize) -> usize {
+    /// Makes room for a member, and clears the lines that no other has reached.
+    #[inline]
+    fn widen(&mut self, rows: usize, len: usize) {
+        if len <= self.longest {
+            return;
+        }
         let (used, wanted) = (
             self.longest.next_multiple_of(LINE),
             len.next_multiple_of(LINE),
         );
-        self.longest = self.longest.max(len);
+        self.longest = len;
         if self.stride < wanted {
             let mut wider = Lines::zeroed(rows * wanted);
             for (row, sum) in wider.chunks_exact_mut(wanted).enumerate() {
@@ -74,7 +77,9 @@ impl Bin {
             }
             (self.sums, self.stride) = (wider, wanted);
         }
-        wanted.saturating_sub(used)
+        for sum in self.sums.chunks_exact_mut(self.stride) {
+            sum[self.stride - wanted..self.stride - used].fill(0);
+        }
     }
 
     /// Emits the XOR in segments with at most `room` bytes behind their headers.

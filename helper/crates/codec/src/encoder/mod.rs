@@ -5,14 +5,14 @@ mod bin;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::code::Code;
+use crate::code::{Code, MAX_LAYERS};
 use crate::credit::Credit;
 use crate::envelope::{Family, MIN_MTU};
 use crate::identifier::Identifier;
 use crate::packet::{MAX_LEN, Packet};
 use crate::repair::{CLASS_SHIFT, Entry, Header, Segment};
 use crate::seal::Key;
-use crate::vector::{LINE, Lines};
+use crate::vector::{self, LINE, Lines};
 use bin::Bin;
 
 /// A generation may stay open for one flush age per this many members.
@@ -29,7 +29,9 @@ pub struct EncoderConfig {
     pub delayed: bool,
     /// Keeps separate bins for each size class, so that short packets get short repairs.
     pub by_size: bool,
+    /// The number in the low byte, and the shard above it.
     pub channel: u16,
+    pub shard_bits: u8,
     pub epoch: u16,
     /// The envelope's.
     pub family: Family,
@@ -52,7 +54,15 @@ impl EncoderConfig {
 
     /// Whether an epoch can go on from the one to the other.
     pub fn has_same_bins(&self, other: &Self) -> bool {
-        let bins = |each: &Self| (each.channel, each.code, each.delayed, each.by_size);
+        let bins = |each: &Self| {
+            (
+                each.channel,
+                each.shard_bits,
+                each.code,
+                each.delayed,
+                each.by_size,
+            )
+        };
         bins(self) == bins(other)
     }
 }
@@ -64,6 +74,7 @@ impl Default for EncoderConfig {
             delayed: false,
             by_size: false,
             channel: 1,
+            shard_bits: 0,
             epoch: 0,
             family: Family::V4,
             wan_mtu: 1500,
@@ -98,7 +109,7 @@ pub struct Encoder {
     /// In bits.
     credit: Credit,
     sent: Sent,
-    /// The canonical form of the member at hand.
+    /// Room for a member's canonical form.
     member: Lines,
 }
 
@@ -174,29 +185,48 @@ impl Encoder {
         let fits = |limit: &&usize| self.config.by_size && len <= **limit;
         let class = CLASS_LIMITS.iter().take_while(fits).count();
         let (number, layers) = (self.next[class], self.config.code.interleaves().len());
+        let places = class * layers..(class + 1) * layers;
+        for layer in places.clone().filter(|_| delayed) {
+            let bin = self.layers[layer].turn;
+            if self.layers[layer].bins[bin].phase == 0 {
+                self.fire(layer, bin, false, now, &mut emit);
+            }
+        }
+
+        let scratch = self.member.room(width);
+        let mut bins =
+            (self.layers[places.clone()].iter_mut()).map(|layer| layer.join(number, now));
+        let crcs = if let Code::Block(code) = &self.config.code {
+            let bin = bins.next().expect("it has one layer");
+            bin.combine(code, self.config.epoch, packet, scratch)
+        } else {
+            let mut sums: [&mut [u8]; MAX_LAYERS] = Default::default();
+            (sums.iter_mut().zip(bins)).for_each(|(sum, bin)| *sum = bin.xor_for(len));
+            vector::xor_into(&mut sums[..layers], packet, scratch)
+        };
         let entry = Entry {
-            identifier: Identifier::keeping(packet, self.member.room(width)),
+            identifier: Identifier::with_crcs(packet, crcs),
             marks: packet.marks(),
             sequence: number as u16,
         }
         .to_bytes();
-        for layer in class * layers..(class + 1) * layers {
-            let bin = self.layers[layer].turn;
-            let phase = self.layers[layer].bins[bin].phase;
-            if delayed && phase == 0 {
-                self.fire(layer, bin, false, now, &mut emit);
-            }
-            let last = phase + 1 == self.config.code.r();
-            let (joined, lines) = (self.layers[layer].join(number, now), &self.member[..width]);
-            match &self.config.code {
-                Code::Block(code) => joined.combine(code, self.config.epoch, lines, len),
-                _ => joined.xor_in(lines, len),
-            }
-            joined.recipe.push(entry);
-            joined.dropped += u8::from(dropped);
-            joined.phase = if last { 0 } else { phase + 1 };
+
+        for place in places {
+            let layer = &mut self.layers[place];
+            let turn = layer.turn;
+            layer.turn = if turn + 1 == layer.bins.len() {
+                0
+            } else {
+                turn + 1
+            };
+            vector::prefetch(&layer.bins[layer.turn].recipe);
+            let bin = &mut layer.bins[turn];
+            let last = bin.phase + 1 == self.config.code.r();
+            bin.recipe.push(entry);
+            bin.dropped += u8::from(dropped);
+            bin.phase = if last { 0 } else { bin.phase + 1 };
             if !delayed && last {
-                self.fire(layer, bin, false, now, &mut emit);
+                self.fire(place, turn, false, now, &mut emit);
             }
         }
         self.next[class] += 1;
@@ -271,6 +301,7 @@ impl Encoder {
         let age_ms = now.saturating_sub(bin.opened_at).as_millis();
         let header = Header {
             channel: config.channel | (class as u16) << CLASS_SHIFT,
+            shard_bits: config.shard_bits,
             epoch: config.epoch,
             layers: layers as u8,
             layer: layer_number as u8,
@@ -344,17 +375,12 @@ impl Layer {
 
     /// Gives a member its bin.
     fn join(&mut self, number: u64, now: Duration) -> &mut Bin {
-        let turns = self.bins.len();
         let bin = &mut self.bins[self.turn];
         if bin.recipe.is_empty() {
             (bin.oldest, bin.opened_at) = (number, now);
             self.opened.push_back((self.turn, number));
         }
         (bin.newest, bin.last_at) = (number, now);
-        self.turn += 1;
-        if self.turn == turns {
-            self.turn = 0;
-        }
         bin
     }
 

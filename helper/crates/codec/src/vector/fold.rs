@@ -6,7 +6,8 @@
 
 use std::arch::x86_64::*;
 
-use super::LINE;
+use super::multiply::matrix;
+use super::{Crcs, LINE};
 use crate::envelope::Family;
 use crate::packet::{MUTABLE_SPAN, Packet};
 
@@ -60,19 +61,69 @@ const fn mutable(family: Family) -> [u8; 3 * LINE] {
     bits
 }
 
-/// # Safety
-/// The processor must have the features, and `to` must be the packet's length in whole lines.
 #[target_feature(enable = "avx512bw,vpclmulqdq")]
-pub(super) unsafe fn canonicalise(to: &mut [u8], packet: &Packet) -> (u16, u32) {
+pub(super) fn canonicalise(to: &mut [u8], packet: &Packet) -> Crcs {
+    let to = to.as_chunks_mut().0;
+    walk(packet, |at, line| store(&mut to[at], line))
+}
+
+/// The multiplier is the limit, so the XORs ride along for nothing.
+#[target_feature(enable = "avx512bw,vpclmulqdq")]
+pub(super) fn xor_into<const N: usize>(sums: &mut [&mut [u8]], packet: &Packet) -> Crcs {
+    let count = packet.bytes().len().div_ceil(LINE);
+    let mut sums = sums.iter_mut();
+    let mut sums: [_; N] = std::array::from_fn(|_| {
+        let sum = sums.next().expect("the caller chose N");
+        &mut sum.as_chunks_mut().0[..count]
+    });
+    walk(packet, |at, line| {
+        for sum in &mut sums {
+            let new = _mm512_xor_si512(load(&sum[at]), line);
+            store(&mut sum[at], new);
+        }
+    })
+}
+
+/// Adds multiples to the ends of rows that are `stride` bytes long.
+#[target_feature(enable = "avx512bw,vpclmulqdq,gfni")]
+pub(super) fn multiply_into<const N: usize>(
+    rows: &mut [u8],
+    stride: usize,
+    factors: &[u8],
+    copy: &mut [u8],
+    packet: &Packet,
+) -> Crcs {
+    let count = packet.bytes().len().div_ceil(LINE);
+    let mut rows = rows.as_chunks_mut().0.chunks_exact_mut(stride / LINE);
+    let mut sums: [_; N] = std::array::from_fn(|row| {
+        let sum = rows.next().expect("the caller chose N");
+        (
+            &mut sum[stride / LINE - count..][..count],
+            matrix(factors[row]),
+        )
+    });
+    let copy = &mut copy.as_chunks_mut().0[..count];
+    walk(packet, |at, line| {
+        store(&mut copy[at], line);
+        for (sum, matrix) in &mut sums {
+            let product = _mm512_gf2p8affine_epi64_epi8::<0>(line, *matrix);
+            let new = _mm512_xor_si512(load(&sum[at]), product);
+            store(&mut sum[at], new);
+        }
+    })
+}
+
+/// Hands each line of the canonical form to `take`, with its number.
+#[inline]
+#[target_feature(enable = "avx512bw,vpclmulqdq")]
+fn walk(packet: &Packet, mut take: impl FnMut(usize, __m512i)) -> Crcs {
     static MUTABLE: [[u8; 3 * LINE]; 2] = [mutable(Family::V4), mutable(Family::V6)];
     let bytes = packet.bytes();
-    let padding = to.len() - bytes.len();
+    let padding = bytes.len().wrapping_neg() % LINE;
     let mutable = MUTABLE[packet.family() as usize][LINE - padding..].as_chunks();
-    let (first, to) = (to.as_chunks_mut().0.split_first_mut()).expect("a packet is not empty");
     let swap = _mm512_broadcast_i32x4(_mm_set_epi64x(0x0e0f_0c0d_0a0b_0809, 0x0607_0405_0203_0001));
-    let keep = |to: &mut [u8; LINE], line| {
-        // SAFETY: `to` is as long as the vector.
-        unsafe { _mm512_storeu_si512(to.as_mut_ptr().cast(), line) };
+    let mut keep = |at, line| {
+        take(at, line);
         _mm512_shuffle_epi8(line, swap)
     };
     let fold = |sum, by, line| {
@@ -85,14 +136,14 @@ pub(super) unsafe fn canonicalise(to: &mut [u8], packet: &Packet) -> (u16, u32) 
     let start = bytes.as_ptr().wrapping_sub(padding);
     // SAFETY: the mask leaves out the bytes in front of the packet, and they are not read.
     let head = unsafe { _mm512_maskz_loadu_epi8(u64::MAX << padding, start.cast()) };
-    let mut sum = keep(first, _mm512_andnot_si512(load(&mutable.0[0]), head));
-    let mut rest = to.iter_mut().zip(bytes[LINE - padding..].as_chunks().0);
-    if let Some((to, from)) = rest.next() {
+    let mut sum = keep(0, _mm512_andnot_si512(load(&mutable.0[0]), head));
+    let mut rest = (1..).zip(bytes[LINE - padding..].as_chunks().0);
+    if let Some((at, from)) = rest.next() {
         let line = _mm512_andnot_si512(load(&mutable.0[1]), load(from));
-        sum = fold(sum, by_a_line, keep(to, line));
+        sum = fold(sum, by_a_line, keep(at, line));
     }
-    for (to, from) in rest {
-        sum = fold(sum, by_a_line, keep(to, load(from)));
+    for (at, from) in rest {
+        sum = fold(sum, by_a_line, keep(at, load(from)));
     }
 
     let [[a, b], [c, d], [e, f]] = const { [ahead(384), ahead(256), ahead(128)] };
@@ -120,4 +171,11 @@ pub(super) unsafe fn canonicalise(to: &mut [u8], packet: &Packet) -> (u16, u32) 
 pub(super) fn load(line: &[u8; LINE]) -> __m512i {
     // SAFETY: `line` is as long as the vector.
     unsafe { _mm512_loadu_si512(line.as_ptr().cast()) }
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+pub(super) fn store(to: &mut [u8; LINE], line: __m512i) {
+    // SAFETY: `to` is as long as the vector.
+    unsafe { _mm512_storeu_si512(to.as_mut_ptr().cast(), line) }
 }

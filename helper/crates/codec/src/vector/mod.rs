@@ -17,6 +17,14 @@ use crate::field;
 use crate::packet::Packet;
 pub(crate) use lines::{LINE, Lines};
 
+/// The CRC-16 and the CRC-32 of an identifier.
+pub(crate) type Crcs = (u16, u32);
+
+#[cfg(target_arch = "x86_64")]
+fn can_fold() -> bool {
+    is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx512bw")
+}
+
 macro_rules! vectorised {
     ($(#[$doc:meta])* fn $name:ident($to:ident, $from:ident) $body:block) => {
         $(#[$doc])*
@@ -95,17 +103,66 @@ fn add_multiple_portably(to: &mut [u8], from: &[u8], factor: u8) {
 }
 
 /// Writes a packet's canonical form, padded in front to whole lines, and returns its two CRCs.
-pub(crate) fn canonicalise(to: &mut [u8], packet: &Packet) -> (u16, u32) {
+pub(crate) fn canonicalise(to: &mut [u8], packet: &Packet) -> Crcs {
     assert_eq!(to.len(), packet.bytes().len().next_multiple_of(LINE));
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx512bw") {
+    if can_fold() {
         // SAFETY: the processor has the features that the function needs.
         return unsafe { fold::canonicalise(to, packet) };
     }
     canonicalise_portably(to, packet)
 }
 
-fn canonicalise_portably(to: &mut [u8], packet: &Packet) -> (u16, u32) {
+/// XORs the canonical form into each of `sums`, which are as long as `scratch` and it.
+pub(crate) fn xor_into(sums: &mut [&mut [u8]], packet: &Packet, scratch: &mut [u8]) -> Crcs {
+    #[cfg(target_arch = "x86_64")]
+    if can_fold() {
+        // SAFETY: the processor has the features that the function needs.
+        unsafe {
+            match sums.len() {
+                1 => return fold::xor_into::<1>(sums, packet),
+                2 => return fold::xor_into::<2>(sums, packet),
+                3 => return fold::xor_into::<3>(sums, packet),
+                4 => return fold::xor_into::<4>(sums, packet),
+                _ => {}
+            }
+        }
+    }
+    let crcs = canonicalise(scratch, packet);
+    sums.iter_mut().for_each(|sum| xor(sum, scratch));
+    crcs
+}
+
+/// Adds a multiple of the canonical form to the end of each row, of `stride` bytes.
+pub(crate) fn multiply_into(
+    rows: &mut [u8],
+    stride: usize,
+    factors: &[u8],
+    packet: &Packet,
+    scratch: &mut [u8],
+) -> Crcs {
+    let (done, crcs) = 'first: {
+        #[cfg(target_arch = "x86_64")]
+        if can_fold() && is_x86_feature_detected!("gfni") {
+            let (done, fused): (_, unsafe fn(_, _, _, _, _) -> _) = match factors.len() {
+                6.. => (6, fold::multiply_into::<6>),
+                3.. => (3, fold::multiply_into::<3>),
+                _ => (1, fold::multiply_into::<1>),
+            };
+            // SAFETY: the processor has the features that the function needs.
+            break 'first (done, unsafe {
+                fused(&mut *rows, stride, factors, &mut *scratch, packet)
+            });
+        }
+        (0, canonicalise(scratch, packet))
+    };
+    for (row, &factor) in rows.chunks_exact_mut(stride).zip(factors).skip(done) {
+        add_multiple(&mut row[stride - scratch.len()..], scratch, factor);
+    }
+    crcs
+}
+
+fn canonicalise_portably(to: &mut [u8], packet: &Packet) -> Crcs {
     let (padding, copy) = to.split_at_mut(to.len() - packet.bytes().len());
     padding.fill(0);
     copy.copy_from_slice(packet.bytes());
@@ -122,4 +179,15 @@ fn canonicalise_portably(to: &mut [u8], packet: &Packet) -> (u16, u32) {
         crc32.update(swapped);
     }
     (crc16.finalize() as u16, crc32.get_state() as u32)
+}
+
+/// Starts to fetch a value's cache line.
+pub(crate) fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    let _ = value;
 }

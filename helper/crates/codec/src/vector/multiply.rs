@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::fold::load;
+use super::fold::{load, store};
 use crate::field::multiply;
 
 /// For each factor, the multiplication as the matrix of bits that GFNI takes.
@@ -28,14 +28,19 @@ static NIBBLES: [[[u8; 16]; 2]; 256] = {
     products
 };
 
+#[inline]
+#[target_feature(enable = "avx512f")]
+pub(super) fn matrix(factor: u8) -> __m512i {
+    _mm512_set1_epi64(MATRICES[usize::from(factor)] as i64)
+}
+
 #[target_feature(enable = "avx512f,gfni")]
 pub(super) fn by_matrix(to: &mut [u8], from: &[u8], factor: u8) {
-    let matrix = _mm512_set1_epi64(MATRICES[usize::from(factor)] as i64);
+    let matrix = matrix(factor);
     for (to, from) in to.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
         let product = _mm512_gf2p8affine_epi64_epi8::<0>(load(from), matrix);
         let sum = _mm512_xor_si512(load(to), product);
-        // SAFETY: `to` is as long as the vector.
-        unsafe { _mm512_storeu_si512(to.as_mut_ptr().cast(), sum) };
+        store(to, sum);
     }
 }
 

@@ -161,6 +161,29 @@ fn heartbeat(family: Family, key: Option<&str>) -> Value {
     })
 }
 
+fn messages() -> Value {
+    let load = Load {
+        sequence: 1,
+        interval_us: 50_000,
+        bytes: 3,
+        dropped: 4,
+        fill: 500,
+    };
+    let parcel = Parcel {
+        number: 0x0102,
+        piece: Piece::Whole,
+        bytes: &[member(0, 21), member(1, 40)].concat(),
+    };
+    let written = |message: Message| {
+        let mut packet = Vec::new();
+        envelope(Family::V4).0.append(&message, None, 0, &mut packet);
+        let payload = Datagram::open(&view(&packet)).unwrap().payload;
+        assert_eq!(Message::parse(payload), Ok(message));
+        hex(payload)
+    };
+    json!({"load": written(Message::Load(load)), "parcel": written(Message::Parcel(parcel))})
+}
+
 #[test]
 fn the_committed_vectors_are_current() {
     let small = [20, 41, 64, 33, 60, 21, 96, 40, 65, 32, 52, 47];
@@ -186,6 +209,8 @@ fn the_committed_vectors_are_current() {
                         by layer, and within a layer the bin with the oldest member first. 'sent' \
                         lists the segments that the step causes, by layer and then by offset. Ages \
                         are exact, and nothing is flushed by age.",
+            "blocks": "The same for block codes.",
+            "messages": "A load report and a parcel, as UDP payloads.",
             "heartbeats": "The packet that the fields, the envelope and any seal make.",
         },
         "identifiers": identifiers(),
@@ -199,6 +224,11 @@ fn the_committed_vectors_are_current() {
                     &[1500, 40, 20, 20, 20, 20, 20, 60]),
             repairs("three segments, IPv6 envelope", least_mtu, &[2100, 41]),
         ],
+        "blocks": [
+            repairs("Reed-Solomon, and a flush", config("rs:4:2"), &[60, 41, 64, 33, 20, 0]),
+            repairs("RLNC, two segments", config("rlnc:3:2"), &[1500, 41, 64]),
+        ],
+        "messages": messages(),
         "heartbeats": [
             heartbeat(Family::V4, None),
             heartbeat(Family::V6, None),

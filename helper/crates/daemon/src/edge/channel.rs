@@ -1,10 +1,10 @@
-//! The sending direction to one peer, where the helper encodes.
+//! The sending direction of one of a peer's shards, where the helper encodes.
 
 use super::ethernet::Link;
 use super::plan::Contact;
 use super::{Output, Port};
 use crate::config::{Identity, Peer};
-use crate::status::{Sent, Tally, Traffic};
+use crate::status::{Tally, Traffic};
 use maelstrom_codec::{Encoder, EncoderConfig, Family, Message, Packet, Segment};
 use maelstrom_stages::titrator::Titrator;
 use std::time::Duration;
@@ -16,7 +16,6 @@ pub struct Channel {
     encoder: Encoder,
     /// Newest first.
     epochs: [u16; REMEMBERED_EPOCHS],
-    pub traffic: Traffic,
     /// The last epoch's encoder, until its part-filled bins have gone out.
     retired: Option<Encoder>,
     flush_wanted: bool,
@@ -29,17 +28,17 @@ pub struct Outlet<'a, O> {
     pub contact: &'a Contact,
     pub muted: bool,
     pub titrator: Option<&'a mut Titrator>,
+    pub traffic: &'a mut Traffic,
     pub dropped: &'a mut Tally,
     pub out: &'a mut O,
 }
 
 impl Channel {
-    pub fn new(edge: &Identity, peer: &Peer, rng: &mut fastrand::Rng) -> Self {
+    pub fn new(edge: &Identity, peer: &Peer, shard: usize, rng: &mut fastrand::Rng) -> Self {
         let epoch = rng.u16(..);
         Self {
-            encoder: Encoder::new(settings(edge, peer, epoch)),
+            encoder: Encoder::new(settings(edge, peer, shard, epoch)),
             epochs: [epoch; REMEMBERED_EPOCHS],
-            traffic: Traffic::default(),
             retired: None,
             flush_wanted: false,
             flushes_before: 0,
@@ -51,10 +50,11 @@ impl Channel {
         &mut self,
         edge: &Identity,
         peer: &Peer,
+        shard: usize,
         reset: bool,
         rng: &mut fastrand::Rng,
     ) {
-        let mut new = settings(edge, peer, self.epochs[0]);
+        let mut new = settings(edge, peer, shard, self.epochs[0]);
         if !reset && self.encoder.config().has_same_bins(&new) {
             return self.encoder.reconfigure(new);
         }
@@ -76,13 +76,11 @@ impl Channel {
     pub fn encode(
         &mut self,
         packet: &Packet,
-        frame_len: usize,
         dropped: bool,
         now: Duration,
         mut outlet: Outlet<impl Output>,
     ) {
-        self.traffic.count_original(frame_len);
-        let send = |segment: Segment| outlet.send(segment, now, &mut self.traffic);
+        let send = |segment: Segment| outlet.send(segment, now);
         match dropped {
             true => self.encoder.push_dropped(packet, now, send),
             false => self.encoder.push(packet, now, send),
@@ -91,7 +89,7 @@ impl Channel {
 
     /// Flushes the bins that are due, and returns when the next will be.
     pub fn flush(&mut self, now: Duration, mut outlet: Outlet<impl Output>) -> Option<Duration> {
-        let mut send = |segment: Segment| outlet.send(segment, now, &mut self.traffic);
+        let mut send = |segment: Segment| outlet.send(segment, now);
         if let Some(mut retired) = self.retired.take() {
             retired.flush_all(now, &mut send);
         }
@@ -102,17 +100,17 @@ impl Channel {
         self.encoder.next_deadline()
     }
 
-    pub fn status(&self) -> Sent {
-        Sent {
-            epoch: self.epochs[0],
-            traffic: self.traffic,
-            flushes: self.flushes_before + self.encoder.sent().flushes,
-        }
+    pub fn epoch(&self) -> u16 {
+        self.epochs[0]
+    }
+
+    pub fn flushes(&self) -> u64 {
+        self.flushes_before + self.encoder.sent().flushes
     }
 }
 
 impl<O: Output> Outlet<'_, O> {
-    fn send(&mut self, segment: Segment, fired: Duration, traffic: &mut Traffic) {
+    fn send(&mut self, segment: Segment, fired: Duration) {
         if self.muted {
             return self.dropped.add("muted", 1);
         }
@@ -142,24 +140,25 @@ impl<O: Output> Outlet<'_, O> {
         self.out.send(Port::Repairs, |frame| {
             let start = frame.len();
             write(frame);
-            traffic.count_segment(frame.len() - start);
+            self.traffic.count_segment(frame.len() - start);
         });
     }
 }
 
-fn settings(edge: &Identity, peer: &Peer, epoch: u16) -> EncoderConfig {
+fn settings(edge: &Identity, peer: &Peer, shard: usize, epoch: u16) -> EncoderConfig {
     EncoderConfig {
         code: peer.code,
         delayed: peer.delayed,
         by_size: peer.by_size,
         sealed: peer.key.is_some(),
-        channel: peer.channel,
+        channel: peer.channel | (shard as u16) << 8,
+        shard_bits: peer.shards.ilog2() as u8,
         epoch,
         family: Family::of(edge.address),
         wan_mtu: edge.wan_mtu,
         link_overhead: if edge.vlan.is_some() { 18 } else { 14 },
         flush_age: Duration::from_micros(peer.flush_age_us),
         patience: peer.patience_us.map(Duration::from_micros),
-        budget_bps: peer.budget_bps,
+        budget_bps: peer.budget_bps.div_ceil(peer.shards as u64),
     }
 }

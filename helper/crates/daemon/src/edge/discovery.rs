@@ -127,7 +127,7 @@ pub fn solicitation(edge: &Identity, tag: Option<u16>, target: IpAddr, anonymous
             const SOLICITED_NODES: u128 = 0xFF02 << 112 | 0x01_FF00_0000;
             let group = Ipv6Addr::from(SOLICITED_NODES | target.to_bits() & 0xFF_FFFF);
             nd(
-                to(group_mac(group)),
+                to(Mac::of_group(group.into())),
                 link_local(edge.mac),
                 group,
                 SOLICITATION,
@@ -160,11 +160,6 @@ fn link_local(Mac([a, b, c, d, e, f]): Mac) -> Ipv6Addr {
     ])
 }
 
-fn group_mac(group: Ipv6Addr) -> Mac {
-    let [.., a, b, c, d] = group.octets();
-    Mac([0x33, 0x33, a, b, c, d])
-}
-
 fn mac_option(mut options: &[u8], wanted: u8) -> Option<Mac> {
     loop {
         match *options {
@@ -191,7 +186,7 @@ fn arp(link: Link, operation: u8, own: Ipv4Addr, target_mac: Mac, target: Ipv4Ad
 
 fn advertise(mac: Mac, tag: Option<u16>, own: Ipv6Addr) -> Vec<u8> {
     let link = Link {
-        destination: group_mac(ALL_NODES),
+        destination: Mac::of_group(ALL_NODES.into()),
         source: mac,
         tag,
     };

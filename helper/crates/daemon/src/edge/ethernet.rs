@@ -1,7 +1,9 @@
 //! Ethernet headers, with at most one 802.1Q tag.
 
+use maelstrom_codec::Packet;
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::net::IpAddr;
 
 pub const IPV4: u16 = 0x0800;
 pub const ARP: u16 = 0x0806;
@@ -14,6 +16,19 @@ pub struct Mac(pub [u8; 6]);
 
 impl Mac {
     pub const BROADCAST: Self = Self([0xFF; 6]);
+
+    pub fn of_group(group: IpAddr) -> Self {
+        Self(match group {
+            IpAddr::V4(group) => {
+                let [_, a, b, c] = group.octets();
+                [0x01, 0x00, 0x5E, a & 0x7F, b, c]
+            }
+            IpAddr::V6(group) => {
+                let [.., a, b, c, d] = group.octets();
+                [0x33, 0x33, a, b, c, d]
+            }
+        })
+    }
 
     pub fn is_unicast(self) -> bool {
         self.0[0] & 1 == 0 && self.0 != [0; 6]
@@ -90,6 +105,22 @@ impl Link {
 
     pub fn is_unicast(&self) -> bool {
         self.destination.is_unicast() && self.source.is_unicast()
+    }
+
+    /// For an answer.
+    pub fn reversed(self) -> Self {
+        Self {
+            destination: self.source,
+            source: self.destination,
+            ..self
+        }
+    }
+
+    /// Replaces what `frame` holds with this header and the packet.
+    pub fn enclose(&self, packet: &Packet, frame: &mut Vec<u8>) {
+        frame.clear();
+        self.write(packet.family().ether_type(), frame);
+        frame.extend_from_slice(packet.bytes());
     }
 
     /// A whole frame. This allocates, so it is for the rare ones.

@@ -9,16 +9,21 @@ mod detour;
 mod discovery;
 mod ethernet;
 mod gate;
+mod gauge;
 mod hosts;
 mod icmp;
 mod inline;
+mod inward;
 mod next_hop;
+mod outward;
 mod own;
 mod peer;
 mod plan;
 mod prefixes;
 mod pulse;
+mod shard;
 mod silence;
+mod split;
 #[cfg(test)]
 mod tests;
 mod ticks;
@@ -26,6 +31,7 @@ mod timers;
 
 pub use ethernet::Mac;
 pub use plan::Plan;
+pub use split::{Counts as SplitCounts, Ends, Outcome, Request, Splitter};
 pub use ticks::Tick;
 
 use crate::status::{Status, Tally, Unprotected};
@@ -34,7 +40,10 @@ use clamping::Syns;
 use delivery::Delivery;
 use discovery::Discovery;
 use ethernet::{ARP, IPV4, IPV6, Link};
-use maelstrom_codec::{Decoder, Packet};
+use gauge::Strain;
+use maelstrom_codec::{Decoder, Heartbeat, Packet};
+use maelstrom_stages::Fifo;
+use maelstrom_stages::cache::Cache;
 use maelstrom_stages::sequencer::Sequencer;
 use maelstrom_stages::titrator::Titrator;
 use next_hop::Resolver;
@@ -49,6 +58,12 @@ use std::time::{Duration, SystemTime};
 pub enum Side {
     Lan = 0,
     Wan = 1,
+}
+
+impl Side {
+    pub fn other(self) -> Self {
+        [Self::Wan, Self::Lan][self as usize]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,9 +106,23 @@ pub struct Edge {
     /// The same for the frames that are diverted.
     inline_clocks: [Duration; 2],
     titrator: Option<Titrator>,
-    /// Those of peers that were removed, until they have been drained.
+    splitter: Option<Splitter>,
+    cache: Option<Cache>,
+    reports_load: bool,
+    strain: Strain,
+    /// Frames that sequencers have let go, and packets that the decoder has, with their peers.
+    released: Fifo<()>,
+    rebuilt: Fifo<usize>,
+    /// Room for a frame, and for a parcel or a packet out of one.
+    frame: Vec<u8>,
+    parcel: Vec<u8>,
+    /// The peers whose packets are released in order.
+    ordered: Vec<usize>,
+    /// Those that are no longer wanted, until they have been drained.
     retired_sequencers: Vec<Sequencer>,
     deadline: Duration,
+    /// Until then the peers need no attention, which keeps a turn's cost apart from their number.
+    peers_due: Duration,
     next_tick: Duration,
     announced: bool,
     bypass: bool,
@@ -105,7 +134,7 @@ pub struct Edge {
 }
 
 /// An IP packet and the frame around it.
-struct Arrival<'a> {
+pub struct Arrival<'a> {
     link: Link,
     packet: Packet<'a>,
     frame_len: usize,
@@ -137,8 +166,18 @@ impl Edge {
             clocks: [now; 2],
             inline_clocks: [now; 2],
             titrator: None,
+            splitter: None,
+            cache: None,
+            reports_load: false,
+            strain: Strain::default(),
+            released: Fifo::default(),
+            rebuilt: Fifo::default(),
+            frame: Vec::new(),
+            parcel: Vec::new(),
+            ordered: Vec::new(),
             retired_sequencers: Vec::new(),
             deadline: now,
+            peers_due: now,
             next_tick: now,
             announced: false,
             bypass: false,
@@ -183,22 +222,24 @@ impl Edge {
         for wanted in &config.peers {
             let mut peer = former
                 .remove(&wanted.name)
-                .unwrap_or_else(|| Peer::new(wanted, self.decoder.add_peer(now), &mut self.rng));
-            peer.configure(config, wanted, &mut self.rng);
+                .unwrap_or_else(|| Peer::new(wanted, &mut self.rng));
+            peer.configure(config, wanted, &mut self.decoder, &mut self.rng, now);
             peer.bypass = self.bypass;
             self.peers.push(peer);
         }
-        for gone in former.into_values() {
+        for gone in former.into_values().flat_map(|peer| peer.shards) {
             self.decoder.remove_peer(gone.id);
             self.retired_sequencers.extend(gone.sequencer);
         }
         self.configure_stages();
+        self.wake_peers();
     }
 
     /// In bypass, the edge only answers its neighbours and tells its peers so.
     pub fn set_bypass(&mut self, bypass: bool, now: Duration) {
         if std::mem::replace(&mut self.bypass, bypass) != bypass {
             self.decoder.blind(now);
+            self.wake_peers();
             for peer in &mut self.peers {
                 (peer.bypass, peer.pulse.due) = (bypass, now);
             }
@@ -209,6 +250,30 @@ impl Edge {
     pub fn flush(&mut self, names: &[String]) {
         let peers = self.peers.iter_mut();
         (peers.filter(|peer| names.contains(&peer.config.name))).for_each(Peer::flush_soon);
+        self.wake_peers();
+    }
+
+    fn wake_peers(&mut self) {
+        (self.peers_due, self.next_tick) = (Duration::ZERO, Duration::ZERO);
+    }
+
+    /// Each peer's loss report, in the order of the configuration.
+    pub fn reports(&mut self) -> Vec<Heartbeat> {
+        let now = self.clocks[Side::Wan as usize];
+        self.peers
+            .iter()
+            .map(|peer| peer.report(&self.decoder, now))
+            .collect()
+    }
+
+    /// Takes the other workers' [`Self::reports`].
+    pub fn hear_of(&mut self, workers: &[Vec<Heartbeat>]) {
+        for (number, peer) in self.peers.iter_mut().enumerate() {
+            let reports = workers
+                .iter()
+                .filter_map(|reports| reports.get(number).copied());
+            peer.others = reports.fold(Heartbeat::default(), Heartbeat::plus);
+        }
     }
 
     /// The ports are new: nothing was seen before now, and the neighbours may be new too.
@@ -217,6 +282,7 @@ impl Edge {
         self.silence = Silence::default();
         self.announced = false;
         self.gateway.due = now;
+        self.wake_peers();
     }
 
     /// Frames that came in on `side` before `time` may not have been handed over.
@@ -271,6 +337,8 @@ impl Edge {
         let outbound = side == Side::Lan && self.plan.config.is_tapped();
         match arrival {
             _ if for_edge && said.is_some() => {}
+            // Every worker gets these, and only the leader counts or codes them.
+            _ if !self.plan.seat.leads() && (said.is_some() || !is_ip) => {}
             Some(arrival) if for_address => {
                 if let Err(reason) = self.addressed(side, &arrival, out) {
                     self.dropped.add(reason, 1);
@@ -279,7 +347,8 @@ impl Edge {
             _ if for_edge => self.dropped.add("not_for_us", 1),
             Some(arrival) if side == Side::Wan => self.inbound(&arrival),
             // It is encoded when it comes by the other way.
-            Some(_) if outbound && self.is_inline() && self.plan.config.titration.is_some() => {}
+            Some(arrival)
+                if outbound && !self.bypass && self.plan.diverts_outward(&arrival.packet) => {}
             Some(arrival) if outbound || said.is_none() => self.outbound(&arrival, false, out),
             None if outbound && is_ip => self.unprotected.malformed += 1,
             None if outbound => self.unprotected.not_ip += 1,
@@ -292,8 +361,8 @@ impl Edge {
         let &Arrival {
             link,
             ref packet,
-            frame_len,
             time,
+            ..
         } = arrival;
         let (edge, unprotected) = (&self.plan.config.edge, &mut self.unprotected);
         // The next router will discard it, and a repair would bring it back with a good checksum.
@@ -308,9 +377,8 @@ impl Edge {
             .learn_from_traffic(edge, link.destination, link.vlan(), time);
         if link.is_unicast() && self.delivery.hosts.get(packet.source()).is_none() {
             let back = Link {
-                destination: link.source,
-                source: link.destination,
                 tag: link.vlan(),
+                ..link.reversed()
             };
             self.delivery.hosts.learn(packet.source(), back, time);
         }
@@ -320,20 +388,31 @@ impl Edge {
         } else if packet.bytes().len() > edge.wan_mtu {
             unprotected.too_long += 1;
         } else {
-            let link = peer.next_hop(edge, &self.gateway);
-            let outlet = Outlet {
-                link,
-                contact: &self.plan.contacts[route.peer],
-                muted: peer.config.muted,
-                titrator: self.titrator.as_mut(),
-                dropped: &mut self.dropped,
-                out,
-            };
-            match peer.sending_channel(time) {
-                Some(channel) => channel.encode(packet, frame_len, dropped, time, outlet),
-                None => unprotected.held += 1,
-            }
+            self.encode(route.peer, arrival, dropped, out);
         }
+    }
+
+    fn encode(&mut self, number: usize, arrival: &Arrival, dropped: bool, out: &mut impl Output) {
+        let (peer, packet, time) = (&mut self.peers[number], &arrival.packet, arrival.time);
+        let link = peer.next_hop(&self.plan.config.edge, &self.gateway);
+        let (shard, encoding) = (peer.shard_of(packet), peer.is_encoding(time));
+        let Some(channel) = peer.shards[shard].channel.as_mut().filter(|_| encoding) else {
+            return self.unprotected.held += 1;
+        };
+        peer.sent.count_original(arrival.frame_len);
+        let outlet = Outlet {
+            link,
+            contact: &self.plan.contacts[number],
+            muted: peer.config.muted,
+            titrator: self.titrator.as_mut(),
+            traffic: &mut peer.sent,
+            dropped: &mut self.dropped,
+            out,
+        };
+        channel.encode(packet, dropped, time, outlet);
+        // No bin that this opened is due sooner.
+        let due = time + Duration::from_micros(peer.config.flush_age_us);
+        self.peers_due = self.peers_due.min(due);
     }
 
     /// An original from the WAN.
@@ -341,8 +420,8 @@ impl Edge {
         let &Arrival {
             link,
             ref packet,
-            frame_len,
             time,
+            ..
         } = arrival;
         let Some(route) = self.plan.route(packet.destination(), packet.source()) else {
             return;
@@ -355,17 +434,25 @@ impl Edge {
             peer.inward = Some(link);
         }
         if !route.of_an_edge && !self.bypass {
-            peer.received.count_original(frame_len);
-            if !self.plan.excludes(packet) {
-                peer.eligible += 1;
-                peer.fragments += u64::from(packet.is_fragment());
-            }
             self.syns.arrived(packet);
-            let id = peer.id;
-            self.peer_frame_came(time);
-            self.decoder.original(id, packet, time);
-            self.pass_on_order();
+            if let Some(cache) = &mut self.cache {
+                cache.store(packet, time);
+            }
+            self.member_came(route.peer, arrival);
         }
+    }
+
+    fn member_came(&mut self, number: usize, arrival: &Arrival) {
+        let (peer, packet) = (&mut self.peers[number], &arrival.packet);
+        peer.received.count_original(arrival.frame_len);
+        if !self.plan.excludes(packet) {
+            peer.eligible += 1;
+            peer.fragments += u64::from(packet.is_fragment());
+        }
+        let id = peer.shards[peer.shard_of(packet)].id;
+        self.peer_frame_came(arrival.time);
+        self.decoder.original(id, packet, arrival.time);
+        self.pass_on_order();
     }
 
     pub fn status(&self, now: Duration) -> Status {
@@ -377,6 +464,12 @@ impl Edge {
             unprotected: self.unprotected,
             dropped: self.dropped.clone(),
             titrator: self.titrator.as_ref().map(Into::into),
+            split: config
+                .split
+                .as_ref()
+                .and(self.splitter.as_ref())
+                .map(Splitter::counts),
+            cache: self.cache.as_ref().map(Cache::counts),
             ..Status::default()
         };
         for (reason, count) in self.decoder.drops().by_reason() {

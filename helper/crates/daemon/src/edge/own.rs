@@ -1,9 +1,10 @@
-//! What is said to the edge itself: its peers' messages, pings, ARP and ND.
+//! What is said to the edge itself: its peers' messages, queries, pings, ARP and ND.
 
 use super::discovery::Discovery;
 use super::ethernet::Link;
-use super::{Arrival, Edge, Output, Side, icmp};
-use maelstrom_codec::{Datagram, Key, Message};
+use super::shard::Shard;
+use super::{Arrival, Edge, Output, Port, Side, icmp};
+use maelstrom_codec::{Datagram, Key, Message, Packet};
 use std::time::Duration;
 
 impl Edge {
@@ -40,6 +41,11 @@ impl Edge {
             return Err("too_big");
         }
         let datagram = Datagram::open(packet).map_err(|error| error.reason())?;
+        if let Some(cache) = &self.cache
+            && (side, datagram.port) == (Side::Lan, cache.settings().port)
+        {
+            return self.answer_query(arrival, datagram.payload, out);
+        }
         if datagram.port != config.repairs.port {
             return Err("wrong_port");
         }
@@ -59,30 +65,88 @@ impl Edge {
             // The WAN's router sent it to the site's, as it does with the peer's originals.
             peer.inward.get_or_insert(link);
         }
-        let id = peer.id;
         match message {
             Message::Heartbeat(heartbeat) => {
                 if !peer.pulse.hear(heartbeat, time) {
                     return Err("replayed");
                 }
+                self.wake_peers();
                 self.peer_frame_came(time);
                 self.silence.heartbeat(time);
             }
+            Message::Load(load) => {
+                if let (Some(pacer), Some(titration)) = (&mut peer.pacer, &config.titration) {
+                    pacer.hear(load, titration.rate_bps, time);
+                    self.peers_due = Duration::ZERO;
+                }
+            }
+            Message::Parcel(parcel) => {
+                if !self.bypass {
+                    self.member_came(number, arrival);
+                }
+                return self.unpack(number, packet, &parcel, datagram.hops, time, out);
+            }
             Message::Repair(_) if self.bypass => {}
             Message::Repair(segment) => {
+                let header = segment.header();
+                if 1 << header.shard_bits != peer.config.shards
+                    || header.shard() >= peer.config.shards
+                {
+                    return Err("shards_differ");
+                }
+                let Shard {
+                    id, ref mut detour, ..
+                } = peer.shards[header.shard()];
                 peer.received.count_segment(frame_len);
                 // A titrator sends repairs just when originals are absent.
                 match peer.pulse.says(time, |last| last.titrates) {
-                    true => peer.detour.suspected = false,
-                    false => {
-                        (peer.detour).repair(segment.header(), time, || self.decoder.received(id))
-                    }
+                    true => detour.suspected = false,
+                    false => detour.repair(header, time, || self.decoder.received(id)),
                 }
                 self.peer_frame_came(time);
                 self.decoder.repair(id, &segment, datagram.hops, time);
                 self.pass_on_order();
             }
         }
+        Ok(())
+    }
+
+    fn answer_query(
+        &mut self,
+        arrival: &Arrival,
+        query: &[u8],
+        out: &mut impl Output,
+    ) -> Result<(), &'static str> {
+        let (asker, edge) = (arrival.packet.source(), &self.plan.config.edge);
+        let cache = self
+            .cache
+            .as_mut()
+            .filter(|_| !self.bypass)
+            .ok_or("bypass")?;
+        let may_ask = self.plan.is_local(asker) && arrival.link.source.is_unicast();
+        let Some(answer) = may_ask
+            .then(|| cache.query(asker, query, arrival.time))
+            .flatten()
+        else {
+            return if may_ask { Ok(()) } else { Err("not_for_us") };
+        };
+        let back = Link {
+            source: edge.mac,
+            ..arrival.link.reversed()
+        };
+        let ether_type = arrival.packet.family().ether_type();
+        // It goes the way of that host's traffic, whoever asked in its name.
+        if let Some(packet) = answer
+            .packet
+            .as_deref()
+            .and_then(|bytes| Packet::parse(bytes).ok())
+        {
+            (self.delivery).deliver(&packet, None, edge, arrival.time, &mut self.dropped, out);
+        }
+        out.frame(
+            Port::Lan,
+            &back.frame(ether_type, &icmp::udp_reply(&arrival.packet, &answer.reply)),
+        );
         Ok(())
     }
 
@@ -106,7 +170,9 @@ impl Edge {
         }
         let on_our_vlan = link.vlan() == edge.vlan;
         let vlan_is_learned = edge.vlan.is_none() && edge.gateway.is_none();
+        self.peers_due = Duration::ZERO;
         if (on_our_vlan || vlan_is_learned)
+            && self.plan.seat.leads()
             && let Some(answer) = said.answer(edge, link.tag)
         {
             out.frame(side.into(), &answer);

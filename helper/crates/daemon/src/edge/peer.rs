@@ -1,68 +1,90 @@
 //! What the edge keeps for each peer.
 
 use super::channel::Channel;
-use super::detour::Detour;
 use super::ethernet::Link;
 use super::gate::Gate;
+use super::gauge::Gauge;
 use super::next_hop::{LearnedHop, Resolver};
 use super::plan::Contact;
 use super::pulse::Pulse;
+use super::shard::Shard;
 use super::ticks::Ticker;
 use crate::config::{self, Config, Identity};
-use crate::status::{Buckets, Path, PeerStatus, Received, Report, Traffic};
-use maelstrom_codec::{Decoder, PeerId, Received as Fates};
-use maelstrom_stages::sequencer::Sequencer;
+use crate::status::{Buckets, Parcels, Path, PeerStatus, Received, Report, Sent, Traffic};
+use maelstrom_codec::{Decoder, Heartbeat, Packet, Received as Fates, shard_of};
+use maelstrom_stages::pacing::Pacer;
+use maelstrom_stages::packing::{Packer, Unpacker};
+use maelstrom_stages::sequencer::{Counts, Sequencer};
 use std::time::Duration;
+
+/// Parcels are not sent into a longer silence than this: three heartbeats, and some slack.
+const PARCEL_SILENCE: Duration = Duration::from_millis(900);
 
 pub struct Peer {
     pub config: config::Peer,
-    pub id: PeerId,
+    /// There may be more than are in use, for the sake of their counters.
+    pub shards: Vec<Shard>,
+    /// What the other workers have to report.
+    pub others: Heartbeat,
     pub pulse: Pulse,
     pub hop: LearnedHop,
     /// How its traffic last went on into the LAN.
     pub inward: Option<Link>,
+    pub sent: Traffic,
     pub received: Traffic,
     /// Of its originals, those that it should have encoded, and the fragments among them.
     pub eligible: u64,
     pub fragments: u64,
-    pub detour: Detour,
     pub gate: Gate,
     pub ticker: Ticker,
+    pub gauge: Gauge,
+    pub pacer: Option<Pacer>,
+    pub packer: Packer,
+    pub unpacker: Unpacker,
+    pub parcels: Parcels,
     /// This edge is in bypass.
     pub bypass: bool,
-    pub sequencer: Option<Sequencer>,
     /// Its packets are being held for the sequencer.
     pub holds: bool,
     /// The helper encodes for it.
     pub encodes: bool,
-    /// It outlasts that, for its counters.
-    channel: Option<Channel>,
 }
 
 impl Peer {
     /// [`Self::configure`] completes it.
-    pub fn new(config: &config::Peer, id: PeerId, rng: &mut fastrand::Rng) -> Self {
+    pub fn new(config: &config::Peer, rng: &mut fastrand::Rng) -> Self {
         Self {
             config: config.clone(),
-            id,
+            shards: Vec::new(),
+            others: Heartbeat::default(),
+            sent: Traffic::default(),
             pulse: Pulse::new(rng.u16(..)),
             hop: LearnedHop::default(),
             inward: None,
             received: Traffic::default(),
             eligible: 0,
             fragments: 0,
-            detour: Detour::default(),
             gate: Gate::default(),
             ticker: Ticker::default(),
+            gauge: Gauge::default(),
+            pacer: None,
+            packer: Packer::default(),
+            unpacker: Unpacker::default(),
+            parcels: Parcels::default(),
             bypass: false,
-            sequencer: None,
             holds: false,
             encodes: false,
-            channel: None,
         }
     }
 
-    pub fn configure(&mut self, all: &Config, new: &config::Peer, rng: &mut fastrand::Rng) {
+    pub fn configure(
+        &mut self,
+        all: &Config,
+        new: &config::Peer,
+        decoder: &mut Decoder,
+        rng: &mut fastrand::Rng,
+        now: Duration,
+    ) {
         let old = std::mem::replace(&mut self.config, new.clone());
         if old.address != new.address {
             self.pulse.forget_peer();
@@ -77,13 +99,23 @@ impl Peer {
         if old.flush_age_us != new.flush_age_us {
             self.ticker.hurry();
         }
-        match &mut self.channel {
-            _ if new.is_off() || !all.encodes(new) => {}
-            Some(channel) => {
-                let reset = !self.encodes || (old.resets, old.address) != (new.resets, new.address);
-                channel.configure(&all.edge, new, reset, rng);
+        if self.pacer.as_ref().map(Pacer::scheme) != new.rate_control {
+            self.pacer = new.rate_control.map(Pacer::new);
+        }
+        while self.shards.len() < new.shards {
+            self.shards.push(Shard::new(decoder.add_peer(now)));
+        }
+        let reset = !self.encodes || (old.resets, old.address) != (new.resets, new.address);
+        let used = if new.is_off() || !all.encodes(new) {
+            0
+        } else {
+            new.shards
+        };
+        for (number, shard) in self.shards[..used].iter_mut().enumerate() {
+            match &mut shard.channel {
+                Some(channel) => channel.configure(&all.edge, new, number, reset, rng),
+                none => *none = Some(Channel::new(&all.edge, new, number, rng)),
             }
-            None => self.channel = Some(Channel::new(&all.edge, new, rng)),
         }
         self.encodes = !new.is_off() && all.encodes(new);
     }
@@ -108,7 +140,7 @@ impl Peer {
     pub fn objection(&self, all: &Config, now: Duration) -> Option<&'static str> {
         let objections = [
             (self.bypass, "bypass"),
-            (self.detour.suspected, "detour"),
+            (self.suspects_detour(), "detour"),
             (all.observe, "observed"),
             (self.pulse.says(now, |last| last.yields), "yielded"),
         ];
@@ -121,27 +153,52 @@ impl Peer {
         repairs.unwrap_or(self.config.one_way) && self.objection(all, now).is_none()
     }
 
-    pub fn holding(&mut self) -> Option<&mut Sequencer> {
-        self.sequencer.as_mut().filter(|_| self.holds)
+    pub fn takes_parcels(&self, now: Duration) -> bool {
+        let willing = self.pulse.says(now, |last| last.unpacks && last.heard);
+        willing
+            && !self.bypass
+            && self.pulse.heard_within(PARCEL_SILENCE, now)
+            && !self.pulse.long_packets_vanish(now)
     }
 
-    pub fn count_segment(&mut self, frame_len: usize) {
-        if let Some(channel) = &mut self.channel {
-            channel.traffic.count_segment(frame_len);
+    pub fn shard_of(&self, packet: &Packet) -> usize {
+        match self.config.shards {
+            1 => 0,
+            shards => shard_of(packet.source(), packet.destination(), shards),
         }
+    }
+
+    pub fn holding(&mut self, shard: usize) -> Option<&mut Sequencer> {
+        self.shards[shard].sequencer.as_mut().filter(|_| self.holds)
+    }
+
+    fn suspects_detour(&self) -> bool {
+        self.shards.iter().any(|shard| shard.detour.suspected)
+    }
+
+    /// This worker's part of the loss report.
+    pub fn report(&self, decoder: &Decoder, now: Duration) -> Heartbeat {
+        let start = Heartbeat {
+            detour: self.suspects_detour(),
+            ..Heartbeat::default()
+        };
+        let reports = self
+            .shards
+            .iter()
+            .map(|shard| decoder.report(shard.id, now));
+        reports.fold(start, Heartbeat::plus)
     }
 
     pub fn flush_soon(&mut self) {
-        match (&mut self.channel, self.config.interleaving()) {
-            (Some(channel), _) if self.encodes => channel.flush_soon(),
-            (_, Some(code)) => self.ticker.sweep(&code),
-            (_, None) => {}
+        match self.config.interleaving().filter(|_| !self.encodes) {
+            Some(code) => self.ticker.sweep(&code),
+            None => (self.shards.iter_mut().flat_map(|shard| &mut shard.channel))
+                .for_each(Channel::flush_soon),
         }
     }
 
-    pub fn sending_channel(&mut self, now: Duration) -> Option<&mut Channel> {
-        let sending = self.encodes && self.is_sending(now);
-        self.channel.as_mut().filter(|_| sending)
+    pub fn is_encoding(&self, now: Duration) -> bool {
+        self.encodes && self.is_sending(now)
     }
 
     pub fn needs_ticks(&self, now: Duration) -> bool {
@@ -157,7 +214,14 @@ impl Peer {
         decoder: &Decoder,
         now: Duration,
     ) -> PeerStatus {
-        let fates = decoder.received(self.id);
+        let fates: Fates = self
+            .shards
+            .iter()
+            .map(|shard| decoder.received(shard.id))
+            .sum();
+        let detours = || self.shards.iter().map(|shard| &shard.detour);
+        let channels = || self.shards.iter().flat_map(|shard| &shard.channel);
+        let sequencers = self.shards.iter().flat_map(|shard| &shard.sequencer);
         PeerStatus {
             alive: self.pulse.is_alive(now),
             hears_us: self.pulse.says(now, |last| last.heard),
@@ -168,20 +232,23 @@ impl Peer {
                     .pulse
                     .says(now, |last| last.prefixes != contact.prefixes),
                 long_packets_vanish: self.pulse.long_packets_vanish(now),
-                detour: self.detour.suspected,
+                detour: self.suspects_detour(),
                 eligible: self.eligible,
                 fragments: self.fragments,
-                named: self.detour.coverage.named,
-                spanned: self.detour.coverage.spanned,
-                reach: self.detour.reach,
+                named: detours().map(|detour| detour.coverage.named).sum(),
+                spanned: detours().map(|detour| detour.coverage.spanned).sum(),
+                reach: detours().map(|detour| detour.reach).max().unwrap_or(0)
+                    * self.config.shards as u32,
             },
             next_hop: next_hop.map(|link| link.destination),
-            sent: self
-                .channel
-                .as_ref()
-                .map(Channel::status)
-                .unwrap_or_default(),
-            in_order: self.sequencer.as_ref().map(Sequencer::counts),
+            sent: Sent {
+                epoch: channels().next().map_or(0, Channel::epoch),
+                traffic: self.sent,
+                flushes: channels().map(Channel::flushes).sum(),
+            },
+            in_order: sequencers.map(Sequencer::counts).reduce(Counts::plus),
+            rate_control: self.pacer.as_ref().map(Pacer::counts),
+            parcels: self.config.has_parcels().then_some(self.parcels),
             received: Received {
                 traffic: self.received,
                 members: fates.members,

@@ -1,10 +1,11 @@
 //! A configuration that has been checked, with the tables that say which packets it covers.
 
+use super::Side;
 use super::prefixes::PrefixMap;
-use crate::config::{Attach, Config, Exclusion, Peer};
+use crate::config::{Attach, Config, Exclusion, Peer, Seat};
 use anyhow::{Result, anyhow, ensure};
 use ipnet::IpNet;
-use maelstrom_codec::{Code, DecoderConfig, Envelope, Key, MIN_MTU, Packet};
+use maelstrom_codec::{Code, DecoderConfig, Envelope, Key, MAX_SHARDS, MIN_MTU, Packet};
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::hash::Hash;
@@ -13,9 +14,10 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 const MAX_MTU: usize = 9216;
-const MAX_PEERS: usize = 1024;
-/// The bits above are the size class.
-const MAX_CHANNEL: u16 = 0x3FFF;
+const MAX_PEERS: usize = 255;
+/// The bits above are the shard and the size class.
+const MAX_CHANNEL: u16 = 0xFF;
+const TCP: u8 = 6;
 const HOUR_US: u64 = 3_600_000_000;
 
 /// A peer is known by its position in the configuration.
@@ -49,13 +51,15 @@ pub struct Contact {
 
 pub struct Plan {
     pub config: Config,
+    pub seat: Seat,
     /// One per peer.
     pub contacts: Vec<Contact>,
     places: PrefixMap<Place>,
+    has_parcels: bool,
 }
 
 impl Plan {
-    pub fn new(config: Config) -> Result<Self> {
+    pub fn new(config: Config, seat: Seat) -> Result<Self> {
         check(&config)?;
         let (edge, repairs) = (config.edge, config.repairs);
         let contacts = config.peers.iter().map(|peer| {
@@ -101,7 +105,9 @@ impl Plan {
         });
         let places = PrefixMap::new(hosts.chain(edges));
         Ok(Self {
+            has_parcels: config.peers.iter().any(Peer::has_parcels),
             config,
+            seat,
             contacts,
             places,
         })
@@ -110,9 +116,9 @@ impl Plan {
     pub fn decoder_config(&self) -> DecoderConfig {
         let recovery = self.config.recovery;
         DecoderConfig {
-            window_bytes: recovery.window_bytes,
+            window_bytes: recovery.window_bytes / self.seat.workers,
             reorder: Duration::from_micros(recovery.reorder_us),
-            injection_pps: Some(recovery.injection_pps),
+            injection_pps: Some(recovery.injection_pps.div_ceil(self.seat.workers as u64)),
             ..DecoderConfig::default()
         }
     }
@@ -123,7 +129,8 @@ impl Plan {
         let widened = |peer: &Peer| {
             let before = old.peers.iter().find(|before| before.name == peer.name);
             before.is_some_and(|before| {
-                before.prefixes != peer.prefixes || (before.is_off() && !peer.is_off())
+                (&before.prefixes, before.shards) != (&peer.prefixes, peer.shards)
+                    || (before.is_off() && !peer.is_off())
             })
         };
         old.prefixes != new.prefixes || new.peers.iter().any(widened)
@@ -133,6 +140,44 @@ impl Plan {
         self.places
             .get(address)
             .is_some_and(|place| place.site == Site::Local)
+    }
+
+    pub fn is_of(&self, peer: usize, address: IpAddr) -> bool {
+        (self.places.get(address))
+            .is_some_and(|place| place.site == Site::Peer(peer) && !place.is_edge)
+    }
+
+    /// Whether split mode is for this packet, which came in on `side`.
+    pub fn splits(&self, side: Side, packet: &Packet) -> bool {
+        let Some(split) = self
+            .config
+            .split
+            .as_ref()
+            .filter(|_| packet.protocol() == TCP)
+        else {
+            return false;
+        };
+        let ends = [packet.source(), packet.destination()];
+        let route = self.route(ends[side as usize], ends[side.other() as usize]);
+        let chosen = |(from, to)| {
+            split.ports.is_empty() || split.ports.contains(&from) || split.ports.contains(&to)
+        };
+        route.is_some_and(|route| !route.of_an_edge)
+            && packet.ports().is_some_and(chosen)
+            && !self.excludes(packet)
+    }
+
+    /// Whether a packet from the LAN is encoded when it comes diverted, and so not from a tap.
+    pub fn diverts_outward(&self, packet: &Packet) -> bool {
+        let (config, to) = (&self.config, packet.destination());
+        let aggregated = |route: Route| config.peers[route.peer].aggregation.is_some();
+        config.titration.is_some()
+            || self.splits(Side::Lan, packet)
+            || (self.has_parcels
+                && match to.is_multicast() {
+                    true => config.peers.iter().any(|peer| peer.has_group(to)),
+                    false => self.route(packet.source(), to).is_some_and(aggregated),
+                })
     }
 
     /// The route between these addresses, if one is ours and the other that of a peer in use.
@@ -217,6 +262,18 @@ fn check(config: &Config) -> Result<()> {
         "this machine lacks the memory for recovery.window_bytes"
     );
     within("recovery.reorder_us", recovery.reorder_us, 0..=HOUR_US)?;
+    power_of_two("workers", config.workers)?;
+    let needs_leader = |peer: &Peer| peer.has_parcels() || peer.rate_control.is_some();
+    ensure!(
+        config.workers == 1
+            || !(config.split.is_some()
+                || config.cache.is_some()
+                || peers.iter().any(needs_leader)),
+        "split mode, the cache, rate control, aggregation and multicast need a single worker"
+    );
+    if let Some(cache) = &config.cache {
+        within("cache.bytes", cache.bytes, 1 << 16..=1 << 32)?;
+    }
     within("the number of peers", peers.len(), 0..=MAX_PEERS)?;
     for dscp in config.exclude.iter().filter_map(|rule| rule.dscp) {
         within("an excluded DSCP", dscp, 0..=63)?;
@@ -231,11 +288,24 @@ fn check(config: &Config) -> Result<()> {
     }
     for peer in peers {
         let name = &peer.name;
-        let needs_helper = config.titration.is_some() || matches!(peer.code, Code::Block(_));
+        let needs_helper = config.titration.is_some()
+            || config.split.is_some()
+            || peer.has_parcels()
+            || peer.shards > 1
+            || matches!(peer.code, Code::Block(_));
         ensure!(
             peer.is_off() || config.encodes(peer) || !needs_helper,
-            "peer {name}: a switch cannot encode for a block code or a titrator; set by_helper"
+            "peer {name}: a switch cannot encode for a block code, shards or an active role; set by_helper"
         );
+        power_of_two(&format!("peer {name}: shards"), peer.shards)?;
+        let delay = peer
+            .aggregation
+            .map_or(0, |aggregation| aggregation.delay_us);
+        within(
+            &format!("peer {name}: aggregation.delay_us"),
+            delay,
+            0..=HOUR_US,
+        )?;
         let hold = peer.hold_us.unwrap_or(0);
         within(&format!("peer {name}: hold_us"), hold, 0..=HOUR_US)?;
         within(
@@ -281,6 +351,14 @@ fn within<T: PartialOrd + Display>(name: &str, value: T, range: RangeInclusive<T
         range.end()
     );
     Ok(())
+}
+
+fn power_of_two(name: &str, value: usize) -> Result<()> {
+    ensure!(
+        value.is_power_of_two(),
+        "{name} must be a power of two, not {value}"
+    );
+    within(name, value, 1..=MAX_SHARDS)
 }
 
 fn distinct<T: Copy + Eq + Hash + Display>(

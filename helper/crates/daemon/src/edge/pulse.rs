@@ -71,6 +71,10 @@ impl Pulse {
         (now < *time + SILENCE).then_some(heartbeat)
     }
 
+    pub fn heard_within(&self, span: Duration, now: Duration) -> bool {
+        self.last_heard.is_some_and(|(time, _)| now < time + span)
+    }
+
     pub fn is_alive(&self, now: Duration) -> bool {
         self.last(now).is_some()
     }

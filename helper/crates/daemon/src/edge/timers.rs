@@ -2,9 +2,10 @@
 
 use super::channel::Outlet;
 use super::ethernet::Link;
+use super::peer::Peer;
 use super::plan::Contact;
-use super::{Edge, Output, Port, Tick, discovery};
-use maelstrom_codec::{Heartbeat, Message, Offer, Rebuilt};
+use super::{Edge, Output, Port, Side, Tick, discovery};
+use maelstrom_codec::{Heartbeat, Message, Offer, Packet};
 use std::time::Duration;
 
 /// The host table ages even when nothing else is due.
@@ -22,134 +23,174 @@ impl Edge {
     }
 
     pub fn run_timers(&mut self, now: Duration, out: &mut impl Output) {
-        let Self {
-            plan,
-            peers,
-            decoder,
-            dropped,
-            delivery,
-            gateway,
-            syns,
-            titrator,
-            clocks: [lan_clock, wan_clock],
-            ..
-        } = self;
-        let edge = &plan.config.edge;
-        let mut deadline = now + LONGEST_SLEEP;
-        let mut wake = |time: Option<Duration>| deadline = deadline.min(time.unwrap_or(deadline));
+        if now >= self.peers_due {
+            let neighbours = self.ask_neighbours(now, out);
+            let paced = self.follow_pacers(now);
+            let peers = (0..self.peers.len()).flat_map(|peer| {
+                [
+                    self.send_due_parcel(peer, now, out),
+                    self.tend(peer, now, out),
+                    self.report_load(peer, now, out),
+                ]
+            });
+            self.peers_due = (peers.chain([neighbours, paced]).flatten())
+                .fold(now + LONGEST_SLEEP, Duration::min);
+        }
+        self.inject(now, out);
+        let deadlines = [
+            self.decoder.next_deadline(),
+            self.delivery.poll(now, &mut self.dropped, out),
+            self.run_stages(now, out),
+        ];
+        self.deadline = (deadlines.into_iter().flatten()).fold(self.peers_due, Duration::min);
+    }
 
-        if !std::mem::replace(&mut self.announced, true) {
+    fn ask_neighbours(&mut self, now: Duration, out: &mut impl Output) -> Option<Duration> {
+        let edge = &self.plan.config.edge;
+        if self.plan.seat.leads() && !std::mem::replace(&mut self.announced, true) {
             let announcement = discovery::announcement(edge);
             out.frame(Port::Lan, &announcement);
             out.frame(Port::Wan, &announcement);
         }
-        if let Some(address) = edge.gateway {
-            gateway.poll(edge, address, now, out);
-            wake(Some(gateway.due));
+        // The other workers overhear the answers, once they have had one.
+        let asks = self.plan.seat.leads() || self.gateway.mac.is_none();
+        self.gateway
+            .poll(edge, edge.gateway.filter(|_| asks)?, now, out);
+        Some(self.gateway.due)
+    }
+
+    /// Returns when the peer's parcel is due, if that is not yet.
+    fn send_due_parcel(
+        &mut self,
+        number: usize,
+        now: Duration,
+        out: &mut impl Output,
+    ) -> Option<Duration> {
+        let due = self.peers[number].packer.due()?;
+        if due <= now {
+            self.send_parcel(number, self.inline_clocks[Side::Lan as usize], out);
         }
+        Some(due).filter(|&due| due > now)
+    }
 
-        for (n, peer) in peers
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, peer)| !peer.config.is_off())
-        {
-            let contact = &plan.contacts[n];
-            let link = peer.next_hop(edge, gateway);
-            if let Some(link) = link {
-                if now >= peer.pulse.due {
-                    let report = Heartbeat {
-                        bypass: peer.bypass,
-                        yields: peer.config.yields,
-                        unsealed: !peer.encodes,
-                        titrates: titrator.is_some(),
-                        detour: peer.detour.suspected,
-                        prefixes: contact.prefixes,
-                        ..decoder.report(peer.id, now)
-                    };
-                    let mut heartbeat = peer.pulse.beat(report, now);
-                    let mut bytes = send_heartbeat(heartbeat, 0, link, contact, out);
-                    if !peer.bypass && peer.pulse.take_probe(now) {
-                        heartbeat.probe = true;
-                        bytes += send_heartbeat(heartbeat, edge.wan_mtu, link, contact, out);
-                    }
-                    if let Some(titrator) = titrator {
-                        titrator.charge(bytes, now);
-                    }
-                }
-                wake(Some(peer.pulse.due));
-            }
-            if edge.gateway.is_none() && !peer.pulse.is_alive(now) {
-                peer.hop.resolver.poll(edge, peer.config.address, now, out);
-                wake(Some(peer.hop.resolver.due));
-            }
+    /// Sends a peer's heartbeat and flushes its bins, if they are due. Returns when they next are.
+    fn tend(&mut self, number: usize, now: Duration, out: &mut impl Output) -> Option<Duration> {
+        let (peer, contact) = (&mut self.peers[number], &self.plan.contacts[number]);
+        if peer.config.is_off() {
+            return None;
+        }
+        let (edge, leads) = (&self.plan.config.edge, self.plan.seat.leads());
+        let mut next = None;
+        let mut wake = |time: Option<Duration>| next = next.into_iter().chain(time).min();
 
-            let muted = peer.config.muted;
-            if let Some(channel) = peer.sending_channel(now) {
-                wake(channel.flush(
-                    *lan_clock,
-                    Outlet {
+        let link = peer.next_hop(edge, &self.gateway);
+        if let Some(link) = link.filter(|_| leads) {
+            if now >= peer.pulse.due {
+                let report = Heartbeat {
+                    bypass: peer.bypass,
+                    yields: peer.config.yields,
+                    unsealed: !peer.encodes,
+                    titrates: self.titrator.is_some(),
+                    unpacks: peer.config.has_parcels() && !peer.bypass,
+                    prefixes: contact.prefixes,
+                    ..peer.report(&self.decoder, now).plus(peer.others)
+                };
+                let mut heartbeat = peer.pulse.beat(report, now);
+                let mut bytes = send_message(Message::Heartbeat(heartbeat), 0, link, contact, out);
+                if !peer.bypass && peer.pulse.take_probe(now) {
+                    heartbeat.probe = true;
+                    bytes += send_message(
+                        Message::Heartbeat(heartbeat),
+                        edge.wan_mtu,
                         link,
                         contact,
-                        muted,
-                        titrator: titrator.as_mut(),
-                        dropped,
                         out,
-                    },
-                ));
+                    );
+                }
+                if let Some(titrator) = &mut self.titrator {
+                    titrator.charge(bytes, now);
+                }
             }
+            wake(Some(peer.pulse.due));
+        }
+        if leads && edge.gateway.is_none() && (link.is_none() || !peer.pulse.is_alive(now)) {
+            peer.hop.resolver.poll(edge, peer.config.address, now, out);
+            wake(Some(peer.hop.resolver.due));
         }
 
-        decoder.poll(
-            *wan_clock,
-            |Rebuilt {
-                 peer: id,
-                 identifier,
-                 packet,
-                 ..
-             }| {
-                // A repair may only yield what its sender's channel covers.
-                let route = plan.route(packet.destination(), packet.source());
-                let peer = route
-                    .filter(|route| !route.of_an_edge)
-                    .map(|route| &mut peers[route.peer]);
-                let Some(peer) = peer.filter(|peer| peer.id == id) else {
+        let used = if peer.is_encoding(now) {
+            peer.config.shards
+        } else {
+            0
+        };
+        for channel in peer.shards[..used]
+            .iter_mut()
+            .flat_map(|shard| &mut shard.channel)
+        {
+            let outlet = Outlet {
+                link,
+                contact,
+                muted: peer.config.muted,
+                titrator: self.titrator.as_mut(),
+                traffic: &mut peer.sent,
+                dropped: &mut self.dropped,
+                out,
+            };
+            wake(channel.flush(self.clocks[Side::Lan as usize], outlet));
+        }
+        next
+    }
+
+    /// Sends on the rebuilt packets whose originals are overdue.
+    fn inject(&mut self, now: Duration, out: &mut impl Output) {
+        let plan = &self.plan;
+        self.decoder
+            .poll(self.clocks[Side::Wan as usize], |rebuilt| {
+                let packet = rebuilt.packet;
+                // A repair may only yield what its sender's channel covers, and that edge's parcels.
+                let Some(route) = plan.route(packet.destination(), packet.source()) else {
                     return Offer::Vetoed;
                 };
-                let clamped = syns.came_clamped(&packet).then_some("mss_clamped");
+                let peer = &self.peers[route.peer];
+                let between_edges = (packet.source(), packet.destination())
+                    == (peer.config.address, plan.config.edge.address);
+                let covered = !route.of_an_edge || (between_edges && peer.config.has_parcels());
+                if !covered || peer.shards[peer.shard_of(&packet)].id != rebuilt.peer {
+                    return Offer::Vetoed;
+                }
+                let clamped = self.syns.came_clamped(&packet).then_some("mss_clamped");
                 if let Some(reason) = clamped.or(peer.objection(&plan.config, now)) {
-                    dropped.add(reason, 1);
+                    self.dropped.add(reason, 1);
                     return Offer::Withheld;
                 }
-                let inward = peer.inward;
-                match peer.holding().zip(delivery.hosts.get(packet.destination())) {
-                    Some((sequencer, link)) => {
-                        let write = |frame: &mut Vec<u8>| {
-                            link.write(packet.family().ether_type(), frame);
-                            frame.extend_from_slice(packet.bytes());
-                        };
-                        let emit = |frame: &[u8]| out.frame(Port::Lan, frame);
-                        sequencer.hold(identifier, *wan_clock, write, emit);
-                    }
-                    None => delivery.deliver(&packet, inward, edge, now, dropped, out),
-                }
+                self.rebuilt.push(packet.bytes(), route.peer);
                 Offer::Taken
-            },
-        );
-        wake(decoder.next_deadline());
-        wake(delivery.poll(now, dropped, out));
-        wake(self.run_stages(now, out));
-        self.deadline = deadline;
+            });
+        if self.rebuilt.is_empty() {
+            return;
+        }
+        let mut rebuilt = std::mem::take(&mut self.rebuilt);
+        rebuilt.drain(|bytes, peer| {
+            let packet = Packet::parse(bytes).expect("the decoder has checked it");
+            if packet.destination() != self.plan.config.edge.address {
+                self.deliver(peer, &packet, true, now, out);
+            } else if let Err(reason) = self.rebuilt_parcel(peer, &packet, now, out) {
+                self.dropped.add(reason, 1);
+            }
+        });
+        self.rebuilt = rebuilt;
     }
 
     /// Emits the ticks that are due, for a switch.
     pub fn ticks(&mut self, now: Duration, mut emit: impl FnMut(Tick)) {
-        let sending = self
-            .peers
-            .iter()
-            .filter(|peer| peer.needs_ticks(now))
-            .count() as u32;
+        if now < self.next_tick {
+            return;
+        }
+        let leads = self.plan.seat.leads();
+        let needs_ticks = |peer: &Peer| leads && peer.needs_ticks(now);
+        let sending = self.peers.iter().filter(|peer| needs_ticks(peer)).count() as u32;
         self.next_tick = Duration::MAX;
-        for peer in self.peers.iter_mut().filter(|peer| peer.needs_ticks(now)) {
+        for peer in self.peers.iter_mut().filter(|peer| needs_ticks(peer)) {
             if let Some(tick) = peer.ticker.poll(&peer.config, sending, now) {
                 emit(tick);
             }
@@ -159,8 +200,8 @@ impl Edge {
 }
 
 /// Returns the frame's length.
-fn send_heartbeat(
-    heartbeat: Heartbeat,
+pub(super) fn send_message(
+    message: Message,
     least: usize,
     link: Link,
     contact: &Contact,
@@ -171,7 +212,7 @@ fn send_heartbeat(
     out.send(Port::Wan, |frame| {
         let start = frame.len();
         link.write(contact.envelope.family().ether_type(), frame);
-        (contact.envelope).append(&Message::Heartbeat(heartbeat), seal, least, frame);
+        (contact.envelope).append(&message, seal, least, frame);
         len = frame.len() - start;
     });
     len

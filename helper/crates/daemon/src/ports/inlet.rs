@@ -20,6 +20,7 @@ pub struct Inlet {
     pub receiver: Receiver,
     /// The kernel says that it dropped frames, but not where: any time up to this one is suspect.
     gaps_until: Option<Duration>,
+    drops: u64,
 }
 
 impl Inlet {
@@ -27,7 +28,13 @@ impl Inlet {
         Self {
             receiver,
             gaps_until: None,
+            drops: 0,
         }
+    }
+
+    /// The frames dropped since the last call, and the thousandths of the ring that are filled.
+    pub fn strain(&mut self) -> (u64, u32) {
+        (std::mem::take(&mut self.drops), self.receiver.fill())
     }
 
     /// Reads one batch, and returns whether more may be waiting.
@@ -57,6 +64,7 @@ impl Inlet {
             let drops = self.receiver.take_drops();
             if drops > 0 {
                 dropped.add("ring", drops);
+                self.drops += drops;
                 self.gaps_until = Some(clock::now());
                 return true;
             }

@@ -3,24 +3,28 @@
 mod inlet;
 mod shim;
 mod siding;
+mod steering;
 mod switch;
 mod tap;
 
-use crate::config::{Attach, Config};
-use crate::edge::Edge;
+use crate::config::{Attach, Config, Seat};
+use crate::edge::{Edge, Side};
 use crate::nic_settings::{Need, NicSettings};
 use crate::status::Tally;
 use anyhow::{Result, ensure};
 use inlet::Inlet;
-use maelstrom_packet_io::{Sender, nic};
+use maelstrom_packet_io::filter::Filter;
+use maelstrom_packet_io::{ReceiverOptions, Sender, nic};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
+use steering::Source;
 use switch::Switch;
 use tap::Tap;
 
 /// For all rings together.
 const RING_BYTES: usize = 16 << 20;
+const MIN_RING_BYTES: usize = 2 << 20;
 /// An Ethernet header and two tags, which an MTU does not count.
 const FRAMING: usize = 22;
 
@@ -29,25 +33,48 @@ const FRAMING: usize = 22;
 pub struct Layout {
     attach: Attach,
     wan_mtu: usize,
+    seat: Seat,
+    /// One for each receiver: the taps and then the sidings, or the link to a switch.
+    filters: Vec<Option<Filter>>,
 }
 
 impl Layout {
     /// `None` when there is nothing to tap, so that `off` costs the forwarding nothing.
-    pub fn of(config: &Config) -> Option<Self> {
+    pub fn of(config: &Config, seat: Seat) -> Option<Self> {
         let plain = matches!(config.attach, Attach::Tap { sidings: None, .. });
         let idle = plain && config.peers.iter().all(|peer| peer.is_off());
-        (!idle).then(|| Self::new(config))
+        (!idle).then(|| Self::new(config, seat))
     }
 
-    fn new(config: &Config) -> Self {
+    fn new(config: &Config, seat: Seat) -> Self {
+        let sides = [Side::Lan, Side::Wan];
+        let sources = match config.is_tapped() {
+            true => [sides.map(Source::Tap), sides.map(Source::Siding)].concat(),
+            false => vec![Source::Switch],
+        };
         Self {
             attach: config.attach.clone(),
             wan_mtu: config.edge.wan_mtu,
+            seat,
+            filters: (sources
+                .into_iter()
+                .map(|source| steering::filter(config, seat, source)))
+            .collect(),
+        }
+    }
+
+    /// For the receiver with this number, which gets one part in `share` of the rings' memory.
+    fn options(&self, receiver: usize, max_frame: usize, share: usize) -> ReceiverOptions {
+        ReceiverOptions {
+            max_frame: max_frame + FRAMING,
+            ring_bytes: (RING_BYTES / share / self.seat.workers).max(MIN_RING_BYTES),
+            promiscuous: true,
+            filter: self.filters[receiver].clone(),
         }
     }
 
     pub fn check(config: &Config) -> Result<()> {
-        Self::new(config)
+        Self::new(config, Seat::ALONE)
             .needs()
             .iter()
             .try_for_each(NicSettings::check)?;
@@ -91,12 +118,12 @@ impl Ports {
     pub fn open(layout: &Layout) -> io::Result<Self> {
         Ok(match &layout.attach {
             Attach::Tap { lan, wan, sidings } => {
-                Self::Tap(Tap::open(lan, wan, sidings.as_ref(), layout.wan_mtu)?.into())
+                Self::Tap(Tap::open(lan, wan, sidings.as_ref(), layout)?.into())
             }
             Attach::Switch {
                 interface,
                 tick_bytes,
-            } => Self::Switch(Switch::open(interface, *tick_bytes)?.into()),
+            } => Self::Switch(Switch::open(interface, *tick_bytes, layout)?.into()),
         })
     }
 

@@ -2,11 +2,12 @@
 //!
 //! It does so only while a lease holds, which the frames that we send here renew or end.
 
+use super::Layout;
 use super::inlet::{Event, Inlet};
-use super::{FRAMING, RING_BYTES};
+use crate::clock;
 use crate::edge::{Edge, Output, Side};
 use crate::status::Tally;
-use maelstrom_packet_io::{Receiver, ReceiverOptions, Sender, nic};
+use maelstrom_packet_io::{Receiver, Sender, nic};
 use std::io;
 use std::time::Duration;
 
@@ -18,22 +19,23 @@ const END: [u8; 2] = [0x88, 0xB6];
 pub struct Siding {
     pub inlet: Inlet,
     side: Side,
-    lease: Sender,
+    /// Only the leader's.
+    lease: Option<Sender>,
     leased: bool,
     pub due: Duration,
 }
 
 impl Siding {
-    pub fn open(interface: &str, side: Side, port: &str) -> io::Result<Self> {
-        let options = ReceiverOptions {
-            max_frame: nic::mtu(port)? + FRAMING,
-            ring_bytes: RING_BYTES / 4,
-            promiscuous: false,
-        };
+    pub fn open(interface: &str, side: Side, port: &str, layout: &Layout) -> io::Result<Self> {
+        let options = layout.options(2 + side as usize, nic::mtu(port)?, 4);
         Ok(Self {
             inlet: Inlet::new(Receiver::open(interface, &options)?),
             side,
-            lease: Sender::open(interface)?,
+            lease: layout
+                .seat
+                .leads()
+                .then(|| Sender::open(interface))
+                .transpose()?,
             leased: false,
             due: Duration::ZERO,
         })
@@ -44,7 +46,10 @@ impl Siding {
         let mut too_long = 0;
         let more = self.inlet.read(dropped, |event, time| match event {
             Event::Frame(frame) if frame.length > frame.data.len() => too_long += 1,
-            Event::Frame(frame) => edge.diverted(self.side, frame.data, time, out),
+            Event::Frame(frame) => {
+                clock::handicap();
+                edge.diverted(self.side, frame.data, time, out);
+            }
             Event::Gap => {}
             Event::CaughtUp => drop(edge.caught_up_inline(self.side, time)),
         });
@@ -56,8 +61,10 @@ impl Siding {
         if std::mem::replace(&mut self.leased, wanted) != wanted || now >= self.due {
             let mut frame = [2; 60];
             frame[12..14].copy_from_slice(if wanted { &RENEW } else { &END });
-            self.lease.push(&frame);
-            self.lease.flush();
+            if let Some(lease) = &mut self.lease {
+                lease.push(&frame);
+                lease.flush();
+            }
             self.due = now + RENEWAL;
         }
     }

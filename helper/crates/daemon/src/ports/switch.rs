@@ -2,11 +2,11 @@
 
 use super::inlet::{Event, Inlet};
 use super::shim::{self, FromSwitch};
-use super::{FRAMING, RING_BYTES, flush};
+use super::{Layout, flush};
 use crate::clock;
 use crate::edge::{Edge, Output, Port, Side, Tick};
 use crate::status::Tally;
-use maelstrom_packet_io::{Receiver, ReceiverOptions, Sender, nic};
+use maelstrom_packet_io::{Receiver, Sender, nic};
 use std::io;
 use std::time::Duration;
 
@@ -24,14 +24,9 @@ pub struct Switch {
 struct Shimmed<'a>(&'a mut Sender);
 
 impl Switch {
-    pub fn open(interface: &str, tick_bytes: usize) -> io::Result<Self> {
+    pub fn open(interface: &str, tick_bytes: usize, layout: &Layout) -> io::Result<Self> {
         // A diverted frame must be handed back whole, also one that is too long for the WAN.
-        let max_frame = nic::mtu(interface)? + FRAMING;
-        let options = ReceiverOptions {
-            max_frame,
-            ring_bytes: RING_BYTES,
-            promiscuous: true,
-        };
+        let options = layout.options(0, nic::mtu(interface)?, 1);
         Ok(Self {
             inlet: Inlet::new(Receiver::open(interface, &options)?),
             sender: Sender::open(interface)?,
@@ -71,6 +66,10 @@ impl Switch {
         dropped.add("bad_shim", unknown);
         dropped.add("too_long", too_long);
 
+        if edge.reports_load() {
+            let (dropped, fill) = self.inlet.strain();
+            edge.strained(dropped, fill);
+        }
         let now = clock::now();
         edge.run_timers(now, &mut Shimmed(sender));
         let mut send = |tick| sender.push_with(|out| shim::write_tick(&tick, self.tick_bytes, out));

@@ -2,11 +2,11 @@
 
 use super::inlet::{Event, Inlet};
 use super::siding::Siding;
-use super::{FRAMING, RING_BYTES, flush};
+use super::{Layout, flush};
 use crate::clock;
 use crate::edge::{Edge, Output, Port, Side};
 use crate::status::Tally;
-use maelstrom_packet_io::{Receiver, ReceiverOptions, Sender};
+use maelstrom_packet_io::{Receiver, Sender};
 use std::io;
 use std::time::Duration;
 
@@ -32,14 +32,12 @@ impl Tap {
         lan: &str,
         wan: &str,
         sidings: Option<&[String; 2]>,
-        wan_mtu: usize,
+        layout: &Layout,
     ) -> io::Result<Self> {
-        let options = ReceiverOptions {
-            max_frame: wan_mtu + FRAMING,
-            ring_bytes: RING_BYTES / 2,
-            promiscuous: true,
+        let inlet = |interface, side: Side| {
+            let options = layout.options(side as usize, layout.wan_mtu, 2);
+            Receiver::open(interface, &options).map(Inlet::new)
         };
-        let inlet = |interface| Receiver::open(interface, &options).map(Inlet::new);
         let mut senders = Senders {
             lan: Sender::open(lan)?,
             wan: Sender::open(wan)?,
@@ -47,9 +45,9 @@ impl Tap {
         };
         senders.repairs.set_priority(REPAIR_PRIORITY)?;
         let sidings = (sidings.into_iter().flatten()).zip([(Side::Lan, lan), (Side::Wan, wan)]);
-        let sidings = sidings.map(|(name, (side, port))| Siding::open(name, side, port));
+        let sidings = sidings.map(|(name, (side, port))| Siding::open(name, side, port, layout));
         Ok(Self {
-            inlets: [inlet(lan)?, inlet(wan)?],
+            inlets: [inlet(lan, Side::Lan)?, inlet(wan, Side::Wan)?],
             sidings: sidings.collect::<Result<_, _>>()?,
             senders,
         })
@@ -69,6 +67,14 @@ impl Tap {
         for siding in &mut self.sidings {
             more |= siding.read(edge, dropped, out);
             siding.keep_lease(edge.is_inline(), clock::now());
+        }
+        if edge.reports_load() {
+            let siding = self.sidings.get_mut(Side::Wan as usize);
+            let siding = siding
+                .map(|siding| siding.inlet.strain())
+                .unwrap_or_default();
+            let tap = self.inlets[Side::Wan as usize].strain();
+            edge.strained(tap.0.max(siding.0), tap.1.max(siding.1));
         }
         edge.run_timers(clock::now(), out);
         for sender in [&mut out.lan, &mut out.wan, &mut out.repairs] {

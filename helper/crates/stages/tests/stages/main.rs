@@ -1,5 +1,7 @@
 //! The stages' tests, in simulated time. All randomness is seeded.
 
+mod keeping;
+mod pacing;
 mod sequencer;
 mod titrator;
 

@@ -5,7 +5,7 @@ mod restraint;
 use super::discovery::{Discovery, solicitation};
 use super::ethernet::Link;
 use super::*;
-use crate::config::{Config, Identity};
+use crate::config::{Config, Identity, Seat};
 use maelstrom_codec::Family;
 use serde_json::{Value, json};
 use std::net::IpAddr;
@@ -77,7 +77,11 @@ fn with(mut config: Value, pointer: &str, value: Value) -> Value {
 }
 
 fn plan(config: Value) -> Plan {
-    Plan::new(serde_json::from_value::<Config>(config).unwrap()).unwrap()
+    Plan::new(
+        serde_json::from_value::<Config>(config).unwrap(),
+        Seat::ALONE,
+    )
+    .unwrap()
 }
 
 fn ip(text: &str) -> IpAddr {

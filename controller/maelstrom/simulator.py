@@ -1,0 +1,17 @@
+"""Runs `maelstrom-simulator`."""
+
+import json
+import subprocess
+
+from maelstrom import paths
+from maelstrom.errors import MaelstromError
+from maelstrom.lines import Json
+
+
+def run(trial: Json, *words: str) -> Json:
+    command = [paths.binary("maelstrom-simulator"), *words]
+    done = subprocess.run(command, input=json.dumps(trial), capture_output=True, text=True)
+    if done.returncode:
+        raise MaelstromError(f"the simulation failed: {done.stderr.strip()}")
+    found: Json = json.loads(done.stdout)
+    return found

@@ -1,0 +1,1 @@
+"""`maelstrom reproduce`: the papers' evaluations, run again."""
