@@ -50,7 +50,7 @@ fuzz: test-tools
 
 test: lint-python test-tools
 	scripts/side-by-side '$(MAKE) -o setup -o test-tools lint-rust test-rust fuzz' \
-	    '$(AS_CALLER) $(BIN)/pytest $(if $(REQUIRE),--require $(REQUIRE))'
+	    '$(AS_CALLER) $(BIN)/pytest --numprocesses=3 --dist=loadfile $(if $(REQUIRE),--require $(REQUIRE))'
 
 wheel: setup
 	$(AS_OWNER) $(BIN)/hatchling build --target wheel

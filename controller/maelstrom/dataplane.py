@@ -63,9 +63,9 @@ class Kernel:
 
     async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:
         address, mac = state.site.claimed
-        wanted = (address, mac, diversions.matches(state.site))
-        if wanted != self._applied:
-            await asyncio.to_thread(wire.connect, *self._ports, *wanted)
+        diverted = diversions.matches(state.site)
+        if (wanted := (address, mac, diverted)) != self._applied:
+            await asyncio.to_thread(wire.connect, *self._ports, address, mac, diverted)
             self._applied = wanted
 
     async def allow_new_pipeline(self) -> None:

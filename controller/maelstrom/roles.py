@@ -88,7 +88,7 @@ def split(value: Value) -> Split | None:
 
 def cache(value: Value) -> Cache | None:
     section = _switched(value, list(_CACHE))
-    return section and Cache(**section.read(_CACHE))
+    return Cache(**section.read(_CACHE)) if section else None
 
 
 def check_together(site: Site, top: Section) -> None:

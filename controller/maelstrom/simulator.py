@@ -9,7 +9,7 @@ from maelstrom.lines import Json
 
 
 def run(trial: Json, *words: str) -> Json:
-    command = [paths.binary("maelstrom-simulator"), *words]
+    command = [str(paths.binary("maelstrom-simulator")), *words]
     done = subprocess.run(command, input=json.dumps(trial), capture_output=True, text=True)
     if done.returncode:
         raise MaelstromError(f"the simulation failed: {done.stderr.strip()}")

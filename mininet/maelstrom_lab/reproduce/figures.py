@@ -136,7 +136,7 @@ def _in_labs(target: str, quick: bool, runs: int) -> Iterator[Figure]:
         f"{warm_up}. The codes carry CUBIC."
     )
     cases = (BARE_CUBIC, BARE_BBR, _WIDE, AUTO)
-    losses = (0.001, 0.01, 0.02) if quick else (0.0001, 0.001, 0.01, 0.02, 0.1)
+    losses: Sequence[float] = (0.001, 0.01, 0.02) if quick else (0.0001, 0.001, 0.01, 0.02, 0.1)
     yield Figure(
         "loss",
         "Throughput against loss, at 50 ms each way",

@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[serde(tag = "op", rename_all = "lowercase")]
 enum Request {
     Status,
-    Set { directions: [Settings; 2] },
+    Set { directions: Box<[Settings; 2]> },
 }
 
 pub fn serve(listener: &UnixListener, pumps: &[Pump; 2]) -> io::Result<()> {
@@ -40,7 +40,7 @@ fn answer(line: &str, pumps: &[Pump; 2]) -> Result<Value, String> {
     let request = serde_json::from_str(line).map_err(|error| error.to_string())?;
     if let Request::Set { directions } = request {
         directions.iter().try_for_each(Settings::check)?;
-        for (pump, settings) in pumps.iter().zip(directions) {
+        for (pump, settings) in pumps.iter().zip(*directions) {
             pump.set(settings);
         }
     }

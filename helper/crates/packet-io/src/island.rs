@@ -70,11 +70,10 @@ pub fn pass_on(
     if len > 0 {
         // SAFETY: it has written so many.
         let taken = take(unsafe { std::slice::from_raw_parts(start.cast(), len as usize) })?;
+        let taken = taken.min(len as usize);
         // SAFETY: with this flag TCP discards the bytes, and writes none.
-        checked(
-            unsafe { libc::recv(fd, start.cast(), taken.min(len as usize), libc::MSG_TRUNC) }
-                as c_int,
-        )?;
+        let discarded = unsafe { libc::recv(fd, start.cast(), taken, libc::MSG_TRUNC) };
+        checked(discarded as c_int)?;
     }
     Ok(len > 0)
 }

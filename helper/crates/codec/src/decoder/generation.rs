@@ -133,19 +133,17 @@ impl Decoder {
             let (front, back) = new.split_at_mut(solver.stride - longest);
             front.fill(0);
             back.copy_from_slice(coded);
-            let mut unknown = 0;
-            for (member, index) in members.iter().zip(0..=u8::MAX) {
-                let (n, seed) = (arrival.header.r, generation.seed);
-                let factor = generation.matrix.coefficient(n, seed, row, index);
-                let Some(copy) = member.copy else {
-                    new[unknown] = factor;
-                    unknown += 1;
-                    continue;
-                };
+            let (matrix, n, seed) = (generation.matrix, arrival.header.r, generation.seed);
+            let factor = |index: usize| matrix.coefficient(n, seed, row, index as u8);
+            for (slot, &index) in new.iter_mut().zip(&solver.unknowns) {
+                *slot = factor(index);
+            }
+            let copies = members.iter().map(|member| member.copy).enumerate();
+            for (index, copy) in copies.filter_map(|(index, copy)| Some((index, copy?))) {
                 let lines = self.window.lines(copy);
                 let shared = lines.len().min(width);
                 let from = &lines[lines.len() - shared..];
-                vector::add_multiple(&mut new[solver.stride - shared..], from, factor);
+                vector::add_multiple(&mut new[solver.stride - shared..], from, factor(index));
             }
             // Longer members reach into the padding, where the repair's bytes were left out.
             new[LINE..solver.stride - longest].fill(0);

@@ -9,7 +9,8 @@ fn every_way_to_multiply_agrees_with_the_definition() {
         let reduce = |wide: u16, bit: u16| wide ^ ((0x11d_u16 << (bit - 8)) * (wide >> bit & 1));
         (8..16).rev().fold(wide, reduce) as u8
     };
-    let mut ways: Vec<fn(&mut [u8], &[u8], u8)> = vec![add_multiple, add_multiple_portably];
+    type Way = fn(&mut [u8], &[u8], u8);
+    let mut ways: Vec<Way> = vec![add_multiple, add_multiple_portably];
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the processor has the feature.

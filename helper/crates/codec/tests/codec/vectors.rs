@@ -176,7 +176,9 @@ fn messages() -> Value {
     };
     let written = |message: Message| {
         let mut packet = Vec::new();
-        envelope(Family::V4).0.append(&message, None, 0, &mut packet);
+        envelope(Family::V4)
+            .0
+            .append(&message, None, 0, &mut packet);
         let payload = Datagram::open(&view(&packet)).unwrap().payload;
         assert_eq!(Message::parse(payload), Ok(message));
         hex(payload)
