@@ -66,7 +66,8 @@ def test_a_change_of_code_under_traffic(edge, traffic):
     position = 0
     for number, model in enumerate(models):
         seen = Counter(ageless(r) for r in edge.repairs if header(r).epoch == model.epoch)
-        assert (model.r, model.interleaves) == tuple(vars(parse_code(codes[number])).values())
+        code = parse_code(codes[number])
+        assert (model.r, model.interleaves) == (code.r, code.interleaves)
         newest = max(header(repair).sequence for repair in seen)
         for start in range(position, position + 1 + 48 * bool(number)):
             edge.models[1] = replace(model, sequence=0, bins={})

@@ -120,7 +120,7 @@ def test_the_longest_recipe_on_the_narrowest_link_takes_two_segments(edge, traff
 def test_repairs_spread_over_source_ports(edge, traffic):
     edge.configure(peer(code="xor:32:1"), repairs=Repairs(source_ports=2))
     repairs = edge.protect([traffic.frame(60)] * 800)
-    assert {int.from_bytes(repair[34:36]) for repair in repairs} == {49408, 49409}
+    assert {int.from_bytes(repair[34:36]) for repair in repairs} == {49152, 49153}
 
 
 def test_channels_keep_their_own_bins_and_codes(edge, traffic):

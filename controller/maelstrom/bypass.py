@@ -35,7 +35,10 @@ def _controller_follows(path: Path) -> bool:
         connection.connect(str(path))
         connection.sendall(b"GET /v1/status HTTP/1.0\r\nHost: localhost\r\n\r\n")
         with connection.makefile("rb") as answer:
-            return bool(json.loads(answer.read().partition(b"\r\n\r\n")[2])["switch"]["up"])
+            status = json.loads(answer.read().partition(b"\r\n\r\n")[2])
+        # One that stands by tells its leader through etcd.
+        rack = status["rack"]
+        return bool(status["switch"]["up"] or (rack and rack["etcd"] and rack["leader"]))
     return False
 
 
@@ -48,7 +51,7 @@ def turn(site: str, on: bool) -> None:
     if not (saved := store.load(site)):
         return
     # Without the sections that name files, which may have gone and are of no use here.
-    settings = saved.configuration.patched({"peers": None, "api": None}).site()
+    settings = saved.configuration.patched(dict.fromkeys(("peers", "api", "rack"))).site()
     if isinstance(settings.attachment, Switch):
         from maelstrom.switch import takeover
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from maelstrom.commands import acting, configuring, installing, link, plan, running, watching
+from maelstrom.commands import acting, configuring, installing, link, plan, rack, running, watching
 from maelstrom.errors import MaelstromError
 
 # The lab adds its commands here, so that the controller need not know of it.
 PLUGINS = "maelstrom.commands"
 _COMMANDS: list[click.Command] = [
-    *(installing.init, installing.export, plan.plan, link.link),
+    *(installing.init, installing.export, plan.plan, link.link, rack.rack),
     *(running.check, running.run, running.helper, running.wire_command),
     *(running.compile_command, running.pcap),
     *(watching.status, watching.doctor, watching.events),

@@ -52,6 +52,8 @@ def _of(collection: str, name: str) -> str:
 class Client:
     """Reaches a controller by its URL, or else a site on this machine by its Unix socket.
 
+    In a rack that is the leader's, unless `controller` names another.
+
     A refusal raises MaelstromError with the controller's own words, and has changed nothing.
     """
 
@@ -60,6 +62,7 @@ class Client:
         url: str | None = None,
         *,
         site: str | None = None,
+        controller: str | None = None,
         token: str | None = None,
         ca: Path | str | None = None,
     ) -> None:
@@ -72,7 +75,8 @@ class Client:
                 raise MaelstromError(f"cannot use the certificates in {ca}: {error}") from None
             self._where = url
         else:
-            self._where = str(paths.controller_socket(site or control.only(control.sites())))
+            site = site or control.only(control.sites())
+            self._where = str(paths.controller_socket(site, controller))
             if os.path.exists(self._where) and not os.access(self._where, os.W_OK):
                 raise MaelstromError(f"no permission to use {self._where}: run this with sudo")
             transport = httpx.HTTPTransport(uds=self._where, verify=False)
@@ -196,3 +200,9 @@ class Client:
 
     def bypass(self, on: bool) -> Status:
         return Status(**self._call("PUT", "/v1/bypass", {"on": on}))
+
+    def drain_helper(self, name: str, on: bool = True) -> Status:
+        return Status(**self._call("PUT", f"{_of('rack/helpers', name)}/drain", {"on": on}))
+
+    def remove_helper(self, name: str) -> Status:
+        return Status(**self._call("DELETE", _of("rack/helpers", name)))

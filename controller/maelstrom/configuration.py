@@ -2,16 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from maelstrom import document, overrides, sitefile
+from maelstrom import document, numbering, overrides, sitefile
 from maelstrom.errors import Conflict, MaelstromError
 from maelstrom.overrides import Override, Plain
 from maelstrom.site import Site
 
 Preference = Literal["file", "api"]
+# In a rack, each controller takes these from its own file.
+_OWN_KEYS = ("target", "ports", "switch", "carrier", "api", "rack")
+
+
+@lru_cache(maxsize=1)
+def _plain(file: Path, text: str) -> Plain:
+    return overrides.plain(document.parse(file, text))
 
 
 @dataclass(frozen=True)
@@ -19,12 +26,17 @@ class Configuration:
     file: Path
     text: str
     changes: tuple[Override, ...] = ()
-    # Each peer's channel number, which it keeps while others come and go.
+    # As `numbering` has them.
     channels: Mapping[str, int] = field(default_factory=dict)
+    # In a rack `text` may be from another machine, and this is the file here.
+    own: str | None = None
 
     @cached_property
     def _root(self) -> document.Value:
-        return document.parse(self.file, self.text)
+        root = document.parse(self.file, self.text)
+        if self.own in (None, self.text):
+            return root
+        return root.with_keys(_OWN_KEYS, document.parse(self.file, self.own or ""))
 
     @cached_property
     def _written(self) -> Plain:
@@ -43,18 +55,18 @@ class Configuration:
 
     def site(self, check_interface: Callable[[str], object] = str) -> Site:
         root = overrides.applied(self._root, self.changes) if self.changes else self._root
-        site = sitefile.read(root, check_interface)
-        numbers = {p.name: self.channels[p.name] for p in site.peers if p.name in self.channels}
-        # Upwards from the last in use, so that a new peer seldom inherits a switch's counts.
-        last, limit = max(self.channels.values(), default=0), site.target.max_peers
-        free = (n % limit + 1 for n in range(last, last + limit))
-        for peer in site.peers:
-            if peer.name not in numbers:
-                numbers[peer.name] = next(n for n in free if n not in numbers.values())
-        return replace(site, peers=tuple(replace(p, channel=numbers[p.name]) for p in site.peers))
+        return numbering.numbered(sitefile.read(root, check_interface), self.channels)
 
     def numbered(self, site: Site) -> Self:
-        return replace(self, channels={peer.name: peer.channel for peer in site.peers})
+        return replace(self, channels=numbering.numbers(site))
+
+    def file_differs(self) -> bool:
+        """Whether reading the file again would change anything."""
+        try:
+            text = document.read(self.file)
+            return text != self.text and _plain(self.file, text) != self._written
+        except MaelstromError:
+            return True
 
     def patched(self, patch: Mapping[str, Any]) -> Self:
         return self.replaced(overrides.merged(self.document, patch))
@@ -65,7 +77,8 @@ class Configuration:
     def reread(self, file: Path | None = None, discard: bool = False) -> Self:
         """With the file as it is now. Conflicts remain, and there the API's value holds."""
         file = file or self.file
-        new = replace(self, file=file, text=document.read(file), changes=())
+        text = document.read(file)
+        new = replace(self, file=file, text=text, changes=(), own=self.own and text)
         if discard:
             return new
         return replace(new, changes=overrides.pending(self.changes, new._written))

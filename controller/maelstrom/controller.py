@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import socket
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
 
 from maelstrom import bypass, doctor, history, overrides, paths, report
 from maelstrom.carrier import Carrier
@@ -15,10 +16,14 @@ from maelstrom.errors import Conflict, MaelstromError
 from maelstrom.events import Events
 from maelstrom.helper import Helper
 from maelstrom.lines import Json
+from maelstrom.rack.assignment import Assignment
 from maelstrom.reconciler import Reconciler
 from maelstrom.state import State
 from maelstrom.store import Store
 from maelstrom.tuning.tuner import Tuner
+
+if TYPE_CHECKING:
+    from maelstrom.rack.seat import Seat
 
 # A part that has come back, a peer's answer and its reports are noticed within this time.
 PERIOD = 0.2
@@ -30,18 +35,20 @@ def check_interface(name: str) -> None:
 
 
 class Controller:
-    def __init__(self, store: Store, plane: DataPlane) -> None:
-        self._store = store
+    def __init__(self, store: Store, plane: DataPlane, seat: "Seat | None" = None) -> None:
+        """`seat` is its place in a rack."""
+        self._store, self._seat = store, seat
         self._plane = plane
         site = store.read().site
-        self._reconciler = Reconciler(store, plane, Helper(paths.helper_socket(site.name)))
+        helpers = seat.crew if seat else Helper(paths.helper_socket(site.name))
+        self._reconciler = Reconciler(store, plane, helpers)
         note = paths.controller_socket(site.name).with_name("held-down")
         self._carrier = site.carrier and Carrier(site.carrier, note)
         self._lock = asyncio.Lock()
         self._tuner = Tuner()
         self._history = history.History()
         self._status: Json | None = None
-        self.events = Events()
+        self.events = seat.events if seat else Events()
         # What whoever runs the controller has found amiss.
         self.remarks: list[str] = []
 
@@ -59,6 +66,8 @@ class Controller:
             while True:
                 async with self._lock:
                     await self._tune(await self._look())
+                    if self._seat and await self._seat.balance():
+                        await self._look()
                 await asyncio.sleep(PERIOD)
         finally:
             await self._plane.close()
@@ -73,15 +82,36 @@ class Controller:
             for conflict in self.configuration.conflicts
         )
         carrier = [self._carrier.problem] if self._carrier and self._carrier.problem else []
-        return [*self._reconciler.health.problems, *carrier, *conflicts, *self.remarks]
+        rack = self._seat.troubles() if self._seat else []
+        return [*self._reconciler.health.problems, *carrier, *conflicts, *rack, *self.remarks]
+
+    @property
+    def _leads(self) -> bool:
+        return not self._seat or self._seat.leads
+
+    @contextlib.asynccontextmanager
+    async def _leading(self) -> AsyncIterator[None]:
+        async with self._lock:
+            if self._seat:
+                await self._seat.follow()
+                self._seat.must_lead()
+            yield
 
     async def _look(self) -> Json:
+        if self._seat:
+            await self._seat.follow()
         state = self.state
-        await self._reconciler.step(state)
+        if self._leads:
+            await self._reconciler.step(state)
+        if self._seat:
+            await self._seat.judge(self._reconciler.health)
+        if not self._leads:
+            self._reconciler.health = report.Health()
         counters, now = await self._reconciler.counters(), time.monotonic()
-        if self._carrier:
+        if self._carrier and self._leads:
             self._carrier.follow(now)
         status = report.compose(state, self._reconciler.health, counters, self._troubles())
+        status["rack"] = self._seat and self._seat.describe()
         self._tuner.observe(status)
         self._history.annotate(now, status)
         self._history.add(now, status)
@@ -117,15 +147,16 @@ class Controller:
 
     async def change(self, edit: Callable[[Configuration], Configuration], dry_run: bool) -> Json:
         """Apply all of an edit or none, and say what it changes."""
-        async with self._lock:
+        async with self._leading():
             before, state = self.configuration, self.state
             after = edit(before)
             read_anew = after.text != before.text
             site = after.site_or_hint(check_interface) if read_anew else after.site(check_interface)
             if site.fixed_at_start != state.site.fixed_at_start:
                 raise Conflict(
-                    "a change of site, target, ports, switch, carrier, api or helper.interface "
-                    "needs an edit of the site file and a restart of the controller"
+                    "a change of site, target, ports, switch, carrier, api, rack or "
+                    "helper.interface needs an edit of the site file and a restart of the "
+                    "controller"
                 )
             changes = list(overrides.differences(before.document, after.document))
             if dry_run:
@@ -149,24 +180,32 @@ class Controller:
     ) -> Json:
         done = await self.change(lambda old: old.reread(None, discard).resolved(prefer), dry_run)
         if pipeline and not dry_run:
-            async with self._lock:
+            async with self._leading():
                 await self._plane.allow_new_pipeline()
                 if not (status := await self._look())["switch"]["up"]:
                     raise Conflict("; ".join(status["problems"]))
         return done
 
     async def reset(self, names: Iterable[str]) -> Json:
-        async with self._lock:
+        async with self._leading():
             chosen = self.state.named(names)
             await self._reconciler.commit(self.state.with_reset(chosen))
             self.events.add("reset", f"the bins to {', '.join(chosen)} were emptied")
             return await self._look()
 
     async def flush(self, names: Iterable[str]) -> Json:
-        async with self._lock:
+        async with self._leading():
             chosen = self.state.named(names)
             await self._reconciler.flush(chosen)
             self.events.add("flush", f"the bins to {', '.join(chosen)} were flushed")
+            return await self._look()
+
+    async def reassign(self, edit: Callable[[Assignment], Assignment]) -> Json:
+        if not self._seat:
+            raise Conflict(f"site {self.state.site.name} is no rack: its site file has no `rack`")
+        async with self._leading():
+            await self._seat.reassign(edit)
+            await self._seat.balance()
             return await self._look()
 
     async def set_bypass(self, on: bool) -> Json:

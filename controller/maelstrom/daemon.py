@@ -15,6 +15,7 @@ from maelstrom.controller import Controller, check_interface
 from maelstrom.dataplane import DataPlane, Kernel
 from maelstrom.errors import MaelstromError
 from maelstrom.site import Interfaces, Site
+from maelstrom.state import State
 
 
 def _data_plane(site: Site) -> DataPlane:
@@ -27,9 +28,9 @@ def _data_plane(site: Site) -> DataPlane:
 
 
 @contextlib.contextmanager
-def _claim(site: str) -> Iterator[Path]:
-    """Be the site's only controller. The lock ends with the process, however that ends."""
-    path = paths.controller_socket(site)
+def _claim(site: str, member: str | None, how: int = fcntl.LOCK_EX) -> Iterator[Path]:
+    """Be this socket's only controller. The lock ends with the process, however that ends."""
+    path = paths.controller_socket(site, member)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = path.with_suffix(".lock").open("w")
@@ -39,13 +40,15 @@ def _claim(site: str) -> Iterator[Path]:
         ) from None
     with lock:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, how | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise MaelstromError(f"site {site} already has a controller running") from None
+            named = f" as {member}: give this one another --name" if member else ""
+            raise MaelstromError(f"site {site} already has a controller running{named}") from None
         try:
             yield path
         finally:
-            path.unlink(missing_ok=True)
+            if how == fcntl.LOCK_EX or not path.exists():
+                path.unlink(missing_ok=True)
 
 
 async def _reload(controller: Controller) -> None:
@@ -62,14 +65,22 @@ async def _serve(controller: Controller, listeners: Listeners) -> None:
     await server.serve(controller, listeners)
 
 
-async def _run(site: Site, kept: store.Store, listeners: Listeners, replace_pipeline: bool) -> None:
-    plane = _data_plane(site)
+async def _run(state: State, name: str, listeners: Listeners, replace_pipeline: bool) -> None:
+    plane = _data_plane(state.site)
     if replace_pipeline:
         await plane.allow_new_pipeline()
-    controller = Controller(kept, plane)
+    if state.site.rack:
+        from maelstrom.rack.seat import Seat
+
+        seat = Seat(name, state, plane)
+        controller, more = Controller(seat.store, plane, seat), [seat.run()]
+    else:
+        controller, more = Controller(store.FileStore(state), plane), []
     controller.remarks += listeners.remarks
     loop = asyncio.get_running_loop()
-    work = asyncio.gather(controller.run(), _serve(controller, listeners))
+    jobs = (controller.run(), _serve(controller, listeners), *more)
+    tasks = list(map(asyncio.create_task, jobs))
+    work = asyncio.gather(*tasks)
     for stop in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(stop, work.cancel)
     loop.add_signal_handler(
@@ -77,17 +88,23 @@ async def _run(site: Site, kept: store.Store, listeners: Listeners, replace_pipe
     )
     with contextlib.suppress(asyncio.CancelledError):
         await work
+    # A rack's controller still has its lease to give back.
+    await asyncio.wait(tasks, timeout=2)
 
 
-def run(file: Path, replace_pipeline: bool = False, discard: bool = False) -> None:
-    with _claim(sitefile.site_name(file)) as path:
+def run(file: Path, name: str, replace_pipeline: bool = False, discard: bool = False) -> None:
+    """`name` tells the controllers of a rack apart."""
+    site_name, in_rack = sitefile.site_name(file), bool(sitefile.rack_settings(file))
+    with contextlib.ExitStack() as stack:
+        if in_rack:
+            stack.enter_context(_claim(site_name, None, fcntl.LOCK_SH))
+        path = stack.enter_context(_claim(site_name, name if in_rack else None))
         state = store.resume(file, check_interface, discard)
         site = state.site
         listeners = Listeners(path, site.api)
-        kept = store.FileStore(state)
         privileges.confine(
             network=isinstance(site.attachment, Interfaces) or bool(site.carrier),
             reads=[file, Path(__file__), Path(sys.executable), Path(sys.prefix), *site.files],
             writes=[path, paths.state_file(site.name)],
         )
-        asyncio.run(_run(site, kept, listeners, replace_pipeline))
+        asyncio.run(_run(state, name, listeners, replace_pipeline))

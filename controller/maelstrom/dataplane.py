@@ -22,6 +22,9 @@ class Link:
 
 
 class DataPlane(Protocol):
+    def lead(self, term: int) -> None:
+        """Connect as a rack's leader from now on, and raise Deposed if there is a later one."""
+
     async def connect(self) -> None:
         """Get frames flowing, if they are not. Raises Unreachable while that cannot be done."""
 
@@ -48,6 +51,10 @@ class Kernel:
         self._ports = (ports.lan, ports.wan)
         self._applied: tuple[Address | None, str | None, list[list[str]]] | None = None
         self._next_look = 0.0
+
+    def lead(self, term: int) -> None:
+        """The kernel knows no terms. The rules follow from the state alone, which etcd guards."""
+        self._applied, self._next_look = None, 0.0
 
     async def connect(self) -> None:
         if time.monotonic() < self._next_look:

@@ -4,7 +4,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from maelstrom.api.models import Status
+from maelstrom.api.models import Rack, Status
 
 
 def _percent(share: float | None) -> str:
@@ -22,7 +22,27 @@ def _table(left: tuple[str, ...], right: tuple[str, ...]) -> Table:
     return table
 
 
+def _rack(rack: Rack) -> list[RenderableType]:
+    role = "leads" if rack.leads else f"stands by; the leader is {rack.leader or 'unknown'}"
+    others = ", ".join(
+        name for name in rack.controllers if name not in (rack.controller, rack.leader)
+    )
+    notes = [f"controller {rack.controller} {role}", *[f"standing by: {others}"] * bool(others)]
+    table = _table(("helper", "state"), ("port", "shards", "packets/s"))
+    for name, helper in rack.helpers.items():
+        load = helper.packets_a_second
+        table.add_row(
+            *(name, helper.state + ", speaks" * helper.speaks, str(helper.port or "-")),
+            *(str(sum(map(len, helper.shards.values()))), "-" if load is None else f"{load:,.0f}"),
+        )
+    return [Text(f"rack: {'; '.join(notes)}; etcd {'up' if rack.etcd else 'down'}"), table]
+
+
 def render(status: Status) -> RenderableType:
+    rack = _rack(status.rack) if status.rack else []
+    problems = [Text(problem, "yellow") for problem in status.problems]
+    if status.rack and not status.rack.leads:
+        return Group(Text(f"site {status.site} on {status.target}", "bold"), *rack, *problems)
     notes = [
         f"switch {'up' if status.switch.up else 'down'}",
         f"helper {'up' if status.helper.up else 'down'}",
@@ -60,4 +80,4 @@ def render(status: Status) -> RenderableType:
     for group, reasons in groups.items():
         if counts := [f"{reason} {count:,}" for reason, count in reasons.items() if count]:
             lines.append(Text(f"{group}: {', '.join(counts)}"))
-    return Group(*lines, *(Text(problem, "yellow") for problem in status.problems))
+    return Group(*lines, *rack, *problems)

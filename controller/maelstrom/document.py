@@ -88,6 +88,16 @@ class Value:
             found[name] = value
         return found
 
+    def with_keys(self, names: Collection[str], source: "Value") -> "Value":
+        """With these keys as `source` has them."""
+        pairs = [
+            pair
+            for value in (self, source)
+            for name, pair in zip(value.entries(spell_key), value.node.value, strict=True)
+            if (name in names) == (value is source)
+        ]
+        return replace(self, node=MappingNode(self.node.tag, pairs, self.node.start_mark))
+
     def section(self, required: Collection[str] = (), optional: Collection[str] = ()) -> "Section":
         found = self.entries(spell_key)
         known = list(dict.fromkeys([*required, *optional]))

@@ -11,3 +11,7 @@ class NotFound(MaelstromError):
 
 class Conflict(MaelstromError):
     """The request is sound, but clashes with how things stand."""
+
+
+class Deposed(MaelstromError):
+    """Another of the rack's controllers has taken over."""

@@ -5,6 +5,7 @@ import hashlib
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Protocol
 
 from maelstrom import lines, paths, wire
 from maelstrom.codes import spell
@@ -35,7 +36,8 @@ def _aggregation(peer: Peer) -> Json:
     return {"longest": peer.aggregate_below - 1, "delay_us": round(peer.aggregate_delay * 1e6)}
 
 
-def configuration(state: State) -> Json:
+def configuration(state: State, interface: str | None = None) -> Json:
+    """`interface` is that of one of a rack's helpers."""
     site, attachment = state.in_force, state.site.attachment
     attach: Json
     if isinstance(attachment, Interfaces):
@@ -45,7 +47,7 @@ def configuration(state: State) -> Json:
     else:
         attach = {
             "mode": "switch",
-            "interface": attachment.helper_interface,
+            "interface": interface or attachment.helper_interface,
             "tick_bytes": site.target.tick_bytes,
         }
     config = {
@@ -58,6 +60,8 @@ def configuration(state: State) -> Json:
             "injection_pps": site.recovery.injection_rate,
         },
         "workers": site.recovery.workers,
+        "in_rack": bool(site.rack),
+        "bypass": bool(site.rack) and state.bypass,
         "observe": site.mode == "observe",
         "bypass_file": paths.bypass_file(site.name),
         "titration": site.titration and _titration(site.titration),
@@ -82,6 +86,7 @@ def configuration(state: State) -> Json:
                 "yields": peer.yields,
                 "key": peer.key,
                 "shards": peer.shards,
+                "more_channels": peer.more_channels,
                 "rate_control": peer.rate_control,
                 "aggregation": _aggregation(peer) if peer.aggregate else None,
                 "groups": peer.groups,
@@ -96,22 +101,47 @@ def configuration(state: State) -> Json:
     return {"digest": hashlib.sha256(text.encode()).hexdigest()[:16], **json.loads(text)}
 
 
+class Helpers(Protocol):
+    """An edge's one helper, or a rack's. Each call raises Unreachable if none answers."""
+
+    async def check(self, state: State) -> None: ...
+
+    async def prepare(self, state: State) -> tuple[Json, bool]:
+        """Before the switch is written. Returns the status, and whether that is of this state."""
+
+    async def finish(self, state: State, steered: bool) -> Json:
+        """After it, if `steered` with success. Returns the status."""
+
+    async def flush(self, peers: list[str]) -> None: ...
+
+
 class Helper:
     def __init__(self, socket: Path) -> None:
         self._socket = socket
+        self._status: Json = {}
+        self._config: Json = {}
 
     async def _ask(self, timeout: float, **request: object) -> Json:
         return await asyncio.to_thread(lines.ask, self._socket, request, timeout)
 
-    async def check(self, config: Json) -> None:
-        await self._ask(10, op="check", config=config)
+    async def _look(self) -> bool:
+        self._status = (await self._ask(1, op="status"))["status"]
+        return bool(self._status["digest"] == self._config["digest"])
 
-    async def configure(self, config: Json) -> None:
-        await self._ask(10, op="configure", config=config)
+    async def check(self, state: State) -> None:
+        await self._ask(10, op="check", config=configuration(state))
+
+    async def prepare(self, state: State) -> tuple[Json, bool]:
+        self._config = configuration(state)
+        if not (current := await self._look()):
+            await self.check(state)
+        return self._status, current
+
+    async def finish(self, state: State, steered: bool) -> Json:
+        if self._status["digest"] != self._config["digest"]:
+            await self._ask(10, op="configure", config=self._config)
+            await self._look()
+        return self._status
 
     async def flush(self, peers: list[str]) -> None:
         await self._ask(1, op="flush", peers=peers)
-
-    async def status(self) -> Json:
-        status: Json = (await self._ask(1, op="status"))["status"]
-        return status

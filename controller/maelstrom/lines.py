@@ -14,6 +14,12 @@ class Unreachable(MaelstromError):
     """Nothing answered, as opposed to a refusal."""
 
 
+def listens(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        return probe.connect_ex(str(path)) == 0
+
+
 def ask(path: Path, request: Json, timeout: float) -> Json:
     try:
         with socket.socket(socket.AF_UNIX) as connection:

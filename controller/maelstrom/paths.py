@@ -1,9 +1,11 @@
 """Where programs, pipelines, sockets and saved state are."""
 
+import contextlib
 import os
 import shutil
 from pathlib import Path
 
+from maelstrom import lines
 from maelstrom.errors import MaelstromError
 
 # A wheel carries the checkout's folders that are needed at run time, and the programs.
@@ -60,13 +62,23 @@ def known_sites() -> list[str]:
     return sorted({file.parts[-3 if file.parts[-2] == "state" else -2] for file in files})
 
 
-def helper_socket(site: str) -> Path:
-    return run_dir() / site / "helper.sock"
+def helper_socket(site: str, member: str | None = None) -> Path:
+    return run_dir() / site / (f"helper-{member}.sock" if member else "helper.sock")
 
 
 def switch_socket(site: str) -> Path:
     return run_dir() / site / "switch.sock"
 
 
-def controller_socket(site: str) -> Path:
-    return run_dir() / site / "controller.sock"
+def controller_socket(site: str, member: str | None = None) -> Path:
+    return run_dir() / site / (f"controller-{member}.sock" if member else "controller.sock")
+
+
+def offer_controller(site: str, member: str, leads: bool) -> None:
+    """The site's socket leads to its rack's leader, or else to a controller on this machine."""
+    link, own = controller_socket(site), controller_socket(site, member)
+    with contextlib.suppress(OSError):
+        if link.resolve() != own.resolve() and (leads or not lines.listens(link)):
+            (draft := own.with_suffix(".link")).unlink(missing_ok=True)
+            draft.symlink_to(own.name)
+            draft.replace(link)

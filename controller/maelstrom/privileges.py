@@ -1,11 +1,12 @@
 """Gives up the capabilities that the controller does not need."""
 
 import ctypes
+import signal
 from collections.abc import Iterable
 from pathlib import Path
 
 _DAC_OVERRIDE, _DAC_READ_SEARCH, _NET_ADMIN = 1, 2, 12
-_DROP_FROM_BOUNDING_SET, _NO_NEW_PRIVILEGES = 24, 38
+_ON_PARENTS_DEATH, _DROP_FROM_BOUNDING_SET, _NO_NEW_PRIVILEGES = 1, 24, 38
 _VERSION = 0x20080522
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -14,6 +15,10 @@ def _is_anothers(path: Path) -> bool:
     """Root reaches into a user's own folders only by a capability."""
     path = path.resolve()
     return any(each.exists() and each.stat().st_uid for each in (path, *path.parents))
+
+
+def end_with_parent() -> None:
+    _libc.prctl(_ON_PARENTS_DEATH, signal.SIGKILL, 0, 0, 0)
 
 
 def confine(network: bool, reads: Iterable[Path], writes: Iterable[Path]) -> None:

@@ -8,10 +8,10 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 
-from maelstrom import helper, report
+from maelstrom import report
 from maelstrom.dataplane import DataPlane, Link
-from maelstrom.errors import Conflict, MaelstromError
-from maelstrom.helper import Helper
+from maelstrom.errors import Conflict, Deposed, MaelstromError
+from maelstrom.helper import Helpers
 from maelstrom.lines import Json, Unreachable
 from maelstrom.state import State
 from maelstrom.store import Store
@@ -22,7 +22,7 @@ _SWEEP_BUDGET = 32 << 20
 
 
 class Reconciler:
-    def __init__(self, store: Store, plane: DataPlane, helper: Helper) -> None:
+    def __init__(self, store: Store, plane: DataPlane, helper: Helpers) -> None:
         self._store = store
         self._plane = plane
         self._helper = helper
@@ -34,19 +34,21 @@ class Reconciler:
             await self._converge(state or self._store.read(), health)
         except MaelstromError as error:
             health.refusal = str(error)
+            health.deposed = str(error) if isinstance(error, Deposed) else None
         self.health = health
 
     async def check(self, state: State) -> None:
         with contextlib.suppress(Unreachable):
-            await self._helper.check(helper.configuration(state))
+            await self._helper.check(state)
 
     async def commit(self, state: State) -> None:
         """Make a change, or raise and leave all as it was. A part that is down gets it later."""
+        await self._store.admit(state)
         try:
             await self.step(state)
             if self.health.refusal:
                 raise MaelstromError(self.health.refusal)
-            self._store.write(state)
+            await self._store.write(state)
         except MaelstromError:
             await self.step()
             raise
@@ -62,15 +64,15 @@ class Reconciler:
 
         site = state.in_force
         eager = tuple(
-            replace(peer, auto=False, flush_age=0, budget=_SWEEP_BUDGET)
+            replace(peer, auto=False, flush_age=0, budget=_SWEEP_BUDGET * peer.shards)
             if peer.name in names
             else peer
             for peer in site.peers
         )
         await self._plane.apply(replace(state, site=replace(site, peers=eager)), None)
         await self._helper.flush(names)
-        codes = (peer.code for peer in eager if peer.code and peer.name in names)
-        ticks = max((max(code.interleaves) for code in codes), default=0)
+        swept = (p.shards * max(p.code.interleaves) for p in eager if p.code and p.name in names)
+        ticks = max(swept, default=0)
         await asyncio.sleep(2 * ticks * _SWEEP_TICK + 0.02)
 
     async def counters(self) -> Json:
@@ -94,22 +96,19 @@ class Reconciler:
             health.switch_up = True
 
         # The helper is asked first and told last, so a refusal by either leaves both untouched.
-        config = helper.configuration(state)
-        links = None
+        links, steered = None, False
         with unless_down():
-            status = await self._helper.status()
-            if status["digest"] == config["digest"]:
-                links = {n: Link(p["sending"], p["next_hop"]) for n, p in status["peers"].items()}
-            else:
-                await self._helper.check(config)
-            health.helper = status
+            health.helper, current = await self._helper.prepare(state)
+            if current:
+                peers = health.helper["peers"].items()
+                links = {name: Link(peer["sending"], peer["next_hop"]) for name, peer in peers}
 
         if health.switch_up:
             with unless_down():
                 await self._plane.apply(replace(state, helper_down=health.helper is None), links)
+                steered = True
 
-        if health.helper is not None and links is None:
+        if health.helper is not None:
             with unless_down():
-                await self._helper.configure(config)
-                health.helper = await self._helper.status()
+                health.helper = await self._helper.finish(state, steered)
         health.ready = not health.down

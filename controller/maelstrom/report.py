@@ -40,6 +40,8 @@ class Health:
     helper: Json | None = None
     down: list[str] = field(default_factory=list)
     refusal: str | None = None
+    # How it showed that another controller has taken over.
+    deposed: str | None = None
 
     @property
     def problems(self) -> list[str]:
@@ -92,6 +94,7 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
         peers[peer.name] = {
             "address": str(peer.address),
             "channel": peer.channel,
+            "shards": peer.shards,
             "code": "auto" if peer.auto else spell(peer.code),
             "code_in_use": spell(peer.code),
             "state": _channel_state(state, peer, seen),

@@ -95,6 +95,12 @@ def check_together(site: Site, top: Section) -> None:
     if site.cache and site.cache.port == site.repairs.port:
         top["cache"].fail(f"port {site.cache.port} is already repairs.port")
     by_peer = any(peer.has_parcels or peer.rate_control for peer in site.peers)
+    ordered = any(peer.in_order for peer in site.peers)
+    if site.rack and (site.titration or site.split or site.cache or by_peer or ordered):
+        top["rack"].fail(
+            "a rack only masks loss: titration, split, cache, in_order, rate_control, aggregate "
+            "and groups need a single helper"
+        )
     if site.recovery.workers > 1 and (site.split or site.cache or by_peer):
         top["helper"].fail("split, cache, rate_control, aggregate and groups need `workers: 1`")
     if site.target.has_switch and site.diverts:

@@ -13,7 +13,7 @@ from maelstrom.site import Api, Tls
 SHORTEST_SECRET = 16
 
 
-def _file(beside: Value) -> Callable[[str], Path]:
+def file_beside(beside: Value) -> Callable[[str], Path]:
     return lambda text: beside.file.absolute().parent / text
 
 
@@ -28,7 +28,7 @@ def read_secret(file: Path) -> str:
 
 def key(value: Value) -> dict[str, object]:
     """The fields of a peer. The key is a digest, so any long text will do for a secret."""
-    file = value.parse(_file(value))
+    file = value.parse(file_beside(value))
     secret = value.parse(lambda _: read_secret(file))
     return {"key_file": file, "key": hashlib.sha256(secret.encode()).hexdigest()}
 
@@ -36,9 +36,9 @@ def key(value: Value) -> dict[str, object]:
 def tls(value: Value, *more: str) -> Tls:
     names = ("cert", "key", *more)
     section = value.section(names)
-    found = Tls(**section.read(dict.fromkeys(names, _file(value))))
+    found = Tls(**section.read(dict.fromkeys(names, file_beside(value))))
     for name in names:
-        section[name].parse(lambda text: document.read(_file(value)(text)))
+        section[name].parse(lambda text: document.read(file_beside(value)(text)))
     try:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(found.cert, found.key, password="")
@@ -60,11 +60,19 @@ def _listen(text: str) -> tuple[str, int] | None:
     return str(address), scalars.integer(1, 65535)(port)
 
 
+def reachable_address(text: str) -> str:
+    """One to listen on that others can also connect to."""
+    found = _listen(text)
+    if not found or ipaddress.ip_address(found[0]).is_unspecified:
+        raise ValueError(f"{text!r} is not an address that controllers can connect to")
+    return f"[{found[0]}]:{found[1]}" if ":" in found[0] else f"{found[0]}:{found[1]}"
+
+
 def api(value: Value) -> Api:
     section = value.section(optional=["listen", "token_file", "tls"])
     fields = section.read({"listen": _listen})
     if "token_file" in section.found:
-        fields["token"] = section["token_file"].parse(lambda t: read_secret(_file(value)(t)))
+        fields["token"] = section["token_file"].parse(lambda t: read_secret(file_beside(value)(t)))
     if "tls" in section.found:
         fields["tls"] = tls(section["tls"])
     found = Api(**fields, chosen=bool(fields))

@@ -1,7 +1,8 @@
 """A site's configuration. docs/site-file.md describes each field."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import Path
 
@@ -69,6 +70,23 @@ class Switch:
     loopbacks: tuple[int, ...] = (8, 9, 10)
     return_port: int = 4
     pipes: int = 2
+
+
+@dataclass(frozen=True)
+class Rack:
+    etcd: tuple[str, ...]
+    prefix: str = "/maelstrom"
+    lease: float = 3.0
+    # For etcd, and between controllers and helpers.
+    ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for file in (self.ca, self.cert, self.key) if file]
 
 
 @dataclass(frozen=True)
@@ -147,6 +165,9 @@ class Peer:
     in_order: bool = False
     hold: float = 0.05
     shards: int = 1
+    # A switch's channels for the shards after the first, and which one `each_shard` means.
+    more_channels: tuple[int, ...] = ()
+    shard: int = 0
     rate_control: str | None = None
     aggregate: bool = False
     aggregate_below: int = 512
@@ -159,6 +180,20 @@ class Peer:
     @property
     def has_parcels(self) -> bool:
         return bool(self.aggregate or self.groups)
+
+    @property
+    def each_shard(self) -> list["Peer"]:
+        """To a switch each shard is a peer, with its own channel and its part of the budget."""
+        budget = -(-self.budget // self.shards)
+        return [
+            replace(self, channel=channel, shard=shard, budget=budget, more_channels=())
+            for shard, channel in enumerate((self.channel, *self.more_channels))
+        ]
+
+
+def codes_of(peers: Iterable[Peer]) -> list[Code | None]:
+    """Once for each shard."""
+    return [peer.code for peer in peers for _ in range(peer.shards)]
 
 
 @dataclass(frozen=True)
@@ -180,10 +215,11 @@ class Site:
     titration: Titration | None = None
     split: Split | None = None
     cache: Cache | None = None
+    rack: Rack | None = None
 
     @property
     def fixed_at_start(self) -> object:
-        return self.name, self.target, self.attachment, self.api, self.carrier
+        return self.name, self.target, self.attachment, self.api, self.carrier, self.rack
 
     @property
     def files(self) -> list[Path]:
@@ -191,6 +227,7 @@ class Site:
         switch = self.attachment if isinstance(self.attachment, Switch) else Switch("")
         certificates = (vars(tls).values() for tls in (switch.tls, self.api.tls) if tls)
         named = [switch.pipeline, *(peer.key_file for peer in self.peers)]
+        named += self.rack.files if self.rack else ()
         return [file for files in (named, *certificates) for file in files if file]
 
     @property
@@ -206,7 +243,7 @@ class Site:
     def helper_encodes(self, peer: Peer) -> bool:
         """Whether a switch would have to leave this channel to the helper."""
         has_role = self.titration or self.split or peer.has_parcels
-        return bool(peer.code and (peer.code.is_block or peer.shards > 1 or has_role))
+        return bool(peer.code and (peer.code.is_block or has_role))
 
     @property
     def ordered_peers(self) -> tuple[Peer, ...]:

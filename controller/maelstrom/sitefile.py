@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from maelstrom import attachment, document, roles, scalars, security, units
+from maelstrom import attachment, document, numbering, roles, scalars, security, units
 from maelstrom.codes import AUTO, START_CODE, Code, is_auto, parse_choice
 from maelstrom.document import Readers, Value
 from maelstrom.errors import MaelstromError
+from maelstrom.rack import settings as rack
 from maelstrom.scalars import integer, within
 from maelstrom.site import (
     PROTOCOLS_WITH_PORTS,
@@ -17,9 +18,11 @@ from maelstrom.site import (
     Interfaces,
     Peer,
     Prefix,
+    Rack,
     Recovery,
     Repairs,
     Site,
+    codes_of,
     derive_mac,
 )
 
@@ -139,8 +142,13 @@ def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
             section["address"].fail(f"{peer.address} already belongs to {owners[peer.address]}")
         owners[peer.address] = f"peer {name}"
         peers.append(peer)
+        if site.target.has_switch and (count := len(codes_of(peers))) > site.target.max_peers:
+            section["shards"].fail(
+                f"the peers up to here have {count} shards, and the switch has "
+                f"{site.target.max_peers} channels"
+            )
         try:
-            site.target.check_together(peer.code for peer in peers)
+            site.target.check_together(codes_of(peers))
         except MaelstromError as error:
             section["code"].fail(str(error))
     return tuple(peers)
@@ -168,6 +176,12 @@ def site_name(file: Path) -> str:
     root = document.parse(file, document.read(file))
     found = root.entries(document.spell_key).get("site")
     return found.parse(scalars.name) if found else read(root).name
+
+
+def rack_settings(file: Path) -> Rack | None:
+    """These alone, since a helper's machine need not have the files that other keys name."""
+    found = document.parse(file, document.read(file)).entries(document.spell_key).get("rack")
+    return rack.read(found) if found else None
 
 
 def interfaces(file: Path) -> Interfaces:
@@ -204,6 +218,7 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
             "titration",
             "split",
             "cache",
+            "rack",
         ],
     )
     target = top["target"].parse(scalars.target)
@@ -221,13 +236,16 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
         titration=roles.titration(top["titration"]),
         split=roles.split(top["split"]),
         cache=roles.cache(top["cache"]),
+        rack=rack.read(top["rack"]),
         api=security.api(top["api"]),
         **top.read({"protect_bfd": scalars.boolean, "mode": scalars.mode}),
     )
     carrier = attachment.carrier(top["carrier"], site.attachment)
     site = replace(site, peers=_peers(top["peers"], site, prefixes), carrier=carrier)
     roles.check_together(site, top)
-    named = [helper["interface"]] if target.has_switch else top["ports"].entries().values()
+    # A rack's helpers may be on other machines.
+    own = [] if site.rack else [helper["interface"]]
+    named = own if target.has_switch else top["ports"].entries().values()
     for value in [*named, *(top["carrier"].items() if carrier else [])]:
         value.parse(check_interface)
-    return site
+    return numbering.numbered(site, {})

@@ -7,7 +7,8 @@ from functools import cached_property
 from maelstrom.codes import TITRATED_CODE, Code
 from maelstrom.configuration import Configuration
 from maelstrom.errors import NotFound
-from maelstrom.site import Peer, Site
+from maelstrom.rack.assignment import Assignment
+from maelstrom.site import Peer, Site, codes_of
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class State:
     helper_down: bool = False
     # What `site` was read from.
     configuration: Configuration | None = None
+    # Only in a rack.
+    assignment: Assignment | None = None
 
     @cached_property
     def in_force(self) -> Site:
@@ -87,7 +90,7 @@ class State:
             configuration=configuration and configuration.numbered(site),
         )
         # What was tuned for the old site may not fit beside the new one's codes.
-        fits = site.target.fits(peer.code for peer in new.in_force.peers)
+        fits = site.target.fits(codes_of(new.in_force.peers))
         return new if fits else replace(new, tunings={})
 
     def with_reset(self, names: Iterable[str]) -> "State":

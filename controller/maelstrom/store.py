@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from maelstrom import paths, sitefile
+from maelstrom import document, paths, sitefile
 from maelstrom.codes import parse_code
 from maelstrom.configuration import Configuration
 from maelstrom.errors import MaelstromError
@@ -21,7 +21,10 @@ FORMAT = 1
 class Store(Protocol):
     def read(self) -> State: ...
 
-    def write(self, state: State) -> None: ...
+    async def admit(self, state: State) -> None:
+        """Raise if it could not be written, before anything acts on it."""
+
+    async def write(self, state: State) -> None: ...
 
 
 def write_durably(file: Path, text: str | None) -> None:
@@ -54,8 +57,14 @@ class Saved:
     resets: dict[str, int] = field(default_factory=dict)
     tunings: dict[str, Tuning] = field(default_factory=dict)
 
+    def state(self, check_interface: Callable[[str], object] = str) -> State:
+        site = self.configuration.site(check_interface)
+        return State(
+            site, self.version, self.resets, self.tunings, configuration=self.configuration
+        )
 
-def _encode(state: State) -> Json:
+
+def encode(state: State) -> Json:
     assert state.configuration
     return {
         "format": FORMAT,
@@ -64,6 +73,7 @@ def _encode(state: State) -> Json:
         "text": state.configuration.text,
         "changes": [asdict(each) for each in state.configuration.changes],
         "channels": dict(state.configuration.channels),
+        "own": state.configuration.own,
         "resets": dict(state.resets),
         "tunings": {
             name: {"code": str(t.code), "delayed": t.delayed, "loss": t.loss, "burst": t.burst}
@@ -72,10 +82,11 @@ def _encode(state: State) -> Json:
     }
 
 
-def _decode(saved: Json) -> Saved:
+def decode(saved: Json) -> Saved:
     changes = (Override(tuple(c["path"]), c["value"], c["was"]) for c in saved["changes"])
+    file, channels = Path(saved["file"]), dict(saved["channels"])
     return Saved(
-        Configuration(Path(saved["file"]), saved["text"], tuple(changes), dict(saved["channels"])),
+        Configuration(file, saved["text"], tuple(changes), channels, saved.get("own")),
         int(saved["version"]),
         dict(saved["resets"]),
         {n: Tuning(**t | {"code": parse_code(t["code"])}) for n, t in saved["tunings"].items()},
@@ -87,7 +98,7 @@ def load(site: str) -> Saved | None:
     try:
         saved = json.loads(file.read_bytes())
         if saved["format"] == FORMAT:
-            return _decode(saved)
+            return decode(saved)
     except FileNotFoundError:
         return None
     except OSError as error:
@@ -103,27 +114,52 @@ def load(site: str) -> Saved | None:
 def resume(file: Path, check_interface: Callable[[str], object], discard: bool = False) -> State:
     """The site file as it is now, with all that its last controller saved."""
     saved = load(sitefile.site_name(file)) or Saved(Configuration(file, ""))
-    configuration = saved.configuration.reread(file.absolute(), discard)
+    in_rack, file = bool(sitefile.rack_settings(file)), file.absolute()
+    own = document.read(file) if in_rack else None
+    if in_rack and saved.configuration.own:
+        if discard:
+            raise MaelstromError("a rack's changes are in etcd: use `maelstrom reload --discard`")
+        # It is a copy of the rack's state, which may be newer than the file.
+        configuration = replace(saved.configuration, file=file, own=own)
+        return replace(saved, configuration=configuration).state(check_interface)
+    configuration = replace(saved.configuration.reread(file, discard), own=own)
     site = configuration.site_or_hint(check_interface)
     return State(site, saved.version, saved.resets, saved.tunings).with_site(site, configuration)
+
+
+def set_aside(state: State) -> Path | None:
+    """Keep a single edge's state from being overwritten by a rack's. Returns where it now is."""
+    file = paths.state_file(state.site.name)
+    if not (saved := load(state.site.name)) or saved.configuration.own:
+        return None
+    write_durably(kept := file.with_suffix(".single.json"), file.read_text())
+    write_durably(file, None)
+    return kept
 
 
 class FileStore:
     """Bypass is a file of its own, so that it can be set and seen without a controller."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, save: bool = True) -> None:
         self._file = paths.state_file(state.site.name)
         self._bypass = paths.bypass_file(state.site.name)
         self._saved: Json = {}
         self._state = state
-        self.write(state)
+        if save:
+            self._save(state)
 
     def read(self) -> State:
         if (bypass := self._bypass.exists()) != self._state.bypass:
             self._state = replace(self._state, bypass=bypass)
         return self._state
 
-    def write(self, state: State) -> None:
-        if (saved := _encode(state)) != self._saved:
+    async def admit(self, state: State) -> None:
+        pass
+
+    async def write(self, state: State) -> None:
+        self._save(state)
+
+    def _save(self, state: State) -> None:
+        if (saved := encode(state)) != self._saved:
             write_durably(self._file, json.dumps(saved, indent=2) + "\n")
         self._saved, self._state = saved, state

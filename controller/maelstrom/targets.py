@@ -48,7 +48,8 @@ class Target:
         if self.walks and (needed := cells.needed(_in_the_switch(codes))) > cells.CELLS:
             raise MaelstromError(
                 f"the codes up to here need {needed} cells, and the {self.name} target has "
-                f"{cells.CELLS}: use smaller interleaves, an r of at most 16, or fewer peers"
+                f"{cells.CELLS}: use smaller interleaves, an r of at most 16, or fewer "
+                "peers or shards"
             )
 
 

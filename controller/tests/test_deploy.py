@@ -58,7 +58,7 @@ def test_systemd_accepts_the_units(tmp_path):
     run("export", "units", tmp_path)
     units = [
         tmp_path / unit.name.replace("@", "@a")
-        for unit in (paths.ROOT / "deploy/systemd").iterdir()
+        for unit in (paths.ROOT / "deploy/systemd").glob("*.service")
     ]
     done = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
     assert done.returncode == 0 and "maelstrom-" not in done.stderr, done.stderr

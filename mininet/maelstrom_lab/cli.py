@@ -39,6 +39,8 @@ def lab() -> None:
 @click.option("--titrate", is_flag=True, help="Make each edge the bottleneck.")
 @click.option("--in-order", is_flag=True, help="Release packets in the sender's order.")
 @click.option("--split", "split_mode", is_flag=True, help="Terminate TCP at the edges.")
+@options.helpers
+@click.option("--shards", type=click.Choice([str(2**n) for n in range(7)]), help="16 for racks.")
 @options.wan_mtu
 @options.lan_mtu
 @click.option("--sites", type=click.IntRange(2, 3), default=2, help="Site c lies behind site b.")
@@ -51,6 +53,8 @@ def up(
     titrate: bool,
     in_order: bool,
     split_mode: bool,
+    helpers: tuple[int, ...] | None,
+    shards: str | None,
     wan_mtu: int | None,
     lan_mtu: int | None,
     sites: int,
@@ -68,7 +72,8 @@ def up(
         link=replace(PRESETS[preset] if preset else LinkSettings(), **options.given(link)),
         titrate=titrate,
         site_keys={"split": "on"} if split_mode else {},
-        peer_keys={"in_order": True} if in_order else {},
+        helpers=helpers or (),
+        peer_keys=options.given({"in_order": in_order or None, "shards": shards and int(shards)}),
         edge_ip_version=6 if ipv6_edges else 4,
         **options.given({"code": code, "wan_mtu": wan_mtu, "lan_mtu": lan_mtu}),
     )
@@ -112,7 +117,7 @@ def execute(node: str, command: tuple[str, ...]) -> None:
 @lab.command()
 @click.argument("part")
 def kill(part: str) -> None:
-    """Kill a PART without warning: helper-a, controller-b, switch-a and so on."""
+    """Kill a PART without warning: helper-a, switch-b, or helper-b2, controller-b1, etcd-b."""
     lifecycle.enter()
     Lab().kill(part)
 

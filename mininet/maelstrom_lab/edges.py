@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,15 +10,15 @@ from ruamel.yaml import YAML
 
 from maelstrom import bmv2, compiler, dpdk, paths
 from maelstrom.errors import MaelstromError
-from maelstrom_lab import layout, namespaces
+from maelstrom.lines import listens
+from maelstrom_lab import layout, namespaces, racks
 from maelstrom_lab.layout import EDGE, IP_VERSIONS, ROUTER, SITES, Site
-from maelstrom_lab.parts import Part, Process, listens, run_inside
+from maelstrom_lab.parts import MAELSTROM, Part, Process, run_inside
 from maelstrom_lab.settings import LabSettings
 
 if TYPE_CHECKING:
     from maelstrom_lab.network import Network
 
-_MAELSTROM = (sys.executable, "-P", "-m", "maelstrom")
 INSTALL = (
     "run `apt install --no-install-recommends mininet ethtool iproute2 net-tools nftables procps`"
     if paths.INSTALLED
@@ -38,6 +37,8 @@ class Edge(ABC):
         self.network = network
         self.node = site.own("edge")
         self.pid = network.pids()[self.node]
+        # 0 for an edge that is no rack.
+        self.helpers = dict(zip(SITES, settings.helpers, strict=False)).get(site, 0)
 
     @staticmethod
     @abstractmethod
@@ -57,13 +58,16 @@ class Edge(ABC):
 
     def build(self) -> dict[str, Part]:
         """Write the site file, and return the parts, not yet started."""
-        YAML(typ="rt").dump(self._site_file(), self.site.file)
         helper, controller = self.site.own("helper"), self.site.own("controller")
         helper_socket = paths.helper_socket(self.site.name)
         # A new lab knows nothing of the last one's changes or bypass.
         state = paths.passing_state_dir(self.site.name)
         shutil.rmtree(state, ignore_errors=True)
         state.mkdir(parents=True)
+        if self.helpers:
+            parts = racks.build(self, self._site_file())
+            return {self.site.own("switch"): self.build_switch(), **parts}
+        YAML(typ="rt").dump(self._site_file(), self.site.file)
         handicap = self.settings.handicap * (self.site == layout.B)
         slowed = ["env", f"MAELSTROM_HANDICAP_US={handicap}"] if handicap else []
         return {
@@ -77,7 +81,7 @@ class Edge(ABC):
             controller: Process(
                 controller,
                 self.pid,
-                [*_MAELSTROM, "run", self.site.file],
+                [*MAELSTROM, "run", self.site.file],
                 lambda: listens(paths.controller_socket(self.site.name)),
             ),
         }
@@ -107,6 +111,7 @@ class Edge(ABC):
                     "address": peer.subnet.address(EDGE, version),
                     "prefixes": prefixes(peer),
                     "code": self.settings.code,
+                    **({"shards": racks.SHARDS} if any(self.settings.helpers) else {}),
                     **self.settings.peer_keys,
                 }
                 for peer in layout.peers(self.site, sites)
@@ -130,7 +135,7 @@ class _KernelForwarding:
         run_inside(self._edge.pid, *command)
 
     def start(self) -> None:
-        self._run(*_MAELSTROM, "wire", "up", self._edge.site.file)
+        self._run(*MAELSTROM, "wire", "up", self._edge.site.file)
         self._run("nft", f"add table {self._TABLE}; delete table {self._TABLE}")
         self._running = True
 
@@ -143,7 +148,7 @@ class _KernelForwarding:
                 "nft", f"add table {self._TABLE}; add chain {self._TABLE} cut {{ {self._CUT} }}"
             )
             self._running = False
-            self._run(*_MAELSTROM, "wire", "down", self._edge.site.file)
+            self._run(*MAELSTROM, "wire", "down", self._edge.site.file)
 
     def is_running(self) -> bool:
         return self._running
@@ -186,8 +191,11 @@ class _SwitchEdge(Edge):
     def plug_ports(self) -> dict[int, str]:
         # The helper's link carries whole frames behind a shim, and carriers of up to 2000 bytes.
         mtu = max(2000, self.settings.edge_mtu + 32)
-        self.network.join(self.node, "helper0", self.node, "switch0", mtu)
-        return {1: "lan0", 2: "wan0", 3: "switch0"}
+        ports = {1: "lan0", 2: "wan0"}
+        for number in range(self.helpers or 1):
+            self.network.join(self.node, f"helper{number}", self.node, f"switch{number}", mtu)
+            ports[racks.FIRST_PORT + number] = f"switch{number}"
+        return ports
 
 
 class Bmv2Edge(_SwitchEdge):

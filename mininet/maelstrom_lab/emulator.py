@@ -9,7 +9,7 @@ from typing import Any
 from maelstrom import lines, paths
 from maelstrom.errors import MaelstromError
 from maelstrom_lab import layout
-from maelstrom_lab.parts import Process, listens
+from maelstrom_lab.parts import Process
 from maelstrom_lab.settings import LinkSettings
 
 DIRECTIONS = ("a-b", "b-a")
@@ -73,7 +73,7 @@ def process(node_pid: int, link: LinkSettings) -> Process:
         *("nice", "-n", "-10", paths.binary("maelstrom-link"), "run", "side-a", "side-b"),
         *("--socket", socket_path(), "--settings", json.dumps(_spell(link))),
     ]
-    return Process("link", node_pid, command, lambda: listens(socket_path()))
+    return Process("link", node_pid, command, lambda: lines.listens(socket_path()))
 
 
 def _call(request: lines.Json) -> dict[str, dict[str, Any]]:

@@ -9,6 +9,7 @@ import os
 import select
 import signal
 import socket
+import string
 import sys
 from contextlib import suppress
 from typing import Any
@@ -99,12 +100,20 @@ class Keeper:
                 part = self._part(request["part"])
                 return {"pid": part.pid if isinstance(part, Process) else None}
             case "kill":
-                self._part(request["part"]).kill()
+                for part in self._all_of(request["part"]):
+                    part.kill()
             case "start":
-                part = self._part(request["part"])
-                if not part.is_running():
-                    _start(part)
+                _start(*(part for part in self._all_of(request["part"]) if not part.is_running()))
         return {}
+
+    def _all_of(self, name: str) -> list[Part]:
+        """In a rack, `helper-b` stands for `helper-b1` and the others."""
+        found = [
+            part
+            for key, part in self._parts.items()
+            if name in (key, key.rstrip(string.digits)) or name == key.partition("-")[0] == "etcd"
+        ]
+        return found or [self._part(name)]
 
     def _part(self, name: str) -> Part:
         if name not in self._parts:

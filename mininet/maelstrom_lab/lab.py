@@ -1,10 +1,14 @@
 """A lab that is up, as its users see it."""
 
+import os
+import re
+import signal
 import socket
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from maelstrom import control, lines, paths
@@ -53,6 +57,27 @@ class Lab:
         pid: int | None = _ask(op="pid", part=part)["pid"]
         return pid
 
+    def restore(self) -> None:
+        """Start every part that is not running, and wait for protection."""
+        for part in _ask(op="parts")["running"]:
+            self.start(part)
+        self.wait_until_protecting()
+
+    @contextmanager
+    def paused(self, part: str) -> Iterator[None]:
+        """The part hangs, and with it what it has started."""
+        if not (pid := self.part_pid(part)):
+            raise MaelstromError(f"{part} is no running process")
+        pids = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+        try:
+            for each in pids:
+                os.kill(each, signal.SIGSTOP)
+            yield
+        finally:
+            for each in pids:
+                with suppress(ProcessLookupError):
+                    os.kill(each, signal.SIGCONT)
+
     def set_link(self, directions: Sequence[str] = emulator.DIRECTIONS, **changes: Any) -> None:
         """Change fields of `LinkSettings` under traffic."""
         links = emulator.settings()
@@ -83,12 +108,23 @@ class Lab:
         while obstacles := [
             f"{name}: {obstacle}"
             for name, edge in self._edges().items()
-            for obstacle in _obstacles(edge)
+            for obstacle in (*_obstacles(edge), *self._absentees(name, edge))
         ]:
             if time.monotonic() > deadline:
                 headline = f"the edges are not protecting; the logs are in {layout.lab_dir()}"
                 raise MaelstromError("\n  ".join([headline, *obstacles]))
             time.sleep(0.05)
+
+    def _absentees(self, site: str, edge: dict[str, Any]) -> list[str]:
+        """The parts of a rack that run, and have yet to take their place in it."""
+        if not (rack := edge.get("rack")):
+            return []
+        there = {f"controller-{name}" for name in rack["controllers"]}
+        there |= {f"helper-{n}" for n, each in rack["helpers"].items() if each["state"] != "down"}
+        member = re.compile(rf"(helper|controller)-{site[-1]}\d+")
+        running = (part for part, runs in _ask(op="parts")["running"].items() if runs)
+        absent = [f"{p} has not joined" for p in running if member.fullmatch(p) and p not in there]
+        return absent if rack["etcd"] else ["etcd does not answer"]
 
     def _edges(self) -> dict[str, dict[str, Any]]:
         return {site.name: _edge_status(site.name) for site in self.sites}

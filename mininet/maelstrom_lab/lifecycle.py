@@ -19,7 +19,7 @@ from maelstrom import lines, paths
 from maelstrom.codes import parse_choice
 from maelstrom.errors import MaelstromError
 from maelstrom.targets import TARGETS
-from maelstrom_lab import edges, emulator, layout, leftovers, namespaces, parts
+from maelstrom_lab import edges, emulator, layout, leftovers, namespaces, parts, racks
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import LabSettings
 
@@ -50,11 +50,21 @@ def check(settings: LabSettings) -> None:
             raise MaelstromError(reason)
     if settings.titrate and not settings.link.rate:
         raise MaelstromError("a titrator needs the link to have a rate: give --rate")
+    if any(settings.helpers) and not racks.find_etcd():
+        cure = "install Debian's etcd-server" if paths.INSTALLED else edges.INSTALL
+        raise MaelstromError(f"a rack needs etcd on PATH: {cure}")
+    if any(settings.helpers) and (
+        settings.titrate or settings.site_keys.get("split") or settings.peer_keys.get("in_order")
+    ):
+        raise MaelstromError("a rack only masks loss: leave out --titrate, --split and --in-order")
     emulator.check(settings.link)
     paths.binary("maelstrom-helper")
     if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:
         raise MaelstromError(f"the lab needs {', '.join(missing)} on PATH: {edges.INSTALL}")
-    if len(bytes(paths.controller_socket(layout.A.name))) > _MAX_SOCKET_PATH:
+    if (
+        len(bytes(paths.controller_socket(layout.A.name, "a1" * any(settings.helpers))))
+        > _MAX_SOCKET_PATH
+    ):
         raise MaelstromError(
             f"{paths.run_dir()} is too long to hold Unix sockets: shorten MAELSTROM_RUN_DIR"
         )
@@ -154,7 +164,7 @@ def _evict_keeper() -> None:
 def _start_keeper(settings: LabSettings) -> subprocess.Popen[bytes]:
     with _lock(_refuse_second_lab) as lock:
         leftovers.remove()
-        for pattern in ("*.log", "lab-?.yaml"):
+        for pattern in ("*.log", "lab-?*.yaml"):
             for stale in layout.lab_dir().glob(pattern):
                 stale.unlink()
         arguments = [json.dumps(settings.to_json()), str(lock)]
@@ -172,7 +182,7 @@ def _start_keeper(settings: LabSettings) -> subprocess.Popen[bytes]:
 
 def _wait_for_lab(keeper: subprocess.Popen[bytes]) -> Lab:
     deadline = time.monotonic() + 2 * _PATIENCE
-    while not parts.listens(layout.keeper_socket()):
+    while not lines.listens(layout.keeper_socket()):
         if keeper.poll() is not None or time.monotonic() > deadline:
             raise parts.failure("keeper", "could not build the lab")
         time.sleep(0.05)

@@ -41,6 +41,13 @@ def targets_for(sites: int, named: tuple[str, ...] | None) -> tuple[str, ...]:
     return named * (sites // len(named))
 
 
+def _parse_helpers(text: str) -> tuple[int, ...]:
+    counts = [count.strip() for count in text.split(",")]
+    if len(counts) > 2 or not all(count.isdecimal() and 1 <= int(count) <= 8 for count in counts):
+        raise MaelstromError(f"{text!r} is not 1 to 8 helpers for site b, or for a and b as in 2,3")
+    return (0, *map(int, counts))[-2:]
+
+
 def given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
@@ -60,6 +67,9 @@ code = _parsed(
     lambda text: AUTO if is_auto(text) else spell(parse_code(text)),
     f"{SPELLINGS}.",
     metavar="CODE",
+)
+helpers = _parsed(
+    "--helpers", _parse_helpers, "Make site b a rack of so many, or both sites.", metavar="[N,]N"
 )
 _MTU = click.IntRange(1280, 9216)
 wan_mtu = click.option("--wan-mtu", type=_MTU, metavar="1500", help="The long link's MTU.")

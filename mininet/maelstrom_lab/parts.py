@@ -1,8 +1,8 @@
 """The things in a lab that can be killed and started again."""
 
 import shlex
-import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Protocol
 from maelstrom.errors import MaelstromError
 from maelstrom_lab import layout
 
+MAELSTROM = (sys.executable, "-P", "-m", "maelstrom")
 _PATIENCE = 30.0
 
 
@@ -40,11 +41,6 @@ def failure(part: str, what: str) -> MaelstromError:
     log = layout.log_file(part)
     lines = log.read_text(errors="replace").splitlines()[-8:] if log.exists() else []
     return MaelstromError("\n  ".join([f"{part} {what}; {log} ends:", *lines]))
-
-
-def listens(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(str(path)) == 0
 
 
 class Process:

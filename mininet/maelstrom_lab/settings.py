@@ -50,6 +50,8 @@ class LabSettings:
     lan_mtu: int = 1500
     edge_ip_version: int = 4
     titrate: bool = False
+    # For each site from `a` on, how many helpers its rack has; 0 is an edge that is no rack.
+    helpers: tuple[int, ...] = ()
     # Microseconds that site b's helper wastes on each frame that is diverted to it.
     handicap: int = 0
     # Further keys for every site file, and for each peer in it.
@@ -80,6 +82,7 @@ class LabSettings:
     def from_json(cls, data: dict[str, Any]) -> Self:
         typed: dict[str, Any] = {
             "targets": tuple(data["targets"]),
+            "helpers": tuple(data["helpers"]),
             "link": LinkSettings(**data["link"]),
         }
         return cls(**data | typed)

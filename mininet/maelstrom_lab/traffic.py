@@ -17,7 +17,7 @@ IMIX = [40] * 7 + [576] * 4 + [1500]
 _CHUNK = 1 << 16
 # A prime, so that a misplaced segment never happens to hold the right bytes.
 _PERIOD = 1_000_003
-_SO_RCVBUFFORCE = 33
+SO_RCVBUFFORCE = 33
 # Of tcpi_total_retrans in struct tcp_info.
 _RETRANSMITS_OFFSET = 100
 
@@ -129,7 +129,7 @@ class Datagrams:
         self._random = random.Random()
         self.sender = lab.socket(source, FAMILIES[version], socket.SOCK_DGRAM)
         self.receiver = lab.socket(sink, FAMILIES[version], socket.SOCK_DGRAM)
-        self.receiver.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 64 << 20)
+        self.receiver.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 64 << 20)
         self.receiver.bind((host_address(sink, version), 0))
         self.receiver.setblocking(False)
 

@@ -3,7 +3,6 @@
 Tests assert on counts and contents and never on speed, so that they hold on a busy machine.
 """
 
-import os
 import signal
 import tempfile
 import time
@@ -71,9 +70,7 @@ def shared_lab(start_lab, target):
 def lab(shared_lab):
     """Two edges of one target, protecting on a clean link, whatever the last test did."""
     shared_lab.set_link(**vars(LINK))
-    for part in shared_lab.status()["parts"]:
-        shared_lab.start(part)
-    shared_lab.wait_until_protecting()
+    shared_lab.restore()
     return shared_lab
 
 
@@ -213,19 +210,6 @@ def changed():
                 client.reload(discard=True)
 
     return change
-
-
-@pytest.fixture
-def paused():
-    @contextmanager
-    def pause(lab, part):
-        os.kill(pid := lab.part_pid(part), signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            os.kill(pid, signal.SIGCONT)
-
-    return pause
 
 
 @pytest.fixture

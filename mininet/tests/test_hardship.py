@@ -86,9 +86,7 @@ def test_a_fifth_of_the_originals_go_round_the_far_edge(
             assert sorted(through.arrived()) == through.sent
 
 
-def test_an_overloaded_helper_invents_nothing(
-    lab, target, prime, paused, eventually, assert_udp_is_masked
-):
+def test_an_overloaded_helper_invents_nothing(lab, target, prime, eventually, assert_udp_is_masked):
     def counts():
         edge = lab.status()["edges"]["lab-b"]
         return {"ring": edge["dropped"]["ring"], **edge["peers"]["lab-a"]["received"]}
@@ -99,7 +97,7 @@ def test_an_overloaded_helper_invents_nothing(
     # The link is too slow to fill the helper's ring, so frames of no interest do it from nearby.
     node, port = ("router-b", "site0") if target == "linux" else ("edge-b", "switch0")
     with Datagrams(lab, "a1", "b1") as datagrams:
-        with paused(lab, "helper-b"), lab.socket(node, *RAW) as flood:
+        with lab.paused("helper-b"), lab.socket(node, *RAW) as flood:
             flood.bind((port, 0))
             for _ in range(20_000):
                 with suppress(OSError):

@@ -104,9 +104,9 @@ def test_bypass_needs_no_daemon_and_outlasts_them(lab, api, dead, prime, assert_
     assert_udp_is_masked(lab, "a1", "b1")
 
 
-def test_bypass_gets_past_a_controller_that_hangs(lab, api, paused, prime, assert_udp_is_masked):
+def test_bypass_gets_past_a_controller_that_hangs(lab, api, prime, assert_udp_is_masked):
     before = api[0].channel("lab-b").sent.packets
-    with paused(lab, "controller-a"):
+    with lab.paused("controller-a"):
         maelstrom("bypass", "on", "lab-a")
         prime(lab, "a1", "b1")
     maelstrom("bypass", "off", "lab-a")

@@ -172,7 +172,7 @@ def test_a_group_crosses_once_and_does_not_come_back(lab, changed, version, even
         assert lab.channel("b", "a")["parcels"]["multicast_sent"] == 0
 
 
-def test_reports_steer_the_titrator_and_a_dead_peer_frees_it(lab, changed, paused, eventually):
+def test_reports_steer_the_titrator_and_a_dead_peer_frees_it(lab, changed, eventually):
     def rate():
         return sender.status().titrator.rate_bps
 
@@ -182,7 +182,7 @@ def test_reports_steer_the_titrator_and_a_dead_peer_frees_it(lab, changed, pause
         Stream(lab, "a1", "b1", 100, [500]),
     ):
         assert eventually(lambda: sender.channel("lab-b").rate_control["reports"] > 5)
-        with paused(lab, "helper-b"):
+        with lab.paused("helper-b"):
             assert eventually(lambda: rate() < 1_000_000)
             assert eventually(lambda: rate() == 10_000_000)
 

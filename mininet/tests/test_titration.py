@@ -81,7 +81,7 @@ def test_turning_roles_on_and_off_and_bypass_lose_nothing(lab, titrating, change
     assert sorted(datagrams.arrived()) == datagrams.sent
 
 
-def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, titrating, paused, eventually):
+def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, titrating, eventually):
     def passes():
         with Datagrams(lab, "a1", "b1") as datagrams:
             # Nothing is diverted once a second has passed.
@@ -90,7 +90,7 @@ def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, titrating, paus
             return eventually(lambda: len(datagrams.arrived()) == 40, 5)
 
     with titrating() as client:
-        with paused(lab, "controller-a"), paused(lab, "helper-a"):
+        with lab.paused("controller-a"), lab.paused("helper-a"):
             assert passes()
         lab.kill("helper-a")
         assert passes()

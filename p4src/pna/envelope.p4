@@ -13,8 +13,11 @@ control Envelope(inout headers_t hdr) {
         hdr.vlan = { tag, ether_type };
     }
 
-    action udp(bit<16> port, bit<16> port_mask, bit<32> max_wait) {
-        hdr.ports = { FIRST_SOURCE_PORT | (bit<16>) (hdr.repair.sequence >> 8) & port_mask, port };
+    // `shard` is as the repair header has it, in the upper byte.
+    action udp(bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
+               bit<32> max_wait) {
+        hdr.repair.channel = hdr.repair.channel | shard;
+        hdr.ports = { first_port | (bit<16>) (hdr.repair.sequence >> 8) & port_mask, port };
         hdr.udp = { 8 + hdr.walk.payload, 0 };
         // Never 0, which would mean no limit.
         hdr.intrinsic.max_wait = max_wait | 1;
@@ -22,22 +25,24 @@ control Envelope(inout headers_t hdr) {
 
     action via_ipv4(bit<48> source_mac, bit<48> destination_mac, bit<16> tag, bit<8> tos,
                     bit<32> source, bit<32> destination,
-                    bit<16> port, bit<16> port_mask, bit<32> max_wait) {
+                    bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
+                    bit<32> max_wait) {
         link(source_mac, destination_mac, tag, ETHER_IPV4);
         hdr.ipv4 = { 0x45, tos, 28 + hdr.walk.payload, 0, 0x4000, 255, PROTOCOL_UDP, 0,
                      source, destination };
-        udp(port, port_mask, max_wait);
+        udp(shard, first_port, port, port_mask, max_wait);
         hdr.intrinsic.length = 42 + hdr.walk.payload;
     }
 
     action via_ipv6(bit<48> source_mac, bit<48> destination_mac, bit<16> tag,
                     bit<16> version_class, bit<64> source_high, bit<64> source_low,
                     bit<64> destination_high, bit<64> destination_low,
-                    bit<16> port, bit<16> port_mask, bit<32> max_wait) {
+                    bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
+                    bit<32> max_wait) {
         link(source_mac, destination_mac, tag, ETHER_IPV6);
         hdr.ipv6 = { version_class, 0, 8 + hdr.walk.payload, PROTOCOL_UDP, 255,
                      source_high, source_low, destination_high, destination_low };
-        udp(port, port_mask, max_wait);
+        udp(shard, first_port, port, port_mask, max_wait);
         hdr.intrinsic.length = 62 + hdr.walk.payload;
     }
 

@@ -27,6 +27,7 @@ control Ports(inout headers_t hdr, inout metadata_t meta) {
 // Forwards a frame from the LAN or the WAN, unless the steering table gives it to a helper.
 control Forward(inout headers_t hdr, inout metadata_t meta) {
     Sites() sites;
+    FindShard() find_shard;
     Steering() steering;
     port_t helper_port = 0;
     session_t session = 0;
@@ -42,6 +43,7 @@ control Forward(inout headers_t hdr, inout metadata_t meta) {
         meta.frame.verdict = VERDICT_PASS;
         if (hdr.ethernet.isValid()) {
             sites.apply(hdr, meta.frame);
+            find_shard.apply(hdr, meta.frame);
             steering.apply(hdr, meta.frame, helper_port, session);
         }
         if (meta.frame.verdict == VERDICT_DIVERT) {
@@ -73,30 +75,37 @@ control Forward(inout headers_t hdr, inout metadata_t meta) {
 control FromHelper(inout headers_t hdr, inout metadata_t meta) {
     apply {
         lease_end.write((bit<32>) hdr.intrinsic.port, hdr.intrinsic.now + LEASE_MICROSECONDS);
-        if (hdr.tick.isValid()) {
-            meta.channel = hdr.tick.channel;
-        } else if (hdr.shim_rest.isValid()
-                   && (hdr.shim_rest.kind == SHIM_FRAME || hdr.shim_rest.kind == SHIM_DIVERTED)) {
-            // A frame names the side to leave by, and a diverted one the side that it came from.
-            meta.egress_port = meta.wan_port;
-            if (hdr.shim_rest.kind == SHIM_FRAME) {
-                if (hdr.shim_rest.side == SIDE_LAN) { meta.egress_port = meta.lan_port; }
-            } else {
-                if (hdr.shim_rest.side != SIDE_LAN) { meta.egress_port = meta.lan_port; }
-            }
-            hdr.intrinsic.length = hdr.intrinsic.length - SHIM_BYTES;
+        if (hdr.shim_rest.isValid() && hdr.shim_rest.kind == SHIM_RELAYED) {
+            meta.egress_port = (port_t) hdr.ethernet.destination;
+            hdr.intrinsic.priority = PRIORITY_LOW;
         } else {
-            COUNT(dropped, DROPPED_HELPER_FRAME);
-            drop_packet();
+            if (hdr.tick.isValid()) {
+                meta.channel = hdr.tick.channel;
+            } else if (hdr.shim_rest.isValid() && (hdr.shim_rest.kind == SHIM_FRAME
+                                                   || hdr.shim_rest.kind == SHIM_DIVERTED)) {
+                // A frame names the side to leave by, and a diverted one the side that it came from.
+                meta.egress_port = meta.wan_port;
+                if (hdr.shim_rest.kind == SHIM_FRAME) {
+                    if (hdr.shim_rest.side == SIDE_LAN) { meta.egress_port = meta.lan_port; }
+                } else {
+                    if (hdr.shim_rest.side != SIDE_LAN) { meta.egress_port = meta.lan_port; }
+                }
+                hdr.intrinsic.length = hdr.intrinsic.length - SHIM_BYTES;
+            } else {
+                COUNT(dropped, DROPPED_HELPER_FRAME);
+                drop_packet();
+            }
+            hdr.ethernet.setInvalid();
+            hdr.shim_rest.setInvalid();
         }
-        hdr.ethernet.setInvalid();
-        hdr.shim_rest.setInvalid();
     }
 }
 
 // Names the channel that a frame from the LAN may join, or the reason why there is none.
 control Admit(inout headers_t hdr, inout metadata_t meta) {
     Exclusions() exclusions;
+    Shards() shards;
+    bit<8> channel = 0;
 
     apply {
         // The length stays 0 unless the IP header is sound.
@@ -126,7 +135,8 @@ control Admit(inout headers_t hdr, inout metadata_t meta) {
             if (meta.frame.excluded == 1) {
                 meta.reason = UNPROTECTED_EXCLUDED;
             } else {
-                meta.channel = (bit<16>) meta.frame.destination;
+                shards.apply(meta.frame, channel);
+                meta.channel = (bit<16>) channel;
             }
         }
     }

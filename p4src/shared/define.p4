@@ -17,13 +17,14 @@ const bit<8> WIRE_VERSION = 1;
 const bit<8> TYPE_REPAIR = 1;
 const bit<8> FLAG_FLUSHED = 0x01;
 const bit<8> FLAG_DELAYED = 0x02;
-const bit<16> FIRST_SOURCE_PORT = 49408;
 
 // docs/helper.md
 const bit<8> SHIM_FRAME = 1;
 const bit<8> SHIM_DIVERTED = 2;
 const bit<8> SHIM_CARRIER = 3;
 const bit<8> SHIM_TICK = 4;
+// For another helper, whose port is in the shim's destination.
+const bit<8> SHIM_RELAYED = 6;
 
 typedef bit<8> side_t;
 const side_t SIDE_LAN = 0;

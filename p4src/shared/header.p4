@@ -101,6 +101,7 @@ struct frame_t {
     bit<16> destination_port;
     site_t source;
     site_t destination;
+    bit<8> shard;
     verdict_t verdict;
     bit<8> excluded;
 }

@@ -31,6 +31,7 @@ control Steering(inout headers_t hdr, inout frame_t frame, inout port_t helper_p
             frame.ether_type : ternary @name("ether_type");
             frame.source : ternary @name("source");
             frame.destination : ternary @name("destination");
+            frame.shard : ternary @name("shard");
             frame.protocol : ternary @name("protocol");
             frame.source_port : ternary @name("source_port");
             frame.destination_port : ternary @name("destination_port");

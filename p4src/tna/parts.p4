@@ -12,6 +12,8 @@
 
 #include "front/parser.p4"
 #include "../shared/sites.p4"
+#define SHARD_BY_HASH_UNIT
+#include "../shared/shards.p4"
 #include "../shared/steering.p4"
 #include "../shared/exclusions.p4"
 #include "front/measure.p4"

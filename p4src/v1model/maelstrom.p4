@@ -16,6 +16,7 @@
 #include "state.p4"
 
 #include "../shared/sites.p4"
+#include "../shared/shards.p4"
 #include "../shared/steering.p4"
 #include "../shared/exclusions.p4"
 #include "parser.p4"

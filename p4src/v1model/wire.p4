@@ -27,6 +27,7 @@ control Ports(inout metadata_t meta, in port_t ingress_port) {
 // Forwards a frame from the LAN or the WAN, unless the steering table gives it to a helper.
 control Forward(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
     Sites() sites;
+    FindShard() find_shard;
     Steering() steering;
     port_t helper_port = 0;
     session_t session = 0;
@@ -37,6 +38,7 @@ control Forward(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         standard.priority = PRIORITY_HIGH;
         if (hdr.ethernet.isValid()) {
             sites.apply(hdr, meta.frame);
+            find_shard.apply(hdr, meta.frame);
             steering.apply(hdr, meta.frame, helper_port, session);
         }
         if (meta.frame.verdict == VERDICT_DIVERT) {
@@ -73,6 +75,9 @@ control FromHelper(inout headers_t hdr, inout metadata_t meta, inout standard_me
             bool to_lan = (hdr.shim.side == SIDE_LAN) == (hdr.shim.kind == SHIM_FRAME);
             standard.egress_spec = to_lan ? meta.lan_port : meta.wan_port;
             standard.priority = PRIORITY_HIGH;
+        } else if (hdr.shim.isValid() && hdr.shim.kind == SHIM_RELAYED) {
+            standard.egress_spec = (port_t) hdr.shim.destination;
+            return;
         } else if (hdr.tick.isValid() && hdr.filler.isValid()) {
             meta.code.channel = hdr.tick.channel;
         } else if (hdr.carrier.isValid() && hdr.filler.isValid()
@@ -96,6 +101,8 @@ control FromHelper(inout headers_t hdr, inout metadata_t meta, inout standard_me
 // Names the channel that a frame from the LAN may join, or the reason why there is none.
 control Admit(inout headers_t hdr, inout metadata_t meta, in bit<32> frame_length) {
     Exclusions() exclusions;
+    Shards() shards;
+    bit<8> channel = 0;
     bit<32> available;
     bool sound;
 
@@ -124,7 +131,8 @@ control Admit(inout headers_t hdr, inout metadata_t meta, in bit<32> frame_lengt
             if (meta.frame.excluded == 1) {
                 meta.reason = UNPROTECTED_EXCLUDED;
             } else {
-                meta.code.channel = (bit<16>) meta.frame.destination;
+                shards.apply(meta.frame, channel);
+                meta.code.channel = (bit<16>) channel;
             }
         }
     }

@@ -109,7 +109,7 @@ class Envelope:
             network = IPv6(**ends, tc=self.dscp << 2, hlim=255)
         else:
             network = IP(**ends, tos=self.dscp << 2, ttl=255, id=0, flags="DF")
-        source_port = 49408 + header.sequence // 256 % self.source_ports
+        source_port = 49152 + (header.channel & 0x3F00) + header.sequence // 256 % self.source_ports
         transport = UDP(sport=source_port, dport=self.port, chksum=0)
         return bytes(network / transport / (bytes(header) + body))
 

@@ -1,17 +1,29 @@
-# What only the tests need. Sourced by scripts/setup. A test whose tool is missing is skipped.
+# What only the lab's racks and the tests need. Sourced by scripts/setup.
 
-ensure_promtool() {
-    command -v promtool >/dev/null || [[ -x build/tools/bin/promtool ]] && return
-    local package=prometheus folder=build/tools/prometheus
-    # Installing the package would start a server, so it is only unpacked.
-    ! apt_offers promtool || package=promtool
-    apt_offers "$package" || return 1
-    say "unpacking promtool into build/tools"
-    as_owner mkdir -p "$folder" build/tools/bin
-    as_owner env --chdir="$folder" apt-get download -qq "$package" 2>/dev/null &&
-        as_owner dpkg-deb --extract "$folder"/*.deb "$folder" &&
-        as_owner mv "$folder/usr/bin/promtool" build/tools/bin/
-    as_owner rm -rf "$folder"
+# Puts program $1 into build/tools/bin, from the first of the other arguments that apt offers.
+# Installing such a package would start a server, so it is only unpacked.
+unpack_tool() {
+    local program=$1 package folder=build/tools/$1
+    command -v "$program" >/dev/null || [[ -x build/tools/bin/$program ]] && return
+    for package in "${@:2}"; do
+        apt_offers "$package" || continue
+        say "unpacking $program into build/tools"
+        as_owner mkdir -p "$folder" build/tools/bin
+        as_owner env --chdir="$folder" apt-get download -qq "$package" 2>/dev/null &&
+            as_owner dpkg-deb --extract "$folder"/*.deb "$folder" &&
+            as_owner mv "$folder/usr/bin/$program" build/tools/bin/
+        as_owner rm -rf "$folder"
+        break
+    done
+    [[ -x build/tools/bin/$program ]]
+}
+
+ensure_etcd() {
+    # Asking apt again at every run would need root each time.
+    [[ -e build/no-etcd ]] || unpack_tool etcd etcd-server || {
+        as_owner touch build/no-etcd
+        say "going on without etcd, which only racks need (remove build/no-etcd to ask apt again)"
+    }
 }
 
 ensure_browser() {
@@ -23,7 +35,7 @@ ensure_browser() {
 }
 
 ensure_test_tools() {
-    ensure_promtool || say "going on without promtool"
+    unpack_tool promtool promtool prometheus || say "going on without promtool"
     ensure_browser || say "going on without Chromium"
     # The benchmark's yardstick, and a second opinion on Reed-Solomon.
     [[ $(ldconfig -p) == *libisal.so.2* ]] || ! apt_offers libisal2 || apt_install libisal2

@@ -190,6 +190,10 @@ struct entry_t {
 	bit<32> restore
 }
 
+struct admit_shards_to_channel_0_arg_t {
+	bit<8> number
+}
+
 struct channels_protect_0_arg_t {
 	bit<16> epoch
 	bit<8> r
@@ -220,6 +224,8 @@ struct envelope_via_ipv4_0_arg_t {
 	bit<8> tos
 	bit<32> source
 	bit<32> destination
+	bit<16> shard
+	bit<16> first_port
 	bit<16> port
 	bit<16> port_mask
 	bit<32> max_wait
@@ -234,6 +240,8 @@ struct envelope_via_ipv6_0_arg_t {
 	bit<64> source_low
 	bit<64> destination_high
 	bit<64> destination_low
+	bit<16> shard
+	bit<16> first_port
 	bit<16> port
 	bit<16> port_mask
 	bit<32> max_wait
@@ -323,26 +331,27 @@ struct metadata_t {
 	bit<16> local_metadata__frame_destination_port4
 	bit<8> local_metadata__frame_source5
 	bit<8> local_metadata__frame_destination6
-	bit<8> local_metadata__frame_verdict7
-	bit<8> local_metadata__frame_excluded8
-	bit<16> local_metadata__unparsed9
-	bit<16> local_metadata__lan_port10
-	bit<16> local_metadata__wan_port11
-	bit<16> local_metadata__helper_port12
-	bit<16> local_metadata__egress_port13
-	bit<8> local_metadata__reason14
-	bit<16> local_metadata__channel15
-	bit<16> local_metadata__length16
-	bit<16> local_metadata__max_length17
-	bit<32> local_metadata__credit_cap18
-	bit<8> local_metadata__stride019
-	bit<8> local_metadata__stride120
-	bit<8> local_metadata__stride221
-	bit<8> local_metadata__stride322
-	bit<32> local_metadata__due023
-	bit<32> local_metadata__due124
-	bit<32> local_metadata__due225
-	bit<32> local_metadata__due326
+	bit<8> local_metadata__frame_shard7
+	bit<8> local_metadata__frame_verdict8
+	bit<8> local_metadata__frame_excluded9
+	bit<16> local_metadata__unparsed10
+	bit<16> local_metadata__lan_port11
+	bit<16> local_metadata__wan_port12
+	bit<16> local_metadata__helper_port13
+	bit<16> local_metadata__egress_port14
+	bit<8> local_metadata__reason15
+	bit<16> local_metadata__channel16
+	bit<16> local_metadata__length17
+	bit<16> local_metadata__max_length18
+	bit<32> local_metadata__credit_cap19
+	bit<8> local_metadata__stride020
+	bit<8> local_metadata__stride121
+	bit<8> local_metadata__stride222
+	bit<8> local_metadata__stride323
+	bit<32> local_metadata__due024
+	bit<32> local_metadata__due125
+	bit<32> local_metadata__due226
+	bit<32> local_metadata__due327
 	bit<32> pna_main_output_metadata_output_port
 	bit<48> Edge_forward_steering_steering_ethernet_destination
 	bit<8> Edge_admit_exclusions_exclusions_ipv4_tos
@@ -420,289 +429,318 @@ struct metadata_t {
 	bit<32> MainControlT_tmp_78
 	bit<32> MainControlT_tmp_79
 	bit<8> MainControlT_tmp_80
-	bit<32> MainControlT_tmp_81
-	bit<32> MainControlT_tmp_82
-	bit<32> MainControlT_tmp_83
-	bit<32> MainControlT_tmp_84
-	bit<16> MainControlT_tmp_86
-	bit<32> MainControlT_tmp_87
-	bit<32> MainControlT_tmp_88
-	bit<32> MainControlT_tmp_89
-	bit<32> MainControlT_tmp_90
-	bit<16> MainControlT_tmp_92
-	bit<32> MainControlT_tmp_93
-	bit<32> MainControlT_tmp_94
-	bit<32> MainControlT_tmp_95
-	bit<32> MainControlT_tmp_96
+	bit<64> MainControlT_tmp_81
+	bit<64> MainControlT_tmp_83
+	bit<64> MainControlT_tmp_84
+	bit<64> MainControlT_tmp_86
+	bit<64> MainControlT_tmp_87
+	bit<64> MainControlT_tmp_88
+	bit<64> MainControlT_tmp_89
+	bit<64> MainControlT_tmp_90
+	bit<64> MainControlT_tmp_91
+	bit<64> MainControlT_tmp_92
+	bit<64> MainControlT_tmp_93
+	bit<64> MainControlT_tmp_94
+	bit<64> MainControlT_tmp_95
+	bit<64> MainControlT_tmp_96
+	bit<64> MainControlT_tmp_97
+	bit<64> MainControlT_tmp_98
 	bit<64> MainControlT_tmp_99
+	bit<64> MainControlT_tmp_100
 	bit<64> MainControlT_tmp_101
 	bit<64> MainControlT_tmp_102
+	bit<64> MainControlT_tmp_103
 	bit<64> MainControlT_tmp_104
 	bit<64> MainControlT_tmp_105
-	bit<32> MainControlT_tmp_106
-	bit<32> MainControlT_tmp_107
+	bit<64> MainControlT_tmp_106
+	bit<64> MainControlT_tmp_107
 	bit<32> MainControlT_tmp_108
 	bit<32> MainControlT_tmp_109
-	bit<64> MainControlT_tmp_112
-	bit<64> MainControlT_tmp_114
-	bit<64> MainControlT_tmp_115
-	bit<64> MainControlT_tmp_117
-	bit<64> MainControlT_tmp_118
-	bit<32> MainControlT_tmp_119
+	bit<32> MainControlT_tmp_110
+	bit<32> MainControlT_tmp_111
+	bit<16> MainControlT_tmp_113
+	bit<32> MainControlT_tmp_114
+	bit<32> MainControlT_tmp_115
+	bit<32> MainControlT_tmp_116
+	bit<32> MainControlT_tmp_117
+	bit<16> MainControlT_tmp_119
 	bit<32> MainControlT_tmp_120
 	bit<32> MainControlT_tmp_121
 	bit<32> MainControlT_tmp_122
-	bit<64> MainControlT_tmp_125
-	bit<64> MainControlT_tmp_127
+	bit<32> MainControlT_tmp_123
+	bit<64> MainControlT_tmp_126
 	bit<64> MainControlT_tmp_128
-	bit<64> MainControlT_tmp_130
+	bit<64> MainControlT_tmp_129
 	bit<64> MainControlT_tmp_131
-	bit<32> MainControlT_tmp_132
+	bit<64> MainControlT_tmp_132
 	bit<32> MainControlT_tmp_133
 	bit<32> MainControlT_tmp_134
 	bit<32> MainControlT_tmp_135
-	bit<64> MainControlT_tmp_138
-	bit<64> MainControlT_tmp_140
+	bit<32> MainControlT_tmp_136
+	bit<64> MainControlT_tmp_139
 	bit<64> MainControlT_tmp_141
-	bit<64> MainControlT_tmp_143
+	bit<64> MainControlT_tmp_142
 	bit<64> MainControlT_tmp_144
-	bit<64> MainControlT_tmp_146
-	bit<64> MainControlT_tmp_148
-	bit<64> MainControlT_tmp_149
-	bit<32> MainControlT_tmp_150
-	bit<32> MainControlT_tmp_152
-	bit<32> MainControlT_tmp_154
-	bit<32> MainControlT_tmp_156
-	bit<32> MainControlT_tmp_158
-	bit<64> MainControlT_tmp_160
-	bit<8> MainControlT_tmp_161
-	bit<64> MainControlT_tmp_162
-	bit<64> MainControlT_tmp_163
-	bit<64> MainControlT_tmp_164
-	bit<32> MainControlT_tmp_167
-	bit<32> MainControlT_tmp_169
-	bit<32> MainControlT_tmp_170
-	bit<32> MainControlT_tmp_171
-	bit<32> MainControlT_tmp_172
-	bit<32> MainControlT_tmp_173
-	bit<32> MainControlT_tmp_174
-	bit<32> MainControlT_tmp_175
-	bit<16> MainControlT_tmp_176
+	bit<64> MainControlT_tmp_145
+	bit<32> MainControlT_tmp_146
+	bit<32> MainControlT_tmp_147
+	bit<32> MainControlT_tmp_148
+	bit<32> MainControlT_tmp_149
+	bit<64> MainControlT_tmp_152
+	bit<64> MainControlT_tmp_154
+	bit<64> MainControlT_tmp_155
+	bit<64> MainControlT_tmp_157
+	bit<64> MainControlT_tmp_158
+	bit<32> MainControlT_tmp_159
+	bit<32> MainControlT_tmp_160
+	bit<32> MainControlT_tmp_161
+	bit<32> MainControlT_tmp_162
+	bit<64> MainControlT_tmp_165
+	bit<64> MainControlT_tmp_167
+	bit<64> MainControlT_tmp_168
+	bit<64> MainControlT_tmp_170
+	bit<64> MainControlT_tmp_171
+	bit<64> MainControlT_tmp_173
+	bit<64> MainControlT_tmp_175
+	bit<64> MainControlT_tmp_176
+	bit<32> MainControlT_tmp_177
 	bit<32> MainControlT_tmp_179
-	bit<32> MainControlT_tmp_182
-	bit<32> MainControlT_tmp_184
+	bit<32> MainControlT_tmp_181
+	bit<32> MainControlT_tmp_183
 	bit<32> MainControlT_tmp_185
-	bit<32> MainControlT_tmp_186
-	bit<32> MainControlT_tmp_187
-	bit<32> MainControlT_tmp_189
-	bit<16> MainControlT_tmp_190
-	bit<16> MainControlT_tmp_191
-	bit<16> MainControlT_tmp_192
-	bit<16> MainControlT_tmp_193
-	bit<16> MainControlT_tmp_194
-	bit<16> MainControlT_tmp_195
-	bit<16> MainControlT_tmp_196
-	bit<16> MainControlT_tmp_197
-	bit<16> MainControlT_tmp_198
-	bit<16> MainControlT_tmp_199
-	bit<16> MainControlT_tmp_200
-	bit<16> MainControlT_tmp_201
-	bit<16> MainControlT_tmp_202
+	bit<64> MainControlT_tmp_187
+	bit<8> MainControlT_tmp_188
+	bit<64> MainControlT_tmp_189
+	bit<64> MainControlT_tmp_190
+	bit<64> MainControlT_tmp_191
+	bit<32> MainControlT_tmp_194
+	bit<32> MainControlT_tmp_196
+	bit<32> MainControlT_tmp_197
+	bit<32> MainControlT_tmp_198
+	bit<32> MainControlT_tmp_199
+	bit<32> MainControlT_tmp_200
+	bit<32> MainControlT_tmp_201
+	bit<32> MainControlT_tmp_202
 	bit<16> MainControlT_tmp_203
-	bit<16> MainControlT_tmp_204
-	bit<16> MainControlT_tmp_205
-	bit<16> MainControlT_tmp_206
-	bit<16> MainControlT_tmp_207
-	bit<16> MainControlT_tmp_208
-	bit<16> MainControlT_tmp_209
-	bit<16> MainControlT_tmp_210
-	bit<16> MainControlT_tmp_211
-	bit<16> MainControlT_tmp_212
-	bit<16> MainControlT_tmp_213
-	bit<32> MainControlT_tmp_215
-	bit<32> MainControlT_tmp_217
-	bit<32> MainControlT_tmp_218
-	bit<32> MainControlT_tmp_221
-	bit<32> MainControlT_tmp_222
-	bit<32> MainControlT_tmp_224
-	bit<32> MainControlT_tmp_227
-	bit<32> MainControlT_tmp_228
-	bit<32> MainControlT_tmp_230
-	bit<32> MainControlT_tmp_233
-	bit<32> MainControlT_tmp_234
-	bit<32> MainControlT_tmp_236
-	bit<32> MainControlT_tmp_239
-	bit<32> MainControlT_tmp_240
-	bit<32> MainControlT_tmp_242
-	bit<32> MainControlT_tmp_243
-	bit<32> MainControlT_tmp_244
+	bit<32> MainControlT_tmp_206
+	bit<32> MainControlT_tmp_209
+	bit<32> MainControlT_tmp_211
+	bit<32> MainControlT_tmp_212
+	bit<32> MainControlT_tmp_213
+	bit<32> MainControlT_tmp_214
+	bit<32> MainControlT_tmp_216
+	bit<16> MainControlT_tmp_217
+	bit<16> MainControlT_tmp_218
+	bit<16> MainControlT_tmp_219
+	bit<16> MainControlT_tmp_220
+	bit<16> MainControlT_tmp_221
+	bit<16> MainControlT_tmp_222
+	bit<16> MainControlT_tmp_223
+	bit<16> MainControlT_tmp_224
+	bit<16> MainControlT_tmp_225
+	bit<16> MainControlT_tmp_226
+	bit<16> MainControlT_tmp_227
+	bit<16> MainControlT_tmp_228
+	bit<16> MainControlT_tmp_229
+	bit<16> MainControlT_tmp_230
+	bit<16> MainControlT_tmp_231
+	bit<16> MainControlT_tmp_232
+	bit<16> MainControlT_tmp_233
+	bit<16> MainControlT_tmp_234
+	bit<16> MainControlT_tmp_235
+	bit<16> MainControlT_tmp_236
+	bit<16> MainControlT_tmp_237
+	bit<16> MainControlT_tmp_238
+	bit<16> MainControlT_tmp_239
+	bit<16> MainControlT_tmp_240
+	bit<48> MainControlT_tmp_241
+	bit<48> MainControlT_tmp_242
+	bit<48> MainControlT_tmp_243
 	bit<32> MainControlT_tmp_245
+	bit<32> MainControlT_tmp_247
 	bit<32> MainControlT_tmp_248
-	bit<32> MainControlT_tmp_249
-	bit<32> MainControlT_tmp_250
 	bit<32> MainControlT_tmp_251
-	bit<32> MainControlT_tmp_253
-	bit<32> MainControlT_tmp_256
+	bit<32> MainControlT_tmp_252
+	bit<32> MainControlT_tmp_254
 	bit<32> MainControlT_tmp_257
 	bit<32> MainControlT_tmp_258
-	bit<32> MainControlT_tmp_259
-	bit<32> MainControlT_tmp_261
+	bit<32> MainControlT_tmp_260
+	bit<32> MainControlT_tmp_263
 	bit<32> MainControlT_tmp_264
-	bit<32> MainControlT_tmp_265
 	bit<32> MainControlT_tmp_266
-	bit<32> MainControlT_tmp_267
 	bit<32> MainControlT_tmp_269
+	bit<32> MainControlT_tmp_270
 	bit<32> MainControlT_tmp_272
 	bit<32> MainControlT_tmp_273
+	bit<32> MainControlT_tmp_274
 	bit<32> MainControlT_tmp_275
-	bit<32> MainControlT_tmp_276
-	bit<32> MainControlT_tmp_277
 	bit<32> MainControlT_tmp_278
+	bit<32> MainControlT_tmp_279
+	bit<32> MainControlT_tmp_280
 	bit<32> MainControlT_tmp_281
-	bit<32> MainControlT_tmp_282
 	bit<32> MainControlT_tmp_283
-	bit<32> MainControlT_tmp_284
 	bit<32> MainControlT_tmp_286
+	bit<32> MainControlT_tmp_287
+	bit<32> MainControlT_tmp_288
 	bit<32> MainControlT_tmp_289
-	bit<32> MainControlT_tmp_290
 	bit<32> MainControlT_tmp_291
-	bit<32> MainControlT_tmp_292
 	bit<32> MainControlT_tmp_294
+	bit<32> MainControlT_tmp_295
+	bit<32> MainControlT_tmp_296
 	bit<32> MainControlT_tmp_297
-	bit<32> MainControlT_tmp_298
 	bit<32> MainControlT_tmp_299
-	bit<32> MainControlT_tmp_300
 	bit<32> MainControlT_tmp_302
+	bit<32> MainControlT_tmp_303
 	bit<32> MainControlT_tmp_305
 	bit<32> MainControlT_tmp_306
+	bit<32> MainControlT_tmp_307
 	bit<32> MainControlT_tmp_308
-	bit<32> MainControlT_tmp_309
-	bit<32> MainControlT_tmp_310
 	bit<32> MainControlT_tmp_311
+	bit<32> MainControlT_tmp_312
+	bit<32> MainControlT_tmp_313
 	bit<32> MainControlT_tmp_314
-	bit<32> MainControlT_tmp_315
 	bit<32> MainControlT_tmp_316
-	bit<32> MainControlT_tmp_317
 	bit<32> MainControlT_tmp_319
+	bit<32> MainControlT_tmp_320
+	bit<32> MainControlT_tmp_321
 	bit<32> MainControlT_tmp_322
-	bit<32> MainControlT_tmp_323
 	bit<32> MainControlT_tmp_324
-	bit<32> MainControlT_tmp_325
 	bit<32> MainControlT_tmp_327
+	bit<32> MainControlT_tmp_328
+	bit<32> MainControlT_tmp_329
 	bit<32> MainControlT_tmp_330
-	bit<32> MainControlT_tmp_331
 	bit<32> MainControlT_tmp_332
-	bit<32> MainControlT_tmp_333
 	bit<32> MainControlT_tmp_335
+	bit<32> MainControlT_tmp_336
 	bit<32> MainControlT_tmp_338
 	bit<32> MainControlT_tmp_339
-	bit<32> MainControlT_tmp_342
-	bit<32> MainControlT_tmp_343
-	bit<16> MainControlT_tmp_344
+	bit<32> MainControlT_tmp_340
+	bit<32> MainControlT_tmp_341
+	bit<32> MainControlT_tmp_344
+	bit<32> MainControlT_tmp_345
+	bit<32> MainControlT_tmp_346
 	bit<32> MainControlT_tmp_347
-	bit<32> MainControlT_tmp_348
-	bit<16> MainControlT_tmp_349
+	bit<32> MainControlT_tmp_349
 	bit<32> MainControlT_tmp_352
 	bit<32> MainControlT_tmp_353
 	bit<32> MainControlT_tmp_354
 	bit<32> MainControlT_tmp_355
-	bit<32> MainControlT_tmp_358
-	bit<32> MainControlT_tmp_359
+	bit<32> MainControlT_tmp_357
 	bit<32> MainControlT_tmp_360
 	bit<32> MainControlT_tmp_361
-	bit<16> MainControlT_tmp_362
+	bit<32> MainControlT_tmp_362
+	bit<32> MainControlT_tmp_363
 	bit<32> MainControlT_tmp_365
-	bit<32> MainControlT_tmp_366
-	bit<32> MainControlT_tmp_367
 	bit<32> MainControlT_tmp_368
-	bit<16> MainControlT_tmp_369
+	bit<32> MainControlT_tmp_369
 	bit<32> MainControlT_tmp_372
 	bit<32> MainControlT_tmp_373
-	bit<32> MainControlT_tmp_374
-	bit<32> MainControlT_tmp_375
+	bit<16> MainControlT_tmp_374
+	bit<32> MainControlT_tmp_377
 	bit<32> MainControlT_tmp_378
-	bit<32> MainControlT_tmp_379
-	bit<32> MainControlT_tmp_380
-	bit<32> MainControlT_tmp_381
-	bit<16> MainControlT_tmp_382
+	bit<16> MainControlT_tmp_379
+	bit<32> MainControlT_tmp_382
+	bit<32> MainControlT_tmp_383
+	bit<32> MainControlT_tmp_384
 	bit<32> MainControlT_tmp_385
-	bit<32> MainControlT_tmp_386
-	bit<32> MainControlT_tmp_387
 	bit<32> MainControlT_tmp_388
-	bit<16> MainControlT_tmp_389
-	bit<32> MainControlT_tmp_392
-	bit<32> MainControlT_tmp_393
-	bit<32> MainControlT_tmp_394
+	bit<32> MainControlT_tmp_389
+	bit<32> MainControlT_tmp_390
+	bit<32> MainControlT_tmp_391
+	bit<16> MainControlT_tmp_392
 	bit<32> MainControlT_tmp_395
+	bit<32> MainControlT_tmp_396
+	bit<32> MainControlT_tmp_397
 	bit<32> MainControlT_tmp_398
-	bit<32> MainControlT_tmp_399
-	bit<32> MainControlT_tmp_400
-	bit<32> MainControlT_tmp_401
-	bit<16> MainControlT_tmp_402
+	bit<16> MainControlT_tmp_399
+	bit<32> MainControlT_tmp_402
+	bit<32> MainControlT_tmp_403
+	bit<32> MainControlT_tmp_404
 	bit<32> MainControlT_tmp_405
-	bit<32> MainControlT_tmp_406
-	bit<32> MainControlT_tmp_407
 	bit<32> MainControlT_tmp_408
-	bit<16> MainControlT_tmp_409
-	bit<8> MainControlT_tmp_411
-	bit<8> MainControlT_tmp_412
-	bit<8> MainControlT_tmp_413
-	bit<8> MainControlT_tmp_414
-	bit<16> MainControlT_tmp_415
-	bit<16> MainControlT_tmp_416
-	bit<16> MainControlT_tmp_417
-	bit<16> MainControlT_tmp_418
+	bit<32> MainControlT_tmp_409
+	bit<32> MainControlT_tmp_410
+	bit<32> MainControlT_tmp_411
+	bit<16> MainControlT_tmp_412
+	bit<32> MainControlT_tmp_415
+	bit<32> MainControlT_tmp_416
+	bit<32> MainControlT_tmp_417
+	bit<32> MainControlT_tmp_418
 	bit<16> MainControlT_tmp_419
-	bit<16> MainControlT_tmp_420
-	bit<16> MainControlT_tmp_421
 	bit<32> MainControlT_tmp_422
+	bit<32> MainControlT_tmp_423
 	bit<32> MainControlT_tmp_424
-	bit<8> MainControlT_tmp_425
-	bit<8> MainControlT_tmp_426
-	bit<8> MainControlT_tmp_427
-	bit<8> MainControlT_tmp_428
+	bit<32> MainControlT_tmp_425
+	bit<32> MainControlT_tmp_428
 	bit<32> MainControlT_tmp_429
+	bit<32> MainControlT_tmp_430
 	bit<32> MainControlT_tmp_431
-	bit<16> MainControlT_tmp_437
+	bit<16> MainControlT_tmp_432
+	bit<32> MainControlT_tmp_435
+	bit<32> MainControlT_tmp_436
+	bit<32> MainControlT_tmp_437
+	bit<32> MainControlT_tmp_438
 	bit<16> MainControlT_tmp_439
-	bit<16> MainControlT_tmp_441
-	bit<16> MainControlT_tmp_443
-	bit<64> MainControlT_tmp_446
-	bit<32> MainControlT_tmp_449
-	bit<32> MainControlT_tmp_451
-	bit<16> MainControlT_tmp_452
-	bit<8> MainControlT_tmp_454
+	bit<8> MainControlT_tmp_441
+	bit<8> MainControlT_tmp_442
+	bit<8> MainControlT_tmp_443
+	bit<8> MainControlT_tmp_444
+	bit<16> MainControlT_tmp_445
+	bit<16> MainControlT_tmp_446
+	bit<16> MainControlT_tmp_447
+	bit<16> MainControlT_tmp_448
+	bit<16> MainControlT_tmp_449
+	bit<16> MainControlT_tmp_450
+	bit<16> MainControlT_tmp_451
+	bit<32> MainControlT_tmp_452
+	bit<32> MainControlT_tmp_454
 	bit<8> MainControlT_tmp_455
 	bit<8> MainControlT_tmp_456
-	bit<16> MainControlT_tmp_457
-	bit<8> MainControlT_tmp_459
-	bit<8> MainControlT_tmp_460
-	bit<8> MainControlT_tmp_461
-	bit<16> MainControlT_tmp_462
-	bit<8> MainControlT_tmp_464
-	bit<8> MainControlT_tmp_465
-	bit<8> MainControlT_tmp_466
+	bit<8> MainControlT_tmp_457
+	bit<8> MainControlT_tmp_458
+	bit<32> MainControlT_tmp_459
+	bit<32> MainControlT_tmp_461
 	bit<16> MainControlT_tmp_467
-	bit<8> MainControlT_tmp_469
-	bit<8> MainControlT_tmp_470
-	bit<8> MainControlT_tmp_471
-	bit<32> MainControlT_tmp_472
-	bit<8> MainControlT_tmp_476
-	bit<8> MainControlT_tmp_477
-	bit<8> MainControlT_tmp_478
-	bit<8> MainControlT_tmp_479
-	bit<8> MainControlT_tmp_480
-	bit<8> MainControlT_tmp_481
-	bit<8> MainControlT_tmp_482
-	bit<8> MainControlT_tmp_483
+	bit<16> MainControlT_tmp_469
+	bit<16> MainControlT_tmp_471
+	bit<16> MainControlT_tmp_473
+	bit<64> MainControlT_tmp_476
+	bit<32> MainControlT_tmp_479
+	bit<32> MainControlT_tmp_481
+	bit<16> MainControlT_tmp_482
 	bit<8> MainControlT_tmp_484
 	bit<8> MainControlT_tmp_485
 	bit<8> MainControlT_tmp_486
-	bit<8> MainControlT_tmp_487
+	bit<16> MainControlT_tmp_487
+	bit<8> MainControlT_tmp_489
+	bit<8> MainControlT_tmp_490
+	bit<8> MainControlT_tmp_491
+	bit<16> MainControlT_tmp_492
+	bit<8> MainControlT_tmp_494
+	bit<8> MainControlT_tmp_495
+	bit<8> MainControlT_tmp_496
+	bit<16> MainControlT_tmp_497
+	bit<8> MainControlT_tmp_499
+	bit<8> MainControlT_tmp_500
+	bit<8> MainControlT_tmp_501
+	bit<32> MainControlT_tmp_502
+	bit<8> MainControlT_tmp_506
+	bit<8> MainControlT_tmp_507
+	bit<8> MainControlT_tmp_508
+	bit<8> MainControlT_tmp_509
+	bit<8> MainControlT_tmp_510
+	bit<8> MainControlT_tmp_511
+	bit<8> MainControlT_tmp_512
+	bit<8> MainControlT_tmp_513
+	bit<8> MainControlT_tmp_514
+	bit<8> MainControlT_tmp_515
+	bit<8> MainControlT_tmp_516
+	bit<8> MainControlT_tmp_517
 	bit<8> MainControlT_then
 	bit<16> MainControlT_forward_helper_port
 	bit<16> MainControlT_forward_session
 	bit<64> MainControlT_forward_lease
+	bit<8> MainControlT_admit_channel
 	bit<32> MainControlT_assign_channel
 	bit<16> MainControlT_assign_epoch
 	bit<32> MainControlT_assign_layer0_index
@@ -923,9 +961,9 @@ action NoAction args none {
 
 action ports_attach_0 args instanceof ports_attach_0_arg_t {
 	mov m.local_metadata__frame_side0 t.side
-	mov m.local_metadata__lan_port10 t.lan
-	mov m.local_metadata__wan_port11 t.wan
-	mov m.local_metadata__helper_port12 t.helper
+	mov m.local_metadata__lan_port11 t.lan
+	mov m.local_metadata__wan_port12 t.wan
+	mov m.local_metadata__helper_port13 t.helper
 	return
 }
 
@@ -955,45 +993,55 @@ action forward_sites_to_site_1 args instanceof forward_sites_to_site_1_arg_t {
 }
 
 action forward_steering_pass_0 args none {
-	mov m.local_metadata__frame_verdict7 0x0
+	mov m.local_metadata__frame_verdict8 0x0
 	return
 }
 
 action forward_steering_mirror_0 args instanceof forward_steering_mirror_0_arg_t {
-	mov m.local_metadata__frame_verdict7 0x1
+	mov m.local_metadata__frame_verdict8 0x1
 	mov m.MainControlT_forward_session t.clone_session
 	return
 }
 
 action forward_steering_divert_0 args instanceof forward_steering_divert_0_arg_t {
-	mov m.local_metadata__frame_verdict7 0x2
+	mov m.local_metadata__frame_verdict8 0x2
 	mov m.MainControlT_forward_helper_port t.port
 	return
 }
 
 action forward_steering_deliver_0 args instanceof forward_steering_deliver_0_arg_t {
-	mov m.local_metadata__frame_verdict7 0x3
+	mov m.local_metadata__frame_verdict8 0x3
 	mov m.MainControlT_forward_helper_port t.port
 	return
 }
 
 action admit_exclusions_exclude_0 args none {
-	mov m.local_metadata__frame_excluded8 0x1
+	mov m.local_metadata__frame_excluded9 0x1
 	return
 }
 
 action admit_exclusions_admit_0 args none {
-	mov m.local_metadata__frame_excluded8 0x0
+	mov m.local_metadata__frame_excluded9 0x0
+	return
+}
+
+action admit_shards_to_channel_0 args instanceof admit_shards_to_channel_0_arg_t {
+	mov m.MainControlT_admit_channel t.number
+	return
+}
+
+action admit_shards_first_shard_0 args none {
+	mov m.MainControlT_admit_channel m.local_metadata__frame_destination6
 	return
 }
 
 action channels_protect_0 args instanceof channels_protect_0_arg_t {
-	mov m.local_metadata__reason14 0x6
-	mov m.local_metadata__max_length17 t.max_length
-	mov m.local_metadata__credit_cap18 t.credit_cap
+	mov m.local_metadata__reason15 0x6
+	mov m.local_metadata__max_length18 t.max_length
+	mov m.local_metadata__credit_cap19 t.credit_cap
 	mov h.intrinsic.note 0x74
 	validate h.walk
-	mov h.walk.channel m.local_metadata__channel15
+	mov h.walk.channel m.local_metadata__channel16
 	mov h.walk.epoch t.epoch
 	mov h.walk.r t.r
 	mov h.walk.layers t.layers
@@ -1001,41 +1049,41 @@ action channels_protect_0 args instanceof channels_protect_0_arg_t {
 	mov h.walk.due 0x0
 	mov h.walk.whole t.whole
 	mov h.walk.cut t.cut
-	mov h.walk.wan_port m.local_metadata__wan_port11
+	mov h.walk.wan_port m.local_metadata__wan_port12
 	validate h.ticket0
 	mov h.ticket0.cell 0x10000
 	mov h.ticket0.closed 0x10000
 	mov h.ticket0.interleave t.interleave0
-	mov m.local_metadata__stride019 t.stride0
-	mov m.local_metadata__due023 t.due0
+	mov m.local_metadata__stride020 t.stride0
+	mov m.local_metadata__due024 t.due0
 	validate h.ticket1
 	mov h.ticket1.cell 0x10000
 	mov h.ticket1.closed 0x10000
 	mov h.ticket1.interleave t.interleave1
-	mov m.local_metadata__stride120 t.stride1
-	mov m.local_metadata__due124 t.due1
+	mov m.local_metadata__stride121 t.stride1
+	mov m.local_metadata__due125 t.due1
 	validate h.ticket2
 	mov h.ticket2.cell 0x10000
 	mov h.ticket2.closed 0x10000
 	mov h.ticket2.interleave t.interleave2
-	mov m.local_metadata__stride221 t.stride2
-	mov m.local_metadata__due225 t.due2
+	mov m.local_metadata__stride222 t.stride2
+	mov m.local_metadata__due226 t.due2
 	validate h.ticket3
 	mov h.ticket3.cell 0x10000
 	mov h.ticket3.closed 0x10000
 	mov h.ticket3.interleave t.interleave3
-	mov m.local_metadata__stride322 t.stride3
-	mov m.local_metadata__due326 t.due3
+	mov m.local_metadata__stride323 t.stride3
+	mov m.local_metadata__due327 t.due3
 	return
 }
 
 action channels_hold_0 args none {
-	mov m.local_metadata__reason14 0x5
+	mov m.local_metadata__reason15 0x5
 	return
 }
 
 action channels_no_channel_0 args none {
-	mov m.local_metadata__reason14 0x2
+	mov m.local_metadata__reason15 0x2
 	return
 }
 
@@ -1059,19 +1107,20 @@ action envelope_via_ipv4_0 args instanceof envelope_via_ipv4_0_arg_t {
 	mov h.ipv4.checksum 0x0
 	mov h.ipv4.source t.source
 	mov h.ipv4.destination t.destination
+	or h.repair.channel t.shard
 	validate h.ports
-	mov m.MainControlT_tmp_81 h.repair.sequence
-	shr m.MainControlT_tmp_81 0x8
-	mov m.MainControlT_tmp_82 m.MainControlT_tmp_81
-	and m.MainControlT_tmp_82 0xFFFF
-	mov m.MainControlT_tmp_83 m.MainControlT_tmp_82
-	and m.MainControlT_tmp_83 0xFFFF
-	mov m.MainControlT_tmp_84 m.MainControlT_tmp_83
-	and m.MainControlT_tmp_84 0xFFFF
-	mov m.MainControlT_tmp_86 m.MainControlT_tmp_84
-	and m.MainControlT_tmp_86 t.port_mask
-	mov h.ports.source m.MainControlT_tmp_86
-	or h.ports.source 0xC100
+	mov m.MainControlT_tmp_108 h.repair.sequence
+	shr m.MainControlT_tmp_108 0x8
+	mov m.MainControlT_tmp_109 m.MainControlT_tmp_108
+	and m.MainControlT_tmp_109 0xFFFF
+	mov m.MainControlT_tmp_110 m.MainControlT_tmp_109
+	and m.MainControlT_tmp_110 0xFFFF
+	mov m.MainControlT_tmp_111 m.MainControlT_tmp_110
+	and m.MainControlT_tmp_111 0xFFFF
+	mov m.MainControlT_tmp_113 m.MainControlT_tmp_111
+	and m.MainControlT_tmp_113 t.port_mask
+	mov h.ports.source t.first_port
+	or h.ports.source m.MainControlT_tmp_113
 	mov h.ports.destination t.port
 	validate h.udp
 	mov h.udp.length h.walk.payload
@@ -1103,19 +1152,20 @@ action envelope_via_ipv6_0 args instanceof envelope_via_ipv6_0_arg_t {
 	mov h.ipv6.source_low t.source_low
 	mov h.ipv6.destination_high t.destination_high
 	mov h.ipv6.destination_low t.destination_low
+	or h.repair.channel t.shard
 	validate h.ports
-	mov m.MainControlT_tmp_87 h.repair.sequence
-	shr m.MainControlT_tmp_87 0x8
-	mov m.MainControlT_tmp_88 m.MainControlT_tmp_87
-	and m.MainControlT_tmp_88 0xFFFF
-	mov m.MainControlT_tmp_89 m.MainControlT_tmp_88
-	and m.MainControlT_tmp_89 0xFFFF
-	mov m.MainControlT_tmp_90 m.MainControlT_tmp_89
-	and m.MainControlT_tmp_90 0xFFFF
-	mov m.MainControlT_tmp_92 m.MainControlT_tmp_90
-	and m.MainControlT_tmp_92 t.port_mask
-	mov h.ports.source m.MainControlT_tmp_92
-	or h.ports.source 0xC100
+	mov m.MainControlT_tmp_114 h.repair.sequence
+	shr m.MainControlT_tmp_114 0x8
+	mov m.MainControlT_tmp_115 m.MainControlT_tmp_114
+	and m.MainControlT_tmp_115 0xFFFF
+	mov m.MainControlT_tmp_116 m.MainControlT_tmp_115
+	and m.MainControlT_tmp_116 0xFFFF
+	mov m.MainControlT_tmp_117 m.MainControlT_tmp_116
+	and m.MainControlT_tmp_117 0xFFFF
+	mov m.MainControlT_tmp_119 m.MainControlT_tmp_117
+	and m.MainControlT_tmp_119 t.port_mask
+	mov h.ports.source t.first_port
+	or h.ports.source m.MainControlT_tmp_119
 	mov h.ports.destination t.port
 	validate h.udp
 	mov h.udp.length h.walk.payload
@@ -1198,6 +1248,7 @@ table forward_steering_steering {
 		m.local_metadata__frame_ether_type1 wildcard
 		m.local_metadata__frame_source5 wildcard
 		m.local_metadata__frame_destination6 wildcard
+		m.local_metadata__frame_shard7 wildcard
 		m.local_metadata__frame_protocol2 wildcard
 		m.local_metadata__frame_source_port3 wildcard
 		m.local_metadata__frame_destination_port4 wildcard
@@ -1237,9 +1288,23 @@ table admit_exclusions_exclusions {
 }
 
 
+table admit_shards_shards {
+	key {
+		m.local_metadata__frame_destination6 wildcard
+		m.local_metadata__frame_shard7 wildcard
+	}
+	actions {
+		admit_shards_to_channel_0
+		admit_shards_first_shard_0 @defaultonly
+	}
+	default_action admit_shards_first_shard_0 args none const
+	size 0x80
+}
+
+
 table channels_channels {
 	key {
-		m.local_metadata__channel15 exact
+		m.local_metadata__channel16 exact
 	}
 	actions {
 		channels_protect_0
@@ -1289,7 +1354,7 @@ apply {
 	jmpeq EDGEPARSER_ACCEPT h.walk.block 0x3
 	extract h.block3
 	jmp EDGEPARSER_ACCEPT
-	EDGEPARSER_ARRIVED :	mov m.local_metadata__unparsed9 h.intrinsic.length
+	EDGEPARSER_ARRIVED :	mov m.local_metadata__unparsed10 h.intrinsic.length
 	jmpeq EDGEPARSER_CLONE h.intrinsic.port 0x1FC
 	jmp EDGEPARSER_FRAME
 	EDGEPARSER_CLONE :	extract h.walk
@@ -1297,54 +1362,54 @@ apply {
 	extract h.ticket1
 	extract h.ticket2
 	extract h.ticket3
-	add m.local_metadata__unparsed9 0xFF8C
+	add m.local_metadata__unparsed10 0xFF8C
 	jmpeq EDGEPARSER_FRAME h.walk.due 0x0
 	jmp EDGEPARSER_ACCEPT
 	EDGEPARSER_FRAME :	mov m.local_metadata__frame_ether_type1 0x0
 	mov m.local_metadata__frame_protocol2 0x0
 	mov m.local_metadata__frame_source_port3 0x0
 	mov m.local_metadata__frame_destination_port4 0x0
-	jmplt LABEL_TRUE m.local_metadata__unparsed9 0xE
+	jmplt LABEL_TRUE m.local_metadata__unparsed10 0xE
 	mov m.MainParserT_parser_tmp_13 0x0
 	jmp LABEL_END
 	LABEL_TRUE :	mov m.MainParserT_parser_tmp_13 0x1
 	LABEL_END :	jmpeq EDGEPARSER_ACCEPT m.MainParserT_parser_tmp_13 0x1
 	extract h.ethernet
-	add m.local_metadata__unparsed9 0xFFF2
+	add m.local_metadata__unparsed10 0xFFF2
 	mov m.local_metadata__frame_ether_type1 h.ethernet.ether_type
 	jmpeq EDGEPARSER_BEFORE_IPV4 h.ethernet.ether_type 0x800
 	jmpeq EDGEPARSER_BEFORE_IPV6 h.ethernet.ether_type 0x86DD
 	jmpeq EDGEPARSER_BEFORE_VLAN h.ethernet.ether_type 0x8100
 	jmpeq EDGEPARSER_BEFORE_SHIM h.ethernet.ether_type 0x88B5
 	jmp EDGEPARSER_ACCEPT
-	EDGEPARSER_BEFORE_VLAN :	jmplt LABEL_TRUE_0 m.local_metadata__unparsed9 0x4
+	EDGEPARSER_BEFORE_VLAN :	jmplt LABEL_TRUE_0 m.local_metadata__unparsed10 0x4
 	mov m.MainParserT_parser_tmp_12 0x0
 	jmp LABEL_END_0
 	LABEL_TRUE_0 :	mov m.MainParserT_parser_tmp_12 0x1
 	LABEL_END_0 :	jmpeq EDGEPARSER_ACCEPT m.MainParserT_parser_tmp_12 0x1
 	extract h.vlan
-	add m.local_metadata__unparsed9 0xFFFC
+	add m.local_metadata__unparsed10 0xFFFC
 	mov m.local_metadata__frame_ether_type1 h.vlan.ether_type
 	jmpeq EDGEPARSER_BEFORE_IPV4 h.vlan.ether_type 0x800
 	jmpeq EDGEPARSER_BEFORE_IPV6 h.vlan.ether_type 0x86DD
 	jmp EDGEPARSER_ACCEPT
-	EDGEPARSER_BEFORE_IPV6 :	jmplt LABEL_TRUE_1 m.local_metadata__unparsed9 0x28
+	EDGEPARSER_BEFORE_IPV6 :	jmplt LABEL_TRUE_1 m.local_metadata__unparsed10 0x28
 	mov m.MainParserT_parser_tmp_8 0x0
 	jmp LABEL_END_1
 	LABEL_TRUE_1 :	mov m.MainParserT_parser_tmp_8 0x1
 	LABEL_END_1 :	jmpeq EDGEPARSER_ACCEPT m.MainParserT_parser_tmp_8 0x1
 	extract h.ipv6
-	add m.local_metadata__unparsed9 0xFFD8
+	add m.local_metadata__unparsed10 0xFFD8
 	mov m.local_metadata__frame_protocol2 h.ipv6.next_header
 	jmpeq EDGEPARSER_BEFORE_PORTS h.ipv6.next_header 0x3A
 	jmp EDGEPARSER_TRANSPORT
-	EDGEPARSER_BEFORE_IPV4 :	jmplt LABEL_TRUE_2 m.local_metadata__unparsed9 0x14
+	EDGEPARSER_BEFORE_IPV4 :	jmplt LABEL_TRUE_2 m.local_metadata__unparsed10 0x14
 	mov m.MainParserT_parser_tmp_7 0x0
 	jmp LABEL_END_2
 	LABEL_TRUE_2 :	mov m.MainParserT_parser_tmp_7 0x1
 	LABEL_END_2 :	jmpeq EDGEPARSER_ACCEPT m.MainParserT_parser_tmp_7 0x1
 	extract h.ipv4
-	add m.local_metadata__unparsed9 0xFFEC
+	add m.local_metadata__unparsed10 0xFFEC
 	mov m.local_metadata__frame_protocol2 h.ipv4.protocol
 	mov m.MainParserT_parser_tmp_6 h.ipv4.fragment
 	and m.MainParserT_parser_tmp_6 0x1FFF
@@ -1356,7 +1421,7 @@ apply {
 	jmpeq EDGEPARSER_BEFORE_PORTS m.local_metadata__frame_protocol2 0x11
 	jmpeq EDGEPARSER_BEFORE_PORTS m.local_metadata__frame_protocol2 0x84
 	jmp EDGEPARSER_ACCEPT
-	EDGEPARSER_BEFORE_PORTS :	jmplt LABEL_TRUE_3 m.local_metadata__unparsed9 0x4
+	EDGEPARSER_BEFORE_PORTS :	jmplt LABEL_TRUE_3 m.local_metadata__unparsed10 0x4
 	mov m.MainParserT_parser_tmp_9 0x0
 	jmp LABEL_END_3
 	LABEL_TRUE_3 :	mov m.MainParserT_parser_tmp_9 0x1
@@ -1365,30 +1430,30 @@ apply {
 	mov m.local_metadata__frame_source_port3 h.ports.source
 	mov m.local_metadata__frame_destination_port4 h.ports.destination
 	jmp EDGEPARSER_ACCEPT
-	EDGEPARSER_BEFORE_SHIM :	jmplt LABEL_TRUE_4 m.local_metadata__unparsed9 0x2
+	EDGEPARSER_BEFORE_SHIM :	jmplt LABEL_TRUE_4 m.local_metadata__unparsed10 0x2
 	mov m.MainParserT_parser_tmp_10 0x0
 	jmp LABEL_END_4
 	LABEL_TRUE_4 :	mov m.MainParserT_parser_tmp_10 0x1
 	LABEL_END_4 :	jmpeq EDGEPARSER_ACCEPT m.MainParserT_parser_tmp_10 0x1
 	extract h.shim_rest
-	add m.local_metadata__unparsed9 0xFFFE
+	add m.local_metadata__unparsed10 0xFFFE
 	jmpeq EDGEPARSER_BEFORE_TICK h.shim_rest.kind 0x4
 	jmp EDGEPARSER_ACCEPT
-	EDGEPARSER_BEFORE_TICK :	jmplt LABEL_TRUE_5 m.local_metadata__unparsed9 0xE
+	EDGEPARSER_BEFORE_TICK :	jmplt LABEL_TRUE_5 m.local_metadata__unparsed10 0xE
 	mov m.MainParserT_parser_tmp_11 0x0
 	jmp LABEL_END_5
 	LABEL_TRUE_5 :	mov m.MainParserT_parser_tmp_11 0x1
 	LABEL_END_5 :	jmpeq EDGEPARSER_ACCEPT m.MainParserT_parser_tmp_11 0x1
 	extract h.tick
 	EDGEPARSER_ACCEPT :	mov m.MainControlT_then 0x0
-	mov m.local_metadata__egress_port13 0x1FF
+	mov m.local_metadata__egress_port14 0x1FF
 	jmpneq LABEL_FALSE_6 h.intrinsic.step 0x1
 	jmpnv LABEL_END_7 h.block0
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_8 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_93 h.ticket0.cell
-	shl m.MainControlT_tmp_93 0x4
-	mov m.MainControlT_absorb_block0_layer0_index m.MainControlT_tmp_93
+	mov m.MainControlT_tmp_120 h.ticket0.cell
+	shl m.MainControlT_tmp_120 0x4
+	mov m.MainControlT_absorb_block0_layer0_index m.MainControlT_tmp_120
 	or m.MainControlT_absorb_block0_layer0_index h.walk.block
 	jmplt LABEL_TRUE_9 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer0_index h.block0.word0
@@ -1457,9 +1522,9 @@ apply {
 	xor m.MainControlT_absorb_block0_layer0_word h.block0.word15
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
 	LABEL_END_8 :	jmpeq LABEL_END_10 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_94 h.ticket1.cell
-	shl m.MainControlT_tmp_94 0x4
-	mov m.MainControlT_absorb_block0_layer1_index m.MainControlT_tmp_94
+	mov m.MainControlT_tmp_121 h.ticket1.cell
+	shl m.MainControlT_tmp_121 0x4
+	mov m.MainControlT_absorb_block0_layer1_index m.MainControlT_tmp_121
 	or m.MainControlT_absorb_block0_layer1_index h.walk.block
 	jmplt LABEL_TRUE_11 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer1_index h.block0.word0
@@ -1528,9 +1593,9 @@ apply {
 	xor m.MainControlT_absorb_block0_layer1_word h.block0.word15
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
 	LABEL_END_10 :	jmpeq LABEL_END_12 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_95 h.ticket2.cell
-	shl m.MainControlT_tmp_95 0x4
-	mov m.MainControlT_absorb_block0_layer2_index m.MainControlT_tmp_95
+	mov m.MainControlT_tmp_122 h.ticket2.cell
+	shl m.MainControlT_tmp_122 0x4
+	mov m.MainControlT_absorb_block0_layer2_index m.MainControlT_tmp_122
 	or m.MainControlT_absorb_block0_layer2_index h.walk.block
 	jmplt LABEL_TRUE_13 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer2_index h.block0.word0
@@ -1599,9 +1664,9 @@ apply {
 	xor m.MainControlT_absorb_block0_layer2_word h.block0.word15
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
 	LABEL_END_12 :	jmpeq LABEL_END_14 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_96 h.ticket3.cell
-	shl m.MainControlT_tmp_96 0x4
-	mov m.MainControlT_absorb_block0_layer3_index m.MainControlT_tmp_96
+	mov m.MainControlT_tmp_123 h.ticket3.cell
+	shl m.MainControlT_tmp_123 0x4
+	mov m.MainControlT_absorb_block0_layer3_index m.MainControlT_tmp_123
 	or m.MainControlT_absorb_block0_layer3_index h.walk.block
 	jmplt LABEL_TRUE_15 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer3_index h.block0.word0
@@ -1671,21 +1736,21 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
 	LABEL_END_14 :	mov m.MainControlT_absorb_block0_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block0_identify_start 0x30
-	mov m.MainControlT_tmp_99 h.walk.crc16
-	shl m.MainControlT_tmp_99 0x30
-	xor h.block0.word0 m.MainControlT_tmp_99
+	mov m.MainControlT_tmp_126 h.walk.crc16
+	shl m.MainControlT_tmp_126 0x30
+	xor h.block0.word0 m.MainControlT_tmp_126
 	hash crc32 m.MainControlT_absorb_block0_identify_crc16  h.block0.word0 h.block0.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block0_identify_crc16
-	mov m.MainControlT_tmp_101 h.walk.crc32
-	shl m.MainControlT_tmp_101 0x30
-	mov m.MainControlT_tmp_102 m.MainControlT_absorb_block0_identify_start
-	xor m.MainControlT_tmp_102 m.MainControlT_tmp_101
-	mov m.MainControlT_tmp_104 h.walk.crc32
-	shr m.MainControlT_tmp_104 0x10
-	mov m.MainControlT_tmp_105 m.MainControlT_tmp_104
-	shl m.MainControlT_tmp_105 0x20
-	mov m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_102
-	xor m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_105
+	mov m.MainControlT_tmp_128 h.walk.crc32
+	shl m.MainControlT_tmp_128 0x30
+	mov m.MainControlT_tmp_129 m.MainControlT_absorb_block0_identify_start
+	xor m.MainControlT_tmp_129 m.MainControlT_tmp_128
+	mov m.MainControlT_tmp_131 h.walk.crc32
+	shr m.MainControlT_tmp_131 0x10
+	mov m.MainControlT_tmp_132 m.MainControlT_tmp_131
+	shl m.MainControlT_tmp_132 0x20
+	mov m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_129
+	xor m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_132
 	xor h.block0.word0 m.MainControlT_absorb_block0_identify_start
 	hash crc32 m.MainControlT_absorb_block0_identify_crc32  h.block0.word0 h.block0.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block0_identify_crc32
@@ -1693,9 +1758,9 @@ apply {
 	LABEL_END_7 :	jmpnv LABEL_END_16 h.block1
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_17 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_106 h.ticket0.cell
-	shl m.MainControlT_tmp_106 0x4
-	mov m.MainControlT_absorb_block1_layer0_index m.MainControlT_tmp_106
+	mov m.MainControlT_tmp_133 h.ticket0.cell
+	shl m.MainControlT_tmp_133 0x4
+	mov m.MainControlT_absorb_block1_layer0_index m.MainControlT_tmp_133
 	or m.MainControlT_absorb_block1_layer0_index h.walk.block
 	jmplt LABEL_TRUE_18 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer0_index h.block1.word0
@@ -1764,9 +1829,9 @@ apply {
 	xor m.MainControlT_absorb_block1_layer0_word h.block1.word15
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
 	LABEL_END_17 :	jmpeq LABEL_END_19 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_107 h.ticket1.cell
-	shl m.MainControlT_tmp_107 0x4
-	mov m.MainControlT_absorb_block1_layer1_index m.MainControlT_tmp_107
+	mov m.MainControlT_tmp_134 h.ticket1.cell
+	shl m.MainControlT_tmp_134 0x4
+	mov m.MainControlT_absorb_block1_layer1_index m.MainControlT_tmp_134
 	or m.MainControlT_absorb_block1_layer1_index h.walk.block
 	jmplt LABEL_TRUE_20 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer1_index h.block1.word0
@@ -1835,9 +1900,9 @@ apply {
 	xor m.MainControlT_absorb_block1_layer1_word h.block1.word15
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
 	LABEL_END_19 :	jmpeq LABEL_END_21 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_108 h.ticket2.cell
-	shl m.MainControlT_tmp_108 0x4
-	mov m.MainControlT_absorb_block1_layer2_index m.MainControlT_tmp_108
+	mov m.MainControlT_tmp_135 h.ticket2.cell
+	shl m.MainControlT_tmp_135 0x4
+	mov m.MainControlT_absorb_block1_layer2_index m.MainControlT_tmp_135
 	or m.MainControlT_absorb_block1_layer2_index h.walk.block
 	jmplt LABEL_TRUE_22 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer2_index h.block1.word0
@@ -1906,9 +1971,9 @@ apply {
 	xor m.MainControlT_absorb_block1_layer2_word h.block1.word15
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
 	LABEL_END_21 :	jmpeq LABEL_END_23 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_109 h.ticket3.cell
-	shl m.MainControlT_tmp_109 0x4
-	mov m.MainControlT_absorb_block1_layer3_index m.MainControlT_tmp_109
+	mov m.MainControlT_tmp_136 h.ticket3.cell
+	shl m.MainControlT_tmp_136 0x4
+	mov m.MainControlT_absorb_block1_layer3_index m.MainControlT_tmp_136
 	or m.MainControlT_absorb_block1_layer3_index h.walk.block
 	jmplt LABEL_TRUE_24 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer3_index h.block1.word0
@@ -1978,21 +2043,21 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
 	LABEL_END_23 :	mov m.MainControlT_absorb_block1_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block1_identify_start 0x30
-	mov m.MainControlT_tmp_112 h.walk.crc16
-	shl m.MainControlT_tmp_112 0x30
-	xor h.block1.word0 m.MainControlT_tmp_112
+	mov m.MainControlT_tmp_139 h.walk.crc16
+	shl m.MainControlT_tmp_139 0x30
+	xor h.block1.word0 m.MainControlT_tmp_139
 	hash crc32 m.MainControlT_absorb_block1_identify_crc16  h.block1.word0 h.block1.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block1_identify_crc16
-	mov m.MainControlT_tmp_114 h.walk.crc32
-	shl m.MainControlT_tmp_114 0x30
-	mov m.MainControlT_tmp_115 m.MainControlT_absorb_block1_identify_start
-	xor m.MainControlT_tmp_115 m.MainControlT_tmp_114
-	mov m.MainControlT_tmp_117 h.walk.crc32
-	shr m.MainControlT_tmp_117 0x10
-	mov m.MainControlT_tmp_118 m.MainControlT_tmp_117
-	shl m.MainControlT_tmp_118 0x20
-	mov m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_115
-	xor m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_118
+	mov m.MainControlT_tmp_141 h.walk.crc32
+	shl m.MainControlT_tmp_141 0x30
+	mov m.MainControlT_tmp_142 m.MainControlT_absorb_block1_identify_start
+	xor m.MainControlT_tmp_142 m.MainControlT_tmp_141
+	mov m.MainControlT_tmp_144 h.walk.crc32
+	shr m.MainControlT_tmp_144 0x10
+	mov m.MainControlT_tmp_145 m.MainControlT_tmp_144
+	shl m.MainControlT_tmp_145 0x20
+	mov m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_142
+	xor m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_145
 	xor h.block1.word0 m.MainControlT_absorb_block1_identify_start
 	hash crc32 m.MainControlT_absorb_block1_identify_crc32  h.block1.word0 h.block1.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block1_identify_crc32
@@ -2000,9 +2065,9 @@ apply {
 	LABEL_END_16 :	jmpnv LABEL_END_25 h.block2
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_26 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_119 h.ticket0.cell
-	shl m.MainControlT_tmp_119 0x4
-	mov m.MainControlT_absorb_block2_layer0_index m.MainControlT_tmp_119
+	mov m.MainControlT_tmp_146 h.ticket0.cell
+	shl m.MainControlT_tmp_146 0x4
+	mov m.MainControlT_absorb_block2_layer0_index m.MainControlT_tmp_146
 	or m.MainControlT_absorb_block2_layer0_index h.walk.block
 	jmplt LABEL_TRUE_27 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer0_index h.block2.word0
@@ -2071,9 +2136,9 @@ apply {
 	xor m.MainControlT_absorb_block2_layer0_word h.block2.word15
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
 	LABEL_END_26 :	jmpeq LABEL_END_28 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_120 h.ticket1.cell
-	shl m.MainControlT_tmp_120 0x4
-	mov m.MainControlT_absorb_block2_layer1_index m.MainControlT_tmp_120
+	mov m.MainControlT_tmp_147 h.ticket1.cell
+	shl m.MainControlT_tmp_147 0x4
+	mov m.MainControlT_absorb_block2_layer1_index m.MainControlT_tmp_147
 	or m.MainControlT_absorb_block2_layer1_index h.walk.block
 	jmplt LABEL_TRUE_29 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer1_index h.block2.word0
@@ -2142,9 +2207,9 @@ apply {
 	xor m.MainControlT_absorb_block2_layer1_word h.block2.word15
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
 	LABEL_END_28 :	jmpeq LABEL_END_30 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_121 h.ticket2.cell
-	shl m.MainControlT_tmp_121 0x4
-	mov m.MainControlT_absorb_block2_layer2_index m.MainControlT_tmp_121
+	mov m.MainControlT_tmp_148 h.ticket2.cell
+	shl m.MainControlT_tmp_148 0x4
+	mov m.MainControlT_absorb_block2_layer2_index m.MainControlT_tmp_148
 	or m.MainControlT_absorb_block2_layer2_index h.walk.block
 	jmplt LABEL_TRUE_31 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer2_index h.block2.word0
@@ -2213,9 +2278,9 @@ apply {
 	xor m.MainControlT_absorb_block2_layer2_word h.block2.word15
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
 	LABEL_END_30 :	jmpeq LABEL_END_32 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_122 h.ticket3.cell
-	shl m.MainControlT_tmp_122 0x4
-	mov m.MainControlT_absorb_block2_layer3_index m.MainControlT_tmp_122
+	mov m.MainControlT_tmp_149 h.ticket3.cell
+	shl m.MainControlT_tmp_149 0x4
+	mov m.MainControlT_absorb_block2_layer3_index m.MainControlT_tmp_149
 	or m.MainControlT_absorb_block2_layer3_index h.walk.block
 	jmplt LABEL_TRUE_33 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer3_index h.block2.word0
@@ -2285,21 +2350,21 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
 	LABEL_END_32 :	mov m.MainControlT_absorb_block2_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block2_identify_start 0x30
-	mov m.MainControlT_tmp_125 h.walk.crc16
-	shl m.MainControlT_tmp_125 0x30
-	xor h.block2.word0 m.MainControlT_tmp_125
+	mov m.MainControlT_tmp_152 h.walk.crc16
+	shl m.MainControlT_tmp_152 0x30
+	xor h.block2.word0 m.MainControlT_tmp_152
 	hash crc32 m.MainControlT_absorb_block2_identify_crc16  h.block2.word0 h.block2.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block2_identify_crc16
-	mov m.MainControlT_tmp_127 h.walk.crc32
-	shl m.MainControlT_tmp_127 0x30
-	mov m.MainControlT_tmp_128 m.MainControlT_absorb_block2_identify_start
-	xor m.MainControlT_tmp_128 m.MainControlT_tmp_127
-	mov m.MainControlT_tmp_130 h.walk.crc32
-	shr m.MainControlT_tmp_130 0x10
-	mov m.MainControlT_tmp_131 m.MainControlT_tmp_130
-	shl m.MainControlT_tmp_131 0x20
-	mov m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_128
-	xor m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_131
+	mov m.MainControlT_tmp_154 h.walk.crc32
+	shl m.MainControlT_tmp_154 0x30
+	mov m.MainControlT_tmp_155 m.MainControlT_absorb_block2_identify_start
+	xor m.MainControlT_tmp_155 m.MainControlT_tmp_154
+	mov m.MainControlT_tmp_157 h.walk.crc32
+	shr m.MainControlT_tmp_157 0x10
+	mov m.MainControlT_tmp_158 m.MainControlT_tmp_157
+	shl m.MainControlT_tmp_158 0x20
+	mov m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_155
+	xor m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_158
 	xor h.block2.word0 m.MainControlT_absorb_block2_identify_start
 	hash crc32 m.MainControlT_absorb_block2_identify_crc32  h.block2.word0 h.block2.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block2_identify_crc32
@@ -2307,9 +2372,9 @@ apply {
 	LABEL_END_25 :	jmpnv LABEL_END_34 h.block3
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_35 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_132 h.ticket0.cell
-	shl m.MainControlT_tmp_132 0x4
-	mov m.MainControlT_absorb_block3_layer0_index m.MainControlT_tmp_132
+	mov m.MainControlT_tmp_159 h.ticket0.cell
+	shl m.MainControlT_tmp_159 0x4
+	mov m.MainControlT_absorb_block3_layer0_index m.MainControlT_tmp_159
 	or m.MainControlT_absorb_block3_layer0_index h.walk.block
 	jmplt LABEL_TRUE_36 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer0_index h.block3.word0
@@ -2378,9 +2443,9 @@ apply {
 	xor m.MainControlT_absorb_block3_layer0_word h.block3.word15
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
 	LABEL_END_35 :	jmpeq LABEL_END_37 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_133 h.ticket1.cell
-	shl m.MainControlT_tmp_133 0x4
-	mov m.MainControlT_absorb_block3_layer1_index m.MainControlT_tmp_133
+	mov m.MainControlT_tmp_160 h.ticket1.cell
+	shl m.MainControlT_tmp_160 0x4
+	mov m.MainControlT_absorb_block3_layer1_index m.MainControlT_tmp_160
 	or m.MainControlT_absorb_block3_layer1_index h.walk.block
 	jmplt LABEL_TRUE_38 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer1_index h.block3.word0
@@ -2449,9 +2514,9 @@ apply {
 	xor m.MainControlT_absorb_block3_layer1_word h.block3.word15
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
 	LABEL_END_37 :	jmpeq LABEL_END_39 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_134 h.ticket2.cell
-	shl m.MainControlT_tmp_134 0x4
-	mov m.MainControlT_absorb_block3_layer2_index m.MainControlT_tmp_134
+	mov m.MainControlT_tmp_161 h.ticket2.cell
+	shl m.MainControlT_tmp_161 0x4
+	mov m.MainControlT_absorb_block3_layer2_index m.MainControlT_tmp_161
 	or m.MainControlT_absorb_block3_layer2_index h.walk.block
 	jmplt LABEL_TRUE_40 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer2_index h.block3.word0
@@ -2520,9 +2585,9 @@ apply {
 	xor m.MainControlT_absorb_block3_layer2_word h.block3.word15
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
 	LABEL_END_39 :	jmpeq LABEL_END_41 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_135 h.ticket3.cell
-	shl m.MainControlT_tmp_135 0x4
-	mov m.MainControlT_absorb_block3_layer3_index m.MainControlT_tmp_135
+	mov m.MainControlT_tmp_162 h.ticket3.cell
+	shl m.MainControlT_tmp_162 0x4
+	mov m.MainControlT_absorb_block3_layer3_index m.MainControlT_tmp_162
 	or m.MainControlT_absorb_block3_layer3_index h.walk.block
 	jmplt LABEL_TRUE_42 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer3_index h.block3.word0
@@ -2592,80 +2657,80 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
 	LABEL_END_41 :	mov m.MainControlT_absorb_block3_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block3_identify_start 0x30
-	mov m.MainControlT_tmp_138 h.walk.crc16
-	shl m.MainControlT_tmp_138 0x30
-	xor h.block3.word0 m.MainControlT_tmp_138
+	mov m.MainControlT_tmp_165 h.walk.crc16
+	shl m.MainControlT_tmp_165 0x30
+	xor h.block3.word0 m.MainControlT_tmp_165
 	hash crc32 m.MainControlT_absorb_block3_identify_crc16  h.block3.word0 h.block3.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block3_identify_crc16
-	mov m.MainControlT_tmp_140 h.walk.crc32
-	shl m.MainControlT_tmp_140 0x30
-	mov m.MainControlT_tmp_141 m.MainControlT_absorb_block3_identify_start
-	xor m.MainControlT_tmp_141 m.MainControlT_tmp_140
-	mov m.MainControlT_tmp_143 h.walk.crc32
-	shr m.MainControlT_tmp_143 0x10
-	mov m.MainControlT_tmp_144 m.MainControlT_tmp_143
-	shl m.MainControlT_tmp_144 0x20
-	mov m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_141
-	xor m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_144
+	mov m.MainControlT_tmp_167 h.walk.crc32
+	shl m.MainControlT_tmp_167 0x30
+	mov m.MainControlT_tmp_168 m.MainControlT_absorb_block3_identify_start
+	xor m.MainControlT_tmp_168 m.MainControlT_tmp_167
+	mov m.MainControlT_tmp_170 h.walk.crc32
+	shr m.MainControlT_tmp_170 0x10
+	mov m.MainControlT_tmp_171 m.MainControlT_tmp_170
+	shl m.MainControlT_tmp_171 0x20
+	mov m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_168
+	xor m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_171
 	xor h.block3.word0 m.MainControlT_absorb_block3_identify_start
 	hash crc32 m.MainControlT_absorb_block3_identify_crc32  h.block3.word0 h.block3.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block3_identify_crc32
 	invalidate h.block3
 	LABEL_END_34 :	jmpneq LABEL_END_43 h.walk.block 0x0
-	mov m.MainControlT_tmp_146 h.walk.length
-	shl m.MainControlT_tmp_146 0x30
-	mov m.MainControlT_tmp_148 h.walk.crc16
-	shl m.MainControlT_tmp_148 0x20
-	mov m.MainControlT_tmp_149 m.MainControlT_tmp_146
-	or m.MainControlT_tmp_149 m.MainControlT_tmp_148
-	mov m.MainControlT_tmp_150 h.walk.crc32
-	xor m.MainControlT_tmp_150 h.walk.restore
-	mov m.MainControlT_absorb_identifier m.MainControlT_tmp_149
-	or m.MainControlT_absorb_identifier m.MainControlT_tmp_150
+	mov m.MainControlT_tmp_173 h.walk.length
+	shl m.MainControlT_tmp_173 0x30
+	mov m.MainControlT_tmp_175 h.walk.crc16
+	shl m.MainControlT_tmp_175 0x20
+	mov m.MainControlT_tmp_176 m.MainControlT_tmp_173
+	or m.MainControlT_tmp_176 m.MainControlT_tmp_175
+	mov m.MainControlT_tmp_177 h.walk.crc32
+	xor m.MainControlT_tmp_177 h.walk.restore
+	mov m.MainControlT_absorb_identifier m.MainControlT_tmp_176
+	or m.MainControlT_absorb_identifier m.MainControlT_tmp_177
 	jmpeq LABEL_END_44 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_152 h.ticket0.cell
-	shl m.MainControlT_tmp_152 0x6
-	mov m.MainControlT_absorb_enter0_index m.MainControlT_tmp_152
+	mov m.MainControlT_tmp_179 h.ticket0.cell
+	shl m.MainControlT_tmp_179 0x6
+	mov m.MainControlT_absorb_enter0_index m.MainControlT_tmp_179
 	or m.MainControlT_absorb_enter0_index h.ticket0.slot
 	regwr entry_identifier m.MainControlT_absorb_enter0_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter0_index h.walk.restore
 	regrd m.MainControlT_absorb_enter0_awaited cell_awaited h.ticket0.cell
-	mov m.MainControlT_tmp_425 m.MainControlT_absorb_enter0_awaited
-	add m.MainControlT_tmp_425 0xFF
-	regwr cell_awaited h.ticket0.cell m.MainControlT_tmp_425
+	mov m.MainControlT_tmp_455 m.MainControlT_absorb_enter0_awaited
+	add m.MainControlT_tmp_455 0xFF
+	regwr cell_awaited h.ticket0.cell m.MainControlT_tmp_455
 	LABEL_END_44 :	jmpeq LABEL_END_45 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_154 h.ticket1.cell
-	shl m.MainControlT_tmp_154 0x6
-	mov m.MainControlT_absorb_enter1_index m.MainControlT_tmp_154
+	mov m.MainControlT_tmp_181 h.ticket1.cell
+	shl m.MainControlT_tmp_181 0x6
+	mov m.MainControlT_absorb_enter1_index m.MainControlT_tmp_181
 	or m.MainControlT_absorb_enter1_index h.ticket1.slot
 	regwr entry_identifier m.MainControlT_absorb_enter1_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter1_index h.walk.restore
 	regrd m.MainControlT_absorb_enter1_awaited cell_awaited h.ticket1.cell
-	mov m.MainControlT_tmp_426 m.MainControlT_absorb_enter1_awaited
-	add m.MainControlT_tmp_426 0xFF
-	regwr cell_awaited h.ticket1.cell m.MainControlT_tmp_426
+	mov m.MainControlT_tmp_456 m.MainControlT_absorb_enter1_awaited
+	add m.MainControlT_tmp_456 0xFF
+	regwr cell_awaited h.ticket1.cell m.MainControlT_tmp_456
 	LABEL_END_45 :	jmpeq LABEL_END_46 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_156 h.ticket2.cell
-	shl m.MainControlT_tmp_156 0x6
-	mov m.MainControlT_absorb_enter2_index m.MainControlT_tmp_156
+	mov m.MainControlT_tmp_183 h.ticket2.cell
+	shl m.MainControlT_tmp_183 0x6
+	mov m.MainControlT_absorb_enter2_index m.MainControlT_tmp_183
 	or m.MainControlT_absorb_enter2_index h.ticket2.slot
 	regwr entry_identifier m.MainControlT_absorb_enter2_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter2_index h.walk.restore
 	regrd m.MainControlT_absorb_enter2_awaited cell_awaited h.ticket2.cell
-	mov m.MainControlT_tmp_427 m.MainControlT_absorb_enter2_awaited
-	add m.MainControlT_tmp_427 0xFF
-	regwr cell_awaited h.ticket2.cell m.MainControlT_tmp_427
+	mov m.MainControlT_tmp_457 m.MainControlT_absorb_enter2_awaited
+	add m.MainControlT_tmp_457 0xFF
+	regwr cell_awaited h.ticket2.cell m.MainControlT_tmp_457
 	LABEL_END_46 :	jmpeq LABEL_END_43 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_158 h.ticket3.cell
-	shl m.MainControlT_tmp_158 0x6
-	mov m.MainControlT_absorb_enter3_index m.MainControlT_tmp_158
+	mov m.MainControlT_tmp_185 h.ticket3.cell
+	shl m.MainControlT_tmp_185 0x6
+	mov m.MainControlT_absorb_enter3_index m.MainControlT_tmp_185
 	or m.MainControlT_absorb_enter3_index h.ticket3.slot
 	regwr entry_identifier m.MainControlT_absorb_enter3_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter3_index h.walk.restore
 	regrd m.MainControlT_absorb_enter3_awaited cell_awaited h.ticket3.cell
-	mov m.MainControlT_tmp_428 m.MainControlT_absorb_enter3_awaited
-	add m.MainControlT_tmp_428 0xFF
-	regwr cell_awaited h.ticket3.cell m.MainControlT_tmp_428
+	mov m.MainControlT_tmp_458 m.MainControlT_absorb_enter3_awaited
+	add m.MainControlT_tmp_458 0xFF
+	regwr cell_awaited h.ticket3.cell m.MainControlT_tmp_458
 	LABEL_END_43 :	jmpneq LABEL_FALSE_48 h.walk.block 0x0
 	mov m.MainControlT_then 0x1
 	jmp LABEL_END_6
@@ -2824,9 +2889,9 @@ apply {
 	regrd h.quarter1.word2 cell_xor6 h.walk.block
 	regrd h.quarter1.word3 cell_xor7 h.walk.block
 	LABEL_END_67 :	regrd m.MainControlT_read_out_age cell_opened h.walk.cell
-	mov m.MainControlT_tmp_160 h.intrinsic.now
-	sub m.MainControlT_tmp_160 m.MainControlT_read_out_age
-	mov m.MainControlT_read_out_age m.MainControlT_tmp_160
+	mov m.MainControlT_tmp_187 h.intrinsic.now
+	sub m.MainControlT_tmp_187 m.MainControlT_read_out_age
+	mov m.MainControlT_read_out_age m.MainControlT_tmp_187
 	shr m.MainControlT_read_out_age 0xA
 	jmpgt LABEL_TRUE_68 m.MainControlT_read_out_age 0xFFFF
 	jmp LABEL_END_68
@@ -2836,22 +2901,22 @@ apply {
 	mov h.repair.kind 0x1
 	mov h.repair.channel h.walk.channel
 	mov h.repair.epoch h.walk.epoch
-	mov m.MainControlT_tmp_161 h.walk.layers
-	shl m.MainControlT_tmp_161 0x4
-	mov h.repair.layers_layer m.MainControlT_tmp_161
+	mov m.MainControlT_tmp_188 h.walk.layers
+	shl m.MainControlT_tmp_188 0x4
+	mov h.repair.layers_layer m.MainControlT_tmp_188
 	or h.repair.layers_layer h.walk.layer
 	mov h.repair.flags 0x0
 	mov h.repair.sequence 0x0
 	mov h.repair.r h.walk.r
 	mov h.repair.count 0x0
 	mov h.repair.interleave h.walk.interleave
-	mov m.MainControlT_tmp_162 m.MainControlT_read_out_age
-	and m.MainControlT_tmp_162 0xFFFF
-	mov m.MainControlT_tmp_163 m.MainControlT_tmp_162
-	and m.MainControlT_tmp_163 0xFFFF
-	mov m.MainControlT_tmp_164 m.MainControlT_tmp_163
-	and m.MainControlT_tmp_164 0xFFFF
-	mov h.repair.age m.MainControlT_tmp_164
+	mov m.MainControlT_tmp_189 m.MainControlT_read_out_age
+	and m.MainControlT_tmp_189 0xFFFF
+	mov m.MainControlT_tmp_190 m.MainControlT_tmp_189
+	and m.MainControlT_tmp_190 0xFFFF
+	mov m.MainControlT_tmp_191 m.MainControlT_tmp_190
+	and m.MainControlT_tmp_191 0xFFFF
+	mov h.repair.age m.MainControlT_tmp_191
 	mov h.repair.offset h.walk.offset
 	regrd h.repair.flags cell_flags h.walk.cell
 	regrd h.repair.sequence cell_newest h.walk.cell
@@ -2872,60 +2937,60 @@ apply {
 	add m.MainControlT_tmp_17 0x8412
 	jmpgt LABEL_TRUE_73 m.MainControlT_tmp_17 0xFFFF
 	jmp LABEL_END_73
-	LABEL_TRUE_73 :	mov m.MainControlT_tmp_167 h.ipv4.tos
-	add m.MainControlT_tmp_167 0x8412
-	mov m.MainControlT_envelope_sum m.MainControlT_tmp_167
+	LABEL_TRUE_73 :	mov m.MainControlT_tmp_194 h.ipv4.tos
+	add m.MainControlT_tmp_194 0x8412
+	mov m.MainControlT_envelope_sum m.MainControlT_tmp_194
 	add m.MainControlT_envelope_sum 0xFFFF0001
 	LABEL_END_73 :	add m.MainControlT_envelope_sum h.ipv4.total_length
 	jmpgt LABEL_TRUE_74 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_74
 	LABEL_TRUE_74 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_74 :	mov m.MainControlT_tmp_169 h.ipv4.source
-	shr m.MainControlT_tmp_169 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_169
+	LABEL_END_74 :	mov m.MainControlT_tmp_196 h.ipv4.source
+	shr m.MainControlT_tmp_196 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_196
 	jmpgt LABEL_TRUE_75 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_75
 	LABEL_TRUE_75 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_75 :	mov m.MainControlT_tmp_170 h.ipv4.source
-	and m.MainControlT_tmp_170 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_170
+	LABEL_END_75 :	mov m.MainControlT_tmp_197 h.ipv4.source
+	and m.MainControlT_tmp_197 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_197
 	jmpgt LABEL_TRUE_76 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_76
 	LABEL_TRUE_76 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_76 :	mov m.MainControlT_tmp_171 h.ipv4.destination
-	shr m.MainControlT_tmp_171 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_171
+	LABEL_END_76 :	mov m.MainControlT_tmp_198 h.ipv4.destination
+	shr m.MainControlT_tmp_198 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_198
 	jmpgt LABEL_TRUE_77 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_77
 	LABEL_TRUE_77 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_77 :	mov m.MainControlT_tmp_172 h.ipv4.destination
-	and m.MainControlT_tmp_172 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_172
+	LABEL_END_77 :	mov m.MainControlT_tmp_199 h.ipv4.destination
+	and m.MainControlT_tmp_199 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_199
 	jmpgt LABEL_TRUE_78 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_78
 	LABEL_TRUE_78 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_78 :	mov m.MainControlT_tmp_173 m.MainControlT_envelope_sum
-	and m.MainControlT_tmp_173 0xFFFF
-	mov m.MainControlT_tmp_174 m.MainControlT_tmp_173
-	and m.MainControlT_tmp_174 0xFFFF
-	mov m.MainControlT_tmp_175 m.MainControlT_tmp_174
-	and m.MainControlT_tmp_175 0xFFFF
-	mov m.MainControlT_tmp_176 m.MainControlT_tmp_175
-	mov h.ipv4.checksum m.MainControlT_tmp_176
+	LABEL_END_78 :	mov m.MainControlT_tmp_200 m.MainControlT_envelope_sum
+	and m.MainControlT_tmp_200 0xFFFF
+	mov m.MainControlT_tmp_201 m.MainControlT_tmp_200
+	and m.MainControlT_tmp_201 0xFFFF
+	mov m.MainControlT_tmp_202 m.MainControlT_tmp_201
+	and m.MainControlT_tmp_202 0xFFFF
+	mov m.MainControlT_tmp_203 m.MainControlT_tmp_202
+	mov h.ipv4.checksum m.MainControlT_tmp_203
 	xor h.ipv4.checksum 0xFFFF
 	LABEL_END_70 :	jmpnv LABEL_FALSE_79 h.ethernet
-	mov m.MainControlT_tmp_429 h.walk.channel
-	regadd repairs_packets m.MainControlT_tmp_429 1
-	regadd repairs_bytes m.MainControlT_tmp_429 h.intrinsic.length
+	mov m.MainControlT_tmp_459 h.walk.channel
+	regadd repairs_packets m.MainControlT_tmp_459 1
+	regadd repairs_bytes m.MainControlT_tmp_459 h.intrinsic.length
 	mov m.MainControlT_charge_least 0x100000
 	mov m.MainControlT_tmp_18 h.repair.flags
 	and m.MainControlT_tmp_18 0x1
 	jmpeq LABEL_END_80 m.MainControlT_tmp_18 0x0
 	mov m.MainControlT_charge_least 0x0
 	jmpneq LABEL_END_80 h.repair.offset 0x0
-	mov m.MainControlT_tmp_431 h.walk.channel
-	regadd flushes_packets m.MainControlT_tmp_431 1
-	regadd flushes_bytes m.MainControlT_tmp_431 h.intrinsic.length
+	mov m.MainControlT_tmp_461 h.walk.channel
+	regadd flushes_packets m.MainControlT_tmp_461 1
+	regadd flushes_bytes m.MainControlT_tmp_461 h.intrinsic.length
 	LABEL_END_80 :	regrd m.MainControlT_charge_credit channel_credit h.walk.channel
 	mov m.MainControlT_tmp_20 m.MainControlT_charge_least
 	add m.MainControlT_tmp_20 h.intrinsic.length
@@ -2937,7 +3002,7 @@ apply {
 	LABEL_TRUE_82 :	sub m.MainControlT_charge_credit h.intrinsic.length
 	LABEL_END_82 :	regwr channel_credit h.walk.channel m.MainControlT_charge_credit
 	mov h.intrinsic.priority 0x0
-	mov m.local_metadata__egress_port13 h.walk.wan_port
+	mov m.local_metadata__egress_port14 h.walk.wan_port
 	jmp LABEL_END_6
 	LABEL_FALSE_79 :	regadd dropped_packets 0x3 1
 	regadd dropped_bytes 0x3 h.intrinsic.length
@@ -2952,35 +3017,35 @@ apply {
 	LABEL_FALSE_85 :	invalidate h.ethernet
 	invalidate h.vlan
 	jmpnv LABEL_FALSE_86 h.ipv4
-	mov m.MainControlT_tmp_179 h.ipv4.ttl
-	shl m.MainControlT_tmp_179 0x8
-	mov m.MainControlT_canonical_restore m.MainControlT_tmp_179
+	mov m.MainControlT_tmp_206 h.ipv4.ttl
+	shl m.MainControlT_tmp_206 0x8
+	mov m.MainControlT_canonical_restore m.MainControlT_tmp_206
 	or m.MainControlT_canonical_restore h.ipv4.tos
 	mov h.ipv4.ttl 0x0
 	mov h.ipv4.tos 0x0
 	mov h.ipv4.checksum 0x0
 	jmp LABEL_END_86
-	LABEL_FALSE_86 :	mov m.MainControlT_tmp_182 h.ipv6.hop_limit
-	shl m.MainControlT_tmp_182 0x8
-	mov m.MainControlT_tmp_184 h.ipv6.version_class
-	shr m.MainControlT_tmp_184 0x4
-	mov m.MainControlT_tmp_185 m.MainControlT_tmp_184
-	and m.MainControlT_tmp_185 0xFF
-	mov m.MainControlT_canonical_restore m.MainControlT_tmp_182
-	or m.MainControlT_canonical_restore m.MainControlT_tmp_185
+	LABEL_FALSE_86 :	mov m.MainControlT_tmp_209 h.ipv6.hop_limit
+	shl m.MainControlT_tmp_209 0x8
+	mov m.MainControlT_tmp_211 h.ipv6.version_class
+	shr m.MainControlT_tmp_211 0x4
+	mov m.MainControlT_tmp_212 m.MainControlT_tmp_211
+	and m.MainControlT_tmp_212 0xFF
+	mov m.MainControlT_canonical_restore m.MainControlT_tmp_209
+	or m.MainControlT_canonical_restore m.MainControlT_tmp_212
 	mov h.ipv6.hop_limit 0x0
 	and h.ipv6.version_class 0xF00F
-	LABEL_END_86 :	mov m.MainControlT_tmp_186 m.MainControlT_canonical_restore
-	shl m.MainControlT_tmp_186 0x10
-	mov m.MainControlT_tmp_187 h.walk.sequence
-	and m.MainControlT_tmp_187 0xFFFF
-	mov h.walk.restore m.MainControlT_tmp_186
-	or h.walk.restore m.MainControlT_tmp_187
+	LABEL_END_86 :	mov m.MainControlT_tmp_213 m.MainControlT_canonical_restore
+	shl m.MainControlT_tmp_213 0x10
+	mov m.MainControlT_tmp_214 h.walk.sequence
+	and m.MainControlT_tmp_214 0xFFFF
+	mov h.walk.restore m.MainControlT_tmp_213
+	or h.walk.restore m.MainControlT_tmp_214
 	mov h.walk.crc16 0x0
 	mov h.walk.crc32 0x0
-	mov m.MainControlT_tmp_189 h.walk.length
-	add m.MainControlT_tmp_189 0x7F
-	mov h.walk.block m.MainControlT_tmp_189
+	mov m.MainControlT_tmp_216 h.walk.length
+	add m.MainControlT_tmp_216 0x7F
+	mov h.walk.block m.MainControlT_tmp_216
 	shr h.walk.block 0x7
 	mov m.MainControlT_tmp_21 0x1000
 	sub m.MainControlT_tmp_21 h.walk.length
@@ -3051,24 +3116,24 @@ apply {
 	mov h.ticket0.cell 0x10000
 	jmp LABEL_END_94
 	LABEL_FALSE_95 :	regrd m.MainControlT_join_layer0_length cell_length h.ticket0.cell
-	mov m.MainControlT_tmp_190 m.MainControlT_join_layer0_length
-	add m.MainControlT_tmp_190 0x7F
-	mov m.MainControlT_tmp_191 m.MainControlT_tmp_190
-	shr m.MainControlT_tmp_191 0x7
-	mov m.MainControlT_tmp_192 m.MainControlT_tmp_191
-	and m.MainControlT_tmp_192 0xFF
-	mov m.MainControlT_tmp_193 m.MainControlT_tmp_192
-	and m.MainControlT_tmp_193 0xFF
-	mov m.MainControlT_tmp_194 m.MainControlT_tmp_193
-	and m.MainControlT_tmp_194 0xFF
-	mov h.ticket0.filled m.MainControlT_tmp_194
+	mov m.MainControlT_tmp_217 m.MainControlT_join_layer0_length
+	add m.MainControlT_tmp_217 0x7F
+	mov m.MainControlT_tmp_218 m.MainControlT_tmp_217
+	shr m.MainControlT_tmp_218 0x7
+	mov m.MainControlT_tmp_219 m.MainControlT_tmp_218
+	and m.MainControlT_tmp_219 0xFF
+	mov m.MainControlT_tmp_220 m.MainControlT_tmp_219
+	and m.MainControlT_tmp_220 0xFF
+	mov m.MainControlT_tmp_221 m.MainControlT_tmp_220
+	and m.MainControlT_tmp_221 0xFF
+	mov h.ticket0.filled m.MainControlT_tmp_221
 	jmpgt LABEL_TRUE_96 h.walk.length m.MainControlT_join_layer0_length
 	jmp LABEL_END_94
-	LABEL_TRUE_96 :	mov m.MainControlT_tmp_195 h.walk.length
-	add m.MainControlT_tmp_195 0x1F
-	mov m.MainControlT_tmp_437 m.MainControlT_tmp_195
-	and m.MainControlT_tmp_437 0xFFE0
-	regwr cell_length h.ticket0.cell m.MainControlT_tmp_437
+	LABEL_TRUE_96 :	mov m.MainControlT_tmp_222 h.walk.length
+	add m.MainControlT_tmp_222 0x1F
+	mov m.MainControlT_tmp_467 m.MainControlT_tmp_222
+	and m.MainControlT_tmp_467 0xFFE0
+	regwr cell_length h.ticket0.cell m.MainControlT_tmp_467
 	LABEL_END_94 :	jmpeq LABEL_END_97 h.ticket1.cell 0x10000
 	regrd m.MainControlT_join_layer1_generation cell_generation h.ticket1.cell
 	jmpeq LABEL_FALSE_98 m.MainControlT_join_layer1_generation h.ticket1.generation
@@ -3077,24 +3142,24 @@ apply {
 	mov h.ticket1.cell 0x10000
 	jmp LABEL_END_97
 	LABEL_FALSE_98 :	regrd m.MainControlT_join_layer1_length cell_length h.ticket1.cell
-	mov m.MainControlT_tmp_196 m.MainControlT_join_layer1_length
-	add m.MainControlT_tmp_196 0x7F
-	mov m.MainControlT_tmp_197 m.MainControlT_tmp_196
-	shr m.MainControlT_tmp_197 0x7
-	mov m.MainControlT_tmp_198 m.MainControlT_tmp_197
-	and m.MainControlT_tmp_198 0xFF
-	mov m.MainControlT_tmp_199 m.MainControlT_tmp_198
-	and m.MainControlT_tmp_199 0xFF
-	mov m.MainControlT_tmp_200 m.MainControlT_tmp_199
-	and m.MainControlT_tmp_200 0xFF
-	mov h.ticket1.filled m.MainControlT_tmp_200
+	mov m.MainControlT_tmp_223 m.MainControlT_join_layer1_length
+	add m.MainControlT_tmp_223 0x7F
+	mov m.MainControlT_tmp_224 m.MainControlT_tmp_223
+	shr m.MainControlT_tmp_224 0x7
+	mov m.MainControlT_tmp_225 m.MainControlT_tmp_224
+	and m.MainControlT_tmp_225 0xFF
+	mov m.MainControlT_tmp_226 m.MainControlT_tmp_225
+	and m.MainControlT_tmp_226 0xFF
+	mov m.MainControlT_tmp_227 m.MainControlT_tmp_226
+	and m.MainControlT_tmp_227 0xFF
+	mov h.ticket1.filled m.MainControlT_tmp_227
 	jmpgt LABEL_TRUE_99 h.walk.length m.MainControlT_join_layer1_length
 	jmp LABEL_END_97
-	LABEL_TRUE_99 :	mov m.MainControlT_tmp_201 h.walk.length
-	add m.MainControlT_tmp_201 0x1F
-	mov m.MainControlT_tmp_439 m.MainControlT_tmp_201
-	and m.MainControlT_tmp_439 0xFFE0
-	regwr cell_length h.ticket1.cell m.MainControlT_tmp_439
+	LABEL_TRUE_99 :	mov m.MainControlT_tmp_228 h.walk.length
+	add m.MainControlT_tmp_228 0x1F
+	mov m.MainControlT_tmp_469 m.MainControlT_tmp_228
+	and m.MainControlT_tmp_469 0xFFE0
+	regwr cell_length h.ticket1.cell m.MainControlT_tmp_469
 	LABEL_END_97 :	jmpeq LABEL_END_100 h.ticket2.cell 0x10000
 	regrd m.MainControlT_join_layer2_generation cell_generation h.ticket2.cell
 	jmpeq LABEL_FALSE_101 m.MainControlT_join_layer2_generation h.ticket2.generation
@@ -3103,24 +3168,24 @@ apply {
 	mov h.ticket2.cell 0x10000
 	jmp LABEL_END_100
 	LABEL_FALSE_101 :	regrd m.MainControlT_join_layer2_length cell_length h.ticket2.cell
-	mov m.MainControlT_tmp_202 m.MainControlT_join_layer2_length
-	add m.MainControlT_tmp_202 0x7F
-	mov m.MainControlT_tmp_203 m.MainControlT_tmp_202
-	shr m.MainControlT_tmp_203 0x7
-	mov m.MainControlT_tmp_204 m.MainControlT_tmp_203
-	and m.MainControlT_tmp_204 0xFF
-	mov m.MainControlT_tmp_205 m.MainControlT_tmp_204
-	and m.MainControlT_tmp_205 0xFF
-	mov m.MainControlT_tmp_206 m.MainControlT_tmp_205
-	and m.MainControlT_tmp_206 0xFF
-	mov h.ticket2.filled m.MainControlT_tmp_206
+	mov m.MainControlT_tmp_229 m.MainControlT_join_layer2_length
+	add m.MainControlT_tmp_229 0x7F
+	mov m.MainControlT_tmp_230 m.MainControlT_tmp_229
+	shr m.MainControlT_tmp_230 0x7
+	mov m.MainControlT_tmp_231 m.MainControlT_tmp_230
+	and m.MainControlT_tmp_231 0xFF
+	mov m.MainControlT_tmp_232 m.MainControlT_tmp_231
+	and m.MainControlT_tmp_232 0xFF
+	mov m.MainControlT_tmp_233 m.MainControlT_tmp_232
+	and m.MainControlT_tmp_233 0xFF
+	mov h.ticket2.filled m.MainControlT_tmp_233
 	jmpgt LABEL_TRUE_102 h.walk.length m.MainControlT_join_layer2_length
 	jmp LABEL_END_100
-	LABEL_TRUE_102 :	mov m.MainControlT_tmp_207 h.walk.length
-	add m.MainControlT_tmp_207 0x1F
-	mov m.MainControlT_tmp_441 m.MainControlT_tmp_207
-	and m.MainControlT_tmp_441 0xFFE0
-	regwr cell_length h.ticket2.cell m.MainControlT_tmp_441
+	LABEL_TRUE_102 :	mov m.MainControlT_tmp_234 h.walk.length
+	add m.MainControlT_tmp_234 0x1F
+	mov m.MainControlT_tmp_471 m.MainControlT_tmp_234
+	and m.MainControlT_tmp_471 0xFFE0
+	regwr cell_length h.ticket2.cell m.MainControlT_tmp_471
 	LABEL_END_100 :	jmpeq LABEL_END_103 h.ticket3.cell 0x10000
 	regrd m.MainControlT_join_layer3_generation cell_generation h.ticket3.cell
 	jmpeq LABEL_FALSE_104 m.MainControlT_join_layer3_generation h.ticket3.generation
@@ -3129,24 +3194,24 @@ apply {
 	mov h.ticket3.cell 0x10000
 	jmp LABEL_END_103
 	LABEL_FALSE_104 :	regrd m.MainControlT_join_layer3_length cell_length h.ticket3.cell
-	mov m.MainControlT_tmp_208 m.MainControlT_join_layer3_length
-	add m.MainControlT_tmp_208 0x7F
-	mov m.MainControlT_tmp_209 m.MainControlT_tmp_208
-	shr m.MainControlT_tmp_209 0x7
-	mov m.MainControlT_tmp_210 m.MainControlT_tmp_209
-	and m.MainControlT_tmp_210 0xFF
-	mov m.MainControlT_tmp_211 m.MainControlT_tmp_210
-	and m.MainControlT_tmp_211 0xFF
-	mov m.MainControlT_tmp_212 m.MainControlT_tmp_211
-	and m.MainControlT_tmp_212 0xFF
-	mov h.ticket3.filled m.MainControlT_tmp_212
+	mov m.MainControlT_tmp_235 m.MainControlT_join_layer3_length
+	add m.MainControlT_tmp_235 0x7F
+	mov m.MainControlT_tmp_236 m.MainControlT_tmp_235
+	shr m.MainControlT_tmp_236 0x7
+	mov m.MainControlT_tmp_237 m.MainControlT_tmp_236
+	and m.MainControlT_tmp_237 0xFF
+	mov m.MainControlT_tmp_238 m.MainControlT_tmp_237
+	and m.MainControlT_tmp_238 0xFF
+	mov m.MainControlT_tmp_239 m.MainControlT_tmp_238
+	and m.MainControlT_tmp_239 0xFF
+	mov h.ticket3.filled m.MainControlT_tmp_239
 	jmpgt LABEL_TRUE_105 h.walk.length m.MainControlT_join_layer3_length
 	jmp LABEL_END_103
-	LABEL_TRUE_105 :	mov m.MainControlT_tmp_213 h.walk.length
-	add m.MainControlT_tmp_213 0x1F
-	mov m.MainControlT_tmp_443 m.MainControlT_tmp_213
-	and m.MainControlT_tmp_443 0xFFE0
-	regwr cell_length h.ticket3.cell m.MainControlT_tmp_443
+	LABEL_TRUE_105 :	mov m.MainControlT_tmp_240 h.walk.length
+	add m.MainControlT_tmp_240 0x1F
+	mov m.MainControlT_tmp_473 m.MainControlT_tmp_240
+	and m.MainControlT_tmp_473 0xFFE0
+	regwr cell_length h.ticket3.cell m.MainControlT_tmp_473
 	LABEL_END_103 :	mov h.intrinsic.step 0x1
 	recirculate
 	jmp LABEL_END_6
@@ -3156,111 +3221,175 @@ apply {
 	drop
 	jmp LABEL_END_6
 	LABEL_FALSE_106 :	mov h.intrinsic.priority 0x1
-	mov m.local_metadata__channel15 0x0
-	mov m.local_metadata__reason14 0x2
+	mov m.local_metadata__channel16 0x0
+	mov m.local_metadata__reason15 0x2
 	table ports_ports
 	jmpneq LABEL_FALSE_107 m.local_metadata__frame_side0 0x3
-	mov m.local_metadata__egress_port13 h.intrinsic.port
-	xor m.local_metadata__egress_port13 0x3
+	mov m.local_metadata__egress_port14 h.intrinsic.port
+	xor m.local_metadata__egress_port14 0x3
 	jmp LABEL_END_107
 	LABEL_FALSE_107 :	jmpneq LABEL_FALSE_108 m.local_metadata__frame_side0 0x2
-	mov m.MainControlT_tmp_446 h.intrinsic.now
-	add m.MainControlT_tmp_446 0xF4240
-	regwr lease_end h.intrinsic.port m.MainControlT_tmp_446
-	jmpnv LABEL_FALSE_109 h.tick
-	mov m.local_metadata__channel15 h.tick.channel
-	jmp LABEL_END_109
-	LABEL_FALSE_109 :	jmpnv LABEL_FALSE_110 h.shim_rest
-	jmpeq LABEL_TRUE_110 h.shim_rest.kind 0x1
-	jmpeq LABEL_TRUE_110 h.shim_rest.kind 0x2
-	LABEL_FALSE_110 :	regadd dropped_packets 0x4 1
+	mov m.MainControlT_tmp_476 h.intrinsic.now
+	add m.MainControlT_tmp_476 0xF4240
+	regwr lease_end h.intrinsic.port m.MainControlT_tmp_476
+	jmpnv LABEL_FALSE_109 h.shim_rest
+	jmpneq LABEL_FALSE_109 h.shim_rest.kind 0x6
+	mov m.MainControlT_tmp_241 h.ethernet.destination
+	and m.MainControlT_tmp_241 0xFFFF
+	mov m.MainControlT_tmp_242 m.MainControlT_tmp_241
+	and m.MainControlT_tmp_242 0xFFFF
+	mov m.MainControlT_tmp_243 m.MainControlT_tmp_242
+	and m.MainControlT_tmp_243 0xFFFF
+	mov m.local_metadata__egress_port14 m.MainControlT_tmp_243
+	mov h.intrinsic.priority 0x0
+	jmp LABEL_END_107
+	LABEL_FALSE_109 :	jmpnv LABEL_FALSE_110 h.tick
+	mov m.local_metadata__channel16 h.tick.channel
+	jmp LABEL_END_110
+	LABEL_FALSE_110 :	jmpnv LABEL_FALSE_111 h.shim_rest
+	jmpeq LABEL_TRUE_111 h.shim_rest.kind 0x1
+	jmpeq LABEL_TRUE_111 h.shim_rest.kind 0x2
+	LABEL_FALSE_111 :	regadd dropped_packets 0x4 1
 	regadd dropped_bytes 0x4 h.intrinsic.length
 	drop
-	jmp LABEL_END_109
-	LABEL_TRUE_110 :	mov m.local_metadata__egress_port13 m.local_metadata__wan_port11
-	jmpneq LABEL_FALSE_111 h.shim_rest.kind 0x1
-	jmpneq LABEL_END_111 h.shim_rest.side 0x0
-	mov m.local_metadata__egress_port13 m.local_metadata__lan_port10
-	jmp LABEL_END_111
-	jmp LABEL_END_111
-	LABEL_FALSE_111 :	jmpeq LABEL_END_111 h.shim_rest.side 0x0
-	mov m.local_metadata__egress_port13 m.local_metadata__lan_port10
-	LABEL_END_111 :	add h.intrinsic.length 0xFFF0
-	LABEL_END_109 :	invalidate h.ethernet
+	jmp LABEL_END_110
+	LABEL_TRUE_111 :	mov m.local_metadata__egress_port14 m.local_metadata__wan_port12
+	jmpneq LABEL_FALSE_112 h.shim_rest.kind 0x1
+	jmpneq LABEL_END_112 h.shim_rest.side 0x0
+	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
+	jmp LABEL_END_112
+	jmp LABEL_END_112
+	LABEL_FALSE_112 :	jmpeq LABEL_END_112 h.shim_rest.side 0x0
+	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
+	LABEL_END_112 :	add h.intrinsic.length 0xFFF0
+	LABEL_END_110 :	invalidate h.ethernet
 	invalidate h.shim_rest
 	jmp LABEL_END_107
 	LABEL_FALSE_108 :	mov m.MainControlT_forward_helper_port 0x0
 	mov m.MainControlT_forward_session 0x0
-	mov m.local_metadata__egress_port13 m.local_metadata__lan_port10
-	jmpneq LABEL_END_114 m.local_metadata__frame_side0 0x0
-	mov m.local_metadata__egress_port13 m.local_metadata__wan_port11
-	LABEL_END_114 :	mov m.local_metadata__frame_source5 0x0
+	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
+	jmpneq LABEL_END_115 m.local_metadata__frame_side0 0x0
+	mov m.local_metadata__egress_port14 m.local_metadata__wan_port12
+	LABEL_END_115 :	mov m.local_metadata__frame_source5 0x0
 	mov m.local_metadata__frame_destination6 0x0
-	mov m.local_metadata__frame_verdict7 0x0
-	jmpnv LABEL_END_115 h.ethernet
-	jmpnv LABEL_FALSE_116 h.ipv4
+	mov m.local_metadata__frame_verdict8 0x0
+	jmpnv LABEL_END_116 h.ethernet
+	jmpnv LABEL_FALSE_117 h.ipv4
 	table forward_sites_source_v4
 	table forward_sites_destination_v4
-	jmp LABEL_END_116
-	LABEL_FALSE_116 :	jmpnv LABEL_END_116 h.ipv6
+	jmp LABEL_END_117
+	LABEL_FALSE_117 :	jmpnv LABEL_END_117 h.ipv6
 	table forward_sites_source_v6
 	table forward_sites_destination_v6
-	LABEL_END_116 :	mov m.Edge_forward_steering_steering_ethernet_destination h.ethernet.destination
+	LABEL_END_117 :	jmpnv LABEL_FALSE_119 h.ipv4
+	mov m.MainControlT_tmp_81 h.ipv4.destination
+	mov m.MainControlT_tmp_83 m.MainControlT_tmp_81
+	shr m.MainControlT_tmp_83 0x1
+	mov m.MainControlT_tmp_84 m.MainControlT_tmp_81
+	xor m.MainControlT_tmp_84 m.MainControlT_tmp_83
+	mov m.MainControlT_tmp_86 m.MainControlT_tmp_84
+	xor m.MainControlT_tmp_86 h.ipv4.source
+	mov m.MainControlT_tmp_87 m.MainControlT_tmp_86
+	xor m.MainControlT_tmp_87 m.MainControlT_tmp_86
+	mov m.MainControlT_tmp_88 m.MainControlT_tmp_87
+	shr m.MainControlT_tmp_88 0xC
+	mov m.MainControlT_tmp_89 m.MainControlT_tmp_86
+	xor m.MainControlT_tmp_89 m.MainControlT_tmp_88
+	mov m.MainControlT_tmp_90 m.MainControlT_tmp_89
+	xor m.MainControlT_tmp_90 m.MainControlT_tmp_89
+	mov m.MainControlT_tmp_91 m.MainControlT_tmp_90
+	shr m.MainControlT_tmp_91 0x6
+	mov m.MainControlT_tmp_92 m.MainControlT_tmp_89
+	xor m.MainControlT_tmp_92 m.MainControlT_tmp_91
+	mov m.MainControlT_tmp_93 m.MainControlT_tmp_92
+	and m.MainControlT_tmp_93 0xFF
+	mov m.MainControlT_tmp_94 m.MainControlT_tmp_93
+	and m.MainControlT_tmp_94 0xFF
+	mov m.MainControlT_tmp_95 m.MainControlT_tmp_94
+	and m.MainControlT_tmp_95 0xFF
+	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_95
+	jmp LABEL_END_119
+	LABEL_FALSE_119 :	mov m.MainControlT_tmp_96 h.ipv6.destination_low
+	shr m.MainControlT_tmp_96 0x1
+	mov m.MainControlT_tmp_97 h.ipv6.destination_low
+	xor m.MainControlT_tmp_97 m.MainControlT_tmp_96
+	mov m.MainControlT_tmp_98 m.MainControlT_tmp_97
+	xor m.MainControlT_tmp_98 h.ipv6.source_low
+	mov m.MainControlT_tmp_99 m.MainControlT_tmp_98
+	xor m.MainControlT_tmp_99 m.MainControlT_tmp_98
+	mov m.MainControlT_tmp_100 m.MainControlT_tmp_99
+	shr m.MainControlT_tmp_100 0xC
+	mov m.MainControlT_tmp_101 m.MainControlT_tmp_98
+	xor m.MainControlT_tmp_101 m.MainControlT_tmp_100
+	mov m.MainControlT_tmp_102 m.MainControlT_tmp_101
+	xor m.MainControlT_tmp_102 m.MainControlT_tmp_101
+	mov m.MainControlT_tmp_103 m.MainControlT_tmp_102
+	shr m.MainControlT_tmp_103 0x6
+	mov m.MainControlT_tmp_104 m.MainControlT_tmp_101
+	xor m.MainControlT_tmp_104 m.MainControlT_tmp_103
+	mov m.MainControlT_tmp_105 m.MainControlT_tmp_104
+	and m.MainControlT_tmp_105 0xFF
+	mov m.MainControlT_tmp_106 m.MainControlT_tmp_105
+	and m.MainControlT_tmp_106 0xFF
+	mov m.MainControlT_tmp_107 m.MainControlT_tmp_106
+	and m.MainControlT_tmp_107 0xFF
+	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_107
+	LABEL_END_119 :	mov m.Edge_forward_steering_steering_ethernet_destination h.ethernet.destination
 	table forward_steering_steering
-	LABEL_END_115 :	jmpneq LABEL_END_118 m.local_metadata__frame_verdict7 0x2
+	LABEL_END_116 :	jmpneq LABEL_END_120 m.local_metadata__frame_verdict8 0x2
 	regrd m.MainControlT_forward_lease lease_end m.MainControlT_forward_helper_port
-	jmplt LABEL_END_118 h.intrinsic.now m.MainControlT_forward_lease
-	mov m.local_metadata__frame_verdict7 0x0
-	LABEL_END_118 :	jmpeq LABEL_END_120 m.local_metadata__frame_verdict7 0x0
+	jmplt LABEL_END_120 h.intrinsic.now m.MainControlT_forward_lease
+	mov m.local_metadata__frame_verdict8 0x0
+	LABEL_END_120 :	jmpeq LABEL_END_122 m.local_metadata__frame_verdict8 0x0
 	validate h.shim
 	mov h.shim.destination 0x0
 	mov h.shim.source 0x0
 	mov h.shim.ether_type 0x88B5
 	mov h.shim.kind 0x1
 	mov h.shim.side m.local_metadata__frame_side0
-	jmpneq LABEL_FALSE_121 m.local_metadata__frame_verdict7 0x1
+	jmpneq LABEL_FALSE_123 m.local_metadata__frame_verdict8 0x1
 	mov h.intrinsic.note 0x10
 	mov h.intrinsic.session m.MainControlT_forward_session
-	jmp LABEL_END_120
-	LABEL_FALSE_121 :	jmpneq LABEL_END_122 m.local_metadata__frame_verdict7 0x2
+	jmp LABEL_END_122
+	LABEL_FALSE_123 :	jmpneq LABEL_END_124 m.local_metadata__frame_verdict8 0x2
 	mov h.shim.kind 0x2
-	LABEL_END_122 :	add h.intrinsic.length 0x10
-	mov m.local_metadata__egress_port13 m.MainControlT_forward_helper_port
+	LABEL_END_124 :	add h.intrinsic.length 0x10
+	mov m.local_metadata__egress_port14 m.MainControlT_forward_helper_port
 	mov h.intrinsic.priority 0x0
-	LABEL_END_120 :	jmpneq LABEL_END_107 m.local_metadata__frame_side0 0x0
-	mov m.local_metadata__length16 0x0
-	jmpnv LABEL_FALSE_124 h.ipv4
+	LABEL_END_122 :	jmpneq LABEL_END_107 m.local_metadata__frame_side0 0x0
+	mov m.local_metadata__length17 0x0
+	jmpnv LABEL_FALSE_126 h.ipv4
 	mov m.MainControlT_tmp_35 h.ipv4.version_ihl
 	and m.MainControlT_tmp_35 0xF
 	mov m.MainControlT_tmp_37 m.MainControlT_tmp_35
 	shl m.MainControlT_tmp_37 0x2
 	mov m.MainControlT_tmp_38 h.ipv4.total_length
 	add m.MainControlT_tmp_38 0xFFEC
-	jmplt LABEL_END_124 h.ipv4.version_ihl 0x45
-	jmpgt LABEL_END_124 h.ipv4.version_ihl 0x4F
-	jmplt LABEL_END_124 h.ipv4.total_length m.MainControlT_tmp_37
-	jmpgt LABEL_END_124 m.MainControlT_tmp_38 m.local_metadata__unparsed9
-	mov m.local_metadata__length16 h.ipv4.total_length
-	jmp LABEL_END_124
-	jmp LABEL_END_124
-	LABEL_FALSE_124 :	jmpnv LABEL_END_124 h.ipv6
+	jmplt LABEL_END_126 h.ipv4.version_ihl 0x45
+	jmpgt LABEL_END_126 h.ipv4.version_ihl 0x4F
+	jmplt LABEL_END_126 h.ipv4.total_length m.MainControlT_tmp_37
+	jmpgt LABEL_END_126 m.MainControlT_tmp_38 m.local_metadata__unparsed10
+	mov m.local_metadata__length17 h.ipv4.total_length
+	jmp LABEL_END_126
+	jmp LABEL_END_126
+	LABEL_FALSE_126 :	jmpnv LABEL_END_126 h.ipv6
 	mov m.MainControlT_tmp_39 h.ipv6.version_class
 	shr m.MainControlT_tmp_39 0xC
-	jmpneq LABEL_END_124 m.MainControlT_tmp_39 0x6
-	jmpgt LABEL_END_124 h.ipv6.payload_length m.local_metadata__unparsed9
-	mov m.local_metadata__length16 h.ipv6.payload_length
-	add m.local_metadata__length16 0x28
-	LABEL_END_124 :	jmpeq LABEL_FALSE_128 m.local_metadata__frame_ether_type1 0x800
-	jmpeq LABEL_FALSE_128 m.local_metadata__frame_ether_type1 0x86DD
-	mov m.local_metadata__reason14 0x0
+	jmpneq LABEL_END_126 m.MainControlT_tmp_39 0x6
+	jmpgt LABEL_END_126 h.ipv6.payload_length m.local_metadata__unparsed10
+	mov m.local_metadata__length17 h.ipv6.payload_length
+	add m.local_metadata__length17 0x28
+	LABEL_END_126 :	jmpeq LABEL_FALSE_130 m.local_metadata__frame_ether_type1 0x800
+	jmpeq LABEL_FALSE_130 m.local_metadata__frame_ether_type1 0x86DD
+	mov m.local_metadata__reason15 0x0
 	jmp LABEL_END_107
-	LABEL_FALSE_128 :	jmpneq LABEL_FALSE_129 m.local_metadata__length16 0x0
-	mov m.local_metadata__reason14 0x1
+	LABEL_FALSE_130 :	jmpneq LABEL_FALSE_131 m.local_metadata__length17 0x0
+	mov m.local_metadata__reason15 0x1
 	jmp LABEL_END_107
-	LABEL_FALSE_129 :	jmpneq LABEL_TRUE_130 m.local_metadata__frame_source5 0xFF
-	jmpneq LABEL_TRUE_130 m.local_metadata__frame_verdict7 0x0
-	jmpeq LABEL_TRUE_130 m.local_metadata__frame_destination6 0x0
-	jmpgt LABEL_TRUE_130 m.local_metadata__frame_destination6 0x40
+	LABEL_FALSE_131 :	jmpneq LABEL_TRUE_132 m.local_metadata__frame_source5 0xFF
+	jmpneq LABEL_TRUE_132 m.local_metadata__frame_verdict8 0x0
+	jmpeq LABEL_TRUE_132 m.local_metadata__frame_destination6 0x0
+	jmpgt LABEL_TRUE_132 m.local_metadata__frame_destination6 0x40
 	mov m.Edge_admit_exclusions_exclusions_ipv4_tos h.ipv4.tos
 	mov m.Edge_admit_exclusions_exclusions_ipv4_source h.ipv4.source
 	mov m.Edge_admit_exclusions_exclusions_ipv4_destination h.ipv4.destination
@@ -3270,970 +3399,971 @@ apply {
 	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_high h.ipv6.destination_high
 	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_low h.ipv6.destination_low
 	table admit_exclusions_exclusions
-	jmpneq LABEL_FALSE_131 m.local_metadata__frame_excluded8 0x1
-	mov m.local_metadata__reason14 0x3
+	jmpneq LABEL_FALSE_133 m.local_metadata__frame_excluded9 0x1
+	mov m.local_metadata__reason15 0x3
 	jmp LABEL_END_107
-	LABEL_FALSE_131 :	mov m.local_metadata__channel15 m.local_metadata__frame_destination6
+	LABEL_FALSE_133 :	table admit_shards_shards
+	mov m.local_metadata__channel16 m.MainControlT_admit_channel
 	jmp LABEL_END_107
-	LABEL_TRUE_130 :	mov m.local_metadata__reason14 0x2
-	LABEL_END_107 :	jmpeq LABEL_END_132 m.local_metadata__channel15 0x0
+	LABEL_TRUE_132 :	mov m.local_metadata__reason15 0x2
+	LABEL_END_107 :	jmpeq LABEL_END_134 m.local_metadata__channel16 0x0
 	table channels_channels
-	LABEL_END_132 :	jmpneq LABEL_FALSE_133 m.local_metadata__frame_side0 0x0
-	mov m.MainControlT_tmp_40 m.local_metadata__max_length17
+	LABEL_END_134 :	jmpneq LABEL_FALSE_135 m.local_metadata__frame_side0 0x0
+	mov m.MainControlT_tmp_40 m.local_metadata__max_length18
 	add m.MainControlT_tmp_40 0x1
-	jmpneq LABEL_END_134 m.local_metadata__reason14 0x6
-	jmplt LABEL_END_134 m.local_metadata__length16 m.MainControlT_tmp_40
-	mov m.local_metadata__reason14 0x4
-	LABEL_END_134 :	jmpneq LABEL_FALSE_135 m.local_metadata__reason14 0x6
-	mov m.MainControlT_tmp_449 m.local_metadata__channel15
-	regadd members_packets m.MainControlT_tmp_449 1
-	regadd members_bytes m.MainControlT_tmp_449 h.intrinsic.length
-	mov m.MainControlT_assign_channel m.local_metadata__channel15
+	jmpneq LABEL_END_136 m.local_metadata__reason15 0x6
+	jmplt LABEL_END_136 m.local_metadata__length17 m.MainControlT_tmp_40
+	mov m.local_metadata__reason15 0x4
+	LABEL_END_136 :	jmpneq LABEL_FALSE_137 m.local_metadata__reason15 0x6
+	mov m.MainControlT_tmp_479 m.local_metadata__channel16
+	regadd members_packets m.MainControlT_tmp_479 1
+	regadd members_bytes m.MainControlT_tmp_479 h.intrinsic.length
+	mov m.MainControlT_assign_channel m.local_metadata__channel16
 	regrd m.MainControlT_assign_epoch channel_epoch m.MainControlT_assign_channel
-	mov h.walk.length m.local_metadata__length16
+	mov h.walk.length m.local_metadata__length17
 	regrd h.walk.sequence channel_sequence m.MainControlT_assign_channel
-	jmpeq LABEL_END_136 m.MainControlT_assign_epoch h.walk.epoch
+	jmpeq LABEL_END_138 m.MainControlT_assign_epoch h.walk.epoch
 	regwr channel_epoch m.MainControlT_assign_channel h.walk.epoch
 	mov h.walk.sequence 0x0
-	LABEL_END_136 :	mov m.MainControlT_tmp_451 h.walk.sequence
-	add m.MainControlT_tmp_451 0x1
-	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_451
-	mov m.MainControlT_tmp_215 h.walk.channel
-	add m.MainControlT_tmp_215 0xFFFFFFFF
-	mov m.MainControlT_assign_layer0_index m.MainControlT_tmp_215
+	LABEL_END_138 :	mov m.MainControlT_tmp_481 h.walk.sequence
+	add m.MainControlT_tmp_481 0x1
+	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_481
+	mov m.MainControlT_tmp_245 h.walk.channel
+	add m.MainControlT_tmp_245 0xFFFFFFFF
+	mov m.MainControlT_assign_layer0_index m.MainControlT_tmp_245
 	shl m.MainControlT_assign_layer0_index 0x2
 	mov m.MainControlT_assign_layer0_bin 0x0
 	mov m.MainControlT_assign_layer0_round 0x0
 	mov m.MainControlT_assign_layer0_phase 0x0
-	jmpneq LABEL_END_137 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_139 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer0_bin layer_bin m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_round layer_round m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_phase layer_phase m.MainControlT_assign_layer0_index
-	LABEL_END_137 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride019
-	jmplt LABEL_END_138 m.MainControlT_assign_layer0_phase h.walk.r
+	LABEL_END_139 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride020
+	jmplt LABEL_END_140 m.MainControlT_assign_layer0_phase h.walk.r
 	sub m.MainControlT_assign_layer0_phase h.walk.r
-	LABEL_END_138 :	mov m.MainControlT_tmp_217 h.walk.channel
-	add m.MainControlT_tmp_217 0xFFFFFFFF
-	mov m.MainControlT_tmp_218 m.MainControlT_tmp_217
-	shl m.MainControlT_tmp_218 0x9
-	mov m.MainControlT_assign_layer0_bin_index m.MainControlT_tmp_218
+	LABEL_END_140 :	mov m.MainControlT_tmp_247 h.walk.channel
+	add m.MainControlT_tmp_247 0xFFFFFFFF
+	mov m.MainControlT_tmp_248 m.MainControlT_tmp_247
+	shl m.MainControlT_tmp_248 0x9
+	mov m.MainControlT_assign_layer0_bin_index m.MainControlT_tmp_248
 	add m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bin
 	regrd m.MainControlT_assign_layer0_epoch bin_epoch m.MainControlT_assign_layer0_bin_index
 	regrd m.MainControlT_assign_layer0_bank bin_bank m.MainControlT_assign_layer0_bin_index
-	mov m.MainControlT_tmp_221 h.walk.channel
-	add m.MainControlT_tmp_221 0xFFFFFFFF
-	mov m.MainControlT_tmp_222 m.MainControlT_tmp_221
-	shl m.MainControlT_tmp_222 0xA
-	mov m.MainControlT_tmp_224 m.MainControlT_tmp_222
-	add m.MainControlT_tmp_224 m.MainControlT_assign_layer0_bin
-	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_224
+	mov m.MainControlT_tmp_251 h.walk.channel
+	add m.MainControlT_tmp_251 0xFFFFFFFF
+	mov m.MainControlT_tmp_252 m.MainControlT_tmp_251
+	shl m.MainControlT_tmp_252 0xA
+	mov m.MainControlT_tmp_254 m.MainControlT_tmp_252
+	add m.MainControlT_tmp_254 m.MainControlT_assign_layer0_bin
+	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_254
 	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
 	mov m.MainControlT_assign_layer0_awaited 0x0
-	jmpneq LABEL_END_139 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	jmpneq LABEL_END_141 m.MainControlT_assign_layer0_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer0_awaited cell_awaited m.MainControlT_assign_layer0_cell
-	LABEL_END_139 :	mov m.MainControlT_tmp_41 h.walk.flags
+	LABEL_END_141 :	mov m.MainControlT_tmp_41 h.walk.flags
 	and m.MainControlT_tmp_41 0x2
-	jmpneq LABEL_END_140 m.MainControlT_assign_layer0_phase 0x0
-	jmplt LABEL_END_140 m.MainControlT_assign_layer0_awaited 0x80
-	jmpeq LABEL_END_140 m.MainControlT_tmp_41 0x0
+	jmpneq LABEL_END_142 m.MainControlT_assign_layer0_phase 0x0
+	jmplt LABEL_END_142 m.MainControlT_assign_layer0_awaited 0x80
+	jmpeq LABEL_END_142 m.MainControlT_tmp_41 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_awaited
-	mov m.MainControlT_tmp_227 h.walk.channel
-	add m.MainControlT_tmp_227 0xFFFFFFFF
-	mov m.MainControlT_tmp_228 m.MainControlT_tmp_227
-	shl m.MainControlT_tmp_228 0xA
-	mov m.MainControlT_tmp_230 m.MainControlT_tmp_228
-	add m.MainControlT_tmp_230 m.MainControlT_assign_layer0_bin
-	mov h.ticket0.closed m.MainControlT_tmp_230
+	mov m.MainControlT_tmp_257 h.walk.channel
+	add m.MainControlT_tmp_257 0xFFFFFFFF
+	mov m.MainControlT_tmp_258 m.MainControlT_tmp_257
+	shl m.MainControlT_tmp_258 0xA
+	mov m.MainControlT_tmp_260 m.MainControlT_tmp_258
+	add m.MainControlT_tmp_260 m.MainControlT_assign_layer0_bin
+	mov h.ticket0.closed m.MainControlT_tmp_260
 	add h.ticket0.closed m.MainControlT_assign_layer0_bank
 	regrd h.ticket0.closed_generation cell_generation m.MainControlT_assign_layer0_cell
-	LABEL_END_140 :	jmplt LABEL_TRUE_141 m.MainControlT_assign_layer0_awaited 0x80
-	jmp LABEL_END_141
-	LABEL_TRUE_141 :	jmpeq LABEL_FALSE_142 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	LABEL_END_142 :	jmplt LABEL_TRUE_143 m.MainControlT_assign_layer0_awaited 0x80
+	jmp LABEL_END_143
+	LABEL_TRUE_143 :	jmpeq LABEL_FALSE_144 m.MainControlT_assign_layer0_epoch h.walk.epoch
 	mov m.MainControlT_assign_layer0_bank 0x0
-	jmp LABEL_END_142
-	LABEL_FALSE_142 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
+	jmp LABEL_END_144
+	LABEL_FALSE_144 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
 	shl m.MainControlT_tmp_42 0x1
 	mov m.MainControlT_tmp_43 m.MainControlT_assign_layer0_bank
 	add m.MainControlT_tmp_43 m.MainControlT_tmp_42
-	jmpeq LABEL_TRUE_143 m.MainControlT_assign_layer0_bank 0x0
-	jmplt LABEL_TRUE_143 m.MainControlT_tmp_43 0x41
+	jmpeq LABEL_TRUE_145 m.MainControlT_assign_layer0_bank 0x0
+	jmplt LABEL_TRUE_145 m.MainControlT_tmp_43 0x41
 	mov m.MainControlT_assign_layer0_bank 0x0
-	jmp LABEL_END_142
-	LABEL_TRUE_143 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
-	LABEL_END_142 :	mov m.MainControlT_tmp_233 h.walk.channel
-	add m.MainControlT_tmp_233 0xFFFFFFFF
-	mov m.MainControlT_tmp_234 m.MainControlT_tmp_233
-	shl m.MainControlT_tmp_234 0xA
-	mov m.MainControlT_tmp_236 m.MainControlT_tmp_234
-	add m.MainControlT_tmp_236 m.MainControlT_assign_layer0_bin
-	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_236
+	jmp LABEL_END_144
+	LABEL_TRUE_145 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
+	LABEL_END_144 :	mov m.MainControlT_tmp_263 h.walk.channel
+	add m.MainControlT_tmp_263 0xFFFFFFFF
+	mov m.MainControlT_tmp_264 m.MainControlT_tmp_263
+	shl m.MainControlT_tmp_264 0xA
+	mov m.MainControlT_tmp_266 m.MainControlT_tmp_264
+	add m.MainControlT_tmp_266 m.MainControlT_assign_layer0_bin
+	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_266
 	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
 	regwr bin_bank m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bank
 	regwr bin_epoch m.MainControlT_assign_layer0_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer0_claim_generation cell_generation m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_452 m.MainControlT_assign_layer0_claim_generation
-	add m.MainControlT_tmp_452 0x1
-	regwr cell_generation m.MainControlT_assign_layer0_cell m.MainControlT_tmp_452
+	mov m.MainControlT_tmp_482 m.MainControlT_assign_layer0_claim_generation
+	add m.MainControlT_tmp_482 0x1
+	regwr cell_generation m.MainControlT_assign_layer0_cell m.MainControlT_tmp_482
 	regrd m.MainControlT_assign_layer0_claim_awaited cell_awaited m.MainControlT_assign_layer0_cell
 	mov m.MainControlT_tmp_44 m.MainControlT_assign_layer0_claim_awaited
 	and m.MainControlT_tmp_44 0x7F
-	jmpeq LABEL_END_144 m.MainControlT_tmp_44 0x0
+	jmpeq LABEL_END_146 m.MainControlT_tmp_44 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_144 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
+	LABEL_END_146 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer0_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer0_cell 0x0
-	mov m.MainControlT_tmp_454 h.walk.flags
-	or m.MainControlT_tmp_454 0x80
-	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_454
+	mov m.MainControlT_tmp_484 h.walk.flags
+	or m.MainControlT_tmp_484 0x80
+	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_484
 	regwr cell_length m.MainControlT_assign_layer0_cell 0x0
 	mov m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_141 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
+	LABEL_END_143 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.generation cell_generation m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.slot cell_members m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_455 h.ticket0.slot
-	add m.MainControlT_tmp_455 0x1
-	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_455
+	mov m.MainControlT_tmp_485 h.ticket0.slot
+	add m.MainControlT_tmp_485 0x1
+	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_485
 	regwr cell_newest m.MainControlT_assign_layer0_cell h.walk.sequence
-	jmpneq LABEL_END_145 h.ticket0.closed 0x10000
+	jmpneq LABEL_END_147 h.ticket0.closed 0x10000
 	mov h.ticket0.closed m.MainControlT_assign_layer0_cell
 	mov h.ticket0.closed_generation h.ticket0.generation
-	LABEL_END_145 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
+	LABEL_END_147 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
 	add m.MainControlT_tmp_45 0x1
 	mov m.MainControlT_tmp_46 h.walk.flags
 	and m.MainControlT_tmp_46 0x2
-	jmpneq LABEL_END_146 m.MainControlT_tmp_45 h.walk.r
-	jmpneq LABEL_END_146 m.MainControlT_tmp_46 0x0
+	jmpneq LABEL_END_148 m.MainControlT_tmp_45 h.walk.r
+	jmpneq LABEL_END_148 m.MainControlT_tmp_46 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_146 :	mov m.MainControlT_tmp_456 m.MainControlT_assign_layer0_awaited
-	add m.MainControlT_tmp_456 0x1
-	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_456
+	LABEL_END_148 :	mov m.MainControlT_tmp_486 m.MainControlT_assign_layer0_awaited
+	add m.MainControlT_tmp_486 0x1
+	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_486
 	add m.MainControlT_assign_layer0_bin 0x1
-	jmpneq LABEL_END_147 m.MainControlT_assign_layer0_bin h.ticket0.interleave
+	jmpneq LABEL_END_149 m.MainControlT_assign_layer0_bin h.ticket0.interleave
 	mov m.MainControlT_assign_layer0_bin 0x0
 	add m.MainControlT_assign_layer0_round 0x1
-	jmpneq LABEL_END_148 m.MainControlT_assign_layer0_round h.walk.r
+	jmpneq LABEL_END_150 m.MainControlT_assign_layer0_round h.walk.r
 	mov m.MainControlT_assign_layer0_round 0x0
-	LABEL_END_148 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
-	LABEL_END_147 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
+	LABEL_END_150 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
+	LABEL_END_149 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
 	regwr layer_round m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_round
 	regwr layer_phase m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_phase
-	jmpgt LABEL_TRUE_149 h.walk.layers 0x1
-	jmp LABEL_END_149
-	LABEL_TRUE_149 :	mov m.MainControlT_tmp_239 h.walk.channel
-	add m.MainControlT_tmp_239 0xFFFFFFFF
-	mov m.MainControlT_tmp_240 m.MainControlT_tmp_239
-	shl m.MainControlT_tmp_240 0x2
-	mov m.MainControlT_assign_layer1_index m.MainControlT_tmp_240
+	jmpgt LABEL_TRUE_151 h.walk.layers 0x1
+	jmp LABEL_END_151
+	LABEL_TRUE_151 :	mov m.MainControlT_tmp_269 h.walk.channel
+	add m.MainControlT_tmp_269 0xFFFFFFFF
+	mov m.MainControlT_tmp_270 m.MainControlT_tmp_269
+	shl m.MainControlT_tmp_270 0x2
+	mov m.MainControlT_assign_layer1_index m.MainControlT_tmp_270
 	add m.MainControlT_assign_layer1_index 0x1
 	mov m.MainControlT_assign_layer1_bin 0x0
 	mov m.MainControlT_assign_layer1_round 0x0
 	mov m.MainControlT_assign_layer1_phase 0x0
-	jmpneq LABEL_END_150 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_152 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer1_bin layer_bin m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_round layer_round m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_phase layer_phase m.MainControlT_assign_layer1_index
-	LABEL_END_150 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride120
-	jmplt LABEL_END_151 m.MainControlT_assign_layer1_phase h.walk.r
+	LABEL_END_152 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride121
+	jmplt LABEL_END_153 m.MainControlT_assign_layer1_phase h.walk.r
 	sub m.MainControlT_assign_layer1_phase h.walk.r
-	LABEL_END_151 :	mov m.MainControlT_tmp_242 h.walk.channel
-	add m.MainControlT_tmp_242 0xFFFFFFFF
-	mov m.MainControlT_tmp_243 m.MainControlT_tmp_242
-	shl m.MainControlT_tmp_243 0x2
-	mov m.MainControlT_tmp_244 m.MainControlT_tmp_243
-	add m.MainControlT_tmp_244 0x1
-	mov m.MainControlT_tmp_245 m.MainControlT_tmp_244
-	shl m.MainControlT_tmp_245 0x7
-	mov m.MainControlT_assign_layer1_bin_index m.MainControlT_tmp_245
+	LABEL_END_153 :	mov m.MainControlT_tmp_272 h.walk.channel
+	add m.MainControlT_tmp_272 0xFFFFFFFF
+	mov m.MainControlT_tmp_273 m.MainControlT_tmp_272
+	shl m.MainControlT_tmp_273 0x2
+	mov m.MainControlT_tmp_274 m.MainControlT_tmp_273
+	add m.MainControlT_tmp_274 0x1
+	mov m.MainControlT_tmp_275 m.MainControlT_tmp_274
+	shl m.MainControlT_tmp_275 0x7
+	mov m.MainControlT_assign_layer1_bin_index m.MainControlT_tmp_275
 	add m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bin
 	regrd m.MainControlT_assign_layer1_epoch bin_epoch m.MainControlT_assign_layer1_bin_index
 	regrd m.MainControlT_assign_layer1_bank bin_bank m.MainControlT_assign_layer1_bin_index
-	mov m.MainControlT_tmp_248 h.walk.channel
-	add m.MainControlT_tmp_248 0xFFFFFFFF
-	mov m.MainControlT_tmp_249 m.MainControlT_tmp_248
-	shl m.MainControlT_tmp_249 0x2
-	mov m.MainControlT_tmp_250 m.MainControlT_tmp_249
-	add m.MainControlT_tmp_250 0x1
-	mov m.MainControlT_tmp_251 m.MainControlT_tmp_250
-	shl m.MainControlT_tmp_251 0x8
-	mov m.MainControlT_tmp_253 m.MainControlT_tmp_251
-	add m.MainControlT_tmp_253 m.MainControlT_assign_layer1_bin
-	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_253
+	mov m.MainControlT_tmp_278 h.walk.channel
+	add m.MainControlT_tmp_278 0xFFFFFFFF
+	mov m.MainControlT_tmp_279 m.MainControlT_tmp_278
+	shl m.MainControlT_tmp_279 0x2
+	mov m.MainControlT_tmp_280 m.MainControlT_tmp_279
+	add m.MainControlT_tmp_280 0x1
+	mov m.MainControlT_tmp_281 m.MainControlT_tmp_280
+	shl m.MainControlT_tmp_281 0x8
+	mov m.MainControlT_tmp_283 m.MainControlT_tmp_281
+	add m.MainControlT_tmp_283 m.MainControlT_assign_layer1_bin
+	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_283
 	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
 	mov m.MainControlT_assign_layer1_awaited 0x0
-	jmpneq LABEL_END_152 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	jmpneq LABEL_END_154 m.MainControlT_assign_layer1_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer1_awaited cell_awaited m.MainControlT_assign_layer1_cell
-	LABEL_END_152 :	mov m.MainControlT_tmp_47 h.walk.flags
+	LABEL_END_154 :	mov m.MainControlT_tmp_47 h.walk.flags
 	and m.MainControlT_tmp_47 0x2
-	jmpneq LABEL_END_153 m.MainControlT_assign_layer1_phase 0x0
-	jmplt LABEL_END_153 m.MainControlT_assign_layer1_awaited 0x80
-	jmpeq LABEL_END_153 m.MainControlT_tmp_47 0x0
+	jmpneq LABEL_END_155 m.MainControlT_assign_layer1_phase 0x0
+	jmplt LABEL_END_155 m.MainControlT_assign_layer1_awaited 0x80
+	jmpeq LABEL_END_155 m.MainControlT_tmp_47 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_awaited
-	mov m.MainControlT_tmp_256 h.walk.channel
-	add m.MainControlT_tmp_256 0xFFFFFFFF
-	mov m.MainControlT_tmp_257 m.MainControlT_tmp_256
-	shl m.MainControlT_tmp_257 0x2
-	mov m.MainControlT_tmp_258 m.MainControlT_tmp_257
-	add m.MainControlT_tmp_258 0x1
-	mov m.MainControlT_tmp_259 m.MainControlT_tmp_258
-	shl m.MainControlT_tmp_259 0x8
-	mov m.MainControlT_tmp_261 m.MainControlT_tmp_259
-	add m.MainControlT_tmp_261 m.MainControlT_assign_layer1_bin
-	mov h.ticket1.closed m.MainControlT_tmp_261
+	mov m.MainControlT_tmp_286 h.walk.channel
+	add m.MainControlT_tmp_286 0xFFFFFFFF
+	mov m.MainControlT_tmp_287 m.MainControlT_tmp_286
+	shl m.MainControlT_tmp_287 0x2
+	mov m.MainControlT_tmp_288 m.MainControlT_tmp_287
+	add m.MainControlT_tmp_288 0x1
+	mov m.MainControlT_tmp_289 m.MainControlT_tmp_288
+	shl m.MainControlT_tmp_289 0x8
+	mov m.MainControlT_tmp_291 m.MainControlT_tmp_289
+	add m.MainControlT_tmp_291 m.MainControlT_assign_layer1_bin
+	mov h.ticket1.closed m.MainControlT_tmp_291
 	add h.ticket1.closed m.MainControlT_assign_layer1_bank
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_assign_layer1_cell
-	LABEL_END_153 :	jmplt LABEL_TRUE_154 m.MainControlT_assign_layer1_awaited 0x80
-	jmp LABEL_END_154
-	LABEL_TRUE_154 :	jmpeq LABEL_FALSE_155 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	LABEL_END_155 :	jmplt LABEL_TRUE_156 m.MainControlT_assign_layer1_awaited 0x80
+	jmp LABEL_END_156
+	LABEL_TRUE_156 :	jmpeq LABEL_FALSE_157 m.MainControlT_assign_layer1_epoch h.walk.epoch
 	mov m.MainControlT_assign_layer1_bank 0x0
-	jmp LABEL_END_155
-	LABEL_FALSE_155 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
+	jmp LABEL_END_157
+	LABEL_FALSE_157 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
 	shl m.MainControlT_tmp_48 0x1
 	mov m.MainControlT_tmp_49 m.MainControlT_assign_layer1_bank
 	add m.MainControlT_tmp_49 m.MainControlT_tmp_48
-	jmpeq LABEL_TRUE_156 m.MainControlT_assign_layer1_bank 0x0
-	jmplt LABEL_TRUE_156 m.MainControlT_tmp_49 0x41
+	jmpeq LABEL_TRUE_158 m.MainControlT_assign_layer1_bank 0x0
+	jmplt LABEL_TRUE_158 m.MainControlT_tmp_49 0x41
 	mov m.MainControlT_assign_layer1_bank 0x0
-	jmp LABEL_END_155
-	LABEL_TRUE_156 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
-	LABEL_END_155 :	mov m.MainControlT_tmp_264 h.walk.channel
-	add m.MainControlT_tmp_264 0xFFFFFFFF
-	mov m.MainControlT_tmp_265 m.MainControlT_tmp_264
-	shl m.MainControlT_tmp_265 0x2
-	mov m.MainControlT_tmp_266 m.MainControlT_tmp_265
-	add m.MainControlT_tmp_266 0x1
-	mov m.MainControlT_tmp_267 m.MainControlT_tmp_266
-	shl m.MainControlT_tmp_267 0x8
-	mov m.MainControlT_tmp_269 m.MainControlT_tmp_267
-	add m.MainControlT_tmp_269 m.MainControlT_assign_layer1_bin
-	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_269
+	jmp LABEL_END_157
+	LABEL_TRUE_158 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
+	LABEL_END_157 :	mov m.MainControlT_tmp_294 h.walk.channel
+	add m.MainControlT_tmp_294 0xFFFFFFFF
+	mov m.MainControlT_tmp_295 m.MainControlT_tmp_294
+	shl m.MainControlT_tmp_295 0x2
+	mov m.MainControlT_tmp_296 m.MainControlT_tmp_295
+	add m.MainControlT_tmp_296 0x1
+	mov m.MainControlT_tmp_297 m.MainControlT_tmp_296
+	shl m.MainControlT_tmp_297 0x8
+	mov m.MainControlT_tmp_299 m.MainControlT_tmp_297
+	add m.MainControlT_tmp_299 m.MainControlT_assign_layer1_bin
+	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_299
 	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
 	regwr bin_bank m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bank
 	regwr bin_epoch m.MainControlT_assign_layer1_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer1_claim_generation cell_generation m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_457 m.MainControlT_assign_layer1_claim_generation
-	add m.MainControlT_tmp_457 0x1
-	regwr cell_generation m.MainControlT_assign_layer1_cell m.MainControlT_tmp_457
+	mov m.MainControlT_tmp_487 m.MainControlT_assign_layer1_claim_generation
+	add m.MainControlT_tmp_487 0x1
+	regwr cell_generation m.MainControlT_assign_layer1_cell m.MainControlT_tmp_487
 	regrd m.MainControlT_assign_layer1_claim_awaited cell_awaited m.MainControlT_assign_layer1_cell
 	mov m.MainControlT_tmp_50 m.MainControlT_assign_layer1_claim_awaited
 	and m.MainControlT_tmp_50 0x7F
-	jmpeq LABEL_END_157 m.MainControlT_tmp_50 0x0
+	jmpeq LABEL_END_159 m.MainControlT_tmp_50 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_157 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
+	LABEL_END_159 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer1_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer1_cell 0x0
-	mov m.MainControlT_tmp_459 h.walk.flags
-	or m.MainControlT_tmp_459 0x80
-	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_459
+	mov m.MainControlT_tmp_489 h.walk.flags
+	or m.MainControlT_tmp_489 0x80
+	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_489
 	regwr cell_length m.MainControlT_assign_layer1_cell 0x0
 	mov m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_154 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
+	LABEL_END_156 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.generation cell_generation m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.slot cell_members m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_460 h.ticket1.slot
-	add m.MainControlT_tmp_460 0x1
-	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_460
+	mov m.MainControlT_tmp_490 h.ticket1.slot
+	add m.MainControlT_tmp_490 0x1
+	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_490
 	regwr cell_newest m.MainControlT_assign_layer1_cell h.walk.sequence
-	jmpneq LABEL_END_158 h.ticket1.closed 0x10000
+	jmpneq LABEL_END_160 h.ticket1.closed 0x10000
 	mov h.ticket1.closed m.MainControlT_assign_layer1_cell
 	mov h.ticket1.closed_generation h.ticket1.generation
-	LABEL_END_158 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
+	LABEL_END_160 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
 	add m.MainControlT_tmp_51 0x1
 	mov m.MainControlT_tmp_52 h.walk.flags
 	and m.MainControlT_tmp_52 0x2
-	jmpneq LABEL_END_159 m.MainControlT_tmp_51 h.walk.r
-	jmpneq LABEL_END_159 m.MainControlT_tmp_52 0x0
+	jmpneq LABEL_END_161 m.MainControlT_tmp_51 h.walk.r
+	jmpneq LABEL_END_161 m.MainControlT_tmp_52 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_159 :	mov m.MainControlT_tmp_461 m.MainControlT_assign_layer1_awaited
-	add m.MainControlT_tmp_461 0x1
-	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_461
+	LABEL_END_161 :	mov m.MainControlT_tmp_491 m.MainControlT_assign_layer1_awaited
+	add m.MainControlT_tmp_491 0x1
+	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_491
 	add m.MainControlT_assign_layer1_bin 0x1
-	jmpneq LABEL_END_160 m.MainControlT_assign_layer1_bin h.ticket1.interleave
+	jmpneq LABEL_END_162 m.MainControlT_assign_layer1_bin h.ticket1.interleave
 	mov m.MainControlT_assign_layer1_bin 0x0
 	add m.MainControlT_assign_layer1_round 0x1
-	jmpneq LABEL_END_161 m.MainControlT_assign_layer1_round h.walk.r
+	jmpneq LABEL_END_163 m.MainControlT_assign_layer1_round h.walk.r
 	mov m.MainControlT_assign_layer1_round 0x0
-	LABEL_END_161 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
-	LABEL_END_160 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
+	LABEL_END_163 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
+	LABEL_END_162 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
 	regwr layer_round m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_round
 	regwr layer_phase m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_phase
-	LABEL_END_149 :	jmpgt LABEL_TRUE_162 h.walk.layers 0x2
-	jmp LABEL_END_162
-	LABEL_TRUE_162 :	mov m.MainControlT_tmp_272 h.walk.channel
-	add m.MainControlT_tmp_272 0xFFFFFFFF
-	mov m.MainControlT_tmp_273 m.MainControlT_tmp_272
-	shl m.MainControlT_tmp_273 0x2
-	mov m.MainControlT_assign_layer2_index m.MainControlT_tmp_273
+	LABEL_END_151 :	jmpgt LABEL_TRUE_164 h.walk.layers 0x2
+	jmp LABEL_END_164
+	LABEL_TRUE_164 :	mov m.MainControlT_tmp_302 h.walk.channel
+	add m.MainControlT_tmp_302 0xFFFFFFFF
+	mov m.MainControlT_tmp_303 m.MainControlT_tmp_302
+	shl m.MainControlT_tmp_303 0x2
+	mov m.MainControlT_assign_layer2_index m.MainControlT_tmp_303
 	add m.MainControlT_assign_layer2_index 0x2
 	mov m.MainControlT_assign_layer2_bin 0x0
 	mov m.MainControlT_assign_layer2_round 0x0
 	mov m.MainControlT_assign_layer2_phase 0x0
-	jmpneq LABEL_END_163 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_165 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer2_bin layer_bin m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_round layer_round m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_phase layer_phase m.MainControlT_assign_layer2_index
-	LABEL_END_163 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride221
-	jmplt LABEL_END_164 m.MainControlT_assign_layer2_phase h.walk.r
+	LABEL_END_165 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride222
+	jmplt LABEL_END_166 m.MainControlT_assign_layer2_phase h.walk.r
 	sub m.MainControlT_assign_layer2_phase h.walk.r
-	LABEL_END_164 :	mov m.MainControlT_tmp_275 h.walk.channel
-	add m.MainControlT_tmp_275 0xFFFFFFFF
-	mov m.MainControlT_tmp_276 m.MainControlT_tmp_275
-	shl m.MainControlT_tmp_276 0x2
-	mov m.MainControlT_tmp_277 m.MainControlT_tmp_276
-	add m.MainControlT_tmp_277 0x2
-	mov m.MainControlT_tmp_278 m.MainControlT_tmp_277
-	shl m.MainControlT_tmp_278 0x7
-	mov m.MainControlT_assign_layer2_bin_index m.MainControlT_tmp_278
+	LABEL_END_166 :	mov m.MainControlT_tmp_305 h.walk.channel
+	add m.MainControlT_tmp_305 0xFFFFFFFF
+	mov m.MainControlT_tmp_306 m.MainControlT_tmp_305
+	shl m.MainControlT_tmp_306 0x2
+	mov m.MainControlT_tmp_307 m.MainControlT_tmp_306
+	add m.MainControlT_tmp_307 0x2
+	mov m.MainControlT_tmp_308 m.MainControlT_tmp_307
+	shl m.MainControlT_tmp_308 0x7
+	mov m.MainControlT_assign_layer2_bin_index m.MainControlT_tmp_308
 	add m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bin
 	regrd m.MainControlT_assign_layer2_epoch bin_epoch m.MainControlT_assign_layer2_bin_index
 	regrd m.MainControlT_assign_layer2_bank bin_bank m.MainControlT_assign_layer2_bin_index
-	mov m.MainControlT_tmp_281 h.walk.channel
-	add m.MainControlT_tmp_281 0xFFFFFFFF
-	mov m.MainControlT_tmp_282 m.MainControlT_tmp_281
-	shl m.MainControlT_tmp_282 0x2
-	mov m.MainControlT_tmp_283 m.MainControlT_tmp_282
-	add m.MainControlT_tmp_283 0x2
-	mov m.MainControlT_tmp_284 m.MainControlT_tmp_283
-	shl m.MainControlT_tmp_284 0x8
-	mov m.MainControlT_tmp_286 m.MainControlT_tmp_284
-	add m.MainControlT_tmp_286 m.MainControlT_assign_layer2_bin
-	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_286
+	mov m.MainControlT_tmp_311 h.walk.channel
+	add m.MainControlT_tmp_311 0xFFFFFFFF
+	mov m.MainControlT_tmp_312 m.MainControlT_tmp_311
+	shl m.MainControlT_tmp_312 0x2
+	mov m.MainControlT_tmp_313 m.MainControlT_tmp_312
+	add m.MainControlT_tmp_313 0x2
+	mov m.MainControlT_tmp_314 m.MainControlT_tmp_313
+	shl m.MainControlT_tmp_314 0x8
+	mov m.MainControlT_tmp_316 m.MainControlT_tmp_314
+	add m.MainControlT_tmp_316 m.MainControlT_assign_layer2_bin
+	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_316
 	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
 	mov m.MainControlT_assign_layer2_awaited 0x0
-	jmpneq LABEL_END_165 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	jmpneq LABEL_END_167 m.MainControlT_assign_layer2_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer2_awaited cell_awaited m.MainControlT_assign_layer2_cell
-	LABEL_END_165 :	mov m.MainControlT_tmp_53 h.walk.flags
+	LABEL_END_167 :	mov m.MainControlT_tmp_53 h.walk.flags
 	and m.MainControlT_tmp_53 0x2
-	jmpneq LABEL_END_166 m.MainControlT_assign_layer2_phase 0x0
-	jmplt LABEL_END_166 m.MainControlT_assign_layer2_awaited 0x80
-	jmpeq LABEL_END_166 m.MainControlT_tmp_53 0x0
+	jmpneq LABEL_END_168 m.MainControlT_assign_layer2_phase 0x0
+	jmplt LABEL_END_168 m.MainControlT_assign_layer2_awaited 0x80
+	jmpeq LABEL_END_168 m.MainControlT_tmp_53 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_awaited
-	mov m.MainControlT_tmp_289 h.walk.channel
-	add m.MainControlT_tmp_289 0xFFFFFFFF
-	mov m.MainControlT_tmp_290 m.MainControlT_tmp_289
-	shl m.MainControlT_tmp_290 0x2
-	mov m.MainControlT_tmp_291 m.MainControlT_tmp_290
-	add m.MainControlT_tmp_291 0x2
-	mov m.MainControlT_tmp_292 m.MainControlT_tmp_291
-	shl m.MainControlT_tmp_292 0x8
-	mov m.MainControlT_tmp_294 m.MainControlT_tmp_292
-	add m.MainControlT_tmp_294 m.MainControlT_assign_layer2_bin
-	mov h.ticket2.closed m.MainControlT_tmp_294
+	mov m.MainControlT_tmp_319 h.walk.channel
+	add m.MainControlT_tmp_319 0xFFFFFFFF
+	mov m.MainControlT_tmp_320 m.MainControlT_tmp_319
+	shl m.MainControlT_tmp_320 0x2
+	mov m.MainControlT_tmp_321 m.MainControlT_tmp_320
+	add m.MainControlT_tmp_321 0x2
+	mov m.MainControlT_tmp_322 m.MainControlT_tmp_321
+	shl m.MainControlT_tmp_322 0x8
+	mov m.MainControlT_tmp_324 m.MainControlT_tmp_322
+	add m.MainControlT_tmp_324 m.MainControlT_assign_layer2_bin
+	mov h.ticket2.closed m.MainControlT_tmp_324
 	add h.ticket2.closed m.MainControlT_assign_layer2_bank
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_assign_layer2_cell
-	LABEL_END_166 :	jmplt LABEL_TRUE_167 m.MainControlT_assign_layer2_awaited 0x80
-	jmp LABEL_END_167
-	LABEL_TRUE_167 :	jmpeq LABEL_FALSE_168 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	LABEL_END_168 :	jmplt LABEL_TRUE_169 m.MainControlT_assign_layer2_awaited 0x80
+	jmp LABEL_END_169
+	LABEL_TRUE_169 :	jmpeq LABEL_FALSE_170 m.MainControlT_assign_layer2_epoch h.walk.epoch
 	mov m.MainControlT_assign_layer2_bank 0x0
-	jmp LABEL_END_168
-	LABEL_FALSE_168 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
+	jmp LABEL_END_170
+	LABEL_FALSE_170 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
 	shl m.MainControlT_tmp_54 0x1
 	mov m.MainControlT_tmp_55 m.MainControlT_assign_layer2_bank
 	add m.MainControlT_tmp_55 m.MainControlT_tmp_54
-	jmpeq LABEL_TRUE_169 m.MainControlT_assign_layer2_bank 0x0
-	jmplt LABEL_TRUE_169 m.MainControlT_tmp_55 0x41
+	jmpeq LABEL_TRUE_171 m.MainControlT_assign_layer2_bank 0x0
+	jmplt LABEL_TRUE_171 m.MainControlT_tmp_55 0x41
 	mov m.MainControlT_assign_layer2_bank 0x0
-	jmp LABEL_END_168
-	LABEL_TRUE_169 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
-	LABEL_END_168 :	mov m.MainControlT_tmp_297 h.walk.channel
-	add m.MainControlT_tmp_297 0xFFFFFFFF
-	mov m.MainControlT_tmp_298 m.MainControlT_tmp_297
-	shl m.MainControlT_tmp_298 0x2
-	mov m.MainControlT_tmp_299 m.MainControlT_tmp_298
-	add m.MainControlT_tmp_299 0x2
-	mov m.MainControlT_tmp_300 m.MainControlT_tmp_299
-	shl m.MainControlT_tmp_300 0x8
-	mov m.MainControlT_tmp_302 m.MainControlT_tmp_300
-	add m.MainControlT_tmp_302 m.MainControlT_assign_layer2_bin
-	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_302
+	jmp LABEL_END_170
+	LABEL_TRUE_171 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
+	LABEL_END_170 :	mov m.MainControlT_tmp_327 h.walk.channel
+	add m.MainControlT_tmp_327 0xFFFFFFFF
+	mov m.MainControlT_tmp_328 m.MainControlT_tmp_327
+	shl m.MainControlT_tmp_328 0x2
+	mov m.MainControlT_tmp_329 m.MainControlT_tmp_328
+	add m.MainControlT_tmp_329 0x2
+	mov m.MainControlT_tmp_330 m.MainControlT_tmp_329
+	shl m.MainControlT_tmp_330 0x8
+	mov m.MainControlT_tmp_332 m.MainControlT_tmp_330
+	add m.MainControlT_tmp_332 m.MainControlT_assign_layer2_bin
+	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_332
 	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
 	regwr bin_bank m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bank
 	regwr bin_epoch m.MainControlT_assign_layer2_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer2_claim_generation cell_generation m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_462 m.MainControlT_assign_layer2_claim_generation
-	add m.MainControlT_tmp_462 0x1
-	regwr cell_generation m.MainControlT_assign_layer2_cell m.MainControlT_tmp_462
+	mov m.MainControlT_tmp_492 m.MainControlT_assign_layer2_claim_generation
+	add m.MainControlT_tmp_492 0x1
+	regwr cell_generation m.MainControlT_assign_layer2_cell m.MainControlT_tmp_492
 	regrd m.MainControlT_assign_layer2_claim_awaited cell_awaited m.MainControlT_assign_layer2_cell
 	mov m.MainControlT_tmp_56 m.MainControlT_assign_layer2_claim_awaited
 	and m.MainControlT_tmp_56 0x7F
-	jmpeq LABEL_END_170 m.MainControlT_tmp_56 0x0
+	jmpeq LABEL_END_172 m.MainControlT_tmp_56 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_170 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
+	LABEL_END_172 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer2_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer2_cell 0x0
-	mov m.MainControlT_tmp_464 h.walk.flags
-	or m.MainControlT_tmp_464 0x80
-	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_464
+	mov m.MainControlT_tmp_494 h.walk.flags
+	or m.MainControlT_tmp_494 0x80
+	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_494
 	regwr cell_length m.MainControlT_assign_layer2_cell 0x0
 	mov m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_167 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
+	LABEL_END_169 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.generation cell_generation m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.slot cell_members m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_465 h.ticket2.slot
-	add m.MainControlT_tmp_465 0x1
-	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_465
+	mov m.MainControlT_tmp_495 h.ticket2.slot
+	add m.MainControlT_tmp_495 0x1
+	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_495
 	regwr cell_newest m.MainControlT_assign_layer2_cell h.walk.sequence
-	jmpneq LABEL_END_171 h.ticket2.closed 0x10000
+	jmpneq LABEL_END_173 h.ticket2.closed 0x10000
 	mov h.ticket2.closed m.MainControlT_assign_layer2_cell
 	mov h.ticket2.closed_generation h.ticket2.generation
-	LABEL_END_171 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
+	LABEL_END_173 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
 	add m.MainControlT_tmp_57 0x1
 	mov m.MainControlT_tmp_58 h.walk.flags
 	and m.MainControlT_tmp_58 0x2
-	jmpneq LABEL_END_172 m.MainControlT_tmp_57 h.walk.r
-	jmpneq LABEL_END_172 m.MainControlT_tmp_58 0x0
+	jmpneq LABEL_END_174 m.MainControlT_tmp_57 h.walk.r
+	jmpneq LABEL_END_174 m.MainControlT_tmp_58 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_172 :	mov m.MainControlT_tmp_466 m.MainControlT_assign_layer2_awaited
-	add m.MainControlT_tmp_466 0x1
-	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_466
+	LABEL_END_174 :	mov m.MainControlT_tmp_496 m.MainControlT_assign_layer2_awaited
+	add m.MainControlT_tmp_496 0x1
+	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_496
 	add m.MainControlT_assign_layer2_bin 0x1
-	jmpneq LABEL_END_173 m.MainControlT_assign_layer2_bin h.ticket2.interleave
+	jmpneq LABEL_END_175 m.MainControlT_assign_layer2_bin h.ticket2.interleave
 	mov m.MainControlT_assign_layer2_bin 0x0
 	add m.MainControlT_assign_layer2_round 0x1
-	jmpneq LABEL_END_174 m.MainControlT_assign_layer2_round h.walk.r
+	jmpneq LABEL_END_176 m.MainControlT_assign_layer2_round h.walk.r
 	mov m.MainControlT_assign_layer2_round 0x0
-	LABEL_END_174 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
-	LABEL_END_173 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
+	LABEL_END_176 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
+	LABEL_END_175 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
 	regwr layer_round m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_round
 	regwr layer_phase m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_phase
-	LABEL_END_162 :	jmpgt LABEL_TRUE_175 h.walk.layers 0x3
-	jmp LABEL_END_175
-	LABEL_TRUE_175 :	mov m.MainControlT_tmp_305 h.walk.channel
-	add m.MainControlT_tmp_305 0xFFFFFFFF
-	mov m.MainControlT_tmp_306 m.MainControlT_tmp_305
-	shl m.MainControlT_tmp_306 0x2
-	mov m.MainControlT_assign_layer3_index m.MainControlT_tmp_306
+	LABEL_END_164 :	jmpgt LABEL_TRUE_177 h.walk.layers 0x3
+	jmp LABEL_END_177
+	LABEL_TRUE_177 :	mov m.MainControlT_tmp_335 h.walk.channel
+	add m.MainControlT_tmp_335 0xFFFFFFFF
+	mov m.MainControlT_tmp_336 m.MainControlT_tmp_335
+	shl m.MainControlT_tmp_336 0x2
+	mov m.MainControlT_assign_layer3_index m.MainControlT_tmp_336
 	add m.MainControlT_assign_layer3_index 0x3
 	mov m.MainControlT_assign_layer3_bin 0x0
 	mov m.MainControlT_assign_layer3_round 0x0
 	mov m.MainControlT_assign_layer3_phase 0x0
-	jmpneq LABEL_END_176 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_178 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer3_bin layer_bin m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_round layer_round m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_phase layer_phase m.MainControlT_assign_layer3_index
-	LABEL_END_176 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride322
-	jmplt LABEL_END_177 m.MainControlT_assign_layer3_phase h.walk.r
+	LABEL_END_178 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride323
+	jmplt LABEL_END_179 m.MainControlT_assign_layer3_phase h.walk.r
 	sub m.MainControlT_assign_layer3_phase h.walk.r
-	LABEL_END_177 :	mov m.MainControlT_tmp_308 h.walk.channel
-	add m.MainControlT_tmp_308 0xFFFFFFFF
-	mov m.MainControlT_tmp_309 m.MainControlT_tmp_308
-	shl m.MainControlT_tmp_309 0x2
-	mov m.MainControlT_tmp_310 m.MainControlT_tmp_309
-	add m.MainControlT_tmp_310 0x3
-	mov m.MainControlT_tmp_311 m.MainControlT_tmp_310
-	shl m.MainControlT_tmp_311 0x7
-	mov m.MainControlT_assign_layer3_bin_index m.MainControlT_tmp_311
+	LABEL_END_179 :	mov m.MainControlT_tmp_338 h.walk.channel
+	add m.MainControlT_tmp_338 0xFFFFFFFF
+	mov m.MainControlT_tmp_339 m.MainControlT_tmp_338
+	shl m.MainControlT_tmp_339 0x2
+	mov m.MainControlT_tmp_340 m.MainControlT_tmp_339
+	add m.MainControlT_tmp_340 0x3
+	mov m.MainControlT_tmp_341 m.MainControlT_tmp_340
+	shl m.MainControlT_tmp_341 0x7
+	mov m.MainControlT_assign_layer3_bin_index m.MainControlT_tmp_341
 	add m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bin
 	regrd m.MainControlT_assign_layer3_epoch bin_epoch m.MainControlT_assign_layer3_bin_index
 	regrd m.MainControlT_assign_layer3_bank bin_bank m.MainControlT_assign_layer3_bin_index
-	mov m.MainControlT_tmp_314 h.walk.channel
-	add m.MainControlT_tmp_314 0xFFFFFFFF
-	mov m.MainControlT_tmp_315 m.MainControlT_tmp_314
-	shl m.MainControlT_tmp_315 0x2
-	mov m.MainControlT_tmp_316 m.MainControlT_tmp_315
-	add m.MainControlT_tmp_316 0x3
-	mov m.MainControlT_tmp_317 m.MainControlT_tmp_316
-	shl m.MainControlT_tmp_317 0x8
-	mov m.MainControlT_tmp_319 m.MainControlT_tmp_317
-	add m.MainControlT_tmp_319 m.MainControlT_assign_layer3_bin
-	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_319
+	mov m.MainControlT_tmp_344 h.walk.channel
+	add m.MainControlT_tmp_344 0xFFFFFFFF
+	mov m.MainControlT_tmp_345 m.MainControlT_tmp_344
+	shl m.MainControlT_tmp_345 0x2
+	mov m.MainControlT_tmp_346 m.MainControlT_tmp_345
+	add m.MainControlT_tmp_346 0x3
+	mov m.MainControlT_tmp_347 m.MainControlT_tmp_346
+	shl m.MainControlT_tmp_347 0x8
+	mov m.MainControlT_tmp_349 m.MainControlT_tmp_347
+	add m.MainControlT_tmp_349 m.MainControlT_assign_layer3_bin
+	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_349
 	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
 	mov m.MainControlT_assign_layer3_awaited 0x0
-	jmpneq LABEL_END_178 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	jmpneq LABEL_END_180 m.MainControlT_assign_layer3_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer3_awaited cell_awaited m.MainControlT_assign_layer3_cell
-	LABEL_END_178 :	mov m.MainControlT_tmp_59 h.walk.flags
+	LABEL_END_180 :	mov m.MainControlT_tmp_59 h.walk.flags
 	and m.MainControlT_tmp_59 0x2
-	jmpneq LABEL_END_179 m.MainControlT_assign_layer3_phase 0x0
-	jmplt LABEL_END_179 m.MainControlT_assign_layer3_awaited 0x80
-	jmpeq LABEL_END_179 m.MainControlT_tmp_59 0x0
+	jmpneq LABEL_END_181 m.MainControlT_assign_layer3_phase 0x0
+	jmplt LABEL_END_181 m.MainControlT_assign_layer3_awaited 0x80
+	jmpeq LABEL_END_181 m.MainControlT_tmp_59 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_awaited
-	mov m.MainControlT_tmp_322 h.walk.channel
-	add m.MainControlT_tmp_322 0xFFFFFFFF
-	mov m.MainControlT_tmp_323 m.MainControlT_tmp_322
-	shl m.MainControlT_tmp_323 0x2
-	mov m.MainControlT_tmp_324 m.MainControlT_tmp_323
-	add m.MainControlT_tmp_324 0x3
-	mov m.MainControlT_tmp_325 m.MainControlT_tmp_324
-	shl m.MainControlT_tmp_325 0x8
-	mov m.MainControlT_tmp_327 m.MainControlT_tmp_325
-	add m.MainControlT_tmp_327 m.MainControlT_assign_layer3_bin
-	mov h.ticket3.closed m.MainControlT_tmp_327
-	add h.ticket3.closed m.MainControlT_assign_layer3_bank
-	regrd h.ticket3.closed_generation cell_generation m.MainControlT_assign_layer3_cell
-	LABEL_END_179 :	jmplt LABEL_TRUE_180 m.MainControlT_assign_layer3_awaited 0x80
-	jmp LABEL_END_180
-	LABEL_TRUE_180 :	jmpeq LABEL_FALSE_181 m.MainControlT_assign_layer3_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer3_bank 0x0
-	jmp LABEL_END_181
-	LABEL_FALSE_181 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
-	shl m.MainControlT_tmp_60 0x1
-	mov m.MainControlT_tmp_61 m.MainControlT_assign_layer3_bank
-	add m.MainControlT_tmp_61 m.MainControlT_tmp_60
-	jmpeq LABEL_TRUE_182 m.MainControlT_assign_layer3_bank 0x0
-	jmplt LABEL_TRUE_182 m.MainControlT_tmp_61 0x41
-	mov m.MainControlT_assign_layer3_bank 0x0
-	jmp LABEL_END_181
-	LABEL_TRUE_182 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
-	LABEL_END_181 :	mov m.MainControlT_tmp_330 h.walk.channel
-	add m.MainControlT_tmp_330 0xFFFFFFFF
-	mov m.MainControlT_tmp_331 m.MainControlT_tmp_330
-	shl m.MainControlT_tmp_331 0x2
-	mov m.MainControlT_tmp_332 m.MainControlT_tmp_331
-	add m.MainControlT_tmp_332 0x3
-	mov m.MainControlT_tmp_333 m.MainControlT_tmp_332
-	shl m.MainControlT_tmp_333 0x8
-	mov m.MainControlT_tmp_335 m.MainControlT_tmp_333
-	add m.MainControlT_tmp_335 m.MainControlT_assign_layer3_bin
-	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_335
-	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
-	regwr bin_bank m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bank
-	regwr bin_epoch m.MainControlT_assign_layer3_bin_index h.walk.epoch
-	regrd m.MainControlT_assign_layer3_claim_generation cell_generation m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_467 m.MainControlT_assign_layer3_claim_generation
-	add m.MainControlT_tmp_467 0x1
-	regwr cell_generation m.MainControlT_assign_layer3_cell m.MainControlT_tmp_467
-	regrd m.MainControlT_assign_layer3_claim_awaited cell_awaited m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_62 m.MainControlT_assign_layer3_claim_awaited
-	and m.MainControlT_tmp_62 0x7F
-	jmpeq LABEL_END_183 m.MainControlT_tmp_62 0x0
-	regadd dropped_packets 0x1 1
-	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_183 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
-	regwr cell_opened m.MainControlT_assign_layer3_cell h.intrinsic.now
-	regwr cell_members m.MainControlT_assign_layer3_cell 0x0
-	mov m.MainControlT_tmp_469 h.walk.flags
-	or m.MainControlT_tmp_469 0x80
-	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_469
-	regwr cell_length m.MainControlT_assign_layer3_cell 0x0
-	mov m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_180 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
-	regrd h.ticket3.generation cell_generation m.MainControlT_assign_layer3_cell
-	regrd h.ticket3.slot cell_members m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_470 h.ticket3.slot
-	add m.MainControlT_tmp_470 0x1
-	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_470
-	regwr cell_newest m.MainControlT_assign_layer3_cell h.walk.sequence
-	jmpneq LABEL_END_184 h.ticket3.closed 0x10000
-	mov h.ticket3.closed m.MainControlT_assign_layer3_cell
-	mov h.ticket3.closed_generation h.ticket3.generation
-	LABEL_END_184 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
-	add m.MainControlT_tmp_63 0x1
-	mov m.MainControlT_tmp_64 h.walk.flags
-	and m.MainControlT_tmp_64 0x2
-	jmpneq LABEL_END_185 m.MainControlT_tmp_63 h.walk.r
-	jmpneq LABEL_END_185 m.MainControlT_tmp_64 0x0
-	add m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_185 :	mov m.MainControlT_tmp_471 m.MainControlT_assign_layer3_awaited
-	add m.MainControlT_tmp_471 0x1
-	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_471
-	add m.MainControlT_assign_layer3_bin 0x1
-	jmpneq LABEL_END_186 m.MainControlT_assign_layer3_bin h.ticket3.interleave
-	mov m.MainControlT_assign_layer3_bin 0x0
-	add m.MainControlT_assign_layer3_round 0x1
-	jmpneq LABEL_END_187 m.MainControlT_assign_layer3_round h.walk.r
-	mov m.MainControlT_assign_layer3_round 0x0
-	LABEL_END_187 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
-	LABEL_END_186 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
-	regwr layer_round m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_round
-	regwr layer_phase m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_phase
-	LABEL_END_175 :	mov h.intrinsic.session 0x1
-	jmp LABEL_END_6
-	LABEL_FALSE_135 :	mov m.MainControlT_tmp_472 m.local_metadata__reason14
-	regadd unprotected_packets m.MainControlT_tmp_472 1
-	regadd unprotected_bytes m.MainControlT_tmp_472 h.intrinsic.length
-	jmp LABEL_END_6
-	LABEL_FALSE_133 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
-	jmpnv LABEL_END_6 h.tick
-	jmpeq LABEL_END_189 m.local_metadata__reason14 0x6
-	drop
-	LABEL_END_189 :	mov m.MainControlT_flush_earned h.tick.credit
-	jmpgt LABEL_TRUE_190 h.tick.credit m.local_metadata__credit_cap18
-	jmp LABEL_END_190
-	LABEL_TRUE_190 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap18
-	LABEL_END_190 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel15
-	add m.MainControlT_flush_credit m.MainControlT_flush_earned
-	mov m.MainControlT_tmp_65 m.local_metadata__credit_cap18
-	add m.MainControlT_tmp_65 0x100000
-	jmpgt LABEL_TRUE_191 m.MainControlT_flush_credit m.MainControlT_tmp_65
-	jmp LABEL_END_191
-	LABEL_TRUE_191 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap18
-	add m.MainControlT_flush_credit 0x100000
-	LABEL_END_191 :	regwr channel_credit m.local_metadata__channel15 m.MainControlT_flush_credit
-	jmpgt LABEL_TRUE_192 m.MainControlT_flush_credit 0x100000
-	jmp LABEL_END_192
-	LABEL_TRUE_192 :	jmplt LABEL_TRUE_193 h.tick.bin0 h.ticket0.interleave
-	jmp LABEL_END_192
-	LABEL_TRUE_193 :	mov m.MainControlT_tmp_338 h.walk.channel
-	add m.MainControlT_tmp_338 0xFFFFFFFF
-	mov m.MainControlT_tmp_339 m.MainControlT_tmp_338
-	shl m.MainControlT_tmp_339 0x9
-	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_339
-	add m.MainControlT_flush_layer0_bin_index h.tick.bin0
-	regrd m.MainControlT_flush_layer0_epoch bin_epoch m.MainControlT_flush_layer0_bin_index
-	jmpneq LABEL_END_192 m.MainControlT_flush_layer0_epoch h.walk.epoch
-	regrd m.MainControlT_flush_layer0_bank bin_bank m.MainControlT_flush_layer0_bin_index
-	mov m.MainControlT_tmp_342 h.walk.channel
-	add m.MainControlT_tmp_342 0xFFFFFFFF
-	mov m.MainControlT_tmp_343 m.MainControlT_tmp_342
-	shl m.MainControlT_tmp_343 0xA
-	mov m.MainControlT_tmp_344 m.MainControlT_flush_layer0_bank
-	add m.MainControlT_tmp_344 h.tick.bin0
-	mov m.MainControlT_flush_layer0_cell m.MainControlT_tmp_343
-	add m.MainControlT_flush_layer0_cell m.MainControlT_tmp_344
-	regrd m.MainControlT_flush_layer0_awaited cell_awaited m.MainControlT_flush_layer0_cell
-	regrd m.MainControlT_flush_layer0_opened cell_opened m.MainControlT_flush_layer0_cell
-	mov m.MainControlT_tmp_67 m.MainControlT_flush_layer0_opened
-	add m.MainControlT_tmp_67 m.local_metadata__due023
-	mov m.MainControlT_tmp_68 m.MainControlT_tmp_67
-	add m.MainControlT_tmp_68 0x1
-	jmplt LABEL_END_192 m.MainControlT_flush_layer0_awaited 0x80
-	jmplt LABEL_END_192 h.intrinsic.now m.MainControlT_tmp_68
-	mov m.MainControlT_tmp_476 m.MainControlT_flush_layer0_awaited
-	add m.MainControlT_tmp_476 0x80
-	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_476
-	mov m.MainControlT_tmp_477 h.walk.flags
-	or m.MainControlT_tmp_477 0x81
-	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_477
-	mov m.MainControlT_tmp_347 h.walk.channel
-	add m.MainControlT_tmp_347 0xFFFFFFFF
-	mov m.MainControlT_tmp_348 m.MainControlT_tmp_347
-	shl m.MainControlT_tmp_348 0xA
-	mov m.MainControlT_tmp_349 m.MainControlT_flush_layer0_bank
-	add m.MainControlT_tmp_349 h.tick.bin0
-	mov h.ticket0.closed m.MainControlT_tmp_348
-	add h.ticket0.closed m.MainControlT_tmp_349
-	regrd h.ticket0.closed_generation cell_generation m.MainControlT_flush_layer0_cell
-	LABEL_END_192 :	mov m.MainControlT_tmp_78 m.local_metadata__credit_cap18
-	shr m.MainControlT_tmp_78 0x1
-	mov m.MainControlT_tmp_79 m.MainControlT_tmp_78
-	add m.MainControlT_tmp_79 0x100000
-	jmpgt LABEL_TRUE_196 m.MainControlT_flush_credit m.MainControlT_tmp_79
-	jmp LABEL_END_196
-	LABEL_TRUE_196 :	jmplt LABEL_TRUE_197 h.tick.bin1 h.ticket1.interleave
-	jmp LABEL_END_197
-	LABEL_TRUE_197 :	mov m.MainControlT_tmp_352 h.walk.channel
+	mov m.MainControlT_tmp_352 h.walk.channel
 	add m.MainControlT_tmp_352 0xFFFFFFFF
 	mov m.MainControlT_tmp_353 m.MainControlT_tmp_352
 	shl m.MainControlT_tmp_353 0x2
 	mov m.MainControlT_tmp_354 m.MainControlT_tmp_353
-	add m.MainControlT_tmp_354 0x1
+	add m.MainControlT_tmp_354 0x3
 	mov m.MainControlT_tmp_355 m.MainControlT_tmp_354
-	shl m.MainControlT_tmp_355 0x7
-	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_355
+	shl m.MainControlT_tmp_355 0x8
+	mov m.MainControlT_tmp_357 m.MainControlT_tmp_355
+	add m.MainControlT_tmp_357 m.MainControlT_assign_layer3_bin
+	mov h.ticket3.closed m.MainControlT_tmp_357
+	add h.ticket3.closed m.MainControlT_assign_layer3_bank
+	regrd h.ticket3.closed_generation cell_generation m.MainControlT_assign_layer3_cell
+	LABEL_END_181 :	jmplt LABEL_TRUE_182 m.MainControlT_assign_layer3_awaited 0x80
+	jmp LABEL_END_182
+	LABEL_TRUE_182 :	jmpeq LABEL_FALSE_183 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer3_bank 0x0
+	jmp LABEL_END_183
+	LABEL_FALSE_183 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
+	shl m.MainControlT_tmp_60 0x1
+	mov m.MainControlT_tmp_61 m.MainControlT_assign_layer3_bank
+	add m.MainControlT_tmp_61 m.MainControlT_tmp_60
+	jmpeq LABEL_TRUE_184 m.MainControlT_assign_layer3_bank 0x0
+	jmplt LABEL_TRUE_184 m.MainControlT_tmp_61 0x41
+	mov m.MainControlT_assign_layer3_bank 0x0
+	jmp LABEL_END_183
+	LABEL_TRUE_184 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
+	LABEL_END_183 :	mov m.MainControlT_tmp_360 h.walk.channel
+	add m.MainControlT_tmp_360 0xFFFFFFFF
+	mov m.MainControlT_tmp_361 m.MainControlT_tmp_360
+	shl m.MainControlT_tmp_361 0x2
+	mov m.MainControlT_tmp_362 m.MainControlT_tmp_361
+	add m.MainControlT_tmp_362 0x3
+	mov m.MainControlT_tmp_363 m.MainControlT_tmp_362
+	shl m.MainControlT_tmp_363 0x8
+	mov m.MainControlT_tmp_365 m.MainControlT_tmp_363
+	add m.MainControlT_tmp_365 m.MainControlT_assign_layer3_bin
+	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_365
+	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
+	regwr bin_bank m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bank
+	regwr bin_epoch m.MainControlT_assign_layer3_bin_index h.walk.epoch
+	regrd m.MainControlT_assign_layer3_claim_generation cell_generation m.MainControlT_assign_layer3_cell
+	mov m.MainControlT_tmp_497 m.MainControlT_assign_layer3_claim_generation
+	add m.MainControlT_tmp_497 0x1
+	regwr cell_generation m.MainControlT_assign_layer3_cell m.MainControlT_tmp_497
+	regrd m.MainControlT_assign_layer3_claim_awaited cell_awaited m.MainControlT_assign_layer3_cell
+	mov m.MainControlT_tmp_62 m.MainControlT_assign_layer3_claim_awaited
+	and m.MainControlT_tmp_62 0x7F
+	jmpeq LABEL_END_185 m.MainControlT_tmp_62 0x0
+	regadd dropped_packets 0x1 1
+	regadd dropped_bytes 0x1 h.intrinsic.length
+	LABEL_END_185 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
+	regwr cell_opened m.MainControlT_assign_layer3_cell h.intrinsic.now
+	regwr cell_members m.MainControlT_assign_layer3_cell 0x0
+	mov m.MainControlT_tmp_499 h.walk.flags
+	or m.MainControlT_tmp_499 0x80
+	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_499
+	regwr cell_length m.MainControlT_assign_layer3_cell 0x0
+	mov m.MainControlT_assign_layer3_awaited 0x80
+	LABEL_END_182 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
+	regrd h.ticket3.generation cell_generation m.MainControlT_assign_layer3_cell
+	regrd h.ticket3.slot cell_members m.MainControlT_assign_layer3_cell
+	mov m.MainControlT_tmp_500 h.ticket3.slot
+	add m.MainControlT_tmp_500 0x1
+	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_500
+	regwr cell_newest m.MainControlT_assign_layer3_cell h.walk.sequence
+	jmpneq LABEL_END_186 h.ticket3.closed 0x10000
+	mov h.ticket3.closed m.MainControlT_assign_layer3_cell
+	mov h.ticket3.closed_generation h.ticket3.generation
+	LABEL_END_186 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
+	add m.MainControlT_tmp_63 0x1
+	mov m.MainControlT_tmp_64 h.walk.flags
+	and m.MainControlT_tmp_64 0x2
+	jmpneq LABEL_END_187 m.MainControlT_tmp_63 h.walk.r
+	jmpneq LABEL_END_187 m.MainControlT_tmp_64 0x0
+	add m.MainControlT_assign_layer3_awaited 0x80
+	LABEL_END_187 :	mov m.MainControlT_tmp_501 m.MainControlT_assign_layer3_awaited
+	add m.MainControlT_tmp_501 0x1
+	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_501
+	add m.MainControlT_assign_layer3_bin 0x1
+	jmpneq LABEL_END_188 m.MainControlT_assign_layer3_bin h.ticket3.interleave
+	mov m.MainControlT_assign_layer3_bin 0x0
+	add m.MainControlT_assign_layer3_round 0x1
+	jmpneq LABEL_END_189 m.MainControlT_assign_layer3_round h.walk.r
+	mov m.MainControlT_assign_layer3_round 0x0
+	LABEL_END_189 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
+	LABEL_END_188 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
+	regwr layer_round m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_round
+	regwr layer_phase m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_phase
+	LABEL_END_177 :	mov h.intrinsic.session 0x1
+	jmp LABEL_END_6
+	LABEL_FALSE_137 :	mov m.MainControlT_tmp_502 m.local_metadata__reason15
+	regadd unprotected_packets m.MainControlT_tmp_502 1
+	regadd unprotected_bytes m.MainControlT_tmp_502 h.intrinsic.length
+	jmp LABEL_END_6
+	LABEL_FALSE_135 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
+	jmpnv LABEL_END_6 h.tick
+	jmpeq LABEL_END_191 m.local_metadata__reason15 0x6
+	drop
+	LABEL_END_191 :	mov m.MainControlT_flush_earned h.tick.credit
+	jmpgt LABEL_TRUE_192 h.tick.credit m.local_metadata__credit_cap19
+	jmp LABEL_END_192
+	LABEL_TRUE_192 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap19
+	LABEL_END_192 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel16
+	add m.MainControlT_flush_credit m.MainControlT_flush_earned
+	mov m.MainControlT_tmp_65 m.local_metadata__credit_cap19
+	add m.MainControlT_tmp_65 0x100000
+	jmpgt LABEL_TRUE_193 m.MainControlT_flush_credit m.MainControlT_tmp_65
+	jmp LABEL_END_193
+	LABEL_TRUE_193 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap19
+	add m.MainControlT_flush_credit 0x100000
+	LABEL_END_193 :	regwr channel_credit m.local_metadata__channel16 m.MainControlT_flush_credit
+	jmpgt LABEL_TRUE_194 m.MainControlT_flush_credit 0x100000
+	jmp LABEL_END_194
+	LABEL_TRUE_194 :	jmplt LABEL_TRUE_195 h.tick.bin0 h.ticket0.interleave
+	jmp LABEL_END_194
+	LABEL_TRUE_195 :	mov m.MainControlT_tmp_368 h.walk.channel
+	add m.MainControlT_tmp_368 0xFFFFFFFF
+	mov m.MainControlT_tmp_369 m.MainControlT_tmp_368
+	shl m.MainControlT_tmp_369 0x9
+	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_369
+	add m.MainControlT_flush_layer0_bin_index h.tick.bin0
+	regrd m.MainControlT_flush_layer0_epoch bin_epoch m.MainControlT_flush_layer0_bin_index
+	jmpneq LABEL_END_194 m.MainControlT_flush_layer0_epoch h.walk.epoch
+	regrd m.MainControlT_flush_layer0_bank bin_bank m.MainControlT_flush_layer0_bin_index
+	mov m.MainControlT_tmp_372 h.walk.channel
+	add m.MainControlT_tmp_372 0xFFFFFFFF
+	mov m.MainControlT_tmp_373 m.MainControlT_tmp_372
+	shl m.MainControlT_tmp_373 0xA
+	mov m.MainControlT_tmp_374 m.MainControlT_flush_layer0_bank
+	add m.MainControlT_tmp_374 h.tick.bin0
+	mov m.MainControlT_flush_layer0_cell m.MainControlT_tmp_373
+	add m.MainControlT_flush_layer0_cell m.MainControlT_tmp_374
+	regrd m.MainControlT_flush_layer0_awaited cell_awaited m.MainControlT_flush_layer0_cell
+	regrd m.MainControlT_flush_layer0_opened cell_opened m.MainControlT_flush_layer0_cell
+	mov m.MainControlT_tmp_67 m.MainControlT_flush_layer0_opened
+	add m.MainControlT_tmp_67 m.local_metadata__due024
+	mov m.MainControlT_tmp_68 m.MainControlT_tmp_67
+	add m.MainControlT_tmp_68 0x1
+	jmplt LABEL_END_194 m.MainControlT_flush_layer0_awaited 0x80
+	jmplt LABEL_END_194 h.intrinsic.now m.MainControlT_tmp_68
+	mov m.MainControlT_tmp_506 m.MainControlT_flush_layer0_awaited
+	add m.MainControlT_tmp_506 0x80
+	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_506
+	mov m.MainControlT_tmp_507 h.walk.flags
+	or m.MainControlT_tmp_507 0x81
+	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_507
+	mov m.MainControlT_tmp_377 h.walk.channel
+	add m.MainControlT_tmp_377 0xFFFFFFFF
+	mov m.MainControlT_tmp_378 m.MainControlT_tmp_377
+	shl m.MainControlT_tmp_378 0xA
+	mov m.MainControlT_tmp_379 m.MainControlT_flush_layer0_bank
+	add m.MainControlT_tmp_379 h.tick.bin0
+	mov h.ticket0.closed m.MainControlT_tmp_378
+	add h.ticket0.closed m.MainControlT_tmp_379
+	regrd h.ticket0.closed_generation cell_generation m.MainControlT_flush_layer0_cell
+	LABEL_END_194 :	mov m.MainControlT_tmp_78 m.local_metadata__credit_cap19
+	shr m.MainControlT_tmp_78 0x1
+	mov m.MainControlT_tmp_79 m.MainControlT_tmp_78
+	add m.MainControlT_tmp_79 0x100000
+	jmpgt LABEL_TRUE_198 m.MainControlT_flush_credit m.MainControlT_tmp_79
+	jmp LABEL_END_198
+	LABEL_TRUE_198 :	jmplt LABEL_TRUE_199 h.tick.bin1 h.ticket1.interleave
+	jmp LABEL_END_199
+	LABEL_TRUE_199 :	mov m.MainControlT_tmp_382 h.walk.channel
+	add m.MainControlT_tmp_382 0xFFFFFFFF
+	mov m.MainControlT_tmp_383 m.MainControlT_tmp_382
+	shl m.MainControlT_tmp_383 0x2
+	mov m.MainControlT_tmp_384 m.MainControlT_tmp_383
+	add m.MainControlT_tmp_384 0x1
+	mov m.MainControlT_tmp_385 m.MainControlT_tmp_384
+	shl m.MainControlT_tmp_385 0x7
+	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_385
 	add m.MainControlT_flush_layer1_bin_index h.tick.bin1
 	regrd m.MainControlT_flush_layer1_epoch bin_epoch m.MainControlT_flush_layer1_bin_index
-	jmpneq LABEL_END_197 m.MainControlT_flush_layer1_epoch h.walk.epoch
+	jmpneq LABEL_END_199 m.MainControlT_flush_layer1_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer1_bank bin_bank m.MainControlT_flush_layer1_bin_index
-	mov m.MainControlT_tmp_358 h.walk.channel
-	add m.MainControlT_tmp_358 0xFFFFFFFF
-	mov m.MainControlT_tmp_359 m.MainControlT_tmp_358
-	shl m.MainControlT_tmp_359 0x2
-	mov m.MainControlT_tmp_360 m.MainControlT_tmp_359
-	add m.MainControlT_tmp_360 0x1
-	mov m.MainControlT_tmp_361 m.MainControlT_tmp_360
-	shl m.MainControlT_tmp_361 0x8
-	mov m.MainControlT_tmp_362 m.MainControlT_flush_layer1_bank
-	add m.MainControlT_tmp_362 h.tick.bin1
-	mov m.MainControlT_flush_layer1_cell m.MainControlT_tmp_361
-	add m.MainControlT_flush_layer1_cell m.MainControlT_tmp_362
+	mov m.MainControlT_tmp_388 h.walk.channel
+	add m.MainControlT_tmp_388 0xFFFFFFFF
+	mov m.MainControlT_tmp_389 m.MainControlT_tmp_388
+	shl m.MainControlT_tmp_389 0x2
+	mov m.MainControlT_tmp_390 m.MainControlT_tmp_389
+	add m.MainControlT_tmp_390 0x1
+	mov m.MainControlT_tmp_391 m.MainControlT_tmp_390
+	shl m.MainControlT_tmp_391 0x8
+	mov m.MainControlT_tmp_392 m.MainControlT_flush_layer1_bank
+	add m.MainControlT_tmp_392 h.tick.bin1
+	mov m.MainControlT_flush_layer1_cell m.MainControlT_tmp_391
+	add m.MainControlT_flush_layer1_cell m.MainControlT_tmp_392
 	regrd m.MainControlT_flush_layer1_awaited cell_awaited m.MainControlT_flush_layer1_cell
 	regrd m.MainControlT_flush_layer1_opened cell_opened m.MainControlT_flush_layer1_cell
 	mov m.MainControlT_tmp_70 m.MainControlT_flush_layer1_opened
-	add m.MainControlT_tmp_70 m.local_metadata__due124
+	add m.MainControlT_tmp_70 m.local_metadata__due125
 	mov m.MainControlT_tmp_71 m.MainControlT_tmp_70
 	add m.MainControlT_tmp_71 0x1
-	jmplt LABEL_END_197 m.MainControlT_flush_layer1_awaited 0x80
-	jmplt LABEL_END_197 h.intrinsic.now m.MainControlT_tmp_71
-	mov m.MainControlT_tmp_478 m.MainControlT_flush_layer1_awaited
-	add m.MainControlT_tmp_478 0x80
-	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_478
-	mov m.MainControlT_tmp_479 h.walk.flags
-	or m.MainControlT_tmp_479 0x81
-	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_479
-	mov m.MainControlT_tmp_365 h.walk.channel
-	add m.MainControlT_tmp_365 0xFFFFFFFF
-	mov m.MainControlT_tmp_366 m.MainControlT_tmp_365
-	shl m.MainControlT_tmp_366 0x2
-	mov m.MainControlT_tmp_367 m.MainControlT_tmp_366
-	add m.MainControlT_tmp_367 0x1
-	mov m.MainControlT_tmp_368 m.MainControlT_tmp_367
-	shl m.MainControlT_tmp_368 0x8
-	mov m.MainControlT_tmp_369 m.MainControlT_flush_layer1_bank
-	add m.MainControlT_tmp_369 h.tick.bin1
-	mov h.ticket1.closed m.MainControlT_tmp_368
-	add h.ticket1.closed m.MainControlT_tmp_369
+	jmplt LABEL_END_199 m.MainControlT_flush_layer1_awaited 0x80
+	jmplt LABEL_END_199 h.intrinsic.now m.MainControlT_tmp_71
+	mov m.MainControlT_tmp_508 m.MainControlT_flush_layer1_awaited
+	add m.MainControlT_tmp_508 0x80
+	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_508
+	mov m.MainControlT_tmp_509 h.walk.flags
+	or m.MainControlT_tmp_509 0x81
+	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_509
+	mov m.MainControlT_tmp_395 h.walk.channel
+	add m.MainControlT_tmp_395 0xFFFFFFFF
+	mov m.MainControlT_tmp_396 m.MainControlT_tmp_395
+	shl m.MainControlT_tmp_396 0x2
+	mov m.MainControlT_tmp_397 m.MainControlT_tmp_396
+	add m.MainControlT_tmp_397 0x1
+	mov m.MainControlT_tmp_398 m.MainControlT_tmp_397
+	shl m.MainControlT_tmp_398 0x8
+	mov m.MainControlT_tmp_399 m.MainControlT_flush_layer1_bank
+	add m.MainControlT_tmp_399 h.tick.bin1
+	mov h.ticket1.closed m.MainControlT_tmp_398
+	add h.ticket1.closed m.MainControlT_tmp_399
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_flush_layer1_cell
-	LABEL_END_197 :	jmplt LABEL_TRUE_200 h.tick.bin2 h.ticket2.interleave
-	jmp LABEL_END_200
-	LABEL_TRUE_200 :	mov m.MainControlT_tmp_372 h.walk.channel
-	add m.MainControlT_tmp_372 0xFFFFFFFF
-	mov m.MainControlT_tmp_373 m.MainControlT_tmp_372
-	shl m.MainControlT_tmp_373 0x2
-	mov m.MainControlT_tmp_374 m.MainControlT_tmp_373
-	add m.MainControlT_tmp_374 0x2
-	mov m.MainControlT_tmp_375 m.MainControlT_tmp_374
-	shl m.MainControlT_tmp_375 0x7
-	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_375
+	LABEL_END_199 :	jmplt LABEL_TRUE_202 h.tick.bin2 h.ticket2.interleave
+	jmp LABEL_END_202
+	LABEL_TRUE_202 :	mov m.MainControlT_tmp_402 h.walk.channel
+	add m.MainControlT_tmp_402 0xFFFFFFFF
+	mov m.MainControlT_tmp_403 m.MainControlT_tmp_402
+	shl m.MainControlT_tmp_403 0x2
+	mov m.MainControlT_tmp_404 m.MainControlT_tmp_403
+	add m.MainControlT_tmp_404 0x2
+	mov m.MainControlT_tmp_405 m.MainControlT_tmp_404
+	shl m.MainControlT_tmp_405 0x7
+	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_405
 	add m.MainControlT_flush_layer2_bin_index h.tick.bin2
 	regrd m.MainControlT_flush_layer2_epoch bin_epoch m.MainControlT_flush_layer2_bin_index
-	jmpneq LABEL_END_200 m.MainControlT_flush_layer2_epoch h.walk.epoch
+	jmpneq LABEL_END_202 m.MainControlT_flush_layer2_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer2_bank bin_bank m.MainControlT_flush_layer2_bin_index
-	mov m.MainControlT_tmp_378 h.walk.channel
-	add m.MainControlT_tmp_378 0xFFFFFFFF
-	mov m.MainControlT_tmp_379 m.MainControlT_tmp_378
-	shl m.MainControlT_tmp_379 0x2
-	mov m.MainControlT_tmp_380 m.MainControlT_tmp_379
-	add m.MainControlT_tmp_380 0x2
-	mov m.MainControlT_tmp_381 m.MainControlT_tmp_380
-	shl m.MainControlT_tmp_381 0x8
-	mov m.MainControlT_tmp_382 m.MainControlT_flush_layer2_bank
-	add m.MainControlT_tmp_382 h.tick.bin2
-	mov m.MainControlT_flush_layer2_cell m.MainControlT_tmp_381
-	add m.MainControlT_flush_layer2_cell m.MainControlT_tmp_382
+	mov m.MainControlT_tmp_408 h.walk.channel
+	add m.MainControlT_tmp_408 0xFFFFFFFF
+	mov m.MainControlT_tmp_409 m.MainControlT_tmp_408
+	shl m.MainControlT_tmp_409 0x2
+	mov m.MainControlT_tmp_410 m.MainControlT_tmp_409
+	add m.MainControlT_tmp_410 0x2
+	mov m.MainControlT_tmp_411 m.MainControlT_tmp_410
+	shl m.MainControlT_tmp_411 0x8
+	mov m.MainControlT_tmp_412 m.MainControlT_flush_layer2_bank
+	add m.MainControlT_tmp_412 h.tick.bin2
+	mov m.MainControlT_flush_layer2_cell m.MainControlT_tmp_411
+	add m.MainControlT_flush_layer2_cell m.MainControlT_tmp_412
 	regrd m.MainControlT_flush_layer2_awaited cell_awaited m.MainControlT_flush_layer2_cell
 	regrd m.MainControlT_flush_layer2_opened cell_opened m.MainControlT_flush_layer2_cell
 	mov m.MainControlT_tmp_73 m.MainControlT_flush_layer2_opened
-	add m.MainControlT_tmp_73 m.local_metadata__due225
+	add m.MainControlT_tmp_73 m.local_metadata__due226
 	mov m.MainControlT_tmp_74 m.MainControlT_tmp_73
 	add m.MainControlT_tmp_74 0x1
-	jmplt LABEL_END_200 m.MainControlT_flush_layer2_awaited 0x80
-	jmplt LABEL_END_200 h.intrinsic.now m.MainControlT_tmp_74
-	mov m.MainControlT_tmp_480 m.MainControlT_flush_layer2_awaited
-	add m.MainControlT_tmp_480 0x80
-	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_480
-	mov m.MainControlT_tmp_481 h.walk.flags
-	or m.MainControlT_tmp_481 0x81
-	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_481
-	mov m.MainControlT_tmp_385 h.walk.channel
-	add m.MainControlT_tmp_385 0xFFFFFFFF
-	mov m.MainControlT_tmp_386 m.MainControlT_tmp_385
-	shl m.MainControlT_tmp_386 0x2
-	mov m.MainControlT_tmp_387 m.MainControlT_tmp_386
-	add m.MainControlT_tmp_387 0x2
-	mov m.MainControlT_tmp_388 m.MainControlT_tmp_387
-	shl m.MainControlT_tmp_388 0x8
-	mov m.MainControlT_tmp_389 m.MainControlT_flush_layer2_bank
-	add m.MainControlT_tmp_389 h.tick.bin2
-	mov h.ticket2.closed m.MainControlT_tmp_388
-	add h.ticket2.closed m.MainControlT_tmp_389
+	jmplt LABEL_END_202 m.MainControlT_flush_layer2_awaited 0x80
+	jmplt LABEL_END_202 h.intrinsic.now m.MainControlT_tmp_74
+	mov m.MainControlT_tmp_510 m.MainControlT_flush_layer2_awaited
+	add m.MainControlT_tmp_510 0x80
+	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_510
+	mov m.MainControlT_tmp_511 h.walk.flags
+	or m.MainControlT_tmp_511 0x81
+	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_511
+	mov m.MainControlT_tmp_415 h.walk.channel
+	add m.MainControlT_tmp_415 0xFFFFFFFF
+	mov m.MainControlT_tmp_416 m.MainControlT_tmp_415
+	shl m.MainControlT_tmp_416 0x2
+	mov m.MainControlT_tmp_417 m.MainControlT_tmp_416
+	add m.MainControlT_tmp_417 0x2
+	mov m.MainControlT_tmp_418 m.MainControlT_tmp_417
+	shl m.MainControlT_tmp_418 0x8
+	mov m.MainControlT_tmp_419 m.MainControlT_flush_layer2_bank
+	add m.MainControlT_tmp_419 h.tick.bin2
+	mov h.ticket2.closed m.MainControlT_tmp_418
+	add h.ticket2.closed m.MainControlT_tmp_419
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_flush_layer2_cell
-	LABEL_END_200 :	jmplt LABEL_TRUE_203 h.tick.bin3 h.ticket3.interleave
-	jmp LABEL_END_196
-	LABEL_TRUE_203 :	mov m.MainControlT_tmp_392 h.walk.channel
-	add m.MainControlT_tmp_392 0xFFFFFFFF
-	mov m.MainControlT_tmp_393 m.MainControlT_tmp_392
-	shl m.MainControlT_tmp_393 0x2
-	mov m.MainControlT_tmp_394 m.MainControlT_tmp_393
-	add m.MainControlT_tmp_394 0x3
-	mov m.MainControlT_tmp_395 m.MainControlT_tmp_394
-	shl m.MainControlT_tmp_395 0x7
-	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_395
+	LABEL_END_202 :	jmplt LABEL_TRUE_205 h.tick.bin3 h.ticket3.interleave
+	jmp LABEL_END_198
+	LABEL_TRUE_205 :	mov m.MainControlT_tmp_422 h.walk.channel
+	add m.MainControlT_tmp_422 0xFFFFFFFF
+	mov m.MainControlT_tmp_423 m.MainControlT_tmp_422
+	shl m.MainControlT_tmp_423 0x2
+	mov m.MainControlT_tmp_424 m.MainControlT_tmp_423
+	add m.MainControlT_tmp_424 0x3
+	mov m.MainControlT_tmp_425 m.MainControlT_tmp_424
+	shl m.MainControlT_tmp_425 0x7
+	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_425
 	add m.MainControlT_flush_layer3_bin_index h.tick.bin3
 	regrd m.MainControlT_flush_layer3_epoch bin_epoch m.MainControlT_flush_layer3_bin_index
-	jmpneq LABEL_END_196 m.MainControlT_flush_layer3_epoch h.walk.epoch
+	jmpneq LABEL_END_198 m.MainControlT_flush_layer3_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer3_bank bin_bank m.MainControlT_flush_layer3_bin_index
-	mov m.MainControlT_tmp_398 h.walk.channel
-	add m.MainControlT_tmp_398 0xFFFFFFFF
-	mov m.MainControlT_tmp_399 m.MainControlT_tmp_398
-	shl m.MainControlT_tmp_399 0x2
-	mov m.MainControlT_tmp_400 m.MainControlT_tmp_399
-	add m.MainControlT_tmp_400 0x3
-	mov m.MainControlT_tmp_401 m.MainControlT_tmp_400
-	shl m.MainControlT_tmp_401 0x8
-	mov m.MainControlT_tmp_402 m.MainControlT_flush_layer3_bank
-	add m.MainControlT_tmp_402 h.tick.bin3
-	mov m.MainControlT_flush_layer3_cell m.MainControlT_tmp_401
-	add m.MainControlT_flush_layer3_cell m.MainControlT_tmp_402
+	mov m.MainControlT_tmp_428 h.walk.channel
+	add m.MainControlT_tmp_428 0xFFFFFFFF
+	mov m.MainControlT_tmp_429 m.MainControlT_tmp_428
+	shl m.MainControlT_tmp_429 0x2
+	mov m.MainControlT_tmp_430 m.MainControlT_tmp_429
+	add m.MainControlT_tmp_430 0x3
+	mov m.MainControlT_tmp_431 m.MainControlT_tmp_430
+	shl m.MainControlT_tmp_431 0x8
+	mov m.MainControlT_tmp_432 m.MainControlT_flush_layer3_bank
+	add m.MainControlT_tmp_432 h.tick.bin3
+	mov m.MainControlT_flush_layer3_cell m.MainControlT_tmp_431
+	add m.MainControlT_flush_layer3_cell m.MainControlT_tmp_432
 	regrd m.MainControlT_flush_layer3_awaited cell_awaited m.MainControlT_flush_layer3_cell
 	regrd m.MainControlT_flush_layer3_opened cell_opened m.MainControlT_flush_layer3_cell
 	mov m.MainControlT_tmp_76 m.MainControlT_flush_layer3_opened
-	add m.MainControlT_tmp_76 m.local_metadata__due326
+	add m.MainControlT_tmp_76 m.local_metadata__due327
 	mov m.MainControlT_tmp_77 m.MainControlT_tmp_76
 	add m.MainControlT_tmp_77 0x1
-	jmplt LABEL_END_196 m.MainControlT_flush_layer3_awaited 0x80
-	jmplt LABEL_END_196 h.intrinsic.now m.MainControlT_tmp_77
-	mov m.MainControlT_tmp_482 m.MainControlT_flush_layer3_awaited
-	add m.MainControlT_tmp_482 0x80
-	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_482
-	mov m.MainControlT_tmp_483 h.walk.flags
-	or m.MainControlT_tmp_483 0x81
-	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_483
-	mov m.MainControlT_tmp_405 h.walk.channel
-	add m.MainControlT_tmp_405 0xFFFFFFFF
-	mov m.MainControlT_tmp_406 m.MainControlT_tmp_405
-	shl m.MainControlT_tmp_406 0x2
-	mov m.MainControlT_tmp_407 m.MainControlT_tmp_406
-	add m.MainControlT_tmp_407 0x3
-	mov m.MainControlT_tmp_408 m.MainControlT_tmp_407
-	shl m.MainControlT_tmp_408 0x8
-	mov m.MainControlT_tmp_409 m.MainControlT_flush_layer3_bank
-	add m.MainControlT_tmp_409 h.tick.bin3
-	mov h.ticket3.closed m.MainControlT_tmp_408
-	add h.ticket3.closed m.MainControlT_tmp_409
+	jmplt LABEL_END_198 m.MainControlT_flush_layer3_awaited 0x80
+	jmplt LABEL_END_198 h.intrinsic.now m.MainControlT_tmp_77
+	mov m.MainControlT_tmp_512 m.MainControlT_flush_layer3_awaited
+	add m.MainControlT_tmp_512 0x80
+	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_512
+	mov m.MainControlT_tmp_513 h.walk.flags
+	or m.MainControlT_tmp_513 0x81
+	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_513
+	mov m.MainControlT_tmp_435 h.walk.channel
+	add m.MainControlT_tmp_435 0xFFFFFFFF
+	mov m.MainControlT_tmp_436 m.MainControlT_tmp_435
+	shl m.MainControlT_tmp_436 0x2
+	mov m.MainControlT_tmp_437 m.MainControlT_tmp_436
+	add m.MainControlT_tmp_437 0x3
+	mov m.MainControlT_tmp_438 m.MainControlT_tmp_437
+	shl m.MainControlT_tmp_438 0x8
+	mov m.MainControlT_tmp_439 m.MainControlT_flush_layer3_bank
+	add m.MainControlT_tmp_439 h.tick.bin3
+	mov h.ticket3.closed m.MainControlT_tmp_438
+	add h.ticket3.closed m.MainControlT_tmp_439
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_flush_layer3_cell
-	LABEL_END_196 :	invalidate h.tick
+	LABEL_END_198 :	invalidate h.tick
 	mov m.MainControlT_then 0x1
-	LABEL_END_6 :	jmpeq LABEL_END_206 m.MainControlT_then 0x0
-	jmpneq LABEL_END_207 m.MainControlT_then 0x1
-	jmpeq LABEL_END_208 h.ticket0.closed 0x10000
+	LABEL_END_6 :	jmpeq LABEL_END_208 m.MainControlT_then 0x0
+	jmpneq LABEL_END_209 m.MainControlT_then 0x1
+	jmpeq LABEL_END_210 h.ticket0.closed 0x10000
 	regrd m.MainControlT_fire_layer0_awaited cell_awaited h.ticket0.closed
-	jmpneq LABEL_END_208 m.MainControlT_fire_layer0_awaited 0x0
+	jmpneq LABEL_END_210 m.MainControlT_fire_layer0_awaited 0x0
 	regrd m.MainControlT_fire_layer0_generation cell_generation h.ticket0.closed
 	regrd m.MainControlT_fire_layer0_flags cell_flags h.ticket0.closed
-	jmpneq LABEL_END_208 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
-	jmplt LABEL_END_208 m.MainControlT_fire_layer0_flags 0x80
-	mov m.MainControlT_tmp_484 m.MainControlT_fire_layer0_flags
-	add m.MainControlT_tmp_484 0x80
-	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_484
+	jmpneq LABEL_END_210 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
+	jmplt LABEL_END_210 m.MainControlT_fire_layer0_flags 0x80
+	mov m.MainControlT_tmp_514 m.MainControlT_fire_layer0_flags
+	add m.MainControlT_tmp_514 0x80
+	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_514
 	or h.walk.due 0x1
 	regrd m.MainControlT_fire_layer0_length cell_length h.ticket0.closed
-	jmpgt LABEL_TRUE_211 m.MainControlT_fire_layer0_length h.walk.whole
-	jmp LABEL_END_208
-	LABEL_TRUE_211 :	or h.walk.due 0x2
-	LABEL_END_208 :	jmpeq LABEL_END_212 h.ticket1.closed 0x10000
+	jmpgt LABEL_TRUE_213 m.MainControlT_fire_layer0_length h.walk.whole
+	jmp LABEL_END_210
+	LABEL_TRUE_213 :	or h.walk.due 0x2
+	LABEL_END_210 :	jmpeq LABEL_END_214 h.ticket1.closed 0x10000
 	regrd m.MainControlT_fire_layer1_awaited cell_awaited h.ticket1.closed
-	jmpneq LABEL_END_212 m.MainControlT_fire_layer1_awaited 0x0
+	jmpneq LABEL_END_214 m.MainControlT_fire_layer1_awaited 0x0
 	regrd m.MainControlT_fire_layer1_generation cell_generation h.ticket1.closed
 	regrd m.MainControlT_fire_layer1_flags cell_flags h.ticket1.closed
-	jmpneq LABEL_END_212 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
-	jmplt LABEL_END_212 m.MainControlT_fire_layer1_flags 0x80
-	mov m.MainControlT_tmp_485 m.MainControlT_fire_layer1_flags
-	add m.MainControlT_tmp_485 0x80
-	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_485
+	jmpneq LABEL_END_214 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
+	jmplt LABEL_END_214 m.MainControlT_fire_layer1_flags 0x80
+	mov m.MainControlT_tmp_515 m.MainControlT_fire_layer1_flags
+	add m.MainControlT_tmp_515 0x80
+	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_515
 	or h.walk.due 0x4
 	regrd m.MainControlT_fire_layer1_length cell_length h.ticket1.closed
-	jmpgt LABEL_TRUE_215 m.MainControlT_fire_layer1_length h.walk.whole
-	jmp LABEL_END_212
-	LABEL_TRUE_215 :	or h.walk.due 0x8
-	LABEL_END_212 :	jmpeq LABEL_END_216 h.ticket2.closed 0x10000
+	jmpgt LABEL_TRUE_217 m.MainControlT_fire_layer1_length h.walk.whole
+	jmp LABEL_END_214
+	LABEL_TRUE_217 :	or h.walk.due 0x8
+	LABEL_END_214 :	jmpeq LABEL_END_218 h.ticket2.closed 0x10000
 	regrd m.MainControlT_fire_layer2_awaited cell_awaited h.ticket2.closed
-	jmpneq LABEL_END_216 m.MainControlT_fire_layer2_awaited 0x0
+	jmpneq LABEL_END_218 m.MainControlT_fire_layer2_awaited 0x0
 	regrd m.MainControlT_fire_layer2_generation cell_generation h.ticket2.closed
 	regrd m.MainControlT_fire_layer2_flags cell_flags h.ticket2.closed
-	jmpneq LABEL_END_216 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
-	jmplt LABEL_END_216 m.MainControlT_fire_layer2_flags 0x80
-	mov m.MainControlT_tmp_486 m.MainControlT_fire_layer2_flags
-	add m.MainControlT_tmp_486 0x80
-	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_486
+	jmpneq LABEL_END_218 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
+	jmplt LABEL_END_218 m.MainControlT_fire_layer2_flags 0x80
+	mov m.MainControlT_tmp_516 m.MainControlT_fire_layer2_flags
+	add m.MainControlT_tmp_516 0x80
+	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_516
 	or h.walk.due 0x10
 	regrd m.MainControlT_fire_layer2_length cell_length h.ticket2.closed
-	jmpgt LABEL_TRUE_219 m.MainControlT_fire_layer2_length h.walk.whole
-	jmp LABEL_END_216
-	LABEL_TRUE_219 :	or h.walk.due 0x20
-	LABEL_END_216 :	jmpeq LABEL_END_207 h.ticket3.closed 0x10000
+	jmpgt LABEL_TRUE_221 m.MainControlT_fire_layer2_length h.walk.whole
+	jmp LABEL_END_218
+	LABEL_TRUE_221 :	or h.walk.due 0x20
+	LABEL_END_218 :	jmpeq LABEL_END_209 h.ticket3.closed 0x10000
 	regrd m.MainControlT_fire_layer3_awaited cell_awaited h.ticket3.closed
-	jmpneq LABEL_END_207 m.MainControlT_fire_layer3_awaited 0x0
+	jmpneq LABEL_END_209 m.MainControlT_fire_layer3_awaited 0x0
 	regrd m.MainControlT_fire_layer3_generation cell_generation h.ticket3.closed
 	regrd m.MainControlT_fire_layer3_flags cell_flags h.ticket3.closed
-	jmpneq LABEL_END_207 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
-	jmplt LABEL_END_207 m.MainControlT_fire_layer3_flags 0x80
-	mov m.MainControlT_tmp_487 m.MainControlT_fire_layer3_flags
-	add m.MainControlT_tmp_487 0x80
-	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_487
+	jmpneq LABEL_END_209 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
+	jmplt LABEL_END_209 m.MainControlT_fire_layer3_flags 0x80
+	mov m.MainControlT_tmp_517 m.MainControlT_fire_layer3_flags
+	add m.MainControlT_tmp_517 0x80
+	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_517
 	or h.walk.due 0x40
 	regrd m.MainControlT_fire_layer3_length cell_length h.ticket3.closed
-	jmpgt LABEL_TRUE_223 m.MainControlT_fire_layer3_length h.walk.whole
-	jmp LABEL_END_207
-	LABEL_TRUE_223 :	or h.walk.due 0x80
-	LABEL_END_207 :	jmpneq LABEL_END_224 h.walk.due 0x0
+	jmpgt LABEL_TRUE_225 m.MainControlT_fire_layer3_length h.walk.whole
+	jmp LABEL_END_209
+	LABEL_TRUE_225 :	or h.walk.due 0x80
+	LABEL_END_209 :	jmpneq LABEL_END_226 h.walk.due 0x0
 	drop
-	LABEL_END_224 :	mov m.MainControlT_dispatch_others h.walk.due
+	LABEL_END_226 :	mov m.MainControlT_dispatch_others h.walk.due
 	add m.MainControlT_dispatch_others 0xFF
-	mov m.MainControlT_tmp_411 h.walk.due
-	add m.MainControlT_tmp_411 0xFF
-	mov m.MainControlT_dispatch_others m.MainControlT_tmp_411
+	mov m.MainControlT_tmp_441 h.walk.due
+	add m.MainControlT_tmp_441 0xFF
+	mov m.MainControlT_dispatch_others m.MainControlT_tmp_441
 	and m.MainControlT_dispatch_others h.walk.due
-	mov m.MainControlT_tmp_412 h.walk.due
-	add m.MainControlT_tmp_412 0xFF
-	mov m.MainControlT_tmp_413 m.MainControlT_tmp_412
-	and m.MainControlT_tmp_413 h.walk.due
+	mov m.MainControlT_tmp_442 h.walk.due
+	add m.MainControlT_tmp_442 0xFF
+	mov m.MainControlT_tmp_443 m.MainControlT_tmp_442
+	and m.MainControlT_tmp_443 h.walk.due
 	mov m.MainControlT_dispatch_segment h.walk.due
-	xor m.MainControlT_dispatch_segment m.MainControlT_tmp_413
-	mov m.MainControlT_tmp_414 h.walk.due
-	add m.MainControlT_tmp_414 0xFF
-	mov m.MainControlT_tmp m.MainControlT_tmp_414
+	xor m.MainControlT_dispatch_segment m.MainControlT_tmp_443
+	mov m.MainControlT_tmp_444 h.walk.due
+	add m.MainControlT_tmp_444 0xFF
+	mov m.MainControlT_tmp m.MainControlT_tmp_444
 	and m.MainControlT_tmp h.walk.due
 	mov h.walk.due m.MainControlT_tmp
-	jmpeq LABEL_END_225 m.MainControlT_dispatch_others 0x0
+	jmpeq LABEL_END_227 m.MainControlT_dispatch_others 0x0
 	mov h.intrinsic.session 0x1
-	LABEL_END_225 :	mov h.intrinsic.note 0x74
+	LABEL_END_227 :	mov h.intrinsic.note 0x74
 	mov h.intrinsic.length 0x0
-	jmplt LABEL_TRUE_226 m.MainControlT_dispatch_segment 0x4
-	jmplt LABEL_TRUE_227 m.MainControlT_dispatch_segment 0x10
-	jmplt LABEL_TRUE_228 m.MainControlT_dispatch_segment 0x40
+	jmplt LABEL_TRUE_228 m.MainControlT_dispatch_segment 0x4
+	jmplt LABEL_TRUE_229 m.MainControlT_dispatch_segment 0x10
+	jmplt LABEL_TRUE_230 m.MainControlT_dispatch_segment 0x40
 	mov h.walk.layer 0x3
 	mov h.walk.cell h.ticket3.closed
 	mov h.walk.interleave h.ticket3.interleave
 	mov m.MainControlT_dispatch_expected h.ticket3.closed_generation
-	jmp LABEL_END_226
-	LABEL_TRUE_228 :	mov h.walk.layer 0x2
+	jmp LABEL_END_228
+	LABEL_TRUE_230 :	mov h.walk.layer 0x2
 	mov h.walk.cell h.ticket2.closed
 	mov h.walk.interleave h.ticket2.interleave
 	mov m.MainControlT_dispatch_expected h.ticket2.closed_generation
-	jmp LABEL_END_226
-	LABEL_TRUE_227 :	mov h.walk.layer 0x1
+	jmp LABEL_END_228
+	LABEL_TRUE_229 :	mov h.walk.layer 0x1
 	mov h.walk.cell h.ticket1.closed
 	mov h.walk.interleave h.ticket1.interleave
 	mov m.MainControlT_dispatch_expected h.ticket1.closed_generation
-	jmp LABEL_END_226
-	LABEL_TRUE_226 :	mov h.walk.layer 0x0
+	jmp LABEL_END_228
+	LABEL_TRUE_228 :	mov h.walk.layer 0x0
 	mov h.walk.cell h.ticket0.closed
 	mov h.walk.interleave h.ticket0.interleave
 	mov m.MainControlT_dispatch_expected h.ticket0.closed_generation
-	LABEL_END_226 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
+	LABEL_END_228 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
 	mov m.MainControlT_tmp_80 m.MainControlT_dispatch_segment
 	and m.MainControlT_tmp_80 0x55
-	jmpeq LABEL_FALSE_229 m.MainControlT_tmp_80 0x0
-	jmpgt LABEL_TRUE_230 m.MainControlT_dispatch_length h.walk.whole
-	jmp LABEL_END_230
-	LABEL_TRUE_230 :	mov m.MainControlT_dispatch_length h.walk.cut
-	LABEL_END_230 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
+	jmpeq LABEL_FALSE_231 m.MainControlT_tmp_80 0x0
+	jmpgt LABEL_TRUE_232 m.MainControlT_dispatch_length h.walk.whole
+	jmp LABEL_END_232
+	LABEL_TRUE_232 :	mov m.MainControlT_dispatch_length h.walk.cut
+	LABEL_END_232 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
 	mov m.MainControlT_dispatch_entries m.MainControlT_dispatch_tmp
 	mov h.walk.offset 0x0
-	jmp LABEL_END_229
-	LABEL_FALSE_229 :	sub m.MainControlT_dispatch_length h.walk.cut
+	jmp LABEL_END_231
+	LABEL_FALSE_231 :	sub m.MainControlT_dispatch_length h.walk.cut
 	mov m.MainControlT_dispatch_entries 0x0
 	mov h.walk.offset h.walk.cut
-	LABEL_END_229 :	mov h.walk.bytes m.MainControlT_dispatch_length
-	mov m.MainControlT_tmp_415 m.MainControlT_dispatch_entries
-	and m.MainControlT_tmp_415 0xFF
-	mov m.MainControlT_tmp_416 m.MainControlT_tmp_415
-	and m.MainControlT_tmp_416 0xFF
-	mov m.MainControlT_tmp_417 m.MainControlT_tmp_416
-	and m.MainControlT_tmp_417 0xFF
-	mov h.walk.entries m.MainControlT_tmp_417
-	mov m.MainControlT_tmp_418 m.MainControlT_dispatch_length
-	add m.MainControlT_tmp_418 0x14
-	mov m.MainControlT_tmp_419 m.MainControlT_dispatch_entries
-	shl m.MainControlT_tmp_419 0x3
-	mov m.MainControlT_tmp_420 m.MainControlT_tmp_418
-	add m.MainControlT_tmp_420 m.MainControlT_tmp_419
-	mov m.MainControlT_tmp_421 m.MainControlT_dispatch_entries
-	shl m.MainControlT_tmp_421 0x2
-	mov h.walk.payload m.MainControlT_tmp_420
-	add h.walk.payload m.MainControlT_tmp_421
+	LABEL_END_231 :	mov h.walk.bytes m.MainControlT_dispatch_length
+	mov m.MainControlT_tmp_445 m.MainControlT_dispatch_entries
+	and m.MainControlT_tmp_445 0xFF
+	mov m.MainControlT_tmp_446 m.MainControlT_tmp_445
+	and m.MainControlT_tmp_446 0xFF
+	mov m.MainControlT_tmp_447 m.MainControlT_tmp_446
+	and m.MainControlT_tmp_447 0xFF
+	mov h.walk.entries m.MainControlT_tmp_447
+	mov m.MainControlT_tmp_448 m.MainControlT_dispatch_length
+	add m.MainControlT_tmp_448 0x14
+	mov m.MainControlT_tmp_449 m.MainControlT_dispatch_entries
+	shl m.MainControlT_tmp_449 0x3
+	mov m.MainControlT_tmp_450 m.MainControlT_tmp_448
+	add m.MainControlT_tmp_450 m.MainControlT_tmp_449
+	mov m.MainControlT_tmp_451 m.MainControlT_dispatch_entries
+	shl m.MainControlT_tmp_451 0x2
+	mov h.walk.payload m.MainControlT_tmp_450
+	add h.walk.payload m.MainControlT_tmp_451
 	mov h.walk.next_entry h.walk.cell
 	shl h.walk.next_entry 0x6
-	mov m.MainControlT_tmp_422 h.walk.cell
-	shl m.MainControlT_tmp_422 0x4
-	mov m.MainControlT_tmp_424 h.walk.offset
-	shr m.MainControlT_tmp_424 0x7
-	mov h.walk.block m.MainControlT_tmp_422
-	or h.walk.block m.MainControlT_tmp_424
+	mov m.MainControlT_tmp_452 h.walk.cell
+	shl m.MainControlT_tmp_452 0x4
+	mov m.MainControlT_tmp_454 h.walk.offset
+	shr m.MainControlT_tmp_454 0x7
+	mov h.walk.block m.MainControlT_tmp_452
+	or h.walk.block m.MainControlT_tmp_454
 	regrd m.MainControlT_dispatch_generation cell_generation h.walk.cell
-	jmpneq LABEL_FALSE_231 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
+	jmpneq LABEL_FALSE_233 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
 	mov h.intrinsic.step 0x2
 	recirculate
-	jmp LABEL_END_206
-	LABEL_FALSE_231 :	regadd dropped_packets 0x0 1
+	jmp LABEL_END_208
+	LABEL_FALSE_233 :	regadd dropped_packets 0x0 1
 	regadd dropped_bytes 0x0 h.intrinsic.length
-	LABEL_END_206 :	mov h.intrinsic.port m.local_metadata__egress_port13
+	LABEL_END_208 :	mov h.intrinsic.port m.local_metadata__egress_port14
 	mov m.pna_main_output_metadata_output_port 0x0
 	emit h.intrinsic
 	emit h.walk

@@ -13,7 +13,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from maelstrom.api import role_metrics
+from maelstrom.api import rack_metrics, role_metrics
 from maelstrom.lines import Json
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -46,6 +46,10 @@ class _Snapshot(Collector):
         self._status = status
 
     def collect(self) -> Iterator[Metric]:
+        if rack := self._status["rack"]:
+            yield from rack_metrics.collect(self._status["site"], rack)
+            if not rack["leads"]:
+                return
         yield from self._site()
         yield from self._peers()
         yield from role_metrics.collect(self._status)

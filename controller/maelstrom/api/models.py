@@ -152,6 +152,7 @@ class Channel(BaseModel):
 
     address: str
     channel: int
+    shards: int = 1
     code: str
     code_in_use: str
     state: Literal["protecting", "measuring", "held", "off", "in bypass", "peer in bypass"]
@@ -178,6 +179,31 @@ class HelperPart(Part):
     workers: list[int] = Field([], description="The originals that each has coded or received.")
 
 
+class RackHelper(BaseModel):
+    state: Literal["up", "drained", "down"]
+    address: str
+    port: int | None = Field(description="The switch's.")
+    speaks: bool = Field(description="Whether it sends the edge's heartbeats and answers ARP.")
+    shards: dict[str, list[int]] = Field(description="By peer.")
+    packets_a_second: float | None = Field(description="Only the leader knows.")
+
+
+class Rack(BaseModel):
+    """A controller that stands by knows only this of the edge."""
+
+    controller: str
+    leads: bool
+    leader: str | None
+    controllers: list[str] = Field(description="In the order in which they lead.")
+    term: int | None
+    etcd: bool = Field(description="Whether it answers this controller.")
+    helpers: dict[str, RackHelper]
+
+
+class Drain(BaseModel):
+    on: bool
+
+
 class Status(BaseModel):
     site: str
     target: str
@@ -193,6 +219,7 @@ class Status(BaseModel):
     titrator: Titrator | None = None
     split: dict[str, int] | None = Field(None, description="Connections.")
     cache: dict[str, int] | None = None
+    rack: Rack | None = None
     peers: dict[str, Channel]
 
 

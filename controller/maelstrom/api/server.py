@@ -12,7 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
-from maelstrom.api import configuring, models, operating
+from maelstrom.api import configuring, models, operating, rack
 from maelstrom.api.guard import Guard
 from maelstrom.api.listeners import Listeners
 from maelstrom.controller import Controller
@@ -47,6 +47,7 @@ def application() -> FastAPI:
     )
     app.include_router(operating.router)
     app.include_router(configuring.router)
+    app.include_router(rack.router)
     return app
 
 

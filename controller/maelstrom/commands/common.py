@@ -1,6 +1,9 @@
 """The options that many commands share."""
 
 import json
+import logging
+import re
+import socket
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +20,29 @@ site_name = click.argument("site", required=False, envvar="MAELSTROM_SITE")
 site_option = click.option(
     "--site", envvar="MAELSTROM_SITE", help="Needed where several run on this machine."
 )
+
+
+def _member(_context: click.Context, _option: click.Parameter, text: str | None) -> str:
+    from maelstrom import scalars
+
+    if text is None:
+        return re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname().partition(".")[0])[:32]
+    try:
+        return scalars.name(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+member_name = click.option(
+    "--name", callback=_member, envvar="MAELSTROM_NAME", help="In its rack. By default the host's."
+)
+
+
+def start_logging() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    # A lost switch is reported once; finsy would at every attempt, and httpx tell of each request.
+    for library in ("finsy", "httpx"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
 
 
 def remote() -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The commands that start an edge's parts, and those that only need files."""
 
 import json
-import logging
 import os
 from pathlib import Path
 from typing import NoReturn
@@ -39,14 +38,13 @@ def check(file: Path, as_json: bool) -> None:
 @common.site_file
 @click.option("--pipeline", is_flag=True, help="Replace a pipeline that differs. Cuts traffic.")
 @click.option("--discard", is_flag=True, help="Drop all changes made through the API.")
-def run(file: Path, pipeline: bool, discard: bool) -> None:
+@common.member_name
+def run(file: Path, name: str, pipeline: bool, discard: bool) -> None:
     """Run a site's controller."""
     from maelstrom import daemon
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    # The controller reports a lost switch once; finsy would at every attempt.
-    logging.getLogger("finsy").setLevel(logging.CRITICAL)
-    daemon.run(file, pipeline, discard)
+    common.start_logging()
+    daemon.run(file, name, pipeline, discard)
 
 
 @click.command()

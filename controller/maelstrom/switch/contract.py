@@ -2,13 +2,14 @@
 
 SIDE_LAN, SIDE_WAN, SIDE_HELPER = range(3)
 
-# Peers' prefixes have their channel's number.
-SITE_EDGE = 0xFD
+# Peers' prefixes have their channel's number, and their edges this much more.
+SITE_EDGE = 0x80
 SITE_SELF = 0xFE
 SITE_LOCAL = 0xFF
 
 RECIRCULATION_PORT = 508
 RECIRCULATION_SESSION = 1
+# A rack's helpers have the next ones.
 MIRROR_SESSION = 2
 
 FLAG_DELAYED = 0x02

@@ -10,11 +10,11 @@ import finsy
 
 from maelstrom import compiler
 from maelstrom.dataplane import Link
-from maelstrom.errors import MaelstromError
+from maelstrom.errors import Deposed, MaelstromError
 from maelstrom.lines import Json, Unreachable
 from maelstrom.site import Peer, Switch
 from maelstrom.state import State
-from maelstrom.switch import contract, entries, stratum
+from maelstrom.switch import contract, entries, shards, stratum
 from maelstrom.switch.layout import Direct, Intent, Layout
 from maelstrom.switch.session import Session
 from maelstrom.switch.tables import Tables, read
@@ -59,6 +59,9 @@ class Driver:
         self._applied: tuple[State, Mapping[str, Link] | None] | None = None
         self._resets: Mapping[str, int] | None = None
         self._epochs: dict[int, int] = {}
+        # By channel, whose bins it last held.
+        self._tenants: dict[int, tuple[str, int]] = {}
+        self._term: int | None = None
         # A muted channel has no route to read its next hop from.
         self._next_hops: dict[int, str] = {}
         # The count of `no_channel` as last read, and as it is reported.
@@ -93,14 +96,19 @@ class Driver:
                 raise Unreachable(f"the switch does not answer at {address}{tls}") from None
             raise MaelstromError(f"the switch at {address} refused: {error}") from None
 
+    def lead(self, term: int) -> None:
+        self._term, self._resets, self._tenants = term, None, {}
+
     async def connect(self) -> None:
         if self.switch.is_up and self.switch.is_primary:
             return
         await self.close()
+        if self._term:
+            self.switch.bid(self._term)
         async with self._talking(connecting=True):
             await self._session.enter_async_context(self.switch)
             if not self.switch.is_primary:
-                raise MaelstromError(
+                raise (Deposed if self._term else MaelstromError)(
                     f"another controller holds the switch at {self.switch.address}"
                 )
             await self._tables.read()
@@ -112,9 +120,11 @@ class Driver:
     async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:
         if (state, links) == self._applied:
             return
-        site, settings = state.in_force, self._settings
+        site, plan = state.in_force, state.assignment
+        settings = shards.with_speaker(self._settings, plan)
         routes, intents, held = [], [], []
-        for peer in site.coded_peers:
+        each_shard = [shard for peer in site.coded_peers for shard in peer.each_shard]
+        for peer in each_shard:
             link = self._link(peer, links)
             if link.next_hop:
                 self._next_hops[peer.channel] = link.next_hop
@@ -124,17 +134,24 @@ class Driver:
                 intents.append(self._intent(state, peer))
             else:
                 held.append(entries.hold(peer))
+        wiring = list(self._layout.wiring(settings))
+        if plan:
+            ports = (e for e in wiring if isinstance(e, entries.Entry) and e.table == "ports")
+            wiring += shards.helper_ports(plan, next(ports))
         wanted = [
-            *self._layout.wiring(settings),
+            *wiring,
             *entries.fixed(site, settings, state.bypass, not state.helper_down),
+            *(shards.steering(site, plan, state.bypass) if plan else ()),
             *routes,
             *held,
             *self._layout.channels(site, intents, self._tables),
+            *shards.channels(site),
         ]
         async with self._talking():
             await self._tables.write(wanted)
         self._applied = (state, links)
         self._resets = state.resets
+        self._tenants = {peer.channel: (peer.name, peer.shard) for peer in each_shard}
 
     def _epoch(self, peer: Peer) -> int | None:
         return self._tables.find("channels", channel=peer.channel).get("epoch")
@@ -154,6 +171,7 @@ class Driver:
         self._epochs[peer.channel] = last % EPOCHS + 1
         known = state.resets if self._resets is None else self._resets
         reset = known.get(peer.name) != state.resets.get(peer.name)
+        reset |= self._tenants.get(peer.channel) not in (None, (peer.name, peer.shard))
         return Intent(peer, running, may_keep=not reset, fresh=self._epochs[peer.channel])
 
     def _without_handed_over(self, state: State, count: int) -> int:
@@ -168,9 +186,10 @@ class Driver:
         # Each part of a chip has a counter of its own for what it drops.
         drops = [c.alias for c in self.switch.p4info.counters if c.alias.endswith("dropped")]
         wanted = [finsy.P4CounterEntry(name) for name in ("unprotected", *drops)] + [
-            finsy.P4CounterEntry(name, index=peer.channel)
+            finsy.P4CounterEntry(name, index=channel)
             for name in ("members", "repairs", "flushes")
             for peer in state.site.peers
+            for channel in (peer.channel, *peer.more_channels)
         ]
         async with self._talking():
             counts = {(e.counter_id, e.index): e for e in await read(self.switch, wanted)}
@@ -181,18 +200,22 @@ class Driver:
                 for n, reason in enumerate(reasons)
             }
 
+        def total(counter: str, peer: Peer) -> tuple[int, int]:
+            found = [counts[counter, channel] for channel in (peer.channel, *peer.more_channels)]
+            return sum(e.packet_count for e in found), sum(e.byte_count for e in found)
+
         def frame_bytes(counter: str, peer: Peer) -> int:
-            entry = counts[counter, peer.channel]
-            return entry.byte_count - entry.packet_count * self._layout.extra_bytes(counter)
+            frames, counted = total(counter, peer)
+            return counted - frames * self._layout.extra_bytes(counter)
 
         def peer_status(peer: Peer) -> Json:
             sent = {
                 "epoch": self._epoch(peer),
-                "packets": counts["members", peer.channel].packet_count,
+                "packets": total("members", peer)[0],
                 "bytes": frame_bytes("members", peer),
-                "repair_segments": counts["repairs", peer.channel].packet_count,
+                "repair_segments": total("repairs", peer)[0],
                 "repair_bytes": frame_bytes("repairs", peer),
-                "flushes": counts["flushes", peer.channel].packet_count,
+                "flushes": total("flushes", peer)[0],
             }
             return {"protecting": sent["epoch"] is not None, "sent": sent}
 

@@ -67,7 +67,7 @@ def sites(site: Site) -> Iterator[Entry]:
     for peer in site.coded_peers:
         owners |= dict.fromkeys(peer.prefixes, peer.channel)
     # An edge's address may lie in its site's prefixes, yet what edges send is never a member.
-    owners |= {ip_network(peer.address): contract.SITE_EDGE for peer in site.peers}
+    owners |= {ip_network(peer.address): contract.SITE_EDGE + peer.channel for peer in site.peers}
     owners[ip_network(site.edge.address)] = contract.SITE_SELF
     for prefix, owner in owners.items():
         for end, action in (("source", "from_site"), ("destination", "to_site")):
@@ -89,22 +89,22 @@ def _diversions(site: Site, with_helper: bool) -> Iterator[tuple[Match, int]]:
     for peer in site.coded_peers if site.split else ():
         ports = site.split.ports if site.split else ()
         ends = [{end: port} for port in ports for end in ("source_port", "destination_port")]
-        for way, end in itertools.product((_to_peer(peer), _from_peer(peer)), ends or [{}]):
+        for way, end in itertools.product((to_peer(peer), from_peer(peer)), ends or [{}]):
             yield {**way, "protocol": PROTOCOLS["tcp"], **end}, 21
     if not with_helper:
         return
     for ether_type in ETHER_TYPES.values() if site.titration else ():
         yield {"side": contract.SIDE_LAN, "ether_type": ether_type}, 5
     for peer in site.coded_peers:
-        matches = [_from_peer(peer)] * peer.in_order + [_to_peer(peer)] * peer.aggregate
+        matches = [from_peer(peer)] * peer.in_order + [to_peer(peer)] * peer.aggregate
         yield from ((match, 20) for match in (*matches, *map(_group_match, peer.groups)))
 
 
-def _to_peer(peer: Peer) -> Match:
+def to_peer(peer: Peer) -> Match:
     return {"side": contract.SIDE_LAN, "source": contract.SITE_LOCAL, "destination": peer.channel}
 
 
-def _from_peer(peer: Peer) -> Match:
+def from_peer(peer: Peer) -> Match:
     return {"side": contract.SIDE_WAN, "source": peer.channel, "destination": contract.SITE_LOCAL}
 
 
@@ -114,10 +114,12 @@ def steering(site: Site, switch: Switch, with_helper: bool) -> Iterator[Entry]:
         {"ether_type": ETHER_TYPES[6], "protocol": PROTOCOLS["icmpv6"], "source_port": kind << 8}
         for kind in NEIGHBOUR_DISCOVERY
     )
-    mirrored += map(_from_peer, site.coded_peers)
+    # A rack has these for each shard.
+    peers = () if site.rack else site.coded_peers
+    mirrored += map(from_peer, peers)
     mirrored += (
-        _to_peer(peer)
-        for peer in site.coded_peers
+        to_peer(peer)
+        for peer in peers
         if site.helper_encodes(peer) and not site.titration and with_helper
     )
     for match in mirrored:
@@ -159,6 +161,14 @@ def exclusions(site: Site) -> Iterator[Entry]:
             yield Entry("exclusions", {**network, **transport}, "exclude", priority=1)
 
 
+def first_source_port(shard: int) -> int:
+    return 49152 + 256 * shard
+
+
+def flags(peer: Peer) -> int:
+    return contract.FLAG_DELAYED * peer.delayed | (peer.shards.bit_length() - 1) << 4
+
+
 def route(site: Site, peer: Peer, next_hop: str) -> Entry:
     edge, repairs = site.edge, site.repairs
     params = {
@@ -167,6 +177,8 @@ def route(site: Site, peer: Peer, next_hop: str) -> Entry:
         "tag": edge.vlan or 0,
         **_address_fields("source", edge.address),
         **_address_fields("destination", peer.address),
+        "shard": peer.shard << 8,
+        "first_port": first_source_port(peer.shard),
         "port": repairs.port,
         "port_mask": repairs.source_ports - 1,
         "max_wait": round(repairs.max_wait * 1e6),
@@ -201,7 +213,7 @@ def protect(site: Site, peer: Peer, epoch: int) -> Entry:
         "epoch": epoch,
         "r": code.r,
         "layers": len(code.interleaves),
-        "flags": contract.FLAG_DELAYED if peer.delayed else 0,
+        "flags": flags(peer),
         "max_length": max_length(site),
         "whole": whole,
         "cut": cut,

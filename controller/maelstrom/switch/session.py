@@ -1,14 +1,28 @@
 """A P4Runtime connection that never replaces a running pipeline unasked."""
 
+import time
 from typing import Any
 
 import finsy
+from finsy.p4arbitrator import Arbitrator
 
-from maelstrom.errors import Conflict
+from maelstrom.errors import Conflict, Deposed
 from maelstrom.site import Switch
 
 
-# finsy has no hook for this, so its version is pinned.
+class _WithinTerm(Arbitrator):
+    """finsy's own takes on the highest election id whenever the switch has no primary."""
+
+    async def _request_primary(self, switch: finsy.Switch) -> None:
+        pass
+
+    async def _send(self, switch: finsy.Switch) -> None:
+        if self.election_id >> 64 > self.initial_election_id >> 64:
+            raise Deposed("the switch has had a later leader")
+        await super()._send(switch)
+
+
+# finsy has no hooks for these, so its version is pinned.
 class Session(finsy.Switch):  # type: ignore[misc]
     may_replace = False
 
@@ -22,6 +36,10 @@ class Session(finsy.Switch):  # type: ignore[misc]
             device_id=settings.device_id, channel_credentials=credentials, **options
         )
         super().__init__("switch", settings.address, chosen)
+
+    def bid(self, term: int) -> None:
+        """Before connecting. The clock outbids a connection of ours that the switch still has."""
+        self._arbitrator = _WithinTerm(term << 64 | time.time_ns())
 
     async def _set_pipeline(self) -> None:
         """finsy calls this as the primary, and would load ours over any with another cookie."""

@@ -54,7 +54,7 @@ def channel(site: Site, peer: Peer, epoch: int, first_cell: int, depth: int) -> 
     whole, cut = entries.geometry(site, code)
     shape = {
         "r": code.r,
-        "flags": contract.FLAG_DELAYED if peer.delayed else 0,
+        "flags": entries.flags(peer),
         "width": width,
         "salt": salt,
         "previous_salt": (salt - width) % 2**32,
@@ -142,7 +142,7 @@ class Walk:
         return replace(entry, params={**entry.params, **more})
 
     def channels(self, site: Site, intents: Sequence[Intent], tables: Tables) -> Iterator[Entry]:
-        codes = {peer.channel: peer.code for peer in site.peers if peer.code}
+        codes = {s.channel: p.code for p in site.peers if p.code for s in p.each_shard}
         depth = cells.best_depth(codes.values())
         sizes = {number: cells.needed([code], depth) for number, code in codes.items()}
         running = {

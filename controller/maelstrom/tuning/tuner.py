@@ -7,7 +7,7 @@ from dataclasses import replace
 from maelstrom.codes import MAX_R, START_CODE, Code
 from maelstrom.history import growth
 from maelstrom.lines import Json
-from maelstrom.site import Peer
+from maelstrom.site import Peer, codes_of
 from maelstrom.state import State, Tuning
 from maelstrom.tuning import model
 from maelstrom.tuning.account import MARGIN, Account
@@ -167,17 +167,18 @@ class Tuner:
             peer["congested"] = self._channels[name].congested
 
     def decide(self, state: State, status: Json, now: float) -> dict[str, Tuning]:
-        codes = {peer.name: peer.code for peer in state.in_force.peers}
+        peers = {peer.name: peer for peer in state.in_force.peers}
         tunings = {}
         for peer in (peer for peer in state.site.peers if peer.auto and not state.site.titration):
 
             def fits(code: Code, peer: Peer = peer) -> bool:
                 if code.is_block:
                     return peer.block_codes
-                return state.site.target.fits((codes | {peer.name: code}).values())
+                recoded = peers | {peer.name: replace(peer, code=code)}
+                return state.site.target.fits(codes_of(recoded.values()))
 
             old = state.tunings.get(peer.name, Tuning(START_CODE))
             sent = status["peers"][peer.name]["sent"]
             tunings[peer.name] = self._channels[peer.name].decide(peer, old, sent, now, fits)
-            codes[peer.name] = tunings[peer.name].code
+            peers[peer.name] = replace(peer, code=tunings[peer.name].code)
         return tunings

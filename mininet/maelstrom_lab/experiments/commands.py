@@ -1,4 +1,4 @@
-"""`maelstrom lab satellite`, `ordering`, `split`, `pacing` and `packing`."""
+"""`maelstrom lab satellite`, `ordering`, `split`, `pacing`, `packing` and `rack`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,15 @@ import click
 from maelstrom.commands.common import print_json
 from maelstrom.lines import Json
 from maelstrom_lab import display, edges, lifecycle, options
-from maelstrom_lab.experiments import ordering, pacing, packing, satellite, splitting, trials
+from maelstrom_lab.experiments import (
+    failover,
+    ordering,
+    pacing,
+    packing,
+    satellite,
+    splitting,
+    trials,
+)
 from maelstrom_lab.settings import PRESETS
 
 # A figure's heading, the factor that gives its unit, and its decimals.
@@ -24,6 +32,14 @@ _COLUMNS: Mapping[str, _Column] = {
     "capacity_bps": ("capacity, Mbit/s", 1e-6, 1),
     "wan_pps": ("on the WAN, packets/s", 1, 0),
     "mean_hold": ("mean hold, ms", 1e3, 1),
+    "back_after": ("back after, s", 1, 2),
+    "uneven": ("uneven, %", 100, 1),
+    "lateness": ("mean lateness, ms", 1e3, 1),
+    "recovered_share": ("rebuilt, %", 100, 1),
+    "received_pps": ("packets/s", 1, 0),
+    "cpu_a_packet": ("CPU for each, us", 1e6, 2),
+    "cores_100g": ("calculated: cores for 100 Gbit/s", 1, 0),
+    "cores_400g": ("for 400", 1, 0),
     "longest_hold": ("longest, ms", 1e3, 0),
 }
 
@@ -143,4 +159,33 @@ def packing_command(code: str | None, target: str, seconds: int, runs: int, **ho
     _run(planned, ("aggregate",), packing.FIGURES, **how)
 
 
-COMMANDS = [satellite_command, ordering_command, split_command, pacing_command, packing_command]
+_RACK_TABLES = {
+    "faults": (
+        ("fault",),
+        ("lost", "unrecovered", "dropped", "garbled", "duplicates", "back_after", "uneven"),
+    ),
+    "lateness": (("shards",), ("lateness", "recovered_share")),
+    "cost": (("target",), ("received_pps", "cpu_a_packet", "cores_100g", "cores_400g")),
+}
+
+
+@click.command("rack", context_settings={"show_default": True})
+@click.argument("what", type=click.Choice(list(_RACK_TABLES)), default="faults")
+@options.code
+@_repeated(6, jobs=1)
+def rack_command(
+    what: str, code: str | None, target: str, seconds: int, runs: int, **how: Any
+) -> None:
+    """Measure a rack of three helpers: under faults, by its number of shards, or its CPU."""
+    planned = failover.trials(target, code or "xor:8:1,19,41", (1, 4, 16, 64), seconds, runs)
+    _run(planned[what], *_RACK_TABLES[what], **how)
+
+
+COMMANDS = [
+    rack_command,
+    satellite_command,
+    ordering_command,
+    split_command,
+    pacing_command,
+    packing_command,
+]

@@ -74,7 +74,8 @@ def run(
 def summary(rows: Iterable[Json], by: Sequence[str], figures: Sequence[str]) -> list[Json]:
     """One row for each combination of `by`, with each figure's mean and standard deviation."""
     groups: dict[tuple[Any, ...], list[Json]] = {}
-    for row in rows:
+    # A trial may yield several.
+    for row in (each for trial in rows for each in trial.get("rows", [trial])):
         groups.setdefault(tuple(row[name] for name in by), []).append(row)
     summed = []
     for values, runs in groups.items():

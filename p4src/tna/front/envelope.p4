@@ -6,10 +6,15 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
     bit<16> four_a_member;
     bit<16> eight_a_member;
     time_t age;
+    bit<16> source_ports = 0;
 
     // `tag` is 0 for an untagged link, and `headers` is their length up to the UDP header's end.
+    // `shard` is as the repair header has it, in the upper byte.
     action common(bit<48> source_mac, bit<48> destination_mac, bit<16> tag, bit<16> ether_type,
-                  bit<32> headers, bit<16> port, bit<16> port_mask, time_t max_wait) {
+                  bit<32> headers, bit<16> shard, bit<16> first_port, bit<16> port,
+                  bit<16> port_mask, time_t max_wait) {
+        hdr.repair.channel = hdr.repair.channel | shard;
+        source_ports = first_port;
         hdr.ethernet = { destination_mac, source_mac, ether_type };
         hdr.vlan = { tag, ether_type };
         hdr.ports.source = hdr.ports.source & port_mask;
@@ -21,16 +26,20 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
 
     action via_ipv4(bit<48> source_mac, bit<48> destination_mac, bit<16> tag, bit<8> tos,
                     bit<32> source, bit<32> destination, bit<32> headers,
-                    bit<16> port, bit<16> port_mask, time_t max_wait) {
-        common(source_mac, destination_mac, tag, ETHER_IPV4, headers, port, port_mask, max_wait);
+                    bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
+                    time_t max_wait) {
+        common(source_mac, destination_mac, tag, ETHER_IPV4, headers, shard, first_port, port,
+               port_mask, max_wait);
         hdr.ipv4 = { 0x45, tos, bytes + 28, 0, 0x4000, 255, PROTOCOL_UDP, 0, source, destination };
     }
 
     action via_ipv6(bit<48> source_mac, bit<48> destination_mac, bit<16> tag,
                     bit<16> version_class, bit<64> source_high, bit<64> source_low,
                     bit<64> destination_high, bit<64> destination_low, bit<32> headers,
-                    bit<16> port, bit<16> port_mask, time_t max_wait) {
-        common(source_mac, destination_mac, tag, ETHER_IPV6, headers, port, port_mask, max_wait);
+                    bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
+                    time_t max_wait) {
+        common(source_mac, destination_mac, tag, ETHER_IPV6, headers, shard, first_port, port,
+               port_mask, max_wait);
         hdr.ipv6 = { version_class, 0, bytes + 8, PROTOCOL_UDP, 255, source_high, source_low,
                      destination_high, destination_low };
     }
@@ -85,7 +94,7 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
             @in_hash { hdr.repair.age = age[19:4]; }
         }
         routes.apply();
-        hdr.ports.source = hdr.ports.source | FIRST_SOURCE_PORT;
+        hdr.ports.source = hdr.ports.source | source_ports;
         hdr.returned.bytes[15:0] = hdr.returned.bytes[15:0] + bytes;
         if (hdr.vlan.tag == 0) {
             hdr.vlan.setInvalid();

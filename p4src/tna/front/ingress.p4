@@ -8,6 +8,8 @@ control FrontIngress(inout headers_t hdr, inout front_t meta,
     Ports() ports;
     Measure() measure;
     Sites() sites;
+    FindShard() find_shard;
+    Shards() shards;
     Steering() steering;
     Exclusions() exclusions;
     Lease() lease;
@@ -55,12 +57,13 @@ control FrontIngress(inout headers_t hdr, inout front_t meta,
         ports.apply(meta, intrinsic.ingress_port);
         measure.apply(hdr, meta.frame);
         sites.apply(hdr, meta.frame);
+        find_shard.apply(hdr, meta.frame);
 
         if (meta.frame.side == SIDE_LAN || meta.frame.side == SIDE_WAN) {
             if (hdr.ethernet.isValid()) {
                 steering.apply(hdr, meta.frame, meta.helper_port, meta.session);
                 exclusions.apply(hdr, meta.frame);
-                hdr.head.channel = meta.frame.destination;
+                shards.apply(meta.frame, hdr.head.channel);
             }
         } else if (hdr.tick.isValid()) {
             hdr.head.channel = hdr.tick.channel[7:0];

@@ -78,6 +78,8 @@ control Forward(inout headers_t hdr, inout front_t meta, in port_t ingress_port,
         hdr.new_shim = { 0, 0, ETHER_SHIM, kind, meta.frame.side };
     }
 
+    action relay() { send(hdr.shim.destination[8:0], QUEUE_LOW); }
+
     action repair() {
         send(meta.wan_port, QUEUE_LOW);
         hdr.shim.setInvalid();
@@ -103,7 +105,7 @@ control Forward(inout headers_t hdr, inout front_t meta, in port_t ingress_port,
         }
         actions = {
             wire; to_lan; to_wan; to_lan_and_helper; to_wan_and_helper; unwrap_to_lan;
-            unwrap_to_wan; to_helper; repair; tick; discard;
+            unwrap_to_wan; to_helper; relay; repair; tick; discard;
         }
         const entries = {
             (SIDE_NONE, _, _, _, _, _) : wire();
@@ -117,6 +119,7 @@ control Forward(inout headers_t hdr, inout front_t meta, in port_t ingress_port,
             (SIDE_HELPER, _, _, true, SHIM_FRAME, SIDE_WAN) : unwrap_to_wan();
             (SIDE_HELPER, _, _, true, SHIM_DIVERTED, SIDE_LAN) : unwrap_to_wan();
             (SIDE_HELPER, _, _, true, SHIM_DIVERTED, SIDE_WAN) : unwrap_to_lan();
+            (SIDE_HELPER, _, _, true, SHIM_RELAYED, _) : relay();
             (SIDE_HELPER, _, _, true, SHIM_TICK, _) : tick();
             (SIDE_RETURN, _, _, true, SHIM_RETURN, _) : repair();
         }

@@ -14,7 +14,8 @@ pub const DEFAULT_PORT: u16 = 6235;
 /// The smallest WAN MTU that the wire format allows.
 pub const MIN_MTU: usize = 1280;
 
-const FIRST_SOURCE_PORT: u16 = 49408;
+/// Each shard has 256 from here on, by which a switch steers. Other messages have the one before.
+const FIRST_SOURCE_PORT: u16 = 49152;
 const UDP_HEADER: usize = 8;
 const INITIAL_TTL: u8 = 255;
 
@@ -133,13 +134,14 @@ impl Envelope {
             Message::Load(load) => load.write(room),
             Message::Parcel(parcel) => parcel.write(room),
         };
-        let sequence = match message {
-            Message::Repair(segment) => segment.header.sequence,
-            Message::Heartbeat(heartbeat) => heartbeat.sequence,
-            // One source port keeps them in order.
-            Message::Load(_) | Message::Parcel(_) => 0,
+        let source_port = match message {
+            Message::Repair(Segment { header, .. }) => {
+                let spread = (header.sequence / 256) as u16 % self.source_ports;
+                FIRST_SOURCE_PORT + 256 * header.shard() as u16 + spread
+            }
+            _ => FIRST_SOURCE_PORT - 1,
         };
-        let payload = self.write_headers(sequence, out);
+        let payload = self.write_headers(source_port, out);
         match seal {
             Some((key, stamp)) => key.seal([self.source, self.destination], stamp, payload, write),
             None => write(payload),
@@ -155,7 +157,7 @@ impl Envelope {
     }
 
     /// Fills in the headers of the packet `out`, and returns the room for its payload.
-    fn write_headers<'a>(&self, sequence: u32, out: &'a mut [u8]) -> &'a mut [u8] {
+    fn write_headers<'a>(&self, source_port: u16, out: &'a mut [u8]) -> &'a mut [u8] {
         let ip_len = out.len() as u16;
         let (headers, payload) = out.split_at_mut(self.family().envelope_len());
         let udp_len = (UDP_HEADER + payload.len()) as u16;
@@ -184,7 +186,6 @@ impl Envelope {
             traffic_class: self.dscp << 2,
         };
         marks.restore(ip);
-        let source_port = FIRST_SOURCE_PORT + (sequence / 256) as u16 % self.source_ports;
         let words = [source_port, self.port, udp_len, 0];
         udp.copy_from_slice(words.map(u16::to_be_bytes).as_flattened());
         payload

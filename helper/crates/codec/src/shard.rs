@@ -4,12 +4,13 @@ use std::net::IpAddr;
 
 pub const MAX_SHARDS: usize = 64;
 
-/// `shards` is a power of two. The sum is one that a packet filter or a switch can compute too.
+/// `shards` is a power of two. A packet filter can compute this too, and a switch in one stage.
 pub fn shard_of(source: IpAddr, destination: IpAddr, shards: usize) -> usize {
     let low = |address| match address {
-        IpAddr::V4(address) => address.to_bits() as u16,
-        IpAddr::V6(address) => address.to_bits() as u16,
+        IpAddr::V4(address) => address.to_bits(),
+        IpAddr::V6(address) => address.to_bits() as u32,
     };
-    let sum = usize::from(low(source).wrapping_add(low(destination).wrapping_mul(6)));
-    (sum + (sum >> 6) + (sum >> 12)) & (shards - 1)
+    let mixed = low(source) ^ low(destination) ^ low(destination) >> 1;
+    let folded = mixed ^ mixed >> 12;
+    (folded ^ folded >> 6) as usize & (shards - 1)
 }

@@ -1,6 +1,7 @@
 //! The configuration as the controller sends it. `edge::Plan` checks it.
 
 use crate::edge::Mac;
+use crate::share::Share;
 use ipnet::IpNet;
 use maelstrom_codec::{Code, Interleaving};
 use maelstrom_stages::{cache, pacing, titrator};
@@ -33,6 +34,14 @@ pub struct Config {
     /// Packet threads.
     #[serde(default = "one")]
     pub workers: usize,
+    /// It serves only its `share`, which is nothing until it is told.
+    #[serde(default)]
+    pub in_rack: bool,
+    #[serde(skip)]
+    pub share: Share,
+    /// Bypass is on, whether or not this machine has the file.
+    #[serde(default)]
+    pub bypass: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -57,28 +66,6 @@ pub struct Aggregation {
 
 fn one() -> usize {
     1
-}
-
-/// One worker's place among all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Seat {
-    pub number: usize,
-    pub workers: usize,
-}
-
-impl Seat {
-    pub const ALONE: Self = Self {
-        number: 0,
-        workers: 1,
-    };
-
-    pub fn all(workers: usize) -> impl Iterator<Item = Self> {
-        (0..workers).map(move |number| Self { number, workers })
-    }
-
-    pub fn leads(self) -> bool {
-        self.number == 0
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -166,6 +153,9 @@ pub struct Peer {
     pub hold_us: Option<u64>,
     #[serde(default = "one")]
     pub shards: usize,
+    /// The switch's channels for the shards after the first.
+    #[serde(default)]
+    pub more_channels: Vec<u16>,
     #[serde(default)]
     pub rate_control: Option<pacing::Scheme>,
     #[serde(default)]
@@ -176,7 +166,13 @@ pub struct Peer {
 
 impl Config {
     pub fn is_bypassed(&self) -> bool {
-        self.bypass_file.as_ref().is_some_and(|file| file.exists())
+        self.bypass || self.bypass_file.as_ref().is_some_and(|file| file.exists())
+    }
+
+    /// Whether a role may have originals waiting in the helper.
+    pub fn holds_frames(&self) -> bool {
+        let waits = |peer: &Peer| peer.hold_us.is_some() || peer.has_parcels();
+        self.titration.is_some() || self.peers.iter().any(waits)
     }
 
     /// Whether the kernel forwards, rather than a switch.

@@ -1,11 +1,14 @@
 //! The control socket: a line of JSON in, a line of JSON out.
 
 use crate::config::Config;
+use crate::edge::Losses;
 use crate::service::Service;
+use crate::share::Share;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use socket2::{Domain, SockAddr, Socket, Type};
+use std::collections::HashMap;
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
@@ -24,6 +27,8 @@ const MAX_CLIENTS: usize = 32;
 enum Request {
     Check { config: Config },
     Configure { config: Config },
+    Serve { share: Share },
+    Report { losses: HashMap<String, Losses> },
     Flush { peers: Vec<String> },
     Status,
 }
@@ -139,6 +144,8 @@ fn answer(line: &[u8], service: &Mutex<Service>) -> Result<Value> {
     match request {
         Request::Check { config } => service.check(&config)?,
         Request::Configure { config } => service.configure(config)?,
+        Request::Serve { share } => service.serve(share)?,
+        Request::Report { losses } => service.add_losses(losses),
         Request::Flush { peers } => service.flush(peers),
         Request::Status => return Ok(json!({"ok": true, "status": service.status()})),
     }

@@ -1,16 +1,17 @@
 //! The packet threads together. Each has an edge and ports of its own, and they share nothing.
 
-use crate::config::{Config, Seat};
+use crate::config::Config;
 use crate::edge::{Edge, Plan};
 use crate::ports::{Layout, Ports};
 use crate::relay::Relay;
+use crate::share::Seat;
 use crate::worker::Worker;
 use anyhow::Result;
 use serde_json::{Value, json};
 
 /// Of these the largest counts, and of the next only the leader's.
 const LARGEST: [&str; 4] = ["longest_burst", "longest_delay_us", "reach", "epoch"];
-const LEADERS: [&str; 3] = ["report", "bounds", "titrator"];
+const LEADERS: [&str; 4] = ["report", "bounds", "titrator", "share"];
 
 pub struct Crew {
     /// The first is the leader, which alone speaks for the edge.
@@ -93,6 +94,10 @@ impl Crew {
         for member in &self.members {
             member.worker.with_edge(job.clone());
         }
+    }
+
+    pub fn with_leader(&self, job: impl FnOnce(&mut Edge) + Send + 'static) {
+        self.members[0].worker.with_edge(job);
     }
 
     /// Tells the leader what the others have seen, for its heartbeats.

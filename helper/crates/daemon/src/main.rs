@@ -18,6 +18,7 @@ mod nic_settings;
 mod ports;
 mod relay;
 mod service;
+mod share;
 mod status;
 mod store;
 mod worker;

@@ -1,17 +1,19 @@
 //! Carries out the controller's requests. All slow work happens here, off the packet thread.
 
 use crate::clock;
-use crate::config::{Config, Seat};
+use crate::config::Config;
 use crate::control::beside;
 use crate::crew::Crew;
-use crate::edge::Plan;
+use crate::edge::{Losses, Plan};
 use crate::nic_settings::NicSettings;
 use crate::ports::Layout;
 use crate::relay::Relay;
+use crate::share::{Seat, Share};
 use crate::store;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use socket2::{Domain, Socket, Type};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -67,7 +69,24 @@ impl Service {
         Layout::check(config)
     }
 
-    pub fn configure(&mut self, config: Config) -> Result<()> {
+    pub fn configure(&mut self, mut config: Config) -> Result<()> {
+        if let Some(wanted) = &self.wanted {
+            config.share = wanted.share.clone();
+        }
+        self.adopt(config)
+    }
+
+    pub fn serve(&mut self, share: Share) -> Result<()> {
+        let config = self.wanted.clone().filter(|config| config.in_rack);
+        let config = config.context("this helper is not configured for a rack")?;
+        self.adopt(Config { share, ..config })
+    }
+
+    pub fn add_losses(&self, losses: HashMap<String, Losses>) {
+        self.crew.with_leader(move |edge| edge.add_losses(&losses));
+    }
+
+    fn adopt(&mut self, config: Config) -> Result<()> {
         self.apply(&config)?;
         (self.wanted, self.fault) = (Some(config), None);
         Ok(())
@@ -102,13 +121,20 @@ impl Service {
     pub fn reattach(&mut self) {
         if self.fault.is_some() || self.crew.is_detached() {
             self.apply_wanted();
+        } else if self.wanted.as_ref().is_some_and(|config| config.in_rack) {
+            // A helper on the same ports restores their settings when it leaves.
+            for need in self.crew.layout().iter().flat_map(|layout| layout.needs()) {
+                let _ = self.settings.meet(&need);
+            }
         }
     }
 
     pub fn stop(&mut self) {
         // This ends the lease, and lets out what the stages hold.
-        self.set_bypass(true);
-        std::thread::sleep(FAREWELL);
+        if self.wanted.as_ref().is_some_and(Config::holds_frames) {
+            self.set_bypass(true);
+            std::thread::sleep(FAREWELL);
+        }
         // Closed first, since the helper must not encode the packets that GRO merges.
         self.crew.close_ports();
         self.settings.restore_except(&[]);

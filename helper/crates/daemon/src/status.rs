@@ -10,6 +10,7 @@ use std::net::IpAddr;
 #[derive(Default, Serialize)]
 pub struct Status {
     pub digest: Option<String>,
+    pub share: Option<crate::share::Share>,
     pub bypass: bool,
     /// Where the last heartbeat that was no peer's came from.
     pub stranger: Option<IpAddr>,
@@ -59,6 +60,7 @@ pub struct PeerStatus {
     pub path: Path,
     pub sent: Sent,
     pub received: Received,
+    pub shard_packets: Vec<u64>,
     pub in_order: Option<sequencer::Counts>,
     pub rate_control: Option<pacing::Counts>,
     pub parcels: Option<Parcels>,

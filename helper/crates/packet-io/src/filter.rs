@@ -2,8 +2,8 @@
 
 use libc::{
     BPF_ABS, BPF_ADD, BPF_ALU, BPF_AND, BPF_B, BPF_H, BPF_IMM, BPF_IND, BPF_JA, BPF_JEQ, BPF_JMP,
-    BPF_K, BPF_LD, BPF_LDX, BPF_MEM, BPF_MISC, BPF_MUL, BPF_RET, BPF_RSH, BPF_ST, BPF_TAX, BPF_TXA,
-    BPF_W, BPF_X,
+    BPF_K, BPF_LD, BPF_LDX, BPF_MEM, BPF_MISC, BPF_RET, BPF_RSH, BPF_ST, BPF_TAX, BPF_TXA, BPF_W,
+    BPF_X, BPF_XOR,
 };
 
 /// A place in the program. Jumps only go forwards.
@@ -25,10 +25,10 @@ pub enum Op {
     CopyToX,
     CopyFromX,
     Add(u32),
-    AddX,
-    Multiply(u32),
     And(u32),
     Shift(u32),
+    ShiftByX,
+    XorX,
     Go(Label),
     /// These may jump over at most 255 others.
     IfEqual(u32, Label),
@@ -76,8 +76,8 @@ impl Filter {
                 Op::CopyToX => (BPF_MISC | BPF_TAX, 0),
                 Op::CopyFromX => (BPF_MISC | BPF_TXA, 0),
                 Op::Add(value) => (BPF_ALU | BPF_ADD | BPF_K, value),
-                Op::AddX => (BPF_ALU | BPF_ADD | BPF_X, 0),
-                Op::Multiply(value) => (BPF_ALU | BPF_MUL | BPF_K, value),
+                Op::XorX => (BPF_ALU | BPF_XOR | BPF_X, 0),
+                Op::ShiftByX => (BPF_ALU | BPF_RSH | BPF_X, 0),
                 Op::And(value) => (BPF_ALU | BPF_AND | BPF_K, value),
                 Op::Shift(bits) => (BPF_ALU | BPF_RSH | BPF_K, bits),
                 Op::Go(label) => (BPF_JMP | BPF_JA, far(label)),

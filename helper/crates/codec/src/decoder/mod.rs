@@ -261,6 +261,13 @@ impl Decoder {
         }
     }
 
+    /// Says that this peer's originals were going elsewhere up to `now`.
+    pub fn blind_to(&mut self, id: PeerId, now: Duration) {
+        if let Some(peer) = self.peers.get_mut(id) {
+            peer.blind(now);
+        }
+    }
+
     /// Counts the losses whose reorder window has passed, and emits the packets rebuilt for them.
     /// First hand over every original that came before `now`.
     ///

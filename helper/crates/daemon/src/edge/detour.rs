@@ -38,6 +38,11 @@ pub struct Detour {
 }
 
 impl Detour {
+    /// The shard has come or gone, so its next repair does not follow its last.
+    pub fn forget(&mut self) {
+        (self.suspected, self.last) = Default::default();
+    }
+
     pub fn repair(&mut self, header: &Header, now: Duration, fates: impl FnOnce() -> Received) {
         let is_first = header
             .generation

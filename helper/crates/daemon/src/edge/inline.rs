@@ -77,7 +77,7 @@ impl Edge {
         let config = &self.plan.config;
         match (
             &mut self.titrator,
-            config.titration.clone().filter(|_| self.plan.seat.leads()),
+            config.titration.clone().filter(|_| self.plan.leads),
         ) {
             (Some(titrator), Some(settings)) => titrator.configure(settings),
             (None, Some(settings)) => self.titrator = Some(Titrator::new(settings)),

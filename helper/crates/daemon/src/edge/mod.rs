@@ -4,6 +4,7 @@
 
 mod channel;
 mod clamping;
+mod colleagues;
 mod delivery;
 mod detour;
 mod discovery;
@@ -29,6 +30,7 @@ mod tests;
 mod ticks;
 mod timers;
 
+pub use colleagues::Losses;
 pub use ethernet::Mac;
 pub use plan::Plan;
 pub use split::{Counts as SplitCounts, Ends, Outcome, Request, Splitter};
@@ -41,7 +43,7 @@ use delivery::Delivery;
 use discovery::Discovery;
 use ethernet::{ARP, IPV4, IPV6, Link};
 use gauge::Strain;
-use maelstrom_codec::{Decoder, Heartbeat, Packet};
+use maelstrom_codec::{Decoder, Packet};
 use maelstrom_stages::Fifo;
 use maelstrom_stages::cache::Cache;
 use maelstrom_stages::sequencer::Sequencer;
@@ -193,7 +195,7 @@ impl Edge {
 
     /// Whatever the new plan leaves as it was keeps its state.
     pub fn configure(&mut self, plan: Plan, now: Duration) {
-        if plan.config.edge != self.plan.config.edge {
+        if (plan.config.edge, plan.leads) != (self.plan.config.edge, self.plan.leads) {
             self.announced = false;
             self.gateway.due = Duration::ZERO;
         }
@@ -257,25 +259,6 @@ impl Edge {
         (self.peers_due, self.next_tick) = (Duration::ZERO, Duration::ZERO);
     }
 
-    /// Each peer's loss report, in the order of the configuration.
-    pub fn reports(&mut self) -> Vec<Heartbeat> {
-        let now = self.clocks[Side::Wan as usize];
-        self.peers
-            .iter()
-            .map(|peer| peer.report(&self.decoder, now))
-            .collect()
-    }
-
-    /// Takes the other workers' [`Self::reports`].
-    pub fn hear_of(&mut self, workers: &[Vec<Heartbeat>]) {
-        for (number, peer) in self.peers.iter_mut().enumerate() {
-            let reports = workers
-                .iter()
-                .filter_map(|reports| reports.get(number).copied());
-            peer.others = reports.fold(Heartbeat::default(), Heartbeat::plus);
-        }
-    }
-
     /// The ports are new: nothing was seen before now, and the neighbours may be new too.
     pub fn attached(&mut self, now: Duration) {
         self.missed(Side::Wan, now);
@@ -313,10 +296,19 @@ impl Edge {
     }
 
     /// Takes a frame that came in on `side` at `time`. Call [`Self::run_timers`] after a batch.
-    pub fn receive(&mut self, side: Side, frame: &[u8], time: Duration, out: &mut impl Output) {
+    ///
+    /// Returns whether it concerns the whole edge, as a heartbeat or a neighbour's word does.
+    pub fn receive(
+        &mut self,
+        side: Side,
+        frame: &[u8],
+        time: Duration,
+        out: &mut impl Output,
+    ) -> bool {
         let time = self.advance(side, time);
         let Some((link, ether_type, payload)) = Link::parse(frame) else {
-            return self.dropped.add("runt", 1);
+            self.dropped.add("runt", 1);
+            return false;
         };
         let is_ip = matches!(ether_type, IPV4 | IPV6);
         let arrival = Arrival::parse(frame, time);
@@ -338,12 +330,11 @@ impl Edge {
         match arrival {
             _ if for_edge && said.is_some() => {}
             // Every worker gets these, and only the leader counts or codes them.
-            _ if !self.plan.seat.leads() && (said.is_some() || !is_ip) => {}
-            Some(arrival) if for_address => {
-                if let Err(reason) = self.addressed(side, &arrival, out) {
-                    self.dropped.add(reason, 1);
-                }
-            }
+            _ if !self.plan.leads && (said.is_some() || !is_ip) => {}
+            Some(arrival) if for_address => match self.addressed(side, &arrival, out) {
+                Ok(is_heartbeat) => return is_heartbeat,
+                Err(reason) => self.dropped.add(reason, 1),
+            },
             _ if for_edge => self.dropped.add("not_for_us", 1),
             Some(arrival) if side == Side::Wan => self.inbound(&arrival),
             // It is encoded when it comes by the other way.
@@ -354,6 +345,7 @@ impl Edge {
             None if outbound => self.unprotected.not_ip += 1,
             _ => {}
         }
+        said.is_some()
     }
 
     /// An original on its way to the WAN, unless the titrator has `dropped` it.
@@ -396,9 +388,11 @@ impl Edge {
         let (peer, packet, time) = (&mut self.peers[number], &arrival.packet, arrival.time);
         let link = peer.next_hop(&self.plan.config.edge, &self.gateway);
         let (shard, encoding) = (peer.shard_of(packet), peer.is_encoding(time));
-        let Some(channel) = peer.shards[shard].channel.as_mut().filter(|_| encoding) else {
+        let shard = &mut peer.shards[shard];
+        let Some(channel) = shard.channel.as_mut().filter(|_| encoding && shard.served) else {
             return self.unprotected.held += 1;
         };
+        shard.packets += 1;
         peer.sent.count_original(arrival.frame_len);
         let outlet = Outlet {
             link,
@@ -449,7 +443,9 @@ impl Edge {
             peer.eligible += 1;
             peer.fragments += u64::from(packet.is_fragment());
         }
-        let id = peer.shards[peer.shard_of(packet)].id;
+        let shard = peer.shard_of(packet);
+        peer.shards[shard].packets += 1;
+        let id = peer.shards[shard].id;
         self.peer_frame_came(arrival.time);
         self.decoder.original(id, packet, arrival.time);
         self.pass_on_order();
@@ -459,6 +455,7 @@ impl Edge {
         let config = &self.plan.config;
         let mut status = Status {
             digest: Some(config.digest.clone()),
+            share: config.in_rack.then(|| config.share.clone()),
             bypass: self.bypass,
             stranger: self.stranger,
             unprotected: self.unprotected,

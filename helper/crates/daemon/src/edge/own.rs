@@ -8,13 +8,13 @@ use maelstrom_codec::{Datagram, Key, Message, Packet};
 use std::time::Duration;
 
 impl Edge {
-    /// A packet for the edge's own address. The error is the reason why it was dropped.
+    /// A packet for the edge's own address. Returns whether it was a heartbeat, or why it was dropped.
     pub(super) fn addressed(
         &mut self,
         side: Side,
         arrival: &Arrival,
         out: &mut impl Output,
-    ) -> Result<(), &'static str> {
+    ) -> Result<bool, &'static str> {
         let &Arrival {
             link,
             ref packet,
@@ -34,7 +34,7 @@ impl Edge {
                 side.into(),
                 &back.frame(packet.family().ether_type(), &reply),
             );
-            return Ok(());
+            return Ok(false);
         }
 
         if icmp::says_too_big(packet) {
@@ -44,7 +44,9 @@ impl Edge {
         if let Some(cache) = &self.cache
             && (side, datagram.port) == (Side::Lan, cache.settings().port)
         {
-            return self.answer_query(arrival, datagram.payload, out);
+            return self
+                .answer_query(arrival, datagram.payload, out)
+                .map(|()| false);
         }
         if datagram.port != config.repairs.port {
             return Err("wrong_port");
@@ -73,6 +75,7 @@ impl Edge {
                 self.wake_peers();
                 self.peer_frame_came(time);
                 self.silence.heartbeat(time);
+                return Ok(true);
             }
             Message::Load(load) => {
                 if let (Some(pacer), Some(titration)) = (&mut peer.pacer, &config.titration) {
@@ -84,7 +87,7 @@ impl Edge {
                 if !self.bypass {
                     self.member_came(number, arrival);
                 }
-                return self.unpack(number, packet, &parcel, datagram.hops, time, out);
+                self.unpack(number, packet, &parcel, datagram.hops, time, out)?;
             }
             Message::Repair(_) if self.bypass => {}
             Message::Repair(segment) => {
@@ -93,6 +96,9 @@ impl Edge {
                     || header.shard() >= peer.config.shards
                 {
                     return Err("shards_differ");
+                }
+                if !peer.shards[header.shard()].served {
+                    return Err("shard_moved");
                 }
                 let Shard {
                     id, ref mut detour, ..
@@ -108,7 +114,7 @@ impl Edge {
                 self.pass_on_order();
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     fn answer_query(
@@ -172,7 +178,7 @@ impl Edge {
         let vlan_is_learned = edge.vlan.is_none() && edge.gateway.is_none();
         self.peers_due = Duration::ZERO;
         if (on_our_vlan || vlan_is_learned)
-            && self.plan.seat.leads()
+            && self.plan.leads
             && let Some(answer) = said.answer(edge, link.tag)
         {
             out.frame(side.into(), &answer);

@@ -10,6 +10,7 @@ use super::pulse::Pulse;
 use super::shard::Shard;
 use super::ticks::Ticker;
 use crate::config::{self, Config, Identity};
+use crate::share;
 use crate::status::{Buckets, Parcels, Path, PeerStatus, Received, Report, Sent, Traffic};
 use maelstrom_codec::{Decoder, Heartbeat, Packet, Received as Fates, shard_of};
 use maelstrom_stages::pacing::Pacer;
@@ -24,8 +25,9 @@ pub struct Peer {
     pub config: config::Peer,
     /// There may be more than are in use, for the sake of their counters.
     pub shards: Vec<Shard>,
-    /// What the other workers have to report.
+    /// What the other workers have to report, and the other helpers.
     pub others: Heartbeat,
+    pub elsewhere: Heartbeat,
     pub pulse: Pulse,
     pub hop: LearnedHop,
     /// How its traffic last went on into the LAN.
@@ -57,6 +59,7 @@ impl Peer {
             config: config.clone(),
             shards: Vec::new(),
             others: Heartbeat::default(),
+            elsewhere: Heartbeat::default(),
             sent: Traffic::default(),
             pulse: Pulse::new(rng.u16(..)),
             hop: LearnedHop::default(),
@@ -111,9 +114,20 @@ impl Peer {
         } else {
             new.shards
         };
-        for (number, shard) in self.shards[..used].iter_mut().enumerate() {
+        let served = share::served(all, new);
+        for (number, shard) in self.shards.iter_mut().enumerate() {
+            let was_served = std::mem::replace(&mut shard.served, served >> number & 1 == 1);
+            if shard.served != was_served {
+                decoder.blind_to(shard.id, now);
+                shard.detour.forget();
+            }
             match &mut shard.channel {
-                Some(channel) => channel.configure(&all.edge, new, number, reset, rng),
+                _ if number >= used => {}
+                Some(channel) if was_served && !shard.served => channel.flush_soon(),
+                Some(channel) => {
+                    let reset = reset || shard.served != was_served;
+                    channel.configure(&all.edge, new, number, reset, rng)
+                }
                 none => *none = Some(Channel::new(&all.edge, new, number, rng)),
             }
         }
@@ -191,7 +205,7 @@ impl Peer {
 
     pub fn flush_soon(&mut self) {
         match self.config.interleaving().filter(|_| !self.encodes) {
-            Some(code) => self.ticker.sweep(&code),
+            Some(code) => self.ticker.sweep(&code, self.config.shards),
             None => (self.shards.iter_mut().flat_map(|shard| &mut shard.channel))
                 .for_each(Channel::flush_soon),
         }
@@ -246,6 +260,9 @@ impl Peer {
                 traffic: self.sent,
                 flushes: channels().map(Channel::flushes).sum(),
             },
+            shard_packets: (self.shards[..self.config.shards].iter())
+                .map(|shard| shard.packets)
+                .collect(),
             in_order: sequencers.map(Sequencer::counts).reduce(Counts::plus),
             rate_control: self.pacer.as_ref().map(Pacer::counts),
             parcels: self.config.has_parcels().then_some(self.parcels),

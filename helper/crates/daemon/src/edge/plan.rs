@@ -2,7 +2,8 @@
 
 use super::Side;
 use super::prefixes::PrefixMap;
-use crate::config::{Attach, Config, Exclusion, Peer, Seat};
+use crate::config::{Attach, Config, Exclusion, Peer};
+use crate::share::Seat;
 use anyhow::{Result, anyhow, ensure};
 use ipnet::IpNet;
 use maelstrom_codec::{Code, DecoderConfig, Envelope, Key, MAX_SHARDS, MIN_MTU, Packet};
@@ -51,7 +52,9 @@ pub struct Contact {
 
 pub struct Plan {
     pub config: Config,
-    pub seat: Seat,
+    seat: Seat,
+    /// This worker speaks for the edge.
+    pub leads: bool,
     /// One per peer.
     pub contacts: Vec<Contact>,
     places: PrefixMap<Place>,
@@ -106,6 +109,7 @@ impl Plan {
         let places = PrefixMap::new(hosts.chain(edges));
         Ok(Self {
             has_parcels: config.peers.iter().any(Peer::has_parcels),
+            leads: seat.leads(&config),
             config,
             seat,
             contacts,
@@ -271,6 +275,11 @@ fn check(config: &Config) -> Result<()> {
                 || peers.iter().any(needs_leader)),
         "split mode, the cache, rate control, aggregation and multicast need a single worker"
     );
+    ensure!(
+        !config.in_rack
+            || !(config.holds_frames() || config.split.is_some() || config.cache.is_some()),
+        "a rack plays no active role"
+    );
     if let Some(cache) = &config.cache {
         within("cache.bytes", cache.bytes, 1 << 16..=1 << 32)?;
     }
@@ -291,13 +300,18 @@ fn check(config: &Config) -> Result<()> {
         let needs_helper = config.titration.is_some()
             || config.split.is_some()
             || peer.has_parcels()
-            || peer.shards > 1
             || matches!(peer.code, Code::Block(_));
         ensure!(
             peer.is_off() || config.encodes(peer) || !needs_helper,
-            "peer {name}: a switch cannot encode for a block code, shards or an active role; set by_helper"
+            "peer {name}: a switch cannot encode for a block code or an active role; set by_helper"
         );
         power_of_two(&format!("peer {name}: shards"), peer.shards)?;
+        ensure!(
+            peer.interleaving().is_none()
+                || config.is_tapped()
+                || peer.more_channels.len() + 1 == peer.shards,
+            "peer {name}: more_channels must name the switch's channel for each further shard"
+        );
         let delay = peer
             .aggregation
             .map_or(0, |aggregation| aggregation.delay_us);

@@ -8,6 +8,10 @@ use maelstrom_stages::sequencer::Sequencer;
 pub struct Shard {
     /// The decoder takes each shard for a peer.
     pub id: PeerId,
+    /// By this helper.
+    pub served: bool,
+    /// The originals that were handled, both ways.
+    pub packets: u64,
     pub detour: Detour,
     pub sequencer: Option<Sequencer>,
     /// It outlasts its use, for the sake of its counters.
@@ -18,6 +22,8 @@ impl Shard {
     pub fn new(id: PeerId) -> Self {
         Self {
             id,
+            served: false,
+            packets: 0,
             detour: Detour::default(),
             sequencer: None,
             channel: None,

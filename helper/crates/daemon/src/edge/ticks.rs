@@ -24,7 +24,7 @@ pub struct Ticker {
     remainder: u128,
     count: u64,
     /// Ticks to go until every bin has had one.
-    sweep: u16,
+    sweep: usize,
 }
 
 impl Ticker {
@@ -38,8 +38,8 @@ impl Ticker {
     }
 
     /// Visits every bin in quick succession, with credit to spare.
-    pub fn sweep(&mut self, code: &Interleaving) {
-        self.sweep = code.interleaves().iter().copied().max().unwrap_or(0);
+    pub fn sweep(&mut self, code: &Interleaving, shards: usize) {
+        self.sweep = shards * usize::from(code.interleaves().iter().copied().max().unwrap_or(0));
         self.hurry();
     }
 
@@ -47,18 +47,22 @@ impl Ticker {
         self.sweep > 0
     }
 
-    /// The channel's tick, if one is due. `sending` counts the channels that are being ticked.
+    /// A tick for the peer's next shard, if one is due. `sending` counts the channels that are being ticked.
     pub fn poll(&mut self, peer: &Peer, sending: u32, now: Duration) -> Option<Tick> {
         const BYTE: u128 = 8_000_000_000;
         let code = peer.interleaving()?;
         if now < self.due {
             return None;
         }
+        let shards = peer.shards as u64;
         let sweeping = self.is_sweeping();
         self.sweep = self.sweep.saturating_sub(1);
         let period = match sweeping {
             true => SPACING,
-            false => (Duration::from_micros(peer.flush_age_us) / 2).max(SPACING * sending),
+            false => {
+                (Duration::from_micros(peer.flush_age_us) / 2).max(SPACING * sending)
+                    / shards as u32
+            }
         };
         // Waking a little late must not slow the rate, and a long stall must not cause a burst.
         self.due = if now - self.due < period {
@@ -73,11 +77,12 @@ impl Ticker {
 
         let mut bins = [0; 4];
         for (bin, &interleave) in bins.iter_mut().zip(code.interleaves()) {
-            *bin = (self.count % u64::from(interleave)) as u16;
+            *bin = (self.count / shards % u64::from(interleave)) as u16;
         }
+        let shard = (self.count % shards) as usize;
         self.count += 1;
         Some(Tick {
-            channel: peer.channel,
+            channel: (shard.checked_sub(1)).map_or(peer.channel, |more| peer.more_channels[more]),
             credit: match sweeping {
                 true => SWEEP_CREDIT,
                 false => (earned / BYTE).min(cap.into()) as u32,

@@ -47,13 +47,13 @@ impl Edge {
 
     fn ask_neighbours(&mut self, now: Duration, out: &mut impl Output) -> Option<Duration> {
         let edge = &self.plan.config.edge;
-        if self.plan.seat.leads() && !std::mem::replace(&mut self.announced, true) {
+        if self.plan.leads && !std::mem::replace(&mut self.announced, true) {
             let announcement = discovery::announcement(edge);
             out.frame(Port::Lan, &announcement);
             out.frame(Port::Wan, &announcement);
         }
         // The other workers overhear the answers, once they have had one.
-        let asks = self.plan.seat.leads() || self.gateway.mac.is_none();
+        let asks = self.plan.leads || self.gateway.mac.is_none();
         self.gateway
             .poll(edge, edge.gateway.filter(|_| asks)?, now, out);
         Some(self.gateway.due)
@@ -79,7 +79,7 @@ impl Edge {
         if peer.config.is_off() {
             return None;
         }
-        let (edge, leads) = (&self.plan.config.edge, self.plan.seat.leads());
+        let (edge, leads) = (&self.plan.config.edge, self.plan.leads);
         let mut next = None;
         let mut wake = |time: Option<Duration>| next = next.into_iter().chain(time).min();
 
@@ -93,7 +93,10 @@ impl Edge {
                     titrates: self.titrator.is_some(),
                     unpacks: peer.config.has_parcels() && !peer.bypass,
                     prefixes: contact.prefixes,
-                    ..peer.report(&self.decoder, now).plus(peer.others)
+                    ..peer
+                        .report(&self.decoder, now)
+                        .plus(peer.others)
+                        .plus(peer.elsewhere)
                 };
                 let mut heartbeat = peer.pulse.beat(report, now);
                 let mut bytes = send_message(Message::Heartbeat(heartbeat), 0, link, contact, out);
@@ -186,9 +189,10 @@ impl Edge {
         if now < self.next_tick {
             return;
         }
-        let leads = self.plan.seat.leads();
+        let leads = self.plan.leads;
         let needs_ticks = |peer: &Peer| leads && peer.needs_ticks(now);
-        let sending = self.peers.iter().filter(|peer| needs_ticks(peer)).count() as u32;
+        let sending = self.peers.iter().filter(|peer| needs_ticks(peer));
+        let sending = sending.map(|peer| peer.config.shards as u32).sum();
         self.next_tick = Duration::MAX;
         for peer in self.peers.iter_mut().filter(|peer| needs_ticks(peer)) {
             if let Some(tick) = peer.ticker.poll(&peer.config, sending, now) {

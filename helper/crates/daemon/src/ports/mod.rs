@@ -7,9 +7,10 @@ mod steering;
 mod switch;
 mod tap;
 
-use crate::config::{Attach, Config, Seat};
+use crate::config::{Attach, Config};
 use crate::edge::{Edge, Side};
 use crate::nic_settings::{Need, NicSettings};
+use crate::share::Seat;
 use crate::status::Tally;
 use anyhow::{Result, ensure};
 use inlet::Inlet;

@@ -11,10 +11,12 @@ const FRAME: u8 = 1;
 const DIVERTED: u8 = 2;
 const CARRIER: u8 = 3;
 const TICK: u8 = 4;
+const RELAYED: u8 = 6;
 
 pub enum FromSwitch<'a> {
     Frame(Side, &'a [u8]),
     Diverted(Side, &'a [u8]),
+    Relayed(Side, &'a [u8]),
     Carrier { length: usize },
 }
 
@@ -28,6 +30,8 @@ pub fn parse(frame: &[u8]) -> Option<FromSwitch<'_>> {
         (FRAME, 1) => Some(FromSwitch::Frame(Side::Wan, body)),
         (DIVERTED, 0) => Some(FromSwitch::Diverted(Side::Lan, body)),
         (DIVERTED, 1) => Some(FromSwitch::Diverted(Side::Wan, body)),
+        (RELAYED, 0) => Some(FromSwitch::Relayed(Side::Lan, body)),
+        (RELAYED, 1) => Some(FromSwitch::Relayed(Side::Wan, body)),
         (CARRIER, _) => Some(FromSwitch::Carrier {
             length: u16::from_be_bytes(*body.first_chunk()?).into(),
         }),
@@ -38,6 +42,14 @@ pub fn parse(frame: &[u8]) -> Option<FromSwitch<'_>> {
 /// Appends the shim of a frame that the switch is to send out on `side`.
 pub fn write_frame(side: Side, out: &mut Vec<u8>) {
     write(FRAME, side, out);
+}
+
+/// Appends a frame that came in on `side`, for the helper at the switch's `port`.
+pub fn write_relayed(port: u16, side: Side, frame: &[u8], out: &mut Vec<u8>) {
+    let start = out.len();
+    write(RELAYED, side, out);
+    out[start + 4..start + 6].copy_from_slice(&port.to_be_bytes());
+    out.extend_from_slice(frame);
 }
 
 pub fn write_carrier(request: &[u8], length: usize, out: &mut Vec<u8>) {

@@ -31,9 +31,7 @@ impl Siding {
         Ok(Self {
             inlet: Inlet::new(Receiver::open(interface, &options)?),
             side,
-            lease: layout
-                .seat
-                .leads()
+            lease: (layout.seat.number == 0)
                 .then(|| Sender::open(interface))
                 .transpose()?,
             leased: false,

@@ -1,9 +1,10 @@
-//! The packet filter that gives each worker its shards' originals and repairs.
+//! The packet filter that gives each helper and worker its shards' originals and repairs.
 //!
 //! Every worker gets heartbeats, ARP and neighbour discovery. The leader gets all that is left.
 
-use crate::config::{Config, Peer, Seat};
+use crate::config::{Config, Peer};
 use crate::edge::Side;
+use crate::share::{Seat, served};
 use ipnet::IpNet;
 use maelstrom_packet_io::filter::Op::*;
 use maelstrom_packet_io::filter::{Filter, Label};
@@ -27,7 +28,8 @@ pub enum Source {
 
 /// `None` lets everything through.
 pub fn filter(config: &Config, seat: Seat, source: Source) -> Option<Filter> {
-    if seat.workers == 1 {
+    let switch_chose = !config.in_rack || matches!(source, Source::Switch);
+    if seat.workers == 1 && switch_chose {
         return None;
     }
     let mut program = Filter::default();
@@ -79,23 +81,9 @@ pub fn filter(config: &Config, seat: Seat, source: Source) -> Option<Filter> {
     p.then(&[Go(leader)]).place(originals);
 
     // As `maelstrom_codec::shard_of`.
-    p.then(&[
-        Recall(DESTINATION + 3),
-        Multiply(6),
-        RecallX(SOURCE + 3),
-        AddX,
-        And(0xffff),
-    ]);
-    p.then(&[
-        Store(SHARD),
-        Shift(6),
-        CopyToX,
-        Shift(6),
-        AddX,
-        RecallX(SHARD),
-        AddX,
-        Store(SHARD),
-    ]);
+    p.then(&[Recall(DESTINATION + 3), CopyToX, Shift(1), XorX]);
+    p.then(&[RecallX(SOURCE + 3), XorX, CopyToX, Shift(12), XorX]);
+    p.then(&[CopyToX, Shift(6), XorX, Store(SHARD)]);
     p.then(&[Recall(SIDE), IfEqual(Side::Wan as u32, inward)]);
     for word in 0..4 {
         p.then(&[Recall(DESTINATION + word), Store(SOURCE + word)]);
@@ -108,31 +96,38 @@ pub fn filter(config: &Config, seat: Seat, source: Source) -> Option<Filter> {
 
     for (peer, &owner) in peers.iter().zip(&owners) {
         p.place(owner);
-        find_owner(p, peer, seat, decide);
+        find_owner(p, peer, served(config, peer), seat, decide);
     }
     let [mine] = p.labels();
     p.place(decide)
         .then(&[IfEqual(seat.number as u32, mine), Accept(false)]);
-    p.place(leader).then(&[Accept(seat.leads())]);
+    p.place(leader).then(&[Accept(seat.leads(config))]);
     p.place(all).place(mine).then(&[Accept(true)]);
     Some(program)
 }
 
 /// Leaves the worker's number in A. Channels start at different ones, so that peers spread too.
-fn find_owner(p: &mut Filter, peer: &Peer, seat: Seat, decide: Label) {
-    p.then(&[
-        Recall(SHARD),
-        And(peer.shards as u32 - 1),
-        Add(peer.channel.into()),
-    ]);
-    p.then(&[And(seat.workers as u32 - 1), Go(decide)]);
+fn find_owner(p: &mut Filter, peer: &Peer, served: u64, seat: Seat, decide: Label) {
+    p.then(&[Recall(SHARD), And(peer.shards as u32 - 1), Store(SHARD)]);
+    if served != u64::MAX {
+        let [low, ours] = p.labels();
+        p.then(&[And(31), CopyToX, Recall(SHARD), And(32), IfEqual(0, low)]);
+        let [test] = p.labels();
+        p.then(&[Set((served >> 32) as u32), Go(test)]);
+        p.place(low).then(&[Set(served as u32)]).place(test);
+        p.then(&[ShiftByX, And(1), IfEqual(1, ours), Accept(false)]);
+        p.place(ours).then(&[Recall(SHARD)]);
+    }
+    p.then(&[Add(peer.channel.into()), And(seat.workers as u32 - 1)]);
+    p.then(&[Go(decide)]);
 }
 
 /// Leaves in X where the IP header would be.
 fn read_shim(p: &mut Filter, leader: Label) -> &mut Filter {
     let [other, taken, untagged] = p.labels();
-    // A copy from either side, or a frame diverted from the WAN.
+    // A copy from either side, relayed or not, or a frame diverted from the WAN.
     p.then(&[Load(2, 14), IfEqual(0x0100, taken), IfEqual(0x0101, taken)]);
+    p.then(&[IfEqual(0x0600, taken), IfEqual(0x0601, taken)]);
     p.then(&[UnlessEqual(0x0201, other), Go(taken)]);
     p.place(other).then(&[Go(leader)]);
     p.place(taken)

@@ -45,7 +45,14 @@ impl Switch {
             Event::Frame(frame) if frame.length > frame.data.len() => too_long += 1,
             Event::Frame(frame) => match shim::parse(frame.data) {
                 Some(FromSwitch::Frame(side, inner)) => {
-                    edge.receive(side, inner, time, &mut Shimmed(sender))
+                    if edge.receive(side, inner, time, &mut Shimmed(sender)) {
+                        for &port in edge.colleagues() {
+                            sender.push_with(|out| shim::write_relayed(port, side, inner, out));
+                        }
+                    }
+                }
+                Some(FromSwitch::Relayed(side, inner)) => {
+                    edge.receive(side, inner, time, &mut Shimmed(sender));
                 }
                 Some(FromSwitch::Diverted(side, inner)) => {
                     edge.diverted(side, inner, time, &mut Shimmed(sender))

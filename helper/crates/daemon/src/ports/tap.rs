@@ -59,7 +59,7 @@ impl Tap {
         for (inlet, side) in self.inlets.iter_mut().zip([Side::Lan, Side::Wan]) {
             more |= inlet.read(dropped, |event, time| match event {
                 Event::Frame(frame) if frame.length > frame.data.len() => edge.oversized(side),
-                Event::Frame(frame) => edge.receive(side, frame.data, time, out),
+                Event::Frame(frame) => _ = edge.receive(side, frame.data, time, out),
                 Event::Gap => edge.missed(side, time),
                 Event::CaughtUp => edge.caught_up(side, time),
             });

@@ -100,7 +100,8 @@ pub fn judge(claim: &Claim, probes: &[Probe]) -> Option<Report> {
     let calm = probes.iter().zip(&waits).take(range(Stage::Rate).end);
     let bare =
         calm.filter_map(|(probe, wait)| Some(probe.echo?.round_trip as f64 / 1e9 - (*wait)?));
-    let base = quantile(bare, 0.02)?;
+    // A token bucket spares probes the waits that are taken off above.
+    let base = quantile(bare, 0.02)?.max(quantile(round_trips(probes), 0.0)?);
 
     let stages = Stage::ALL.map(|stage| {
         judge_stage(

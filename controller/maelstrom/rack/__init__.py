@@ -1,0 +1,1 @@
+"""Several helpers and controllers at one edge. docs/racks.md describes it."""
