@@ -10,6 +10,7 @@ import pytest
 import trustme
 
 from maelstrom import bmv2, dpdk, paths
+from maelstrom_lab import racks
 
 
 def _lacks_root() -> str | None:
@@ -31,11 +32,16 @@ def _lacks_dpdk() -> str | None:
     return None
 
 
+def _lacks_etcd() -> str | None:
+    return None if racks.find_etcd() else "needs etcd: run `make setup`"
+
+
 # By marker: what it stands for, and a function that says why this machine falls short, if it does.
 NEEDS: dict[str, tuple[str, Callable[[], str | None]]] = {
     "root": ("root and network namespaces", _lacks_root),
     "bmv2": ("p4c and BMv2", _lacks_bmv2),
     "dpdk": ("DPDK", _lacks_dpdk),
+    "etcd": ("etcd", _lacks_etcd),
 }
 
 
@@ -89,6 +95,14 @@ def promtool():
         found := shutil.which("promtool") or shutil.which(paths.ROOT / "build/tools/bin/promtool")
     ):
         pytest.skip("needs promtool: run `make test`")
+    return found
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (found := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("needs Chromium")
     return found
 
 

@@ -49,3 +49,24 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The helper or the switch at {{ $labels.site }} is down
+
+      - alert: MaelstromRackLeaderless
+        expr: max by (site) (maelstrom_rack_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No controller leads the rack at {{ $labels.site }}
+
+      - alert: MaelstromRackWithoutEtcd
+        expr: maelstrom_rack_etcd_up == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Controller {{ $labels.controller }} at {{ $labels.site }} cannot reach etcd
+
+      - alert: MaelstromRackHelperDown
+        expr: maelstrom_rack_helper_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Helper {{ $labels.helper }} at {{ $labels.site }} is down

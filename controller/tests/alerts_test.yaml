@@ -60,3 +60,28 @@ tests:
         exp_alerts:
           - exp_labels: {site: a, severity: warning}
             exp_annotations: {summary: Site a is in bypass}
+
+  - name: a rack that loses a helper, and then etcd and its leader
+    interval: 1m
+    input_series:
+      - {series: 'maelstrom_rack_leader{site="a",controller="x"}', values: 1x10 stale}
+      - {series: 'maelstrom_rack_leader{site="a",controller="y"}', values: 0x20}
+      - {series: 'maelstrom_rack_etcd_up{site="a",controller="y"}', values: 1x10 0x10}
+      - {series: 'maelstrom_rack_helper_up{site="a",helper="h"}', values: 1 0x9}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: MaelstromRackLeaderless}
+      - eval_time: 8m
+        alertname: MaelstromRackHelperDown
+        exp_alerts:
+          - exp_labels: {site: a, helper: h, severity: warning}
+            exp_annotations: {summary: Helper h at a is down}
+      - eval_time: 15m
+        alertname: MaelstromRackLeaderless
+        exp_alerts:
+          - exp_labels: {site: a, severity: critical}
+            exp_annotations: {summary: No controller leads the rack at a}
+      - eval_time: 15m
+        alertname: MaelstromRackWithoutEtcd
+        exp_alerts:
+          - exp_labels: {site: a, controller: y, severity: warning}
+            exp_annotations: {summary: Controller y at a cannot reach etcd}

@@ -1,5 +1,6 @@
 """The site file and the API's changes, through edits and restarts."""
 
+import asyncio
 import json
 
 import pytest
@@ -26,7 +27,7 @@ def start(file, discard=False):
 
 def patch(kept, changes):
     new = kept.read().configuration.patched(changes)
-    kept.write(kept.read().with_site(new.site(), new))
+    asyncio.run(kept.write(kept.read().with_site(new.site(), new)))
 
 
 def test_both_kinds_of_change_outlast_a_restart(file):

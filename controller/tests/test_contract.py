@@ -12,7 +12,7 @@ from maelstrom import compiler, paths, sitefile
 from maelstrom.codes import Code
 from maelstrom.errors import MaelstromError
 from maelstrom.site import Exclusion, Split, Switch, Titration
-from maelstrom.switch import contract, entries, tables
+from maelstrom.switch import contract, entries, shards, tables
 from maelstrom.targets import TARGETS
 
 
@@ -91,6 +91,7 @@ def test_entries_at_the_site_files_limits_fit_the_p4info(addresses, target):
         prefixes=tuple(ip_network(f"11.{n // 256}.{n % 256}.0/24") for n in range(398)),
         exclude=tuple(rules),
     )
+    sharded = replace(peer, shards=64, more_channels=tuple(range(2, 65)))
     schema = committed(target)
     wanted = [
         *entries.ports(Switch("helper0")),
@@ -98,6 +99,7 @@ def test_entries_at_the_site_files_limits_fit_the_p4info(addresses, target):
         entries.route(site, peer, "02:00:00:00:00:01"),
         entries.protect(site, peer, 0xFFFF),
         entries.hold(peer),
+        *shards.channels(replace(site, peers=(sharded,))),
     ]
     ids = [tables.encode(entry, schema).table_entry.table_id for entry in wanted]
     for table in schema.tables:

@@ -1,66 +1,21 @@
 """`maelstrom run` with a real helper, on two idle ports in a network namespace."""
 
 import json
-import subprocess
-import sys
-import time
 
 import pytest
 
-from maelstrom import control, paths
-from maelstrom.errors import MaelstromError
+from maelstrom import paths
 
 pytestmark = pytest.mark.root
 
 SAMPLE = (paths.ROOT / "targets/linux/site.yaml").read_text()
 ONE_WAY = SAMPLE + "    one_way: true\n"
-PORTS = "; ".join(
-    f"ip link add {name} up type veth peer name {name}-far; ip link set {name}-far up"
-    for name in ("lan0", "wan0")
-)
-MAELSTROM = [sys.executable, "-m", "maelstrom"]
-
-
-class Machine:
-    def __init__(self, file):
-        self.file = file
-        self.processes = []
-        holder = self.spawn("unshare", "--net", "sh", "-ec", f"{PORTS}; echo; exec sleep 120")
-        holder.stdout.readline()
-        self.inside = ["nsenter", f"--net=/proc/{holder.pid}/ns/net", *MAELSTROM]
-
-    def spawn(self, *command):
-        self.processes.append(subprocess.Popen(command, stdout=subprocess.PIPE))
-        return self.processes[-1]
-
-    def start(self, part):
-        return self.spawn(*self.inside, part, self.file)
-
-    def command(self, *words):
-        return subprocess.run([*self.inside, *words], capture_output=True, text=True, timeout=60)
-
-    def status(self, wanted=lambda status: status["ready"]):
-        deadline = time.monotonic() + 30
-        while True:
-            try:
-                if wanted(status := control.status("a")):
-                    return status
-            except MaelstromError as error:
-                status = error
-            assert time.monotonic() < deadline, status
-            time.sleep(0.05)
 
 
 @pytest.fixture
-def machine(tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.mktemp("run")
-    monkeypatch.setenv("MAELSTROM_RUN_DIR", str(folder))
-    machine = Machine(folder / "site.yaml")
+def machine(machine):
     machine.file.write_text(ONE_WAY)
-    yield machine
-    for process in machine.processes:
-        process.kill()
-        process.communicate()
+    return machine
 
 
 def epoch(status):

@@ -13,7 +13,8 @@ from maelstrom import cells, cli, compiler, paths, sitefile
 from maelstrom.codes import parse_code
 from maelstrom.compiler import Pipeline
 from maelstrom.errors import MaelstromError
-from maelstrom.switch import entries, stratum, tables, walk
+from maelstrom.rack.assignment import MAX_HELPERS, Assignment, Member
+from maelstrom.switch import entries, shards, stratum, tables, walk
 from maelstrom.switch.entries import Entry
 from maelstrom.switch.layout import Intent
 
@@ -59,6 +60,17 @@ def plan(site, installed=None):
     return Installed(walk.Walk(site.target).channels(site, intents, installed))
 
 
+def of_a_rack(site):
+    """With one helper, on the site's own port, that has the last number."""
+    peer = replace(site.peers[0], channel=64, shards=64, more_channels=tuple(range(1, 64)))
+    site = replace(site, peers=(peer,))
+    members, owners = {"x": Member("unix:x", site.attachment.helper)}, {peer.name: ("x",) * 64}
+    assigned = Assignment(members, {"x": MAX_HELPERS}, ("x",), (), "x", owners)
+    yield from shards.channels(site)
+    yield from shards.steering(site, assigned, False)
+    yield from shards.helper_ports(assigned, next(entries.ports(site.attachment, last_lane=0)))
+
+
 def cells_of(installed, channel):
     masks = {
         f"layer{e.match['layer']}.schedule": e.params["bank_mask"]
@@ -87,6 +99,7 @@ def test_every_entry_fits_the_compiled_p4info(schema, site, ends, wan_mtu):
     )
     layout = walk.Walk(site.target)
     wanted = [
+        *of_a_rack(site),
         *layout.wiring(site.attachment),
         *entries.fixed(site, site.attachment),
         layout.route(site, site.peers[0], "02:00:00:00:00:01"),
@@ -102,6 +115,7 @@ def test_every_entry_fits_the_compiled_p4info(schema, site, ends, wan_mtu):
 
 def test_every_entry_keeps_stratums_rules(schema, site):
     for item in [
+        *of_a_rack(site),
         *walk.Walk(site.target).wiring(site.attachment),
         *entries.fixed(site, site.attachment),
     ]:
@@ -174,6 +188,12 @@ def test_channels_never_share_a_cell_however_full_the_chip(site):
         ("helper: 20", "helper: 0", 11, "cannot mirror to port 0"),
         ("  return: 68\n", "", 8, "`return` is missing"),
         ("10.2.0.253\n", "10.2.0.253\n    code: xor:64:128,128,128,1\n", 23, "need 3080 cells"),
+        (
+            "10.2.0.253\n",
+            "10.2.0.253\n    shards: 32\n    code: xor:8:1,19,41\n",
+            24,
+            "fewer peers or shards",
+        ),
     ],
 )
 def test_what_exceeds_the_chip_is_refused(tmp_path, old, new, line, cause):

@@ -90,6 +90,8 @@ class Edge(ABC):
         version = self.settings.edge_ip_version
         sites = SITES[: len(self.settings.targets)]
 
+        helper = self.site_keys().get("helper", {}) | self.settings.site_keys.get("helper", {})
+
         def prefixes(site: Site) -> list[str]:
             return [site.subnet.prefix(v) for v in IP_VERSIONS]
 
@@ -106,6 +108,7 @@ class Edge(ABC):
             "prefixes": prefixes(self.site),
             **({"titration": self.settings.titration} if self.settings.titrate else {}),
             **self.settings.site_keys,
+            **({"helper": helper} if helper else {}),
             "peers": {
                 peer.name: {
                     "address": peer.subnet.address(EDGE, version),

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 
@@ -47,7 +46,7 @@ def test_the_metrics_tell_the_loss_and_feed_the_alerts(lab, promtool, eventually
     assert value["recovery_latency_seconds_count", None] == value["recovered_total", None]
     assert value["recovery_latency_seconds_bucket", "0.005"] == 0
     assert value["burst_length_bucket", "2.0"] > value["burst_length_bucket", "1.0"]
-    used = re.findall(r"maelstrom_\w+", (paths.ROOT / "deploy/alerts.yaml").read_text())
+    used = re.findall(r"maelstrom_(?!rack_)\w+", (paths.ROOT / "deploy/alerts.yaml").read_text())
     assert set(used) <= {each.name for each in samples}
 
 
@@ -59,14 +58,11 @@ def test_status_can_be_watched(lab):
     assert last["received"]["packets"] > first["received"]["packets"]
 
 
-def test_the_page_in_a_browser(lab):
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("needs Chromium")
+def test_the_page_in_a_browser(lab, chromium):
     asked, errors = [], []
     # The browser starts in the edge's namespace, which has no way out.
     with lab.entered("edge-b"), sync_playwright() as playwright, Client(site="lab-b") as client:
-        page = playwright.chromium.launch(executable_path=program).new_page()
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
         expect.set_options(timeout=30_000)
         page.on("request", lambda request: asked.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))

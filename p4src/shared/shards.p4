@@ -7,15 +7,9 @@ control FindShard(in headers_t hdr, inout frame_t frame) {
     #define MIX(from, to) \
         @in_hash { frame.shard = 2w0 ++ (FOLD(from, 0) ^ FOLD(to, 0) ^ FOLD(to, 1)); }
 #else
-    bit<64> mixed;
-
-    #define MIX(from, to)               \
-        mixed = (bit<64>) to;           \
-        mixed = mixed ^ mixed >> 1;     \
-        mixed = mixed ^ (bit<64>) from; \
-        mixed = mixed ^ mixed >> 12;    \
-        mixed = mixed ^ mixed >> 6;     \
-        frame.shard = (bit<8>) mixed;
+    // In one expression, since p4c-dpdk miscompiles the shorter way, in steps.
+    #define FOLD(x, n) (x >> n ^ x >> (n + 6) ^ x >> (n + 12) ^ x >> (n + 18))
+    #define MIX(from, to) frame.shard = (bit<8>) (FOLD(from, 0) ^ FOLD(to, 0) ^ FOLD(to, 1));
 #endif
 
     action of_ipv4() { MIX(hdr.ipv4.source, hdr.ipv4.destination) }

@@ -8,7 +8,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Dot1Q, Ether
 
 LAN, WAN = 0, 1
-FRAME, DIVERTED, CARRIER, TICK = 1, 2, 3, 4
+FRAME, DIVERTED, CARRIER, TICK, RELAYED = 1, 2, 3, 4, 6
 EXPERIMENTAL = 253
 
 

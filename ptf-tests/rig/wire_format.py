@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from ipaddress import ip_address
 from operator import xor
 
 from scapy.fields import BitField, ByteField, IntField, ShortField
@@ -90,6 +91,12 @@ class Member:
         return bytes(entry)
 
 
+def shard_of(source, destination, shards):
+    s, d = (int(ip_address(address)) for address in (source, destination))
+    t = s ^ d ^ d >> 1
+    return (t ^ t >> 6 ^ t >> 12 ^ t >> 18) % shards
+
+
 @dataclass
 class Envelope:
     source: str
@@ -124,6 +131,7 @@ class Encoder:
     channel: int
     epoch: int
     delayed: bool = False
+    shards: int = 1
     sequence: int = 0
     bins: dict = field(default_factory=dict)
 
@@ -153,7 +161,7 @@ class Encoder:
             epoch=self.epoch,
             layers=len(self.interleaves),
             layer=layer,
-            flags=flags | (DELAYED if self.delayed else 0),
+            flags=flags | (DELAYED if self.delayed else 0) | (self.shards.bit_length() - 1) << 4,
             sequence=members[-1].sequence,
             r=self.r,
             count=len(members),

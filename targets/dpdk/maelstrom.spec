@@ -429,313 +429,336 @@ struct metadata_t {
 	bit<32> MainControlT_tmp_78
 	bit<32> MainControlT_tmp_79
 	bit<8> MainControlT_tmp_80
-	bit<64> MainControlT_tmp_81
-	bit<64> MainControlT_tmp_83
-	bit<64> MainControlT_tmp_84
-	bit<64> MainControlT_tmp_86
-	bit<64> MainControlT_tmp_87
-	bit<64> MainControlT_tmp_88
-	bit<64> MainControlT_tmp_89
-	bit<64> MainControlT_tmp_90
-	bit<64> MainControlT_tmp_91
-	bit<64> MainControlT_tmp_92
-	bit<64> MainControlT_tmp_93
-	bit<64> MainControlT_tmp_94
-	bit<64> MainControlT_tmp_95
-	bit<64> MainControlT_tmp_96
-	bit<64> MainControlT_tmp_97
-	bit<64> MainControlT_tmp_98
-	bit<64> MainControlT_tmp_99
-	bit<64> MainControlT_tmp_100
-	bit<64> MainControlT_tmp_101
-	bit<64> MainControlT_tmp_102
-	bit<64> MainControlT_tmp_103
-	bit<64> MainControlT_tmp_104
+	bit<32> MainControlT_tmp_81
+	bit<32> MainControlT_tmp_82
+	bit<32> MainControlT_tmp_83
+	bit<32> MainControlT_tmp_84
+	bit<32> MainControlT_tmp_85
+	bit<32> MainControlT_tmp_86
+	bit<32> MainControlT_tmp_87
+	bit<32> MainControlT_tmp_88
+	bit<32> MainControlT_tmp_89
+	bit<32> MainControlT_tmp_90
+	bit<32> MainControlT_tmp_91
+	bit<32> MainControlT_tmp_92
+	bit<32> MainControlT_tmp_93
+	bit<32> MainControlT_tmp_94
+	bit<32> MainControlT_tmp_95
+	bit<32> MainControlT_tmp_96
+	bit<32> MainControlT_tmp_97
+	bit<32> MainControlT_tmp_98
+	bit<32> MainControlT_tmp_99
+	bit<32> MainControlT_tmp_100
+	bit<32> MainControlT_tmp_101
+	bit<32> MainControlT_tmp_102
+	bit<32> MainControlT_tmp_103
+	bit<32> MainControlT_tmp_104
 	bit<64> MainControlT_tmp_105
 	bit<64> MainControlT_tmp_106
 	bit<64> MainControlT_tmp_107
-	bit<32> MainControlT_tmp_108
-	bit<32> MainControlT_tmp_109
-	bit<32> MainControlT_tmp_110
-	bit<32> MainControlT_tmp_111
-	bit<16> MainControlT_tmp_113
-	bit<32> MainControlT_tmp_114
-	bit<32> MainControlT_tmp_115
-	bit<32> MainControlT_tmp_116
-	bit<32> MainControlT_tmp_117
-	bit<16> MainControlT_tmp_119
-	bit<32> MainControlT_tmp_120
-	bit<32> MainControlT_tmp_121
-	bit<32> MainControlT_tmp_122
-	bit<32> MainControlT_tmp_123
+	bit<64> MainControlT_tmp_108
+	bit<64> MainControlT_tmp_109
+	bit<64> MainControlT_tmp_110
+	bit<64> MainControlT_tmp_111
+	bit<64> MainControlT_tmp_112
+	bit<64> MainControlT_tmp_113
+	bit<64> MainControlT_tmp_114
+	bit<64> MainControlT_tmp_115
+	bit<64> MainControlT_tmp_116
+	bit<64> MainControlT_tmp_117
+	bit<64> MainControlT_tmp_118
+	bit<64> MainControlT_tmp_119
+	bit<64> MainControlT_tmp_120
+	bit<64> MainControlT_tmp_121
+	bit<64> MainControlT_tmp_122
+	bit<64> MainControlT_tmp_123
+	bit<64> MainControlT_tmp_124
+	bit<64> MainControlT_tmp_125
 	bit<64> MainControlT_tmp_126
+	bit<64> MainControlT_tmp_127
 	bit<64> MainControlT_tmp_128
-	bit<64> MainControlT_tmp_129
-	bit<64> MainControlT_tmp_131
-	bit<64> MainControlT_tmp_132
-	bit<32> MainControlT_tmp_133
-	bit<32> MainControlT_tmp_134
+	bit<32> MainControlT_tmp_129
+	bit<32> MainControlT_tmp_130
+	bit<32> MainControlT_tmp_131
+	bit<32> MainControlT_tmp_132
+	bit<16> MainControlT_tmp_134
 	bit<32> MainControlT_tmp_135
 	bit<32> MainControlT_tmp_136
-	bit<64> MainControlT_tmp_139
-	bit<64> MainControlT_tmp_141
-	bit<64> MainControlT_tmp_142
-	bit<64> MainControlT_tmp_144
-	bit<64> MainControlT_tmp_145
-	bit<32> MainControlT_tmp_146
-	bit<32> MainControlT_tmp_147
-	bit<32> MainControlT_tmp_148
-	bit<32> MainControlT_tmp_149
+	bit<32> MainControlT_tmp_137
+	bit<32> MainControlT_tmp_138
+	bit<16> MainControlT_tmp_140
+	bit<32> MainControlT_tmp_141
+	bit<32> MainControlT_tmp_142
+	bit<32> MainControlT_tmp_143
+	bit<32> MainControlT_tmp_144
+	bit<64> MainControlT_tmp_147
+	bit<64> MainControlT_tmp_149
+	bit<64> MainControlT_tmp_150
 	bit<64> MainControlT_tmp_152
-	bit<64> MainControlT_tmp_154
-	bit<64> MainControlT_tmp_155
-	bit<64> MainControlT_tmp_157
-	bit<64> MainControlT_tmp_158
-	bit<32> MainControlT_tmp_159
-	bit<32> MainControlT_tmp_160
-	bit<32> MainControlT_tmp_161
-	bit<32> MainControlT_tmp_162
+	bit<64> MainControlT_tmp_153
+	bit<32> MainControlT_tmp_154
+	bit<32> MainControlT_tmp_155
+	bit<32> MainControlT_tmp_156
+	bit<32> MainControlT_tmp_157
+	bit<64> MainControlT_tmp_160
+	bit<64> MainControlT_tmp_162
+	bit<64> MainControlT_tmp_163
 	bit<64> MainControlT_tmp_165
-	bit<64> MainControlT_tmp_167
-	bit<64> MainControlT_tmp_168
-	bit<64> MainControlT_tmp_170
-	bit<64> MainControlT_tmp_171
+	bit<64> MainControlT_tmp_166
+	bit<32> MainControlT_tmp_167
+	bit<32> MainControlT_tmp_168
+	bit<32> MainControlT_tmp_169
+	bit<32> MainControlT_tmp_170
 	bit<64> MainControlT_tmp_173
 	bit<64> MainControlT_tmp_175
 	bit<64> MainControlT_tmp_176
-	bit<32> MainControlT_tmp_177
-	bit<32> MainControlT_tmp_179
+	bit<64> MainControlT_tmp_178
+	bit<64> MainControlT_tmp_179
+	bit<32> MainControlT_tmp_180
 	bit<32> MainControlT_tmp_181
+	bit<32> MainControlT_tmp_182
 	bit<32> MainControlT_tmp_183
-	bit<32> MainControlT_tmp_185
-	bit<64> MainControlT_tmp_187
-	bit<8> MainControlT_tmp_188
+	bit<64> MainControlT_tmp_186
+	bit<64> MainControlT_tmp_188
 	bit<64> MainControlT_tmp_189
-	bit<64> MainControlT_tmp_190
 	bit<64> MainControlT_tmp_191
-	bit<32> MainControlT_tmp_194
-	bit<32> MainControlT_tmp_196
-	bit<32> MainControlT_tmp_197
+	bit<64> MainControlT_tmp_192
+	bit<64> MainControlT_tmp_194
+	bit<64> MainControlT_tmp_196
+	bit<64> MainControlT_tmp_197
 	bit<32> MainControlT_tmp_198
-	bit<32> MainControlT_tmp_199
 	bit<32> MainControlT_tmp_200
-	bit<32> MainControlT_tmp_201
 	bit<32> MainControlT_tmp_202
-	bit<16> MainControlT_tmp_203
+	bit<32> MainControlT_tmp_204
 	bit<32> MainControlT_tmp_206
-	bit<32> MainControlT_tmp_209
-	bit<32> MainControlT_tmp_211
-	bit<32> MainControlT_tmp_212
-	bit<32> MainControlT_tmp_213
-	bit<32> MainControlT_tmp_214
-	bit<32> MainControlT_tmp_216
-	bit<16> MainControlT_tmp_217
-	bit<16> MainControlT_tmp_218
-	bit<16> MainControlT_tmp_219
-	bit<16> MainControlT_tmp_220
-	bit<16> MainControlT_tmp_221
-	bit<16> MainControlT_tmp_222
-	bit<16> MainControlT_tmp_223
+	bit<64> MainControlT_tmp_208
+	bit<8> MainControlT_tmp_209
+	bit<64> MainControlT_tmp_210
+	bit<64> MainControlT_tmp_211
+	bit<64> MainControlT_tmp_212
+	bit<32> MainControlT_tmp_215
+	bit<32> MainControlT_tmp_217
+	bit<32> MainControlT_tmp_218
+	bit<32> MainControlT_tmp_219
+	bit<32> MainControlT_tmp_220
+	bit<32> MainControlT_tmp_221
+	bit<32> MainControlT_tmp_222
+	bit<32> MainControlT_tmp_223
 	bit<16> MainControlT_tmp_224
-	bit<16> MainControlT_tmp_225
-	bit<16> MainControlT_tmp_226
-	bit<16> MainControlT_tmp_227
-	bit<16> MainControlT_tmp_228
-	bit<16> MainControlT_tmp_229
-	bit<16> MainControlT_tmp_230
-	bit<16> MainControlT_tmp_231
-	bit<16> MainControlT_tmp_232
-	bit<16> MainControlT_tmp_233
-	bit<16> MainControlT_tmp_234
-	bit<16> MainControlT_tmp_235
-	bit<16> MainControlT_tmp_236
-	bit<16> MainControlT_tmp_237
+	bit<32> MainControlT_tmp_227
+	bit<32> MainControlT_tmp_230
+	bit<32> MainControlT_tmp_232
+	bit<32> MainControlT_tmp_233
+	bit<32> MainControlT_tmp_234
+	bit<32> MainControlT_tmp_235
+	bit<32> MainControlT_tmp_237
 	bit<16> MainControlT_tmp_238
 	bit<16> MainControlT_tmp_239
 	bit<16> MainControlT_tmp_240
-	bit<48> MainControlT_tmp_241
-	bit<48> MainControlT_tmp_242
-	bit<48> MainControlT_tmp_243
-	bit<32> MainControlT_tmp_245
-	bit<32> MainControlT_tmp_247
-	bit<32> MainControlT_tmp_248
-	bit<32> MainControlT_tmp_251
-	bit<32> MainControlT_tmp_252
-	bit<32> MainControlT_tmp_254
-	bit<32> MainControlT_tmp_257
-	bit<32> MainControlT_tmp_258
-	bit<32> MainControlT_tmp_260
-	bit<32> MainControlT_tmp_263
-	bit<32> MainControlT_tmp_264
+	bit<16> MainControlT_tmp_241
+	bit<16> MainControlT_tmp_242
+	bit<16> MainControlT_tmp_243
+	bit<16> MainControlT_tmp_244
+	bit<16> MainControlT_tmp_245
+	bit<16> MainControlT_tmp_246
+	bit<16> MainControlT_tmp_247
+	bit<16> MainControlT_tmp_248
+	bit<16> MainControlT_tmp_249
+	bit<16> MainControlT_tmp_250
+	bit<16> MainControlT_tmp_251
+	bit<16> MainControlT_tmp_252
+	bit<16> MainControlT_tmp_253
+	bit<16> MainControlT_tmp_254
+	bit<16> MainControlT_tmp_255
+	bit<16> MainControlT_tmp_256
+	bit<16> MainControlT_tmp_257
+	bit<16> MainControlT_tmp_258
+	bit<16> MainControlT_tmp_259
+	bit<16> MainControlT_tmp_260
+	bit<16> MainControlT_tmp_261
+	bit<48> MainControlT_tmp_262
+	bit<48> MainControlT_tmp_263
+	bit<48> MainControlT_tmp_264
 	bit<32> MainControlT_tmp_266
+	bit<32> MainControlT_tmp_268
 	bit<32> MainControlT_tmp_269
-	bit<32> MainControlT_tmp_270
 	bit<32> MainControlT_tmp_272
 	bit<32> MainControlT_tmp_273
-	bit<32> MainControlT_tmp_274
 	bit<32> MainControlT_tmp_275
 	bit<32> MainControlT_tmp_278
 	bit<32> MainControlT_tmp_279
-	bit<32> MainControlT_tmp_280
 	bit<32> MainControlT_tmp_281
-	bit<32> MainControlT_tmp_283
-	bit<32> MainControlT_tmp_286
+	bit<32> MainControlT_tmp_284
+	bit<32> MainControlT_tmp_285
 	bit<32> MainControlT_tmp_287
-	bit<32> MainControlT_tmp_288
-	bit<32> MainControlT_tmp_289
+	bit<32> MainControlT_tmp_290
 	bit<32> MainControlT_tmp_291
+	bit<32> MainControlT_tmp_293
 	bit<32> MainControlT_tmp_294
 	bit<32> MainControlT_tmp_295
 	bit<32> MainControlT_tmp_296
-	bit<32> MainControlT_tmp_297
 	bit<32> MainControlT_tmp_299
+	bit<32> MainControlT_tmp_300
+	bit<32> MainControlT_tmp_301
 	bit<32> MainControlT_tmp_302
-	bit<32> MainControlT_tmp_303
-	bit<32> MainControlT_tmp_305
-	bit<32> MainControlT_tmp_306
+	bit<32> MainControlT_tmp_304
 	bit<32> MainControlT_tmp_307
 	bit<32> MainControlT_tmp_308
-	bit<32> MainControlT_tmp_311
+	bit<32> MainControlT_tmp_309
+	bit<32> MainControlT_tmp_310
 	bit<32> MainControlT_tmp_312
-	bit<32> MainControlT_tmp_313
-	bit<32> MainControlT_tmp_314
+	bit<32> MainControlT_tmp_315
 	bit<32> MainControlT_tmp_316
-	bit<32> MainControlT_tmp_319
+	bit<32> MainControlT_tmp_317
+	bit<32> MainControlT_tmp_318
 	bit<32> MainControlT_tmp_320
-	bit<32> MainControlT_tmp_321
-	bit<32> MainControlT_tmp_322
+	bit<32> MainControlT_tmp_323
 	bit<32> MainControlT_tmp_324
+	bit<32> MainControlT_tmp_326
 	bit<32> MainControlT_tmp_327
 	bit<32> MainControlT_tmp_328
 	bit<32> MainControlT_tmp_329
-	bit<32> MainControlT_tmp_330
 	bit<32> MainControlT_tmp_332
+	bit<32> MainControlT_tmp_333
+	bit<32> MainControlT_tmp_334
 	bit<32> MainControlT_tmp_335
-	bit<32> MainControlT_tmp_336
-	bit<32> MainControlT_tmp_338
-	bit<32> MainControlT_tmp_339
+	bit<32> MainControlT_tmp_337
 	bit<32> MainControlT_tmp_340
 	bit<32> MainControlT_tmp_341
-	bit<32> MainControlT_tmp_344
+	bit<32> MainControlT_tmp_342
+	bit<32> MainControlT_tmp_343
 	bit<32> MainControlT_tmp_345
-	bit<32> MainControlT_tmp_346
-	bit<32> MainControlT_tmp_347
+	bit<32> MainControlT_tmp_348
 	bit<32> MainControlT_tmp_349
-	bit<32> MainControlT_tmp_352
+	bit<32> MainControlT_tmp_350
+	bit<32> MainControlT_tmp_351
 	bit<32> MainControlT_tmp_353
-	bit<32> MainControlT_tmp_354
-	bit<32> MainControlT_tmp_355
+	bit<32> MainControlT_tmp_356
 	bit<32> MainControlT_tmp_357
+	bit<32> MainControlT_tmp_359
 	bit<32> MainControlT_tmp_360
 	bit<32> MainControlT_tmp_361
 	bit<32> MainControlT_tmp_362
-	bit<32> MainControlT_tmp_363
 	bit<32> MainControlT_tmp_365
+	bit<32> MainControlT_tmp_366
+	bit<32> MainControlT_tmp_367
 	bit<32> MainControlT_tmp_368
-	bit<32> MainControlT_tmp_369
-	bit<32> MainControlT_tmp_372
+	bit<32> MainControlT_tmp_370
 	bit<32> MainControlT_tmp_373
-	bit<16> MainControlT_tmp_374
-	bit<32> MainControlT_tmp_377
+	bit<32> MainControlT_tmp_374
+	bit<32> MainControlT_tmp_375
+	bit<32> MainControlT_tmp_376
 	bit<32> MainControlT_tmp_378
-	bit<16> MainControlT_tmp_379
+	bit<32> MainControlT_tmp_381
 	bit<32> MainControlT_tmp_382
 	bit<32> MainControlT_tmp_383
 	bit<32> MainControlT_tmp_384
-	bit<32> MainControlT_tmp_385
-	bit<32> MainControlT_tmp_388
+	bit<32> MainControlT_tmp_386
 	bit<32> MainControlT_tmp_389
 	bit<32> MainControlT_tmp_390
-	bit<32> MainControlT_tmp_391
-	bit<16> MainControlT_tmp_392
-	bit<32> MainControlT_tmp_395
-	bit<32> MainControlT_tmp_396
-	bit<32> MainControlT_tmp_397
+	bit<32> MainControlT_tmp_393
+	bit<32> MainControlT_tmp_394
+	bit<16> MainControlT_tmp_395
 	bit<32> MainControlT_tmp_398
-	bit<16> MainControlT_tmp_399
-	bit<32> MainControlT_tmp_402
+	bit<32> MainControlT_tmp_399
+	bit<16> MainControlT_tmp_400
 	bit<32> MainControlT_tmp_403
 	bit<32> MainControlT_tmp_404
 	bit<32> MainControlT_tmp_405
-	bit<32> MainControlT_tmp_408
+	bit<32> MainControlT_tmp_406
 	bit<32> MainControlT_tmp_409
 	bit<32> MainControlT_tmp_410
 	bit<32> MainControlT_tmp_411
-	bit<16> MainControlT_tmp_412
-	bit<32> MainControlT_tmp_415
+	bit<32> MainControlT_tmp_412
+	bit<16> MainControlT_tmp_413
 	bit<32> MainControlT_tmp_416
 	bit<32> MainControlT_tmp_417
 	bit<32> MainControlT_tmp_418
-	bit<16> MainControlT_tmp_419
-	bit<32> MainControlT_tmp_422
+	bit<32> MainControlT_tmp_419
+	bit<16> MainControlT_tmp_420
 	bit<32> MainControlT_tmp_423
 	bit<32> MainControlT_tmp_424
 	bit<32> MainControlT_tmp_425
-	bit<32> MainControlT_tmp_428
+	bit<32> MainControlT_tmp_426
 	bit<32> MainControlT_tmp_429
 	bit<32> MainControlT_tmp_430
 	bit<32> MainControlT_tmp_431
-	bit<16> MainControlT_tmp_432
-	bit<32> MainControlT_tmp_435
+	bit<32> MainControlT_tmp_432
+	bit<16> MainControlT_tmp_433
 	bit<32> MainControlT_tmp_436
 	bit<32> MainControlT_tmp_437
 	bit<32> MainControlT_tmp_438
-	bit<16> MainControlT_tmp_439
-	bit<8> MainControlT_tmp_441
-	bit<8> MainControlT_tmp_442
-	bit<8> MainControlT_tmp_443
-	bit<8> MainControlT_tmp_444
-	bit<16> MainControlT_tmp_445
-	bit<16> MainControlT_tmp_446
-	bit<16> MainControlT_tmp_447
-	bit<16> MainControlT_tmp_448
-	bit<16> MainControlT_tmp_449
-	bit<16> MainControlT_tmp_450
-	bit<16> MainControlT_tmp_451
+	bit<32> MainControlT_tmp_439
+	bit<16> MainControlT_tmp_440
+	bit<32> MainControlT_tmp_443
+	bit<32> MainControlT_tmp_444
+	bit<32> MainControlT_tmp_445
+	bit<32> MainControlT_tmp_446
+	bit<32> MainControlT_tmp_449
+	bit<32> MainControlT_tmp_450
+	bit<32> MainControlT_tmp_451
 	bit<32> MainControlT_tmp_452
-	bit<32> MainControlT_tmp_454
-	bit<8> MainControlT_tmp_455
-	bit<8> MainControlT_tmp_456
-	bit<8> MainControlT_tmp_457
-	bit<8> MainControlT_tmp_458
+	bit<16> MainControlT_tmp_453
+	bit<32> MainControlT_tmp_456
+	bit<32> MainControlT_tmp_457
+	bit<32> MainControlT_tmp_458
 	bit<32> MainControlT_tmp_459
-	bit<32> MainControlT_tmp_461
+	bit<16> MainControlT_tmp_460
+	bit<8> MainControlT_tmp_462
+	bit<8> MainControlT_tmp_463
+	bit<8> MainControlT_tmp_464
+	bit<8> MainControlT_tmp_465
+	bit<16> MainControlT_tmp_466
 	bit<16> MainControlT_tmp_467
+	bit<16> MainControlT_tmp_468
 	bit<16> MainControlT_tmp_469
+	bit<16> MainControlT_tmp_470
 	bit<16> MainControlT_tmp_471
-	bit<16> MainControlT_tmp_473
-	bit<64> MainControlT_tmp_476
-	bit<32> MainControlT_tmp_479
-	bit<32> MainControlT_tmp_481
-	bit<16> MainControlT_tmp_482
-	bit<8> MainControlT_tmp_484
-	bit<8> MainControlT_tmp_485
-	bit<8> MainControlT_tmp_486
-	bit<16> MainControlT_tmp_487
-	bit<8> MainControlT_tmp_489
-	bit<8> MainControlT_tmp_490
-	bit<8> MainControlT_tmp_491
+	bit<16> MainControlT_tmp_472
+	bit<32> MainControlT_tmp_473
+	bit<32> MainControlT_tmp_475
+	bit<8> MainControlT_tmp_476
+	bit<8> MainControlT_tmp_477
+	bit<8> MainControlT_tmp_478
+	bit<8> MainControlT_tmp_479
+	bit<32> MainControlT_tmp_480
+	bit<32> MainControlT_tmp_482
+	bit<16> MainControlT_tmp_488
+	bit<16> MainControlT_tmp_490
 	bit<16> MainControlT_tmp_492
-	bit<8> MainControlT_tmp_494
-	bit<8> MainControlT_tmp_495
-	bit<8> MainControlT_tmp_496
-	bit<16> MainControlT_tmp_497
-	bit<8> MainControlT_tmp_499
-	bit<8> MainControlT_tmp_500
-	bit<8> MainControlT_tmp_501
+	bit<16> MainControlT_tmp_494
+	bit<64> MainControlT_tmp_497
+	bit<32> MainControlT_tmp_500
 	bit<32> MainControlT_tmp_502
+	bit<16> MainControlT_tmp_503
+	bit<8> MainControlT_tmp_505
 	bit<8> MainControlT_tmp_506
 	bit<8> MainControlT_tmp_507
-	bit<8> MainControlT_tmp_508
-	bit<8> MainControlT_tmp_509
+	bit<16> MainControlT_tmp_508
 	bit<8> MainControlT_tmp_510
 	bit<8> MainControlT_tmp_511
 	bit<8> MainControlT_tmp_512
-	bit<8> MainControlT_tmp_513
-	bit<8> MainControlT_tmp_514
+	bit<16> MainControlT_tmp_513
 	bit<8> MainControlT_tmp_515
 	bit<8> MainControlT_tmp_516
 	bit<8> MainControlT_tmp_517
+	bit<16> MainControlT_tmp_518
+	bit<8> MainControlT_tmp_520
+	bit<8> MainControlT_tmp_521
+	bit<8> MainControlT_tmp_522
+	bit<32> MainControlT_tmp_523
+	bit<8> MainControlT_tmp_527
+	bit<8> MainControlT_tmp_528
+	bit<8> MainControlT_tmp_529
+	bit<8> MainControlT_tmp_530
+	bit<8> MainControlT_tmp_531
+	bit<8> MainControlT_tmp_532
+	bit<8> MainControlT_tmp_533
+	bit<8> MainControlT_tmp_534
+	bit<8> MainControlT_tmp_535
+	bit<8> MainControlT_tmp_536
+	bit<8> MainControlT_tmp_537
+	bit<8> MainControlT_tmp_538
 	bit<8> MainControlT_then
 	bit<16> MainControlT_forward_helper_port
 	bit<16> MainControlT_forward_session
@@ -1109,18 +1132,18 @@ action envelope_via_ipv4_0 args instanceof envelope_via_ipv4_0_arg_t {
 	mov h.ipv4.destination t.destination
 	or h.repair.channel t.shard
 	validate h.ports
-	mov m.MainControlT_tmp_108 h.repair.sequence
-	shr m.MainControlT_tmp_108 0x8
-	mov m.MainControlT_tmp_109 m.MainControlT_tmp_108
-	and m.MainControlT_tmp_109 0xFFFF
-	mov m.MainControlT_tmp_110 m.MainControlT_tmp_109
-	and m.MainControlT_tmp_110 0xFFFF
-	mov m.MainControlT_tmp_111 m.MainControlT_tmp_110
-	and m.MainControlT_tmp_111 0xFFFF
-	mov m.MainControlT_tmp_113 m.MainControlT_tmp_111
-	and m.MainControlT_tmp_113 t.port_mask
+	mov m.MainControlT_tmp_129 h.repair.sequence
+	shr m.MainControlT_tmp_129 0x8
+	mov m.MainControlT_tmp_130 m.MainControlT_tmp_129
+	and m.MainControlT_tmp_130 0xFFFF
+	mov m.MainControlT_tmp_131 m.MainControlT_tmp_130
+	and m.MainControlT_tmp_131 0xFFFF
+	mov m.MainControlT_tmp_132 m.MainControlT_tmp_131
+	and m.MainControlT_tmp_132 0xFFFF
+	mov m.MainControlT_tmp_134 m.MainControlT_tmp_132
+	and m.MainControlT_tmp_134 t.port_mask
 	mov h.ports.source t.first_port
-	or h.ports.source m.MainControlT_tmp_113
+	or h.ports.source m.MainControlT_tmp_134
 	mov h.ports.destination t.port
 	validate h.udp
 	mov h.udp.length h.walk.payload
@@ -1154,18 +1177,18 @@ action envelope_via_ipv6_0 args instanceof envelope_via_ipv6_0_arg_t {
 	mov h.ipv6.destination_low t.destination_low
 	or h.repair.channel t.shard
 	validate h.ports
-	mov m.MainControlT_tmp_114 h.repair.sequence
-	shr m.MainControlT_tmp_114 0x8
-	mov m.MainControlT_tmp_115 m.MainControlT_tmp_114
-	and m.MainControlT_tmp_115 0xFFFF
-	mov m.MainControlT_tmp_116 m.MainControlT_tmp_115
-	and m.MainControlT_tmp_116 0xFFFF
-	mov m.MainControlT_tmp_117 m.MainControlT_tmp_116
-	and m.MainControlT_tmp_117 0xFFFF
-	mov m.MainControlT_tmp_119 m.MainControlT_tmp_117
-	and m.MainControlT_tmp_119 t.port_mask
+	mov m.MainControlT_tmp_135 h.repair.sequence
+	shr m.MainControlT_tmp_135 0x8
+	mov m.MainControlT_tmp_136 m.MainControlT_tmp_135
+	and m.MainControlT_tmp_136 0xFFFF
+	mov m.MainControlT_tmp_137 m.MainControlT_tmp_136
+	and m.MainControlT_tmp_137 0xFFFF
+	mov m.MainControlT_tmp_138 m.MainControlT_tmp_137
+	and m.MainControlT_tmp_138 0xFFFF
+	mov m.MainControlT_tmp_140 m.MainControlT_tmp_138
+	and m.MainControlT_tmp_140 t.port_mask
 	mov h.ports.source t.first_port
-	or h.ports.source m.MainControlT_tmp_119
+	or h.ports.source m.MainControlT_tmp_140
 	mov h.ports.destination t.port
 	validate h.udp
 	mov h.udp.length h.walk.payload
@@ -1451,9 +1474,9 @@ apply {
 	jmpnv LABEL_END_7 h.block0
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_8 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_120 h.ticket0.cell
-	shl m.MainControlT_tmp_120 0x4
-	mov m.MainControlT_absorb_block0_layer0_index m.MainControlT_tmp_120
+	mov m.MainControlT_tmp_141 h.ticket0.cell
+	shl m.MainControlT_tmp_141 0x4
+	mov m.MainControlT_absorb_block0_layer0_index m.MainControlT_tmp_141
 	or m.MainControlT_absorb_block0_layer0_index h.walk.block
 	jmplt LABEL_TRUE_9 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer0_index h.block0.word0
@@ -1522,9 +1545,9 @@ apply {
 	xor m.MainControlT_absorb_block0_layer0_word h.block0.word15
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
 	LABEL_END_8 :	jmpeq LABEL_END_10 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_121 h.ticket1.cell
-	shl m.MainControlT_tmp_121 0x4
-	mov m.MainControlT_absorb_block0_layer1_index m.MainControlT_tmp_121
+	mov m.MainControlT_tmp_142 h.ticket1.cell
+	shl m.MainControlT_tmp_142 0x4
+	mov m.MainControlT_absorb_block0_layer1_index m.MainControlT_tmp_142
 	or m.MainControlT_absorb_block0_layer1_index h.walk.block
 	jmplt LABEL_TRUE_11 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer1_index h.block0.word0
@@ -1593,9 +1616,9 @@ apply {
 	xor m.MainControlT_absorb_block0_layer1_word h.block0.word15
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
 	LABEL_END_10 :	jmpeq LABEL_END_12 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_122 h.ticket2.cell
-	shl m.MainControlT_tmp_122 0x4
-	mov m.MainControlT_absorb_block0_layer2_index m.MainControlT_tmp_122
+	mov m.MainControlT_tmp_143 h.ticket2.cell
+	shl m.MainControlT_tmp_143 0x4
+	mov m.MainControlT_absorb_block0_layer2_index m.MainControlT_tmp_143
 	or m.MainControlT_absorb_block0_layer2_index h.walk.block
 	jmplt LABEL_TRUE_13 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer2_index h.block0.word0
@@ -1664,9 +1687,9 @@ apply {
 	xor m.MainControlT_absorb_block0_layer2_word h.block0.word15
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
 	LABEL_END_12 :	jmpeq LABEL_END_14 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_123 h.ticket3.cell
-	shl m.MainControlT_tmp_123 0x4
-	mov m.MainControlT_absorb_block0_layer3_index m.MainControlT_tmp_123
+	mov m.MainControlT_tmp_144 h.ticket3.cell
+	shl m.MainControlT_tmp_144 0x4
+	mov m.MainControlT_absorb_block0_layer3_index m.MainControlT_tmp_144
 	or m.MainControlT_absorb_block0_layer3_index h.walk.block
 	jmplt LABEL_TRUE_15 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block0_layer3_index h.block0.word0
@@ -1736,21 +1759,21 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
 	LABEL_END_14 :	mov m.MainControlT_absorb_block0_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block0_identify_start 0x30
-	mov m.MainControlT_tmp_126 h.walk.crc16
-	shl m.MainControlT_tmp_126 0x30
-	xor h.block0.word0 m.MainControlT_tmp_126
+	mov m.MainControlT_tmp_147 h.walk.crc16
+	shl m.MainControlT_tmp_147 0x30
+	xor h.block0.word0 m.MainControlT_tmp_147
 	hash crc32 m.MainControlT_absorb_block0_identify_crc16  h.block0.word0 h.block0.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block0_identify_crc16
-	mov m.MainControlT_tmp_128 h.walk.crc32
-	shl m.MainControlT_tmp_128 0x30
-	mov m.MainControlT_tmp_129 m.MainControlT_absorb_block0_identify_start
-	xor m.MainControlT_tmp_129 m.MainControlT_tmp_128
-	mov m.MainControlT_tmp_131 h.walk.crc32
-	shr m.MainControlT_tmp_131 0x10
-	mov m.MainControlT_tmp_132 m.MainControlT_tmp_131
-	shl m.MainControlT_tmp_132 0x20
-	mov m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_129
-	xor m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_132
+	mov m.MainControlT_tmp_149 h.walk.crc32
+	shl m.MainControlT_tmp_149 0x30
+	mov m.MainControlT_tmp_150 m.MainControlT_absorb_block0_identify_start
+	xor m.MainControlT_tmp_150 m.MainControlT_tmp_149
+	mov m.MainControlT_tmp_152 h.walk.crc32
+	shr m.MainControlT_tmp_152 0x10
+	mov m.MainControlT_tmp_153 m.MainControlT_tmp_152
+	shl m.MainControlT_tmp_153 0x20
+	mov m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_150
+	xor m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_153
 	xor h.block0.word0 m.MainControlT_absorb_block0_identify_start
 	hash crc32 m.MainControlT_absorb_block0_identify_crc32  h.block0.word0 h.block0.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block0_identify_crc32
@@ -1758,9 +1781,9 @@ apply {
 	LABEL_END_7 :	jmpnv LABEL_END_16 h.block1
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_17 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_133 h.ticket0.cell
-	shl m.MainControlT_tmp_133 0x4
-	mov m.MainControlT_absorb_block1_layer0_index m.MainControlT_tmp_133
+	mov m.MainControlT_tmp_154 h.ticket0.cell
+	shl m.MainControlT_tmp_154 0x4
+	mov m.MainControlT_absorb_block1_layer0_index m.MainControlT_tmp_154
 	or m.MainControlT_absorb_block1_layer0_index h.walk.block
 	jmplt LABEL_TRUE_18 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer0_index h.block1.word0
@@ -1829,9 +1852,9 @@ apply {
 	xor m.MainControlT_absorb_block1_layer0_word h.block1.word15
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
 	LABEL_END_17 :	jmpeq LABEL_END_19 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_134 h.ticket1.cell
-	shl m.MainControlT_tmp_134 0x4
-	mov m.MainControlT_absorb_block1_layer1_index m.MainControlT_tmp_134
+	mov m.MainControlT_tmp_155 h.ticket1.cell
+	shl m.MainControlT_tmp_155 0x4
+	mov m.MainControlT_absorb_block1_layer1_index m.MainControlT_tmp_155
 	or m.MainControlT_absorb_block1_layer1_index h.walk.block
 	jmplt LABEL_TRUE_20 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer1_index h.block1.word0
@@ -1900,9 +1923,9 @@ apply {
 	xor m.MainControlT_absorb_block1_layer1_word h.block1.word15
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
 	LABEL_END_19 :	jmpeq LABEL_END_21 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_135 h.ticket2.cell
-	shl m.MainControlT_tmp_135 0x4
-	mov m.MainControlT_absorb_block1_layer2_index m.MainControlT_tmp_135
+	mov m.MainControlT_tmp_156 h.ticket2.cell
+	shl m.MainControlT_tmp_156 0x4
+	mov m.MainControlT_absorb_block1_layer2_index m.MainControlT_tmp_156
 	or m.MainControlT_absorb_block1_layer2_index h.walk.block
 	jmplt LABEL_TRUE_22 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer2_index h.block1.word0
@@ -1971,9 +1994,9 @@ apply {
 	xor m.MainControlT_absorb_block1_layer2_word h.block1.word15
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
 	LABEL_END_21 :	jmpeq LABEL_END_23 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_136 h.ticket3.cell
-	shl m.MainControlT_tmp_136 0x4
-	mov m.MainControlT_absorb_block1_layer3_index m.MainControlT_tmp_136
+	mov m.MainControlT_tmp_157 h.ticket3.cell
+	shl m.MainControlT_tmp_157 0x4
+	mov m.MainControlT_absorb_block1_layer3_index m.MainControlT_tmp_157
 	or m.MainControlT_absorb_block1_layer3_index h.walk.block
 	jmplt LABEL_TRUE_24 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block1_layer3_index h.block1.word0
@@ -2043,21 +2066,21 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
 	LABEL_END_23 :	mov m.MainControlT_absorb_block1_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block1_identify_start 0x30
-	mov m.MainControlT_tmp_139 h.walk.crc16
-	shl m.MainControlT_tmp_139 0x30
-	xor h.block1.word0 m.MainControlT_tmp_139
+	mov m.MainControlT_tmp_160 h.walk.crc16
+	shl m.MainControlT_tmp_160 0x30
+	xor h.block1.word0 m.MainControlT_tmp_160
 	hash crc32 m.MainControlT_absorb_block1_identify_crc16  h.block1.word0 h.block1.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block1_identify_crc16
-	mov m.MainControlT_tmp_141 h.walk.crc32
-	shl m.MainControlT_tmp_141 0x30
-	mov m.MainControlT_tmp_142 m.MainControlT_absorb_block1_identify_start
-	xor m.MainControlT_tmp_142 m.MainControlT_tmp_141
-	mov m.MainControlT_tmp_144 h.walk.crc32
-	shr m.MainControlT_tmp_144 0x10
-	mov m.MainControlT_tmp_145 m.MainControlT_tmp_144
-	shl m.MainControlT_tmp_145 0x20
-	mov m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_142
-	xor m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_145
+	mov m.MainControlT_tmp_162 h.walk.crc32
+	shl m.MainControlT_tmp_162 0x30
+	mov m.MainControlT_tmp_163 m.MainControlT_absorb_block1_identify_start
+	xor m.MainControlT_tmp_163 m.MainControlT_tmp_162
+	mov m.MainControlT_tmp_165 h.walk.crc32
+	shr m.MainControlT_tmp_165 0x10
+	mov m.MainControlT_tmp_166 m.MainControlT_tmp_165
+	shl m.MainControlT_tmp_166 0x20
+	mov m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_163
+	xor m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_166
 	xor h.block1.word0 m.MainControlT_absorb_block1_identify_start
 	hash crc32 m.MainControlT_absorb_block1_identify_crc32  h.block1.word0 h.block1.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block1_identify_crc32
@@ -2065,9 +2088,9 @@ apply {
 	LABEL_END_16 :	jmpnv LABEL_END_25 h.block2
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_26 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_146 h.ticket0.cell
-	shl m.MainControlT_tmp_146 0x4
-	mov m.MainControlT_absorb_block2_layer0_index m.MainControlT_tmp_146
+	mov m.MainControlT_tmp_167 h.ticket0.cell
+	shl m.MainControlT_tmp_167 0x4
+	mov m.MainControlT_absorb_block2_layer0_index m.MainControlT_tmp_167
 	or m.MainControlT_absorb_block2_layer0_index h.walk.block
 	jmplt LABEL_TRUE_27 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer0_index h.block2.word0
@@ -2136,9 +2159,9 @@ apply {
 	xor m.MainControlT_absorb_block2_layer0_word h.block2.word15
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
 	LABEL_END_26 :	jmpeq LABEL_END_28 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_147 h.ticket1.cell
-	shl m.MainControlT_tmp_147 0x4
-	mov m.MainControlT_absorb_block2_layer1_index m.MainControlT_tmp_147
+	mov m.MainControlT_tmp_168 h.ticket1.cell
+	shl m.MainControlT_tmp_168 0x4
+	mov m.MainControlT_absorb_block2_layer1_index m.MainControlT_tmp_168
 	or m.MainControlT_absorb_block2_layer1_index h.walk.block
 	jmplt LABEL_TRUE_29 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer1_index h.block2.word0
@@ -2207,9 +2230,9 @@ apply {
 	xor m.MainControlT_absorb_block2_layer1_word h.block2.word15
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
 	LABEL_END_28 :	jmpeq LABEL_END_30 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_148 h.ticket2.cell
-	shl m.MainControlT_tmp_148 0x4
-	mov m.MainControlT_absorb_block2_layer2_index m.MainControlT_tmp_148
+	mov m.MainControlT_tmp_169 h.ticket2.cell
+	shl m.MainControlT_tmp_169 0x4
+	mov m.MainControlT_absorb_block2_layer2_index m.MainControlT_tmp_169
 	or m.MainControlT_absorb_block2_layer2_index h.walk.block
 	jmplt LABEL_TRUE_31 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer2_index h.block2.word0
@@ -2278,9 +2301,9 @@ apply {
 	xor m.MainControlT_absorb_block2_layer2_word h.block2.word15
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
 	LABEL_END_30 :	jmpeq LABEL_END_32 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_149 h.ticket3.cell
-	shl m.MainControlT_tmp_149 0x4
-	mov m.MainControlT_absorb_block2_layer3_index m.MainControlT_tmp_149
+	mov m.MainControlT_tmp_170 h.ticket3.cell
+	shl m.MainControlT_tmp_170 0x4
+	mov m.MainControlT_absorb_block2_layer3_index m.MainControlT_tmp_170
 	or m.MainControlT_absorb_block2_layer3_index h.walk.block
 	jmplt LABEL_TRUE_33 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block2_layer3_index h.block2.word0
@@ -2350,21 +2373,21 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
 	LABEL_END_32 :	mov m.MainControlT_absorb_block2_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block2_identify_start 0x30
-	mov m.MainControlT_tmp_152 h.walk.crc16
-	shl m.MainControlT_tmp_152 0x30
-	xor h.block2.word0 m.MainControlT_tmp_152
+	mov m.MainControlT_tmp_173 h.walk.crc16
+	shl m.MainControlT_tmp_173 0x30
+	xor h.block2.word0 m.MainControlT_tmp_173
 	hash crc32 m.MainControlT_absorb_block2_identify_crc16  h.block2.word0 h.block2.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block2_identify_crc16
-	mov m.MainControlT_tmp_154 h.walk.crc32
-	shl m.MainControlT_tmp_154 0x30
-	mov m.MainControlT_tmp_155 m.MainControlT_absorb_block2_identify_start
-	xor m.MainControlT_tmp_155 m.MainControlT_tmp_154
-	mov m.MainControlT_tmp_157 h.walk.crc32
-	shr m.MainControlT_tmp_157 0x10
-	mov m.MainControlT_tmp_158 m.MainControlT_tmp_157
-	shl m.MainControlT_tmp_158 0x20
-	mov m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_155
-	xor m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_158
+	mov m.MainControlT_tmp_175 h.walk.crc32
+	shl m.MainControlT_tmp_175 0x30
+	mov m.MainControlT_tmp_176 m.MainControlT_absorb_block2_identify_start
+	xor m.MainControlT_tmp_176 m.MainControlT_tmp_175
+	mov m.MainControlT_tmp_178 h.walk.crc32
+	shr m.MainControlT_tmp_178 0x10
+	mov m.MainControlT_tmp_179 m.MainControlT_tmp_178
+	shl m.MainControlT_tmp_179 0x20
+	mov m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_176
+	xor m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_179
 	xor h.block2.word0 m.MainControlT_absorb_block2_identify_start
 	hash crc32 m.MainControlT_absorb_block2_identify_crc32  h.block2.word0 h.block2.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block2_identify_crc32
@@ -2372,9 +2395,9 @@ apply {
 	LABEL_END_25 :	jmpnv LABEL_END_34 h.block3
 	add h.walk.block 0xFFFFFFFF
 	jmpeq LABEL_END_35 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_159 h.ticket0.cell
-	shl m.MainControlT_tmp_159 0x4
-	mov m.MainControlT_absorb_block3_layer0_index m.MainControlT_tmp_159
+	mov m.MainControlT_tmp_180 h.ticket0.cell
+	shl m.MainControlT_tmp_180 0x4
+	mov m.MainControlT_absorb_block3_layer0_index m.MainControlT_tmp_180
 	or m.MainControlT_absorb_block3_layer0_index h.walk.block
 	jmplt LABEL_TRUE_36 h.walk.block h.ticket0.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer0_index h.block3.word0
@@ -2443,9 +2466,9 @@ apply {
 	xor m.MainControlT_absorb_block3_layer0_word h.block3.word15
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
 	LABEL_END_35 :	jmpeq LABEL_END_37 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_160 h.ticket1.cell
-	shl m.MainControlT_tmp_160 0x4
-	mov m.MainControlT_absorb_block3_layer1_index m.MainControlT_tmp_160
+	mov m.MainControlT_tmp_181 h.ticket1.cell
+	shl m.MainControlT_tmp_181 0x4
+	mov m.MainControlT_absorb_block3_layer1_index m.MainControlT_tmp_181
 	or m.MainControlT_absorb_block3_layer1_index h.walk.block
 	jmplt LABEL_TRUE_38 h.walk.block h.ticket1.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer1_index h.block3.word0
@@ -2514,9 +2537,9 @@ apply {
 	xor m.MainControlT_absorb_block3_layer1_word h.block3.word15
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
 	LABEL_END_37 :	jmpeq LABEL_END_39 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_161 h.ticket2.cell
-	shl m.MainControlT_tmp_161 0x4
-	mov m.MainControlT_absorb_block3_layer2_index m.MainControlT_tmp_161
+	mov m.MainControlT_tmp_182 h.ticket2.cell
+	shl m.MainControlT_tmp_182 0x4
+	mov m.MainControlT_absorb_block3_layer2_index m.MainControlT_tmp_182
 	or m.MainControlT_absorb_block3_layer2_index h.walk.block
 	jmplt LABEL_TRUE_40 h.walk.block h.ticket2.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer2_index h.block3.word0
@@ -2585,9 +2608,9 @@ apply {
 	xor m.MainControlT_absorb_block3_layer2_word h.block3.word15
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
 	LABEL_END_39 :	jmpeq LABEL_END_41 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_162 h.ticket3.cell
-	shl m.MainControlT_tmp_162 0x4
-	mov m.MainControlT_absorb_block3_layer3_index m.MainControlT_tmp_162
+	mov m.MainControlT_tmp_183 h.ticket3.cell
+	shl m.MainControlT_tmp_183 0x4
+	mov m.MainControlT_absorb_block3_layer3_index m.MainControlT_tmp_183
 	or m.MainControlT_absorb_block3_layer3_index h.walk.block
 	jmplt LABEL_TRUE_42 h.walk.block h.ticket3.filled
 	regwr cell_xor0 m.MainControlT_absorb_block3_layer3_index h.block3.word0
@@ -2657,80 +2680,80 @@ apply {
 	regwr cell_xor15 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
 	LABEL_END_41 :	mov m.MainControlT_absorb_block3_identify_start h.walk.crc16
 	shl m.MainControlT_absorb_block3_identify_start 0x30
-	mov m.MainControlT_tmp_165 h.walk.crc16
-	shl m.MainControlT_tmp_165 0x30
-	xor h.block3.word0 m.MainControlT_tmp_165
+	mov m.MainControlT_tmp_186 h.walk.crc16
+	shl m.MainControlT_tmp_186 0x30
+	xor h.block3.word0 m.MainControlT_tmp_186
 	hash crc32 m.MainControlT_absorb_block3_identify_crc16  h.block3.word0 h.block3.word15
 	mov h.walk.crc16 m.MainControlT_absorb_block3_identify_crc16
-	mov m.MainControlT_tmp_167 h.walk.crc32
-	shl m.MainControlT_tmp_167 0x30
-	mov m.MainControlT_tmp_168 m.MainControlT_absorb_block3_identify_start
-	xor m.MainControlT_tmp_168 m.MainControlT_tmp_167
-	mov m.MainControlT_tmp_170 h.walk.crc32
-	shr m.MainControlT_tmp_170 0x10
-	mov m.MainControlT_tmp_171 m.MainControlT_tmp_170
-	shl m.MainControlT_tmp_171 0x20
-	mov m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_168
-	xor m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_171
+	mov m.MainControlT_tmp_188 h.walk.crc32
+	shl m.MainControlT_tmp_188 0x30
+	mov m.MainControlT_tmp_189 m.MainControlT_absorb_block3_identify_start
+	xor m.MainControlT_tmp_189 m.MainControlT_tmp_188
+	mov m.MainControlT_tmp_191 h.walk.crc32
+	shr m.MainControlT_tmp_191 0x10
+	mov m.MainControlT_tmp_192 m.MainControlT_tmp_191
+	shl m.MainControlT_tmp_192 0x20
+	mov m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_189
+	xor m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_192
 	xor h.block3.word0 m.MainControlT_absorb_block3_identify_start
 	hash crc32 m.MainControlT_absorb_block3_identify_crc32  h.block3.word0 h.block3.word15
 	mov h.walk.crc32 m.MainControlT_absorb_block3_identify_crc32
 	invalidate h.block3
 	LABEL_END_34 :	jmpneq LABEL_END_43 h.walk.block 0x0
-	mov m.MainControlT_tmp_173 h.walk.length
-	shl m.MainControlT_tmp_173 0x30
-	mov m.MainControlT_tmp_175 h.walk.crc16
-	shl m.MainControlT_tmp_175 0x20
-	mov m.MainControlT_tmp_176 m.MainControlT_tmp_173
-	or m.MainControlT_tmp_176 m.MainControlT_tmp_175
-	mov m.MainControlT_tmp_177 h.walk.crc32
-	xor m.MainControlT_tmp_177 h.walk.restore
-	mov m.MainControlT_absorb_identifier m.MainControlT_tmp_176
-	or m.MainControlT_absorb_identifier m.MainControlT_tmp_177
+	mov m.MainControlT_tmp_194 h.walk.length
+	shl m.MainControlT_tmp_194 0x30
+	mov m.MainControlT_tmp_196 h.walk.crc16
+	shl m.MainControlT_tmp_196 0x20
+	mov m.MainControlT_tmp_197 m.MainControlT_tmp_194
+	or m.MainControlT_tmp_197 m.MainControlT_tmp_196
+	mov m.MainControlT_tmp_198 h.walk.crc32
+	xor m.MainControlT_tmp_198 h.walk.restore
+	mov m.MainControlT_absorb_identifier m.MainControlT_tmp_197
+	or m.MainControlT_absorb_identifier m.MainControlT_tmp_198
 	jmpeq LABEL_END_44 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_179 h.ticket0.cell
-	shl m.MainControlT_tmp_179 0x6
-	mov m.MainControlT_absorb_enter0_index m.MainControlT_tmp_179
+	mov m.MainControlT_tmp_200 h.ticket0.cell
+	shl m.MainControlT_tmp_200 0x6
+	mov m.MainControlT_absorb_enter0_index m.MainControlT_tmp_200
 	or m.MainControlT_absorb_enter0_index h.ticket0.slot
 	regwr entry_identifier m.MainControlT_absorb_enter0_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter0_index h.walk.restore
 	regrd m.MainControlT_absorb_enter0_awaited cell_awaited h.ticket0.cell
-	mov m.MainControlT_tmp_455 m.MainControlT_absorb_enter0_awaited
-	add m.MainControlT_tmp_455 0xFF
-	regwr cell_awaited h.ticket0.cell m.MainControlT_tmp_455
+	mov m.MainControlT_tmp_476 m.MainControlT_absorb_enter0_awaited
+	add m.MainControlT_tmp_476 0xFF
+	regwr cell_awaited h.ticket0.cell m.MainControlT_tmp_476
 	LABEL_END_44 :	jmpeq LABEL_END_45 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_181 h.ticket1.cell
-	shl m.MainControlT_tmp_181 0x6
-	mov m.MainControlT_absorb_enter1_index m.MainControlT_tmp_181
+	mov m.MainControlT_tmp_202 h.ticket1.cell
+	shl m.MainControlT_tmp_202 0x6
+	mov m.MainControlT_absorb_enter1_index m.MainControlT_tmp_202
 	or m.MainControlT_absorb_enter1_index h.ticket1.slot
 	regwr entry_identifier m.MainControlT_absorb_enter1_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter1_index h.walk.restore
 	regrd m.MainControlT_absorb_enter1_awaited cell_awaited h.ticket1.cell
-	mov m.MainControlT_tmp_456 m.MainControlT_absorb_enter1_awaited
-	add m.MainControlT_tmp_456 0xFF
-	regwr cell_awaited h.ticket1.cell m.MainControlT_tmp_456
+	mov m.MainControlT_tmp_477 m.MainControlT_absorb_enter1_awaited
+	add m.MainControlT_tmp_477 0xFF
+	regwr cell_awaited h.ticket1.cell m.MainControlT_tmp_477
 	LABEL_END_45 :	jmpeq LABEL_END_46 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_183 h.ticket2.cell
-	shl m.MainControlT_tmp_183 0x6
-	mov m.MainControlT_absorb_enter2_index m.MainControlT_tmp_183
+	mov m.MainControlT_tmp_204 h.ticket2.cell
+	shl m.MainControlT_tmp_204 0x6
+	mov m.MainControlT_absorb_enter2_index m.MainControlT_tmp_204
 	or m.MainControlT_absorb_enter2_index h.ticket2.slot
 	regwr entry_identifier m.MainControlT_absorb_enter2_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter2_index h.walk.restore
 	regrd m.MainControlT_absorb_enter2_awaited cell_awaited h.ticket2.cell
-	mov m.MainControlT_tmp_457 m.MainControlT_absorb_enter2_awaited
-	add m.MainControlT_tmp_457 0xFF
-	regwr cell_awaited h.ticket2.cell m.MainControlT_tmp_457
+	mov m.MainControlT_tmp_478 m.MainControlT_absorb_enter2_awaited
+	add m.MainControlT_tmp_478 0xFF
+	regwr cell_awaited h.ticket2.cell m.MainControlT_tmp_478
 	LABEL_END_46 :	jmpeq LABEL_END_43 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_185 h.ticket3.cell
-	shl m.MainControlT_tmp_185 0x6
-	mov m.MainControlT_absorb_enter3_index m.MainControlT_tmp_185
+	mov m.MainControlT_tmp_206 h.ticket3.cell
+	shl m.MainControlT_tmp_206 0x6
+	mov m.MainControlT_absorb_enter3_index m.MainControlT_tmp_206
 	or m.MainControlT_absorb_enter3_index h.ticket3.slot
 	regwr entry_identifier m.MainControlT_absorb_enter3_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter3_index h.walk.restore
 	regrd m.MainControlT_absorb_enter3_awaited cell_awaited h.ticket3.cell
-	mov m.MainControlT_tmp_458 m.MainControlT_absorb_enter3_awaited
-	add m.MainControlT_tmp_458 0xFF
-	regwr cell_awaited h.ticket3.cell m.MainControlT_tmp_458
+	mov m.MainControlT_tmp_479 m.MainControlT_absorb_enter3_awaited
+	add m.MainControlT_tmp_479 0xFF
+	regwr cell_awaited h.ticket3.cell m.MainControlT_tmp_479
 	LABEL_END_43 :	jmpneq LABEL_FALSE_48 h.walk.block 0x0
 	mov m.MainControlT_then 0x1
 	jmp LABEL_END_6
@@ -2889,9 +2912,9 @@ apply {
 	regrd h.quarter1.word2 cell_xor6 h.walk.block
 	regrd h.quarter1.word3 cell_xor7 h.walk.block
 	LABEL_END_67 :	regrd m.MainControlT_read_out_age cell_opened h.walk.cell
-	mov m.MainControlT_tmp_187 h.intrinsic.now
-	sub m.MainControlT_tmp_187 m.MainControlT_read_out_age
-	mov m.MainControlT_read_out_age m.MainControlT_tmp_187
+	mov m.MainControlT_tmp_208 h.intrinsic.now
+	sub m.MainControlT_tmp_208 m.MainControlT_read_out_age
+	mov m.MainControlT_read_out_age m.MainControlT_tmp_208
 	shr m.MainControlT_read_out_age 0xA
 	jmpgt LABEL_TRUE_68 m.MainControlT_read_out_age 0xFFFF
 	jmp LABEL_END_68
@@ -2901,22 +2924,22 @@ apply {
 	mov h.repair.kind 0x1
 	mov h.repair.channel h.walk.channel
 	mov h.repair.epoch h.walk.epoch
-	mov m.MainControlT_tmp_188 h.walk.layers
-	shl m.MainControlT_tmp_188 0x4
-	mov h.repair.layers_layer m.MainControlT_tmp_188
+	mov m.MainControlT_tmp_209 h.walk.layers
+	shl m.MainControlT_tmp_209 0x4
+	mov h.repair.layers_layer m.MainControlT_tmp_209
 	or h.repair.layers_layer h.walk.layer
 	mov h.repair.flags 0x0
 	mov h.repair.sequence 0x0
 	mov h.repair.r h.walk.r
 	mov h.repair.count 0x0
 	mov h.repair.interleave h.walk.interleave
-	mov m.MainControlT_tmp_189 m.MainControlT_read_out_age
-	and m.MainControlT_tmp_189 0xFFFF
-	mov m.MainControlT_tmp_190 m.MainControlT_tmp_189
-	and m.MainControlT_tmp_190 0xFFFF
-	mov m.MainControlT_tmp_191 m.MainControlT_tmp_190
-	and m.MainControlT_tmp_191 0xFFFF
-	mov h.repair.age m.MainControlT_tmp_191
+	mov m.MainControlT_tmp_210 m.MainControlT_read_out_age
+	and m.MainControlT_tmp_210 0xFFFF
+	mov m.MainControlT_tmp_211 m.MainControlT_tmp_210
+	and m.MainControlT_tmp_211 0xFFFF
+	mov m.MainControlT_tmp_212 m.MainControlT_tmp_211
+	and m.MainControlT_tmp_212 0xFFFF
+	mov h.repair.age m.MainControlT_tmp_212
 	mov h.repair.offset h.walk.offset
 	regrd h.repair.flags cell_flags h.walk.cell
 	regrd h.repair.sequence cell_newest h.walk.cell
@@ -2937,60 +2960,60 @@ apply {
 	add m.MainControlT_tmp_17 0x8412
 	jmpgt LABEL_TRUE_73 m.MainControlT_tmp_17 0xFFFF
 	jmp LABEL_END_73
-	LABEL_TRUE_73 :	mov m.MainControlT_tmp_194 h.ipv4.tos
-	add m.MainControlT_tmp_194 0x8412
-	mov m.MainControlT_envelope_sum m.MainControlT_tmp_194
+	LABEL_TRUE_73 :	mov m.MainControlT_tmp_215 h.ipv4.tos
+	add m.MainControlT_tmp_215 0x8412
+	mov m.MainControlT_envelope_sum m.MainControlT_tmp_215
 	add m.MainControlT_envelope_sum 0xFFFF0001
 	LABEL_END_73 :	add m.MainControlT_envelope_sum h.ipv4.total_length
 	jmpgt LABEL_TRUE_74 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_74
 	LABEL_TRUE_74 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_74 :	mov m.MainControlT_tmp_196 h.ipv4.source
-	shr m.MainControlT_tmp_196 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_196
+	LABEL_END_74 :	mov m.MainControlT_tmp_217 h.ipv4.source
+	shr m.MainControlT_tmp_217 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_217
 	jmpgt LABEL_TRUE_75 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_75
 	LABEL_TRUE_75 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_75 :	mov m.MainControlT_tmp_197 h.ipv4.source
-	and m.MainControlT_tmp_197 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_197
+	LABEL_END_75 :	mov m.MainControlT_tmp_218 h.ipv4.source
+	and m.MainControlT_tmp_218 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_218
 	jmpgt LABEL_TRUE_76 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_76
 	LABEL_TRUE_76 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_76 :	mov m.MainControlT_tmp_198 h.ipv4.destination
-	shr m.MainControlT_tmp_198 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_198
+	LABEL_END_76 :	mov m.MainControlT_tmp_219 h.ipv4.destination
+	shr m.MainControlT_tmp_219 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_219
 	jmpgt LABEL_TRUE_77 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_77
 	LABEL_TRUE_77 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_77 :	mov m.MainControlT_tmp_199 h.ipv4.destination
-	and m.MainControlT_tmp_199 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_199
+	LABEL_END_77 :	mov m.MainControlT_tmp_220 h.ipv4.destination
+	and m.MainControlT_tmp_220 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_220
 	jmpgt LABEL_TRUE_78 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_78
 	LABEL_TRUE_78 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_78 :	mov m.MainControlT_tmp_200 m.MainControlT_envelope_sum
-	and m.MainControlT_tmp_200 0xFFFF
-	mov m.MainControlT_tmp_201 m.MainControlT_tmp_200
-	and m.MainControlT_tmp_201 0xFFFF
-	mov m.MainControlT_tmp_202 m.MainControlT_tmp_201
-	and m.MainControlT_tmp_202 0xFFFF
-	mov m.MainControlT_tmp_203 m.MainControlT_tmp_202
-	mov h.ipv4.checksum m.MainControlT_tmp_203
+	LABEL_END_78 :	mov m.MainControlT_tmp_221 m.MainControlT_envelope_sum
+	and m.MainControlT_tmp_221 0xFFFF
+	mov m.MainControlT_tmp_222 m.MainControlT_tmp_221
+	and m.MainControlT_tmp_222 0xFFFF
+	mov m.MainControlT_tmp_223 m.MainControlT_tmp_222
+	and m.MainControlT_tmp_223 0xFFFF
+	mov m.MainControlT_tmp_224 m.MainControlT_tmp_223
+	mov h.ipv4.checksum m.MainControlT_tmp_224
 	xor h.ipv4.checksum 0xFFFF
 	LABEL_END_70 :	jmpnv LABEL_FALSE_79 h.ethernet
-	mov m.MainControlT_tmp_459 h.walk.channel
-	regadd repairs_packets m.MainControlT_tmp_459 1
-	regadd repairs_bytes m.MainControlT_tmp_459 h.intrinsic.length
+	mov m.MainControlT_tmp_480 h.walk.channel
+	regadd repairs_packets m.MainControlT_tmp_480 1
+	regadd repairs_bytes m.MainControlT_tmp_480 h.intrinsic.length
 	mov m.MainControlT_charge_least 0x100000
 	mov m.MainControlT_tmp_18 h.repair.flags
 	and m.MainControlT_tmp_18 0x1
 	jmpeq LABEL_END_80 m.MainControlT_tmp_18 0x0
 	mov m.MainControlT_charge_least 0x0
 	jmpneq LABEL_END_80 h.repair.offset 0x0
-	mov m.MainControlT_tmp_461 h.walk.channel
-	regadd flushes_packets m.MainControlT_tmp_461 1
-	regadd flushes_bytes m.MainControlT_tmp_461 h.intrinsic.length
+	mov m.MainControlT_tmp_482 h.walk.channel
+	regadd flushes_packets m.MainControlT_tmp_482 1
+	regadd flushes_bytes m.MainControlT_tmp_482 h.intrinsic.length
 	LABEL_END_80 :	regrd m.MainControlT_charge_credit channel_credit h.walk.channel
 	mov m.MainControlT_tmp_20 m.MainControlT_charge_least
 	add m.MainControlT_tmp_20 h.intrinsic.length
@@ -3017,35 +3040,35 @@ apply {
 	LABEL_FALSE_85 :	invalidate h.ethernet
 	invalidate h.vlan
 	jmpnv LABEL_FALSE_86 h.ipv4
-	mov m.MainControlT_tmp_206 h.ipv4.ttl
-	shl m.MainControlT_tmp_206 0x8
-	mov m.MainControlT_canonical_restore m.MainControlT_tmp_206
+	mov m.MainControlT_tmp_227 h.ipv4.ttl
+	shl m.MainControlT_tmp_227 0x8
+	mov m.MainControlT_canonical_restore m.MainControlT_tmp_227
 	or m.MainControlT_canonical_restore h.ipv4.tos
 	mov h.ipv4.ttl 0x0
 	mov h.ipv4.tos 0x0
 	mov h.ipv4.checksum 0x0
 	jmp LABEL_END_86
-	LABEL_FALSE_86 :	mov m.MainControlT_tmp_209 h.ipv6.hop_limit
-	shl m.MainControlT_tmp_209 0x8
-	mov m.MainControlT_tmp_211 h.ipv6.version_class
-	shr m.MainControlT_tmp_211 0x4
-	mov m.MainControlT_tmp_212 m.MainControlT_tmp_211
-	and m.MainControlT_tmp_212 0xFF
-	mov m.MainControlT_canonical_restore m.MainControlT_tmp_209
-	or m.MainControlT_canonical_restore m.MainControlT_tmp_212
+	LABEL_FALSE_86 :	mov m.MainControlT_tmp_230 h.ipv6.hop_limit
+	shl m.MainControlT_tmp_230 0x8
+	mov m.MainControlT_tmp_232 h.ipv6.version_class
+	shr m.MainControlT_tmp_232 0x4
+	mov m.MainControlT_tmp_233 m.MainControlT_tmp_232
+	and m.MainControlT_tmp_233 0xFF
+	mov m.MainControlT_canonical_restore m.MainControlT_tmp_230
+	or m.MainControlT_canonical_restore m.MainControlT_tmp_233
 	mov h.ipv6.hop_limit 0x0
 	and h.ipv6.version_class 0xF00F
-	LABEL_END_86 :	mov m.MainControlT_tmp_213 m.MainControlT_canonical_restore
-	shl m.MainControlT_tmp_213 0x10
-	mov m.MainControlT_tmp_214 h.walk.sequence
-	and m.MainControlT_tmp_214 0xFFFF
-	mov h.walk.restore m.MainControlT_tmp_213
-	or h.walk.restore m.MainControlT_tmp_214
+	LABEL_END_86 :	mov m.MainControlT_tmp_234 m.MainControlT_canonical_restore
+	shl m.MainControlT_tmp_234 0x10
+	mov m.MainControlT_tmp_235 h.walk.sequence
+	and m.MainControlT_tmp_235 0xFFFF
+	mov h.walk.restore m.MainControlT_tmp_234
+	or h.walk.restore m.MainControlT_tmp_235
 	mov h.walk.crc16 0x0
 	mov h.walk.crc32 0x0
-	mov m.MainControlT_tmp_216 h.walk.length
-	add m.MainControlT_tmp_216 0x7F
-	mov h.walk.block m.MainControlT_tmp_216
+	mov m.MainControlT_tmp_237 h.walk.length
+	add m.MainControlT_tmp_237 0x7F
+	mov h.walk.block m.MainControlT_tmp_237
 	shr h.walk.block 0x7
 	mov m.MainControlT_tmp_21 0x1000
 	sub m.MainControlT_tmp_21 h.walk.length
@@ -3116,24 +3139,24 @@ apply {
 	mov h.ticket0.cell 0x10000
 	jmp LABEL_END_94
 	LABEL_FALSE_95 :	regrd m.MainControlT_join_layer0_length cell_length h.ticket0.cell
-	mov m.MainControlT_tmp_217 m.MainControlT_join_layer0_length
-	add m.MainControlT_tmp_217 0x7F
-	mov m.MainControlT_tmp_218 m.MainControlT_tmp_217
-	shr m.MainControlT_tmp_218 0x7
-	mov m.MainControlT_tmp_219 m.MainControlT_tmp_218
-	and m.MainControlT_tmp_219 0xFF
-	mov m.MainControlT_tmp_220 m.MainControlT_tmp_219
-	and m.MainControlT_tmp_220 0xFF
-	mov m.MainControlT_tmp_221 m.MainControlT_tmp_220
-	and m.MainControlT_tmp_221 0xFF
-	mov h.ticket0.filled m.MainControlT_tmp_221
+	mov m.MainControlT_tmp_238 m.MainControlT_join_layer0_length
+	add m.MainControlT_tmp_238 0x7F
+	mov m.MainControlT_tmp_239 m.MainControlT_tmp_238
+	shr m.MainControlT_tmp_239 0x7
+	mov m.MainControlT_tmp_240 m.MainControlT_tmp_239
+	and m.MainControlT_tmp_240 0xFF
+	mov m.MainControlT_tmp_241 m.MainControlT_tmp_240
+	and m.MainControlT_tmp_241 0xFF
+	mov m.MainControlT_tmp_242 m.MainControlT_tmp_241
+	and m.MainControlT_tmp_242 0xFF
+	mov h.ticket0.filled m.MainControlT_tmp_242
 	jmpgt LABEL_TRUE_96 h.walk.length m.MainControlT_join_layer0_length
 	jmp LABEL_END_94
-	LABEL_TRUE_96 :	mov m.MainControlT_tmp_222 h.walk.length
-	add m.MainControlT_tmp_222 0x1F
-	mov m.MainControlT_tmp_467 m.MainControlT_tmp_222
-	and m.MainControlT_tmp_467 0xFFE0
-	regwr cell_length h.ticket0.cell m.MainControlT_tmp_467
+	LABEL_TRUE_96 :	mov m.MainControlT_tmp_243 h.walk.length
+	add m.MainControlT_tmp_243 0x1F
+	mov m.MainControlT_tmp_488 m.MainControlT_tmp_243
+	and m.MainControlT_tmp_488 0xFFE0
+	regwr cell_length h.ticket0.cell m.MainControlT_tmp_488
 	LABEL_END_94 :	jmpeq LABEL_END_97 h.ticket1.cell 0x10000
 	regrd m.MainControlT_join_layer1_generation cell_generation h.ticket1.cell
 	jmpeq LABEL_FALSE_98 m.MainControlT_join_layer1_generation h.ticket1.generation
@@ -3142,24 +3165,24 @@ apply {
 	mov h.ticket1.cell 0x10000
 	jmp LABEL_END_97
 	LABEL_FALSE_98 :	regrd m.MainControlT_join_layer1_length cell_length h.ticket1.cell
-	mov m.MainControlT_tmp_223 m.MainControlT_join_layer1_length
-	add m.MainControlT_tmp_223 0x7F
-	mov m.MainControlT_tmp_224 m.MainControlT_tmp_223
-	shr m.MainControlT_tmp_224 0x7
-	mov m.MainControlT_tmp_225 m.MainControlT_tmp_224
-	and m.MainControlT_tmp_225 0xFF
-	mov m.MainControlT_tmp_226 m.MainControlT_tmp_225
-	and m.MainControlT_tmp_226 0xFF
-	mov m.MainControlT_tmp_227 m.MainControlT_tmp_226
-	and m.MainControlT_tmp_227 0xFF
-	mov h.ticket1.filled m.MainControlT_tmp_227
+	mov m.MainControlT_tmp_244 m.MainControlT_join_layer1_length
+	add m.MainControlT_tmp_244 0x7F
+	mov m.MainControlT_tmp_245 m.MainControlT_tmp_244
+	shr m.MainControlT_tmp_245 0x7
+	mov m.MainControlT_tmp_246 m.MainControlT_tmp_245
+	and m.MainControlT_tmp_246 0xFF
+	mov m.MainControlT_tmp_247 m.MainControlT_tmp_246
+	and m.MainControlT_tmp_247 0xFF
+	mov m.MainControlT_tmp_248 m.MainControlT_tmp_247
+	and m.MainControlT_tmp_248 0xFF
+	mov h.ticket1.filled m.MainControlT_tmp_248
 	jmpgt LABEL_TRUE_99 h.walk.length m.MainControlT_join_layer1_length
 	jmp LABEL_END_97
-	LABEL_TRUE_99 :	mov m.MainControlT_tmp_228 h.walk.length
-	add m.MainControlT_tmp_228 0x1F
-	mov m.MainControlT_tmp_469 m.MainControlT_tmp_228
-	and m.MainControlT_tmp_469 0xFFE0
-	regwr cell_length h.ticket1.cell m.MainControlT_tmp_469
+	LABEL_TRUE_99 :	mov m.MainControlT_tmp_249 h.walk.length
+	add m.MainControlT_tmp_249 0x1F
+	mov m.MainControlT_tmp_490 m.MainControlT_tmp_249
+	and m.MainControlT_tmp_490 0xFFE0
+	regwr cell_length h.ticket1.cell m.MainControlT_tmp_490
 	LABEL_END_97 :	jmpeq LABEL_END_100 h.ticket2.cell 0x10000
 	regrd m.MainControlT_join_layer2_generation cell_generation h.ticket2.cell
 	jmpeq LABEL_FALSE_101 m.MainControlT_join_layer2_generation h.ticket2.generation
@@ -3168,24 +3191,24 @@ apply {
 	mov h.ticket2.cell 0x10000
 	jmp LABEL_END_100
 	LABEL_FALSE_101 :	regrd m.MainControlT_join_layer2_length cell_length h.ticket2.cell
-	mov m.MainControlT_tmp_229 m.MainControlT_join_layer2_length
-	add m.MainControlT_tmp_229 0x7F
-	mov m.MainControlT_tmp_230 m.MainControlT_tmp_229
-	shr m.MainControlT_tmp_230 0x7
-	mov m.MainControlT_tmp_231 m.MainControlT_tmp_230
-	and m.MainControlT_tmp_231 0xFF
-	mov m.MainControlT_tmp_232 m.MainControlT_tmp_231
-	and m.MainControlT_tmp_232 0xFF
-	mov m.MainControlT_tmp_233 m.MainControlT_tmp_232
-	and m.MainControlT_tmp_233 0xFF
-	mov h.ticket2.filled m.MainControlT_tmp_233
+	mov m.MainControlT_tmp_250 m.MainControlT_join_layer2_length
+	add m.MainControlT_tmp_250 0x7F
+	mov m.MainControlT_tmp_251 m.MainControlT_tmp_250
+	shr m.MainControlT_tmp_251 0x7
+	mov m.MainControlT_tmp_252 m.MainControlT_tmp_251
+	and m.MainControlT_tmp_252 0xFF
+	mov m.MainControlT_tmp_253 m.MainControlT_tmp_252
+	and m.MainControlT_tmp_253 0xFF
+	mov m.MainControlT_tmp_254 m.MainControlT_tmp_253
+	and m.MainControlT_tmp_254 0xFF
+	mov h.ticket2.filled m.MainControlT_tmp_254
 	jmpgt LABEL_TRUE_102 h.walk.length m.MainControlT_join_layer2_length
 	jmp LABEL_END_100
-	LABEL_TRUE_102 :	mov m.MainControlT_tmp_234 h.walk.length
-	add m.MainControlT_tmp_234 0x1F
-	mov m.MainControlT_tmp_471 m.MainControlT_tmp_234
-	and m.MainControlT_tmp_471 0xFFE0
-	regwr cell_length h.ticket2.cell m.MainControlT_tmp_471
+	LABEL_TRUE_102 :	mov m.MainControlT_tmp_255 h.walk.length
+	add m.MainControlT_tmp_255 0x1F
+	mov m.MainControlT_tmp_492 m.MainControlT_tmp_255
+	and m.MainControlT_tmp_492 0xFFE0
+	regwr cell_length h.ticket2.cell m.MainControlT_tmp_492
 	LABEL_END_100 :	jmpeq LABEL_END_103 h.ticket3.cell 0x10000
 	regrd m.MainControlT_join_layer3_generation cell_generation h.ticket3.cell
 	jmpeq LABEL_FALSE_104 m.MainControlT_join_layer3_generation h.ticket3.generation
@@ -3194,24 +3217,24 @@ apply {
 	mov h.ticket3.cell 0x10000
 	jmp LABEL_END_103
 	LABEL_FALSE_104 :	regrd m.MainControlT_join_layer3_length cell_length h.ticket3.cell
-	mov m.MainControlT_tmp_235 m.MainControlT_join_layer3_length
-	add m.MainControlT_tmp_235 0x7F
-	mov m.MainControlT_tmp_236 m.MainControlT_tmp_235
-	shr m.MainControlT_tmp_236 0x7
-	mov m.MainControlT_tmp_237 m.MainControlT_tmp_236
-	and m.MainControlT_tmp_237 0xFF
-	mov m.MainControlT_tmp_238 m.MainControlT_tmp_237
-	and m.MainControlT_tmp_238 0xFF
-	mov m.MainControlT_tmp_239 m.MainControlT_tmp_238
-	and m.MainControlT_tmp_239 0xFF
-	mov h.ticket3.filled m.MainControlT_tmp_239
+	mov m.MainControlT_tmp_256 m.MainControlT_join_layer3_length
+	add m.MainControlT_tmp_256 0x7F
+	mov m.MainControlT_tmp_257 m.MainControlT_tmp_256
+	shr m.MainControlT_tmp_257 0x7
+	mov m.MainControlT_tmp_258 m.MainControlT_tmp_257
+	and m.MainControlT_tmp_258 0xFF
+	mov m.MainControlT_tmp_259 m.MainControlT_tmp_258
+	and m.MainControlT_tmp_259 0xFF
+	mov m.MainControlT_tmp_260 m.MainControlT_tmp_259
+	and m.MainControlT_tmp_260 0xFF
+	mov h.ticket3.filled m.MainControlT_tmp_260
 	jmpgt LABEL_TRUE_105 h.walk.length m.MainControlT_join_layer3_length
 	jmp LABEL_END_103
-	LABEL_TRUE_105 :	mov m.MainControlT_tmp_240 h.walk.length
-	add m.MainControlT_tmp_240 0x1F
-	mov m.MainControlT_tmp_473 m.MainControlT_tmp_240
-	and m.MainControlT_tmp_473 0xFFE0
-	regwr cell_length h.ticket3.cell m.MainControlT_tmp_473
+	LABEL_TRUE_105 :	mov m.MainControlT_tmp_261 h.walk.length
+	add m.MainControlT_tmp_261 0x1F
+	mov m.MainControlT_tmp_494 m.MainControlT_tmp_261
+	and m.MainControlT_tmp_494 0xFFE0
+	regwr cell_length h.ticket3.cell m.MainControlT_tmp_494
 	LABEL_END_103 :	mov h.intrinsic.step 0x1
 	recirculate
 	jmp LABEL_END_6
@@ -3229,18 +3252,18 @@ apply {
 	xor m.local_metadata__egress_port14 0x3
 	jmp LABEL_END_107
 	LABEL_FALSE_107 :	jmpneq LABEL_FALSE_108 m.local_metadata__frame_side0 0x2
-	mov m.MainControlT_tmp_476 h.intrinsic.now
-	add m.MainControlT_tmp_476 0xF4240
-	regwr lease_end h.intrinsic.port m.MainControlT_tmp_476
+	mov m.MainControlT_tmp_497 h.intrinsic.now
+	add m.MainControlT_tmp_497 0xF4240
+	regwr lease_end h.intrinsic.port m.MainControlT_tmp_497
 	jmpnv LABEL_FALSE_109 h.shim_rest
 	jmpneq LABEL_FALSE_109 h.shim_rest.kind 0x6
-	mov m.MainControlT_tmp_241 h.ethernet.destination
-	and m.MainControlT_tmp_241 0xFFFF
-	mov m.MainControlT_tmp_242 m.MainControlT_tmp_241
-	and m.MainControlT_tmp_242 0xFFFF
-	mov m.MainControlT_tmp_243 m.MainControlT_tmp_242
-	and m.MainControlT_tmp_243 0xFFFF
-	mov m.local_metadata__egress_port14 m.MainControlT_tmp_243
+	mov m.MainControlT_tmp_262 h.ethernet.destination
+	and m.MainControlT_tmp_262 0xFFFF
+	mov m.MainControlT_tmp_263 m.MainControlT_tmp_262
+	and m.MainControlT_tmp_263 0xFFFF
+	mov m.MainControlT_tmp_264 m.MainControlT_tmp_263
+	and m.MainControlT_tmp_264 0xFFFF
+	mov m.local_metadata__egress_port14 m.MainControlT_tmp_264
 	mov h.intrinsic.priority 0x0
 	jmp LABEL_END_107
 	LABEL_FALSE_109 :	jmpnv LABEL_FALSE_110 h.tick
@@ -3282,58 +3305,105 @@ apply {
 	table forward_sites_source_v6
 	table forward_sites_destination_v6
 	LABEL_END_117 :	jmpnv LABEL_FALSE_119 h.ipv4
-	mov m.MainControlT_tmp_81 h.ipv4.destination
-	mov m.MainControlT_tmp_83 m.MainControlT_tmp_81
-	shr m.MainControlT_tmp_83 0x1
-	mov m.MainControlT_tmp_84 m.MainControlT_tmp_81
+	mov m.MainControlT_tmp_81 h.ipv4.source
+	shr m.MainControlT_tmp_81 0x6
+	mov m.MainControlT_tmp_82 h.ipv4.source
+	xor m.MainControlT_tmp_82 m.MainControlT_tmp_81
+	mov m.MainControlT_tmp_83 h.ipv4.source
+	shr m.MainControlT_tmp_83 0xC
+	mov m.MainControlT_tmp_84 m.MainControlT_tmp_82
 	xor m.MainControlT_tmp_84 m.MainControlT_tmp_83
+	mov m.MainControlT_tmp_85 h.ipv4.source
+	shr m.MainControlT_tmp_85 0x12
 	mov m.MainControlT_tmp_86 m.MainControlT_tmp_84
-	xor m.MainControlT_tmp_86 h.ipv4.source
-	mov m.MainControlT_tmp_87 m.MainControlT_tmp_86
-	xor m.MainControlT_tmp_87 m.MainControlT_tmp_86
-	mov m.MainControlT_tmp_88 m.MainControlT_tmp_87
-	shr m.MainControlT_tmp_88 0xC
-	mov m.MainControlT_tmp_89 m.MainControlT_tmp_86
-	xor m.MainControlT_tmp_89 m.MainControlT_tmp_88
-	mov m.MainControlT_tmp_90 m.MainControlT_tmp_89
+	xor m.MainControlT_tmp_86 m.MainControlT_tmp_85
+	mov m.MainControlT_tmp_87 h.ipv4.destination
+	shr m.MainControlT_tmp_87 0x6
+	mov m.MainControlT_tmp_88 h.ipv4.destination
+	xor m.MainControlT_tmp_88 m.MainControlT_tmp_87
+	mov m.MainControlT_tmp_89 h.ipv4.destination
+	shr m.MainControlT_tmp_89 0xC
+	mov m.MainControlT_tmp_90 m.MainControlT_tmp_88
 	xor m.MainControlT_tmp_90 m.MainControlT_tmp_89
-	mov m.MainControlT_tmp_91 m.MainControlT_tmp_90
-	shr m.MainControlT_tmp_91 0x6
-	mov m.MainControlT_tmp_92 m.MainControlT_tmp_89
+	mov m.MainControlT_tmp_91 h.ipv4.destination
+	shr m.MainControlT_tmp_91 0x12
+	mov m.MainControlT_tmp_92 m.MainControlT_tmp_90
 	xor m.MainControlT_tmp_92 m.MainControlT_tmp_91
-	mov m.MainControlT_tmp_93 m.MainControlT_tmp_92
-	and m.MainControlT_tmp_93 0xFF
-	mov m.MainControlT_tmp_94 m.MainControlT_tmp_93
-	and m.MainControlT_tmp_94 0xFF
-	mov m.MainControlT_tmp_95 m.MainControlT_tmp_94
-	and m.MainControlT_tmp_95 0xFF
-	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_95
-	jmp LABEL_END_119
-	LABEL_FALSE_119 :	mov m.MainControlT_tmp_96 h.ipv6.destination_low
-	shr m.MainControlT_tmp_96 0x1
-	mov m.MainControlT_tmp_97 h.ipv6.destination_low
-	xor m.MainControlT_tmp_97 m.MainControlT_tmp_96
-	mov m.MainControlT_tmp_98 m.MainControlT_tmp_97
-	xor m.MainControlT_tmp_98 h.ipv6.source_low
-	mov m.MainControlT_tmp_99 m.MainControlT_tmp_98
-	xor m.MainControlT_tmp_99 m.MainControlT_tmp_98
-	mov m.MainControlT_tmp_100 m.MainControlT_tmp_99
-	shr m.MainControlT_tmp_100 0xC
-	mov m.MainControlT_tmp_101 m.MainControlT_tmp_98
+	mov m.MainControlT_tmp_93 m.MainControlT_tmp_86
+	xor m.MainControlT_tmp_93 m.MainControlT_tmp_92
+	mov m.MainControlT_tmp_94 h.ipv4.destination
+	shr m.MainControlT_tmp_94 0x1
+	mov m.MainControlT_tmp_95 h.ipv4.destination
+	shr m.MainControlT_tmp_95 0x7
+	mov m.MainControlT_tmp_96 m.MainControlT_tmp_94
+	xor m.MainControlT_tmp_96 m.MainControlT_tmp_95
+	mov m.MainControlT_tmp_97 h.ipv4.destination
+	shr m.MainControlT_tmp_97 0xD
+	mov m.MainControlT_tmp_98 m.MainControlT_tmp_96
+	xor m.MainControlT_tmp_98 m.MainControlT_tmp_97
+	mov m.MainControlT_tmp_99 h.ipv4.destination
+	shr m.MainControlT_tmp_99 0x13
+	mov m.MainControlT_tmp_100 m.MainControlT_tmp_98
+	xor m.MainControlT_tmp_100 m.MainControlT_tmp_99
+	mov m.MainControlT_tmp_101 m.MainControlT_tmp_93
 	xor m.MainControlT_tmp_101 m.MainControlT_tmp_100
 	mov m.MainControlT_tmp_102 m.MainControlT_tmp_101
-	xor m.MainControlT_tmp_102 m.MainControlT_tmp_101
+	and m.MainControlT_tmp_102 0xFF
 	mov m.MainControlT_tmp_103 m.MainControlT_tmp_102
-	shr m.MainControlT_tmp_103 0x6
-	mov m.MainControlT_tmp_104 m.MainControlT_tmp_101
-	xor m.MainControlT_tmp_104 m.MainControlT_tmp_103
-	mov m.MainControlT_tmp_105 m.MainControlT_tmp_104
-	and m.MainControlT_tmp_105 0xFF
-	mov m.MainControlT_tmp_106 m.MainControlT_tmp_105
-	and m.MainControlT_tmp_106 0xFF
-	mov m.MainControlT_tmp_107 m.MainControlT_tmp_106
-	and m.MainControlT_tmp_107 0xFF
-	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_107
+	and m.MainControlT_tmp_103 0xFF
+	mov m.MainControlT_tmp_104 m.MainControlT_tmp_103
+	and m.MainControlT_tmp_104 0xFF
+	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_104
+	jmp LABEL_END_119
+	LABEL_FALSE_119 :	mov m.MainControlT_tmp_105 h.ipv6.source_low
+	shr m.MainControlT_tmp_105 0x6
+	mov m.MainControlT_tmp_106 h.ipv6.source_low
+	xor m.MainControlT_tmp_106 m.MainControlT_tmp_105
+	mov m.MainControlT_tmp_107 h.ipv6.source_low
+	shr m.MainControlT_tmp_107 0xC
+	mov m.MainControlT_tmp_108 m.MainControlT_tmp_106
+	xor m.MainControlT_tmp_108 m.MainControlT_tmp_107
+	mov m.MainControlT_tmp_109 h.ipv6.source_low
+	shr m.MainControlT_tmp_109 0x12
+	mov m.MainControlT_tmp_110 m.MainControlT_tmp_108
+	xor m.MainControlT_tmp_110 m.MainControlT_tmp_109
+	mov m.MainControlT_tmp_111 h.ipv6.destination_low
+	shr m.MainControlT_tmp_111 0x6
+	mov m.MainControlT_tmp_112 h.ipv6.destination_low
+	xor m.MainControlT_tmp_112 m.MainControlT_tmp_111
+	mov m.MainControlT_tmp_113 h.ipv6.destination_low
+	shr m.MainControlT_tmp_113 0xC
+	mov m.MainControlT_tmp_114 m.MainControlT_tmp_112
+	xor m.MainControlT_tmp_114 m.MainControlT_tmp_113
+	mov m.MainControlT_tmp_115 h.ipv6.destination_low
+	shr m.MainControlT_tmp_115 0x12
+	mov m.MainControlT_tmp_116 m.MainControlT_tmp_114
+	xor m.MainControlT_tmp_116 m.MainControlT_tmp_115
+	mov m.MainControlT_tmp_117 m.MainControlT_tmp_110
+	xor m.MainControlT_tmp_117 m.MainControlT_tmp_116
+	mov m.MainControlT_tmp_118 h.ipv6.destination_low
+	shr m.MainControlT_tmp_118 0x1
+	mov m.MainControlT_tmp_119 h.ipv6.destination_low
+	shr m.MainControlT_tmp_119 0x7
+	mov m.MainControlT_tmp_120 m.MainControlT_tmp_118
+	xor m.MainControlT_tmp_120 m.MainControlT_tmp_119
+	mov m.MainControlT_tmp_121 h.ipv6.destination_low
+	shr m.MainControlT_tmp_121 0xD
+	mov m.MainControlT_tmp_122 m.MainControlT_tmp_120
+	xor m.MainControlT_tmp_122 m.MainControlT_tmp_121
+	mov m.MainControlT_tmp_123 h.ipv6.destination_low
+	shr m.MainControlT_tmp_123 0x13
+	mov m.MainControlT_tmp_124 m.MainControlT_tmp_122
+	xor m.MainControlT_tmp_124 m.MainControlT_tmp_123
+	mov m.MainControlT_tmp_125 m.MainControlT_tmp_117
+	xor m.MainControlT_tmp_125 m.MainControlT_tmp_124
+	mov m.MainControlT_tmp_126 m.MainControlT_tmp_125
+	and m.MainControlT_tmp_126 0xFF
+	mov m.MainControlT_tmp_127 m.MainControlT_tmp_126
+	and m.MainControlT_tmp_127 0xFF
+	mov m.MainControlT_tmp_128 m.MainControlT_tmp_127
+	and m.MainControlT_tmp_128 0xFF
+	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_128
 	LABEL_END_119 :	mov m.Edge_forward_steering_steering_ethernet_destination h.ethernet.destination
 	table forward_steering_steering
 	LABEL_END_116 :	jmpneq LABEL_END_120 m.local_metadata__frame_verdict8 0x2
@@ -3415,9 +3485,9 @@ apply {
 	jmplt LABEL_END_136 m.local_metadata__length17 m.MainControlT_tmp_40
 	mov m.local_metadata__reason15 0x4
 	LABEL_END_136 :	jmpneq LABEL_FALSE_137 m.local_metadata__reason15 0x6
-	mov m.MainControlT_tmp_479 m.local_metadata__channel16
-	regadd members_packets m.MainControlT_tmp_479 1
-	regadd members_bytes m.MainControlT_tmp_479 h.intrinsic.length
+	mov m.MainControlT_tmp_500 m.local_metadata__channel16
+	regadd members_packets m.MainControlT_tmp_500 1
+	regadd members_bytes m.MainControlT_tmp_500 h.intrinsic.length
 	mov m.MainControlT_assign_channel m.local_metadata__channel16
 	regrd m.MainControlT_assign_epoch channel_epoch m.MainControlT_assign_channel
 	mov h.walk.length m.local_metadata__length17
@@ -3425,12 +3495,12 @@ apply {
 	jmpeq LABEL_END_138 m.MainControlT_assign_epoch h.walk.epoch
 	regwr channel_epoch m.MainControlT_assign_channel h.walk.epoch
 	mov h.walk.sequence 0x0
-	LABEL_END_138 :	mov m.MainControlT_tmp_481 h.walk.sequence
-	add m.MainControlT_tmp_481 0x1
-	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_481
-	mov m.MainControlT_tmp_245 h.walk.channel
-	add m.MainControlT_tmp_245 0xFFFFFFFF
-	mov m.MainControlT_assign_layer0_index m.MainControlT_tmp_245
+	LABEL_END_138 :	mov m.MainControlT_tmp_502 h.walk.sequence
+	add m.MainControlT_tmp_502 0x1
+	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_502
+	mov m.MainControlT_tmp_266 h.walk.channel
+	add m.MainControlT_tmp_266 0xFFFFFFFF
+	mov m.MainControlT_assign_layer0_index m.MainControlT_tmp_266
 	shl m.MainControlT_assign_layer0_index 0x2
 	mov m.MainControlT_assign_layer0_bin 0x0
 	mov m.MainControlT_assign_layer0_round 0x0
@@ -3442,21 +3512,21 @@ apply {
 	LABEL_END_139 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride020
 	jmplt LABEL_END_140 m.MainControlT_assign_layer0_phase h.walk.r
 	sub m.MainControlT_assign_layer0_phase h.walk.r
-	LABEL_END_140 :	mov m.MainControlT_tmp_247 h.walk.channel
-	add m.MainControlT_tmp_247 0xFFFFFFFF
-	mov m.MainControlT_tmp_248 m.MainControlT_tmp_247
-	shl m.MainControlT_tmp_248 0x9
-	mov m.MainControlT_assign_layer0_bin_index m.MainControlT_tmp_248
+	LABEL_END_140 :	mov m.MainControlT_tmp_268 h.walk.channel
+	add m.MainControlT_tmp_268 0xFFFFFFFF
+	mov m.MainControlT_tmp_269 m.MainControlT_tmp_268
+	shl m.MainControlT_tmp_269 0x9
+	mov m.MainControlT_assign_layer0_bin_index m.MainControlT_tmp_269
 	add m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bin
 	regrd m.MainControlT_assign_layer0_epoch bin_epoch m.MainControlT_assign_layer0_bin_index
 	regrd m.MainControlT_assign_layer0_bank bin_bank m.MainControlT_assign_layer0_bin_index
-	mov m.MainControlT_tmp_251 h.walk.channel
-	add m.MainControlT_tmp_251 0xFFFFFFFF
-	mov m.MainControlT_tmp_252 m.MainControlT_tmp_251
-	shl m.MainControlT_tmp_252 0xA
-	mov m.MainControlT_tmp_254 m.MainControlT_tmp_252
-	add m.MainControlT_tmp_254 m.MainControlT_assign_layer0_bin
-	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_254
+	mov m.MainControlT_tmp_272 h.walk.channel
+	add m.MainControlT_tmp_272 0xFFFFFFFF
+	mov m.MainControlT_tmp_273 m.MainControlT_tmp_272
+	shl m.MainControlT_tmp_273 0xA
+	mov m.MainControlT_tmp_275 m.MainControlT_tmp_273
+	add m.MainControlT_tmp_275 m.MainControlT_assign_layer0_bin
+	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_275
 	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
 	mov m.MainControlT_assign_layer0_awaited 0x0
 	jmpneq LABEL_END_141 m.MainControlT_assign_layer0_epoch h.walk.epoch
@@ -3468,13 +3538,13 @@ apply {
 	jmpeq LABEL_END_142 m.MainControlT_tmp_41 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_awaited
-	mov m.MainControlT_tmp_257 h.walk.channel
-	add m.MainControlT_tmp_257 0xFFFFFFFF
-	mov m.MainControlT_tmp_258 m.MainControlT_tmp_257
-	shl m.MainControlT_tmp_258 0xA
-	mov m.MainControlT_tmp_260 m.MainControlT_tmp_258
-	add m.MainControlT_tmp_260 m.MainControlT_assign_layer0_bin
-	mov h.ticket0.closed m.MainControlT_tmp_260
+	mov m.MainControlT_tmp_278 h.walk.channel
+	add m.MainControlT_tmp_278 0xFFFFFFFF
+	mov m.MainControlT_tmp_279 m.MainControlT_tmp_278
+	shl m.MainControlT_tmp_279 0xA
+	mov m.MainControlT_tmp_281 m.MainControlT_tmp_279
+	add m.MainControlT_tmp_281 m.MainControlT_assign_layer0_bin
+	mov h.ticket0.closed m.MainControlT_tmp_281
 	add h.ticket0.closed m.MainControlT_assign_layer0_bank
 	regrd h.ticket0.closed_generation cell_generation m.MainControlT_assign_layer0_cell
 	LABEL_END_142 :	jmplt LABEL_TRUE_143 m.MainControlT_assign_layer0_awaited 0x80
@@ -3491,20 +3561,20 @@ apply {
 	mov m.MainControlT_assign_layer0_bank 0x0
 	jmp LABEL_END_144
 	LABEL_TRUE_145 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
-	LABEL_END_144 :	mov m.MainControlT_tmp_263 h.walk.channel
-	add m.MainControlT_tmp_263 0xFFFFFFFF
-	mov m.MainControlT_tmp_264 m.MainControlT_tmp_263
-	shl m.MainControlT_tmp_264 0xA
-	mov m.MainControlT_tmp_266 m.MainControlT_tmp_264
-	add m.MainControlT_tmp_266 m.MainControlT_assign_layer0_bin
-	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_266
+	LABEL_END_144 :	mov m.MainControlT_tmp_284 h.walk.channel
+	add m.MainControlT_tmp_284 0xFFFFFFFF
+	mov m.MainControlT_tmp_285 m.MainControlT_tmp_284
+	shl m.MainControlT_tmp_285 0xA
+	mov m.MainControlT_tmp_287 m.MainControlT_tmp_285
+	add m.MainControlT_tmp_287 m.MainControlT_assign_layer0_bin
+	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_287
 	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
 	regwr bin_bank m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bank
 	regwr bin_epoch m.MainControlT_assign_layer0_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer0_claim_generation cell_generation m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_482 m.MainControlT_assign_layer0_claim_generation
-	add m.MainControlT_tmp_482 0x1
-	regwr cell_generation m.MainControlT_assign_layer0_cell m.MainControlT_tmp_482
+	mov m.MainControlT_tmp_503 m.MainControlT_assign_layer0_claim_generation
+	add m.MainControlT_tmp_503 0x1
+	regwr cell_generation m.MainControlT_assign_layer0_cell m.MainControlT_tmp_503
 	regrd m.MainControlT_assign_layer0_claim_awaited cell_awaited m.MainControlT_assign_layer0_cell
 	mov m.MainControlT_tmp_44 m.MainControlT_assign_layer0_claim_awaited
 	and m.MainControlT_tmp_44 0x7F
@@ -3514,17 +3584,17 @@ apply {
 	LABEL_END_146 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer0_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer0_cell 0x0
-	mov m.MainControlT_tmp_484 h.walk.flags
-	or m.MainControlT_tmp_484 0x80
-	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_484
+	mov m.MainControlT_tmp_505 h.walk.flags
+	or m.MainControlT_tmp_505 0x80
+	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_505
 	regwr cell_length m.MainControlT_assign_layer0_cell 0x0
 	mov m.MainControlT_assign_layer0_awaited 0x80
 	LABEL_END_143 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.generation cell_generation m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.slot cell_members m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_485 h.ticket0.slot
-	add m.MainControlT_tmp_485 0x1
-	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_485
+	mov m.MainControlT_tmp_506 h.ticket0.slot
+	add m.MainControlT_tmp_506 0x1
+	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_506
 	regwr cell_newest m.MainControlT_assign_layer0_cell h.walk.sequence
 	jmpneq LABEL_END_147 h.ticket0.closed 0x10000
 	mov h.ticket0.closed m.MainControlT_assign_layer0_cell
@@ -3536,9 +3606,9 @@ apply {
 	jmpneq LABEL_END_148 m.MainControlT_tmp_45 h.walk.r
 	jmpneq LABEL_END_148 m.MainControlT_tmp_46 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_148 :	mov m.MainControlT_tmp_486 m.MainControlT_assign_layer0_awaited
-	add m.MainControlT_tmp_486 0x1
-	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_486
+	LABEL_END_148 :	mov m.MainControlT_tmp_507 m.MainControlT_assign_layer0_awaited
+	add m.MainControlT_tmp_507 0x1
+	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_507
 	add m.MainControlT_assign_layer0_bin 0x1
 	jmpneq LABEL_END_149 m.MainControlT_assign_layer0_bin h.ticket0.interleave
 	mov m.MainControlT_assign_layer0_bin 0x0
@@ -3551,11 +3621,11 @@ apply {
 	regwr layer_phase m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_phase
 	jmpgt LABEL_TRUE_151 h.walk.layers 0x1
 	jmp LABEL_END_151
-	LABEL_TRUE_151 :	mov m.MainControlT_tmp_269 h.walk.channel
-	add m.MainControlT_tmp_269 0xFFFFFFFF
-	mov m.MainControlT_tmp_270 m.MainControlT_tmp_269
-	shl m.MainControlT_tmp_270 0x2
-	mov m.MainControlT_assign_layer1_index m.MainControlT_tmp_270
+	LABEL_TRUE_151 :	mov m.MainControlT_tmp_290 h.walk.channel
+	add m.MainControlT_tmp_290 0xFFFFFFFF
+	mov m.MainControlT_tmp_291 m.MainControlT_tmp_290
+	shl m.MainControlT_tmp_291 0x2
+	mov m.MainControlT_assign_layer1_index m.MainControlT_tmp_291
 	add m.MainControlT_assign_layer1_index 0x1
 	mov m.MainControlT_assign_layer1_bin 0x0
 	mov m.MainControlT_assign_layer1_round 0x0
@@ -3567,29 +3637,29 @@ apply {
 	LABEL_END_152 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride121
 	jmplt LABEL_END_153 m.MainControlT_assign_layer1_phase h.walk.r
 	sub m.MainControlT_assign_layer1_phase h.walk.r
-	LABEL_END_153 :	mov m.MainControlT_tmp_272 h.walk.channel
-	add m.MainControlT_tmp_272 0xFFFFFFFF
-	mov m.MainControlT_tmp_273 m.MainControlT_tmp_272
-	shl m.MainControlT_tmp_273 0x2
-	mov m.MainControlT_tmp_274 m.MainControlT_tmp_273
-	add m.MainControlT_tmp_274 0x1
-	mov m.MainControlT_tmp_275 m.MainControlT_tmp_274
-	shl m.MainControlT_tmp_275 0x7
-	mov m.MainControlT_assign_layer1_bin_index m.MainControlT_tmp_275
+	LABEL_END_153 :	mov m.MainControlT_tmp_293 h.walk.channel
+	add m.MainControlT_tmp_293 0xFFFFFFFF
+	mov m.MainControlT_tmp_294 m.MainControlT_tmp_293
+	shl m.MainControlT_tmp_294 0x2
+	mov m.MainControlT_tmp_295 m.MainControlT_tmp_294
+	add m.MainControlT_tmp_295 0x1
+	mov m.MainControlT_tmp_296 m.MainControlT_tmp_295
+	shl m.MainControlT_tmp_296 0x7
+	mov m.MainControlT_assign_layer1_bin_index m.MainControlT_tmp_296
 	add m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bin
 	regrd m.MainControlT_assign_layer1_epoch bin_epoch m.MainControlT_assign_layer1_bin_index
 	regrd m.MainControlT_assign_layer1_bank bin_bank m.MainControlT_assign_layer1_bin_index
-	mov m.MainControlT_tmp_278 h.walk.channel
-	add m.MainControlT_tmp_278 0xFFFFFFFF
-	mov m.MainControlT_tmp_279 m.MainControlT_tmp_278
-	shl m.MainControlT_tmp_279 0x2
-	mov m.MainControlT_tmp_280 m.MainControlT_tmp_279
-	add m.MainControlT_tmp_280 0x1
-	mov m.MainControlT_tmp_281 m.MainControlT_tmp_280
-	shl m.MainControlT_tmp_281 0x8
-	mov m.MainControlT_tmp_283 m.MainControlT_tmp_281
-	add m.MainControlT_tmp_283 m.MainControlT_assign_layer1_bin
-	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_283
+	mov m.MainControlT_tmp_299 h.walk.channel
+	add m.MainControlT_tmp_299 0xFFFFFFFF
+	mov m.MainControlT_tmp_300 m.MainControlT_tmp_299
+	shl m.MainControlT_tmp_300 0x2
+	mov m.MainControlT_tmp_301 m.MainControlT_tmp_300
+	add m.MainControlT_tmp_301 0x1
+	mov m.MainControlT_tmp_302 m.MainControlT_tmp_301
+	shl m.MainControlT_tmp_302 0x8
+	mov m.MainControlT_tmp_304 m.MainControlT_tmp_302
+	add m.MainControlT_tmp_304 m.MainControlT_assign_layer1_bin
+	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_304
 	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
 	mov m.MainControlT_assign_layer1_awaited 0x0
 	jmpneq LABEL_END_154 m.MainControlT_assign_layer1_epoch h.walk.epoch
@@ -3601,17 +3671,17 @@ apply {
 	jmpeq LABEL_END_155 m.MainControlT_tmp_47 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_awaited
-	mov m.MainControlT_tmp_286 h.walk.channel
-	add m.MainControlT_tmp_286 0xFFFFFFFF
-	mov m.MainControlT_tmp_287 m.MainControlT_tmp_286
-	shl m.MainControlT_tmp_287 0x2
-	mov m.MainControlT_tmp_288 m.MainControlT_tmp_287
-	add m.MainControlT_tmp_288 0x1
-	mov m.MainControlT_tmp_289 m.MainControlT_tmp_288
-	shl m.MainControlT_tmp_289 0x8
-	mov m.MainControlT_tmp_291 m.MainControlT_tmp_289
-	add m.MainControlT_tmp_291 m.MainControlT_assign_layer1_bin
-	mov h.ticket1.closed m.MainControlT_tmp_291
+	mov m.MainControlT_tmp_307 h.walk.channel
+	add m.MainControlT_tmp_307 0xFFFFFFFF
+	mov m.MainControlT_tmp_308 m.MainControlT_tmp_307
+	shl m.MainControlT_tmp_308 0x2
+	mov m.MainControlT_tmp_309 m.MainControlT_tmp_308
+	add m.MainControlT_tmp_309 0x1
+	mov m.MainControlT_tmp_310 m.MainControlT_tmp_309
+	shl m.MainControlT_tmp_310 0x8
+	mov m.MainControlT_tmp_312 m.MainControlT_tmp_310
+	add m.MainControlT_tmp_312 m.MainControlT_assign_layer1_bin
+	mov h.ticket1.closed m.MainControlT_tmp_312
 	add h.ticket1.closed m.MainControlT_assign_layer1_bank
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_assign_layer1_cell
 	LABEL_END_155 :	jmplt LABEL_TRUE_156 m.MainControlT_assign_layer1_awaited 0x80
@@ -3628,24 +3698,24 @@ apply {
 	mov m.MainControlT_assign_layer1_bank 0x0
 	jmp LABEL_END_157
 	LABEL_TRUE_158 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
-	LABEL_END_157 :	mov m.MainControlT_tmp_294 h.walk.channel
-	add m.MainControlT_tmp_294 0xFFFFFFFF
-	mov m.MainControlT_tmp_295 m.MainControlT_tmp_294
-	shl m.MainControlT_tmp_295 0x2
-	mov m.MainControlT_tmp_296 m.MainControlT_tmp_295
-	add m.MainControlT_tmp_296 0x1
-	mov m.MainControlT_tmp_297 m.MainControlT_tmp_296
-	shl m.MainControlT_tmp_297 0x8
-	mov m.MainControlT_tmp_299 m.MainControlT_tmp_297
-	add m.MainControlT_tmp_299 m.MainControlT_assign_layer1_bin
-	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_299
+	LABEL_END_157 :	mov m.MainControlT_tmp_315 h.walk.channel
+	add m.MainControlT_tmp_315 0xFFFFFFFF
+	mov m.MainControlT_tmp_316 m.MainControlT_tmp_315
+	shl m.MainControlT_tmp_316 0x2
+	mov m.MainControlT_tmp_317 m.MainControlT_tmp_316
+	add m.MainControlT_tmp_317 0x1
+	mov m.MainControlT_tmp_318 m.MainControlT_tmp_317
+	shl m.MainControlT_tmp_318 0x8
+	mov m.MainControlT_tmp_320 m.MainControlT_tmp_318
+	add m.MainControlT_tmp_320 m.MainControlT_assign_layer1_bin
+	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_320
 	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
 	regwr bin_bank m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bank
 	regwr bin_epoch m.MainControlT_assign_layer1_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer1_claim_generation cell_generation m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_487 m.MainControlT_assign_layer1_claim_generation
-	add m.MainControlT_tmp_487 0x1
-	regwr cell_generation m.MainControlT_assign_layer1_cell m.MainControlT_tmp_487
+	mov m.MainControlT_tmp_508 m.MainControlT_assign_layer1_claim_generation
+	add m.MainControlT_tmp_508 0x1
+	regwr cell_generation m.MainControlT_assign_layer1_cell m.MainControlT_tmp_508
 	regrd m.MainControlT_assign_layer1_claim_awaited cell_awaited m.MainControlT_assign_layer1_cell
 	mov m.MainControlT_tmp_50 m.MainControlT_assign_layer1_claim_awaited
 	and m.MainControlT_tmp_50 0x7F
@@ -3655,17 +3725,17 @@ apply {
 	LABEL_END_159 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer1_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer1_cell 0x0
-	mov m.MainControlT_tmp_489 h.walk.flags
-	or m.MainControlT_tmp_489 0x80
-	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_489
+	mov m.MainControlT_tmp_510 h.walk.flags
+	or m.MainControlT_tmp_510 0x80
+	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_510
 	regwr cell_length m.MainControlT_assign_layer1_cell 0x0
 	mov m.MainControlT_assign_layer1_awaited 0x80
 	LABEL_END_156 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.generation cell_generation m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.slot cell_members m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_490 h.ticket1.slot
-	add m.MainControlT_tmp_490 0x1
-	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_490
+	mov m.MainControlT_tmp_511 h.ticket1.slot
+	add m.MainControlT_tmp_511 0x1
+	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_511
 	regwr cell_newest m.MainControlT_assign_layer1_cell h.walk.sequence
 	jmpneq LABEL_END_160 h.ticket1.closed 0x10000
 	mov h.ticket1.closed m.MainControlT_assign_layer1_cell
@@ -3677,9 +3747,9 @@ apply {
 	jmpneq LABEL_END_161 m.MainControlT_tmp_51 h.walk.r
 	jmpneq LABEL_END_161 m.MainControlT_tmp_52 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_161 :	mov m.MainControlT_tmp_491 m.MainControlT_assign_layer1_awaited
-	add m.MainControlT_tmp_491 0x1
-	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_491
+	LABEL_END_161 :	mov m.MainControlT_tmp_512 m.MainControlT_assign_layer1_awaited
+	add m.MainControlT_tmp_512 0x1
+	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_512
 	add m.MainControlT_assign_layer1_bin 0x1
 	jmpneq LABEL_END_162 m.MainControlT_assign_layer1_bin h.ticket1.interleave
 	mov m.MainControlT_assign_layer1_bin 0x0
@@ -3692,11 +3762,11 @@ apply {
 	regwr layer_phase m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_phase
 	LABEL_END_151 :	jmpgt LABEL_TRUE_164 h.walk.layers 0x2
 	jmp LABEL_END_164
-	LABEL_TRUE_164 :	mov m.MainControlT_tmp_302 h.walk.channel
-	add m.MainControlT_tmp_302 0xFFFFFFFF
-	mov m.MainControlT_tmp_303 m.MainControlT_tmp_302
-	shl m.MainControlT_tmp_303 0x2
-	mov m.MainControlT_assign_layer2_index m.MainControlT_tmp_303
+	LABEL_TRUE_164 :	mov m.MainControlT_tmp_323 h.walk.channel
+	add m.MainControlT_tmp_323 0xFFFFFFFF
+	mov m.MainControlT_tmp_324 m.MainControlT_tmp_323
+	shl m.MainControlT_tmp_324 0x2
+	mov m.MainControlT_assign_layer2_index m.MainControlT_tmp_324
 	add m.MainControlT_assign_layer2_index 0x2
 	mov m.MainControlT_assign_layer2_bin 0x0
 	mov m.MainControlT_assign_layer2_round 0x0
@@ -3708,29 +3778,29 @@ apply {
 	LABEL_END_165 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride222
 	jmplt LABEL_END_166 m.MainControlT_assign_layer2_phase h.walk.r
 	sub m.MainControlT_assign_layer2_phase h.walk.r
-	LABEL_END_166 :	mov m.MainControlT_tmp_305 h.walk.channel
-	add m.MainControlT_tmp_305 0xFFFFFFFF
-	mov m.MainControlT_tmp_306 m.MainControlT_tmp_305
-	shl m.MainControlT_tmp_306 0x2
-	mov m.MainControlT_tmp_307 m.MainControlT_tmp_306
-	add m.MainControlT_tmp_307 0x2
-	mov m.MainControlT_tmp_308 m.MainControlT_tmp_307
-	shl m.MainControlT_tmp_308 0x7
-	mov m.MainControlT_assign_layer2_bin_index m.MainControlT_tmp_308
+	LABEL_END_166 :	mov m.MainControlT_tmp_326 h.walk.channel
+	add m.MainControlT_tmp_326 0xFFFFFFFF
+	mov m.MainControlT_tmp_327 m.MainControlT_tmp_326
+	shl m.MainControlT_tmp_327 0x2
+	mov m.MainControlT_tmp_328 m.MainControlT_tmp_327
+	add m.MainControlT_tmp_328 0x2
+	mov m.MainControlT_tmp_329 m.MainControlT_tmp_328
+	shl m.MainControlT_tmp_329 0x7
+	mov m.MainControlT_assign_layer2_bin_index m.MainControlT_tmp_329
 	add m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bin
 	regrd m.MainControlT_assign_layer2_epoch bin_epoch m.MainControlT_assign_layer2_bin_index
 	regrd m.MainControlT_assign_layer2_bank bin_bank m.MainControlT_assign_layer2_bin_index
-	mov m.MainControlT_tmp_311 h.walk.channel
-	add m.MainControlT_tmp_311 0xFFFFFFFF
-	mov m.MainControlT_tmp_312 m.MainControlT_tmp_311
-	shl m.MainControlT_tmp_312 0x2
-	mov m.MainControlT_tmp_313 m.MainControlT_tmp_312
-	add m.MainControlT_tmp_313 0x2
-	mov m.MainControlT_tmp_314 m.MainControlT_tmp_313
-	shl m.MainControlT_tmp_314 0x8
-	mov m.MainControlT_tmp_316 m.MainControlT_tmp_314
-	add m.MainControlT_tmp_316 m.MainControlT_assign_layer2_bin
-	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_316
+	mov m.MainControlT_tmp_332 h.walk.channel
+	add m.MainControlT_tmp_332 0xFFFFFFFF
+	mov m.MainControlT_tmp_333 m.MainControlT_tmp_332
+	shl m.MainControlT_tmp_333 0x2
+	mov m.MainControlT_tmp_334 m.MainControlT_tmp_333
+	add m.MainControlT_tmp_334 0x2
+	mov m.MainControlT_tmp_335 m.MainControlT_tmp_334
+	shl m.MainControlT_tmp_335 0x8
+	mov m.MainControlT_tmp_337 m.MainControlT_tmp_335
+	add m.MainControlT_tmp_337 m.MainControlT_assign_layer2_bin
+	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_337
 	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
 	mov m.MainControlT_assign_layer2_awaited 0x0
 	jmpneq LABEL_END_167 m.MainControlT_assign_layer2_epoch h.walk.epoch
@@ -3742,17 +3812,17 @@ apply {
 	jmpeq LABEL_END_168 m.MainControlT_tmp_53 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_awaited
-	mov m.MainControlT_tmp_319 h.walk.channel
-	add m.MainControlT_tmp_319 0xFFFFFFFF
-	mov m.MainControlT_tmp_320 m.MainControlT_tmp_319
-	shl m.MainControlT_tmp_320 0x2
-	mov m.MainControlT_tmp_321 m.MainControlT_tmp_320
-	add m.MainControlT_tmp_321 0x2
-	mov m.MainControlT_tmp_322 m.MainControlT_tmp_321
-	shl m.MainControlT_tmp_322 0x8
-	mov m.MainControlT_tmp_324 m.MainControlT_tmp_322
-	add m.MainControlT_tmp_324 m.MainControlT_assign_layer2_bin
-	mov h.ticket2.closed m.MainControlT_tmp_324
+	mov m.MainControlT_tmp_340 h.walk.channel
+	add m.MainControlT_tmp_340 0xFFFFFFFF
+	mov m.MainControlT_tmp_341 m.MainControlT_tmp_340
+	shl m.MainControlT_tmp_341 0x2
+	mov m.MainControlT_tmp_342 m.MainControlT_tmp_341
+	add m.MainControlT_tmp_342 0x2
+	mov m.MainControlT_tmp_343 m.MainControlT_tmp_342
+	shl m.MainControlT_tmp_343 0x8
+	mov m.MainControlT_tmp_345 m.MainControlT_tmp_343
+	add m.MainControlT_tmp_345 m.MainControlT_assign_layer2_bin
+	mov h.ticket2.closed m.MainControlT_tmp_345
 	add h.ticket2.closed m.MainControlT_assign_layer2_bank
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_assign_layer2_cell
 	LABEL_END_168 :	jmplt LABEL_TRUE_169 m.MainControlT_assign_layer2_awaited 0x80
@@ -3769,24 +3839,24 @@ apply {
 	mov m.MainControlT_assign_layer2_bank 0x0
 	jmp LABEL_END_170
 	LABEL_TRUE_171 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
-	LABEL_END_170 :	mov m.MainControlT_tmp_327 h.walk.channel
-	add m.MainControlT_tmp_327 0xFFFFFFFF
-	mov m.MainControlT_tmp_328 m.MainControlT_tmp_327
-	shl m.MainControlT_tmp_328 0x2
-	mov m.MainControlT_tmp_329 m.MainControlT_tmp_328
-	add m.MainControlT_tmp_329 0x2
-	mov m.MainControlT_tmp_330 m.MainControlT_tmp_329
-	shl m.MainControlT_tmp_330 0x8
-	mov m.MainControlT_tmp_332 m.MainControlT_tmp_330
-	add m.MainControlT_tmp_332 m.MainControlT_assign_layer2_bin
-	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_332
+	LABEL_END_170 :	mov m.MainControlT_tmp_348 h.walk.channel
+	add m.MainControlT_tmp_348 0xFFFFFFFF
+	mov m.MainControlT_tmp_349 m.MainControlT_tmp_348
+	shl m.MainControlT_tmp_349 0x2
+	mov m.MainControlT_tmp_350 m.MainControlT_tmp_349
+	add m.MainControlT_tmp_350 0x2
+	mov m.MainControlT_tmp_351 m.MainControlT_tmp_350
+	shl m.MainControlT_tmp_351 0x8
+	mov m.MainControlT_tmp_353 m.MainControlT_tmp_351
+	add m.MainControlT_tmp_353 m.MainControlT_assign_layer2_bin
+	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_353
 	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
 	regwr bin_bank m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bank
 	regwr bin_epoch m.MainControlT_assign_layer2_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer2_claim_generation cell_generation m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_492 m.MainControlT_assign_layer2_claim_generation
-	add m.MainControlT_tmp_492 0x1
-	regwr cell_generation m.MainControlT_assign_layer2_cell m.MainControlT_tmp_492
+	mov m.MainControlT_tmp_513 m.MainControlT_assign_layer2_claim_generation
+	add m.MainControlT_tmp_513 0x1
+	regwr cell_generation m.MainControlT_assign_layer2_cell m.MainControlT_tmp_513
 	regrd m.MainControlT_assign_layer2_claim_awaited cell_awaited m.MainControlT_assign_layer2_cell
 	mov m.MainControlT_tmp_56 m.MainControlT_assign_layer2_claim_awaited
 	and m.MainControlT_tmp_56 0x7F
@@ -3796,17 +3866,17 @@ apply {
 	LABEL_END_172 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer2_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer2_cell 0x0
-	mov m.MainControlT_tmp_494 h.walk.flags
-	or m.MainControlT_tmp_494 0x80
-	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_494
+	mov m.MainControlT_tmp_515 h.walk.flags
+	or m.MainControlT_tmp_515 0x80
+	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_515
 	regwr cell_length m.MainControlT_assign_layer2_cell 0x0
 	mov m.MainControlT_assign_layer2_awaited 0x80
 	LABEL_END_169 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.generation cell_generation m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.slot cell_members m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_495 h.ticket2.slot
-	add m.MainControlT_tmp_495 0x1
-	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_495
+	mov m.MainControlT_tmp_516 h.ticket2.slot
+	add m.MainControlT_tmp_516 0x1
+	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_516
 	regwr cell_newest m.MainControlT_assign_layer2_cell h.walk.sequence
 	jmpneq LABEL_END_173 h.ticket2.closed 0x10000
 	mov h.ticket2.closed m.MainControlT_assign_layer2_cell
@@ -3818,9 +3888,9 @@ apply {
 	jmpneq LABEL_END_174 m.MainControlT_tmp_57 h.walk.r
 	jmpneq LABEL_END_174 m.MainControlT_tmp_58 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_174 :	mov m.MainControlT_tmp_496 m.MainControlT_assign_layer2_awaited
-	add m.MainControlT_tmp_496 0x1
-	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_496
+	LABEL_END_174 :	mov m.MainControlT_tmp_517 m.MainControlT_assign_layer2_awaited
+	add m.MainControlT_tmp_517 0x1
+	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_517
 	add m.MainControlT_assign_layer2_bin 0x1
 	jmpneq LABEL_END_175 m.MainControlT_assign_layer2_bin h.ticket2.interleave
 	mov m.MainControlT_assign_layer2_bin 0x0
@@ -3833,11 +3903,11 @@ apply {
 	regwr layer_phase m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_phase
 	LABEL_END_164 :	jmpgt LABEL_TRUE_177 h.walk.layers 0x3
 	jmp LABEL_END_177
-	LABEL_TRUE_177 :	mov m.MainControlT_tmp_335 h.walk.channel
-	add m.MainControlT_tmp_335 0xFFFFFFFF
-	mov m.MainControlT_tmp_336 m.MainControlT_tmp_335
-	shl m.MainControlT_tmp_336 0x2
-	mov m.MainControlT_assign_layer3_index m.MainControlT_tmp_336
+	LABEL_TRUE_177 :	mov m.MainControlT_tmp_356 h.walk.channel
+	add m.MainControlT_tmp_356 0xFFFFFFFF
+	mov m.MainControlT_tmp_357 m.MainControlT_tmp_356
+	shl m.MainControlT_tmp_357 0x2
+	mov m.MainControlT_assign_layer3_index m.MainControlT_tmp_357
 	add m.MainControlT_assign_layer3_index 0x3
 	mov m.MainControlT_assign_layer3_bin 0x0
 	mov m.MainControlT_assign_layer3_round 0x0
@@ -3849,29 +3919,29 @@ apply {
 	LABEL_END_178 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride323
 	jmplt LABEL_END_179 m.MainControlT_assign_layer3_phase h.walk.r
 	sub m.MainControlT_assign_layer3_phase h.walk.r
-	LABEL_END_179 :	mov m.MainControlT_tmp_338 h.walk.channel
-	add m.MainControlT_tmp_338 0xFFFFFFFF
-	mov m.MainControlT_tmp_339 m.MainControlT_tmp_338
-	shl m.MainControlT_tmp_339 0x2
-	mov m.MainControlT_tmp_340 m.MainControlT_tmp_339
-	add m.MainControlT_tmp_340 0x3
-	mov m.MainControlT_tmp_341 m.MainControlT_tmp_340
-	shl m.MainControlT_tmp_341 0x7
-	mov m.MainControlT_assign_layer3_bin_index m.MainControlT_tmp_341
+	LABEL_END_179 :	mov m.MainControlT_tmp_359 h.walk.channel
+	add m.MainControlT_tmp_359 0xFFFFFFFF
+	mov m.MainControlT_tmp_360 m.MainControlT_tmp_359
+	shl m.MainControlT_tmp_360 0x2
+	mov m.MainControlT_tmp_361 m.MainControlT_tmp_360
+	add m.MainControlT_tmp_361 0x3
+	mov m.MainControlT_tmp_362 m.MainControlT_tmp_361
+	shl m.MainControlT_tmp_362 0x7
+	mov m.MainControlT_assign_layer3_bin_index m.MainControlT_tmp_362
 	add m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bin
 	regrd m.MainControlT_assign_layer3_epoch bin_epoch m.MainControlT_assign_layer3_bin_index
 	regrd m.MainControlT_assign_layer3_bank bin_bank m.MainControlT_assign_layer3_bin_index
-	mov m.MainControlT_tmp_344 h.walk.channel
-	add m.MainControlT_tmp_344 0xFFFFFFFF
-	mov m.MainControlT_tmp_345 m.MainControlT_tmp_344
-	shl m.MainControlT_tmp_345 0x2
-	mov m.MainControlT_tmp_346 m.MainControlT_tmp_345
-	add m.MainControlT_tmp_346 0x3
-	mov m.MainControlT_tmp_347 m.MainControlT_tmp_346
-	shl m.MainControlT_tmp_347 0x8
-	mov m.MainControlT_tmp_349 m.MainControlT_tmp_347
-	add m.MainControlT_tmp_349 m.MainControlT_assign_layer3_bin
-	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_349
+	mov m.MainControlT_tmp_365 h.walk.channel
+	add m.MainControlT_tmp_365 0xFFFFFFFF
+	mov m.MainControlT_tmp_366 m.MainControlT_tmp_365
+	shl m.MainControlT_tmp_366 0x2
+	mov m.MainControlT_tmp_367 m.MainControlT_tmp_366
+	add m.MainControlT_tmp_367 0x3
+	mov m.MainControlT_tmp_368 m.MainControlT_tmp_367
+	shl m.MainControlT_tmp_368 0x8
+	mov m.MainControlT_tmp_370 m.MainControlT_tmp_368
+	add m.MainControlT_tmp_370 m.MainControlT_assign_layer3_bin
+	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_370
 	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
 	mov m.MainControlT_assign_layer3_awaited 0x0
 	jmpneq LABEL_END_180 m.MainControlT_assign_layer3_epoch h.walk.epoch
@@ -3883,17 +3953,17 @@ apply {
 	jmpeq LABEL_END_181 m.MainControlT_tmp_59 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_awaited
-	mov m.MainControlT_tmp_352 h.walk.channel
-	add m.MainControlT_tmp_352 0xFFFFFFFF
-	mov m.MainControlT_tmp_353 m.MainControlT_tmp_352
-	shl m.MainControlT_tmp_353 0x2
-	mov m.MainControlT_tmp_354 m.MainControlT_tmp_353
-	add m.MainControlT_tmp_354 0x3
-	mov m.MainControlT_tmp_355 m.MainControlT_tmp_354
-	shl m.MainControlT_tmp_355 0x8
-	mov m.MainControlT_tmp_357 m.MainControlT_tmp_355
-	add m.MainControlT_tmp_357 m.MainControlT_assign_layer3_bin
-	mov h.ticket3.closed m.MainControlT_tmp_357
+	mov m.MainControlT_tmp_373 h.walk.channel
+	add m.MainControlT_tmp_373 0xFFFFFFFF
+	mov m.MainControlT_tmp_374 m.MainControlT_tmp_373
+	shl m.MainControlT_tmp_374 0x2
+	mov m.MainControlT_tmp_375 m.MainControlT_tmp_374
+	add m.MainControlT_tmp_375 0x3
+	mov m.MainControlT_tmp_376 m.MainControlT_tmp_375
+	shl m.MainControlT_tmp_376 0x8
+	mov m.MainControlT_tmp_378 m.MainControlT_tmp_376
+	add m.MainControlT_tmp_378 m.MainControlT_assign_layer3_bin
+	mov h.ticket3.closed m.MainControlT_tmp_378
 	add h.ticket3.closed m.MainControlT_assign_layer3_bank
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_assign_layer3_cell
 	LABEL_END_181 :	jmplt LABEL_TRUE_182 m.MainControlT_assign_layer3_awaited 0x80
@@ -3910,24 +3980,24 @@ apply {
 	mov m.MainControlT_assign_layer3_bank 0x0
 	jmp LABEL_END_183
 	LABEL_TRUE_184 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
-	LABEL_END_183 :	mov m.MainControlT_tmp_360 h.walk.channel
-	add m.MainControlT_tmp_360 0xFFFFFFFF
-	mov m.MainControlT_tmp_361 m.MainControlT_tmp_360
-	shl m.MainControlT_tmp_361 0x2
-	mov m.MainControlT_tmp_362 m.MainControlT_tmp_361
-	add m.MainControlT_tmp_362 0x3
-	mov m.MainControlT_tmp_363 m.MainControlT_tmp_362
-	shl m.MainControlT_tmp_363 0x8
-	mov m.MainControlT_tmp_365 m.MainControlT_tmp_363
-	add m.MainControlT_tmp_365 m.MainControlT_assign_layer3_bin
-	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_365
+	LABEL_END_183 :	mov m.MainControlT_tmp_381 h.walk.channel
+	add m.MainControlT_tmp_381 0xFFFFFFFF
+	mov m.MainControlT_tmp_382 m.MainControlT_tmp_381
+	shl m.MainControlT_tmp_382 0x2
+	mov m.MainControlT_tmp_383 m.MainControlT_tmp_382
+	add m.MainControlT_tmp_383 0x3
+	mov m.MainControlT_tmp_384 m.MainControlT_tmp_383
+	shl m.MainControlT_tmp_384 0x8
+	mov m.MainControlT_tmp_386 m.MainControlT_tmp_384
+	add m.MainControlT_tmp_386 m.MainControlT_assign_layer3_bin
+	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_386
 	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
 	regwr bin_bank m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bank
 	regwr bin_epoch m.MainControlT_assign_layer3_bin_index h.walk.epoch
 	regrd m.MainControlT_assign_layer3_claim_generation cell_generation m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_497 m.MainControlT_assign_layer3_claim_generation
-	add m.MainControlT_tmp_497 0x1
-	regwr cell_generation m.MainControlT_assign_layer3_cell m.MainControlT_tmp_497
+	mov m.MainControlT_tmp_518 m.MainControlT_assign_layer3_claim_generation
+	add m.MainControlT_tmp_518 0x1
+	regwr cell_generation m.MainControlT_assign_layer3_cell m.MainControlT_tmp_518
 	regrd m.MainControlT_assign_layer3_claim_awaited cell_awaited m.MainControlT_assign_layer3_cell
 	mov m.MainControlT_tmp_62 m.MainControlT_assign_layer3_claim_awaited
 	and m.MainControlT_tmp_62 0x7F
@@ -3937,17 +4007,17 @@ apply {
 	LABEL_END_185 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer3_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer3_cell 0x0
-	mov m.MainControlT_tmp_499 h.walk.flags
-	or m.MainControlT_tmp_499 0x80
-	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_499
+	mov m.MainControlT_tmp_520 h.walk.flags
+	or m.MainControlT_tmp_520 0x80
+	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_520
 	regwr cell_length m.MainControlT_assign_layer3_cell 0x0
 	mov m.MainControlT_assign_layer3_awaited 0x80
 	LABEL_END_182 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.generation cell_generation m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.slot cell_members m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_500 h.ticket3.slot
-	add m.MainControlT_tmp_500 0x1
-	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_500
+	mov m.MainControlT_tmp_521 h.ticket3.slot
+	add m.MainControlT_tmp_521 0x1
+	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_521
 	regwr cell_newest m.MainControlT_assign_layer3_cell h.walk.sequence
 	jmpneq LABEL_END_186 h.ticket3.closed 0x10000
 	mov h.ticket3.closed m.MainControlT_assign_layer3_cell
@@ -3959,9 +4029,9 @@ apply {
 	jmpneq LABEL_END_187 m.MainControlT_tmp_63 h.walk.r
 	jmpneq LABEL_END_187 m.MainControlT_tmp_64 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_187 :	mov m.MainControlT_tmp_501 m.MainControlT_assign_layer3_awaited
-	add m.MainControlT_tmp_501 0x1
-	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_501
+	LABEL_END_187 :	mov m.MainControlT_tmp_522 m.MainControlT_assign_layer3_awaited
+	add m.MainControlT_tmp_522 0x1
+	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_522
 	add m.MainControlT_assign_layer3_bin 0x1
 	jmpneq LABEL_END_188 m.MainControlT_assign_layer3_bin h.ticket3.interleave
 	mov m.MainControlT_assign_layer3_bin 0x0
@@ -3974,9 +4044,9 @@ apply {
 	regwr layer_phase m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_phase
 	LABEL_END_177 :	mov h.intrinsic.session 0x1
 	jmp LABEL_END_6
-	LABEL_FALSE_137 :	mov m.MainControlT_tmp_502 m.local_metadata__reason15
-	regadd unprotected_packets m.MainControlT_tmp_502 1
-	regadd unprotected_bytes m.MainControlT_tmp_502 h.intrinsic.length
+	LABEL_FALSE_137 :	mov m.MainControlT_tmp_523 m.local_metadata__reason15
+	regadd unprotected_packets m.MainControlT_tmp_523 1
+	regadd unprotected_bytes m.MainControlT_tmp_523 h.intrinsic.length
 	jmp LABEL_END_6
 	LABEL_FALSE_135 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
 	jmpnv LABEL_END_6 h.tick
@@ -3999,23 +4069,23 @@ apply {
 	jmp LABEL_END_194
 	LABEL_TRUE_194 :	jmplt LABEL_TRUE_195 h.tick.bin0 h.ticket0.interleave
 	jmp LABEL_END_194
-	LABEL_TRUE_195 :	mov m.MainControlT_tmp_368 h.walk.channel
-	add m.MainControlT_tmp_368 0xFFFFFFFF
-	mov m.MainControlT_tmp_369 m.MainControlT_tmp_368
-	shl m.MainControlT_tmp_369 0x9
-	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_369
+	LABEL_TRUE_195 :	mov m.MainControlT_tmp_389 h.walk.channel
+	add m.MainControlT_tmp_389 0xFFFFFFFF
+	mov m.MainControlT_tmp_390 m.MainControlT_tmp_389
+	shl m.MainControlT_tmp_390 0x9
+	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_390
 	add m.MainControlT_flush_layer0_bin_index h.tick.bin0
 	regrd m.MainControlT_flush_layer0_epoch bin_epoch m.MainControlT_flush_layer0_bin_index
 	jmpneq LABEL_END_194 m.MainControlT_flush_layer0_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer0_bank bin_bank m.MainControlT_flush_layer0_bin_index
-	mov m.MainControlT_tmp_372 h.walk.channel
-	add m.MainControlT_tmp_372 0xFFFFFFFF
-	mov m.MainControlT_tmp_373 m.MainControlT_tmp_372
-	shl m.MainControlT_tmp_373 0xA
-	mov m.MainControlT_tmp_374 m.MainControlT_flush_layer0_bank
-	add m.MainControlT_tmp_374 h.tick.bin0
-	mov m.MainControlT_flush_layer0_cell m.MainControlT_tmp_373
-	add m.MainControlT_flush_layer0_cell m.MainControlT_tmp_374
+	mov m.MainControlT_tmp_393 h.walk.channel
+	add m.MainControlT_tmp_393 0xFFFFFFFF
+	mov m.MainControlT_tmp_394 m.MainControlT_tmp_393
+	shl m.MainControlT_tmp_394 0xA
+	mov m.MainControlT_tmp_395 m.MainControlT_flush_layer0_bank
+	add m.MainControlT_tmp_395 h.tick.bin0
+	mov m.MainControlT_flush_layer0_cell m.MainControlT_tmp_394
+	add m.MainControlT_flush_layer0_cell m.MainControlT_tmp_395
 	regrd m.MainControlT_flush_layer0_awaited cell_awaited m.MainControlT_flush_layer0_cell
 	regrd m.MainControlT_flush_layer0_opened cell_opened m.MainControlT_flush_layer0_cell
 	mov m.MainControlT_tmp_67 m.MainControlT_flush_layer0_opened
@@ -4024,20 +4094,20 @@ apply {
 	add m.MainControlT_tmp_68 0x1
 	jmplt LABEL_END_194 m.MainControlT_flush_layer0_awaited 0x80
 	jmplt LABEL_END_194 h.intrinsic.now m.MainControlT_tmp_68
-	mov m.MainControlT_tmp_506 m.MainControlT_flush_layer0_awaited
-	add m.MainControlT_tmp_506 0x80
-	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_506
-	mov m.MainControlT_tmp_507 h.walk.flags
-	or m.MainControlT_tmp_507 0x81
-	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_507
-	mov m.MainControlT_tmp_377 h.walk.channel
-	add m.MainControlT_tmp_377 0xFFFFFFFF
-	mov m.MainControlT_tmp_378 m.MainControlT_tmp_377
-	shl m.MainControlT_tmp_378 0xA
-	mov m.MainControlT_tmp_379 m.MainControlT_flush_layer0_bank
-	add m.MainControlT_tmp_379 h.tick.bin0
-	mov h.ticket0.closed m.MainControlT_tmp_378
-	add h.ticket0.closed m.MainControlT_tmp_379
+	mov m.MainControlT_tmp_527 m.MainControlT_flush_layer0_awaited
+	add m.MainControlT_tmp_527 0x80
+	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_527
+	mov m.MainControlT_tmp_528 h.walk.flags
+	or m.MainControlT_tmp_528 0x81
+	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_528
+	mov m.MainControlT_tmp_398 h.walk.channel
+	add m.MainControlT_tmp_398 0xFFFFFFFF
+	mov m.MainControlT_tmp_399 m.MainControlT_tmp_398
+	shl m.MainControlT_tmp_399 0xA
+	mov m.MainControlT_tmp_400 m.MainControlT_flush_layer0_bank
+	add m.MainControlT_tmp_400 h.tick.bin0
+	mov h.ticket0.closed m.MainControlT_tmp_399
+	add h.ticket0.closed m.MainControlT_tmp_400
 	regrd h.ticket0.closed_generation cell_generation m.MainControlT_flush_layer0_cell
 	LABEL_END_194 :	mov m.MainControlT_tmp_78 m.local_metadata__credit_cap19
 	shr m.MainControlT_tmp_78 0x1
@@ -4047,31 +4117,31 @@ apply {
 	jmp LABEL_END_198
 	LABEL_TRUE_198 :	jmplt LABEL_TRUE_199 h.tick.bin1 h.ticket1.interleave
 	jmp LABEL_END_199
-	LABEL_TRUE_199 :	mov m.MainControlT_tmp_382 h.walk.channel
-	add m.MainControlT_tmp_382 0xFFFFFFFF
-	mov m.MainControlT_tmp_383 m.MainControlT_tmp_382
-	shl m.MainControlT_tmp_383 0x2
-	mov m.MainControlT_tmp_384 m.MainControlT_tmp_383
-	add m.MainControlT_tmp_384 0x1
-	mov m.MainControlT_tmp_385 m.MainControlT_tmp_384
-	shl m.MainControlT_tmp_385 0x7
-	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_385
+	LABEL_TRUE_199 :	mov m.MainControlT_tmp_403 h.walk.channel
+	add m.MainControlT_tmp_403 0xFFFFFFFF
+	mov m.MainControlT_tmp_404 m.MainControlT_tmp_403
+	shl m.MainControlT_tmp_404 0x2
+	mov m.MainControlT_tmp_405 m.MainControlT_tmp_404
+	add m.MainControlT_tmp_405 0x1
+	mov m.MainControlT_tmp_406 m.MainControlT_tmp_405
+	shl m.MainControlT_tmp_406 0x7
+	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_406
 	add m.MainControlT_flush_layer1_bin_index h.tick.bin1
 	regrd m.MainControlT_flush_layer1_epoch bin_epoch m.MainControlT_flush_layer1_bin_index
 	jmpneq LABEL_END_199 m.MainControlT_flush_layer1_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer1_bank bin_bank m.MainControlT_flush_layer1_bin_index
-	mov m.MainControlT_tmp_388 h.walk.channel
-	add m.MainControlT_tmp_388 0xFFFFFFFF
-	mov m.MainControlT_tmp_389 m.MainControlT_tmp_388
-	shl m.MainControlT_tmp_389 0x2
-	mov m.MainControlT_tmp_390 m.MainControlT_tmp_389
-	add m.MainControlT_tmp_390 0x1
-	mov m.MainControlT_tmp_391 m.MainControlT_tmp_390
-	shl m.MainControlT_tmp_391 0x8
-	mov m.MainControlT_tmp_392 m.MainControlT_flush_layer1_bank
-	add m.MainControlT_tmp_392 h.tick.bin1
-	mov m.MainControlT_flush_layer1_cell m.MainControlT_tmp_391
-	add m.MainControlT_flush_layer1_cell m.MainControlT_tmp_392
+	mov m.MainControlT_tmp_409 h.walk.channel
+	add m.MainControlT_tmp_409 0xFFFFFFFF
+	mov m.MainControlT_tmp_410 m.MainControlT_tmp_409
+	shl m.MainControlT_tmp_410 0x2
+	mov m.MainControlT_tmp_411 m.MainControlT_tmp_410
+	add m.MainControlT_tmp_411 0x1
+	mov m.MainControlT_tmp_412 m.MainControlT_tmp_411
+	shl m.MainControlT_tmp_412 0x8
+	mov m.MainControlT_tmp_413 m.MainControlT_flush_layer1_bank
+	add m.MainControlT_tmp_413 h.tick.bin1
+	mov m.MainControlT_flush_layer1_cell m.MainControlT_tmp_412
+	add m.MainControlT_flush_layer1_cell m.MainControlT_tmp_413
 	regrd m.MainControlT_flush_layer1_awaited cell_awaited m.MainControlT_flush_layer1_cell
 	regrd m.MainControlT_flush_layer1_opened cell_opened m.MainControlT_flush_layer1_cell
 	mov m.MainControlT_tmp_70 m.MainControlT_flush_layer1_opened
@@ -4080,52 +4150,52 @@ apply {
 	add m.MainControlT_tmp_71 0x1
 	jmplt LABEL_END_199 m.MainControlT_flush_layer1_awaited 0x80
 	jmplt LABEL_END_199 h.intrinsic.now m.MainControlT_tmp_71
-	mov m.MainControlT_tmp_508 m.MainControlT_flush_layer1_awaited
-	add m.MainControlT_tmp_508 0x80
-	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_508
-	mov m.MainControlT_tmp_509 h.walk.flags
-	or m.MainControlT_tmp_509 0x81
-	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_509
-	mov m.MainControlT_tmp_395 h.walk.channel
-	add m.MainControlT_tmp_395 0xFFFFFFFF
-	mov m.MainControlT_tmp_396 m.MainControlT_tmp_395
-	shl m.MainControlT_tmp_396 0x2
-	mov m.MainControlT_tmp_397 m.MainControlT_tmp_396
-	add m.MainControlT_tmp_397 0x1
-	mov m.MainControlT_tmp_398 m.MainControlT_tmp_397
-	shl m.MainControlT_tmp_398 0x8
-	mov m.MainControlT_tmp_399 m.MainControlT_flush_layer1_bank
-	add m.MainControlT_tmp_399 h.tick.bin1
-	mov h.ticket1.closed m.MainControlT_tmp_398
-	add h.ticket1.closed m.MainControlT_tmp_399
+	mov m.MainControlT_tmp_529 m.MainControlT_flush_layer1_awaited
+	add m.MainControlT_tmp_529 0x80
+	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_529
+	mov m.MainControlT_tmp_530 h.walk.flags
+	or m.MainControlT_tmp_530 0x81
+	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_530
+	mov m.MainControlT_tmp_416 h.walk.channel
+	add m.MainControlT_tmp_416 0xFFFFFFFF
+	mov m.MainControlT_tmp_417 m.MainControlT_tmp_416
+	shl m.MainControlT_tmp_417 0x2
+	mov m.MainControlT_tmp_418 m.MainControlT_tmp_417
+	add m.MainControlT_tmp_418 0x1
+	mov m.MainControlT_tmp_419 m.MainControlT_tmp_418
+	shl m.MainControlT_tmp_419 0x8
+	mov m.MainControlT_tmp_420 m.MainControlT_flush_layer1_bank
+	add m.MainControlT_tmp_420 h.tick.bin1
+	mov h.ticket1.closed m.MainControlT_tmp_419
+	add h.ticket1.closed m.MainControlT_tmp_420
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_flush_layer1_cell
 	LABEL_END_199 :	jmplt LABEL_TRUE_202 h.tick.bin2 h.ticket2.interleave
 	jmp LABEL_END_202
-	LABEL_TRUE_202 :	mov m.MainControlT_tmp_402 h.walk.channel
-	add m.MainControlT_tmp_402 0xFFFFFFFF
-	mov m.MainControlT_tmp_403 m.MainControlT_tmp_402
-	shl m.MainControlT_tmp_403 0x2
-	mov m.MainControlT_tmp_404 m.MainControlT_tmp_403
-	add m.MainControlT_tmp_404 0x2
-	mov m.MainControlT_tmp_405 m.MainControlT_tmp_404
-	shl m.MainControlT_tmp_405 0x7
-	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_405
+	LABEL_TRUE_202 :	mov m.MainControlT_tmp_423 h.walk.channel
+	add m.MainControlT_tmp_423 0xFFFFFFFF
+	mov m.MainControlT_tmp_424 m.MainControlT_tmp_423
+	shl m.MainControlT_tmp_424 0x2
+	mov m.MainControlT_tmp_425 m.MainControlT_tmp_424
+	add m.MainControlT_tmp_425 0x2
+	mov m.MainControlT_tmp_426 m.MainControlT_tmp_425
+	shl m.MainControlT_tmp_426 0x7
+	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_426
 	add m.MainControlT_flush_layer2_bin_index h.tick.bin2
 	regrd m.MainControlT_flush_layer2_epoch bin_epoch m.MainControlT_flush_layer2_bin_index
 	jmpneq LABEL_END_202 m.MainControlT_flush_layer2_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer2_bank bin_bank m.MainControlT_flush_layer2_bin_index
-	mov m.MainControlT_tmp_408 h.walk.channel
-	add m.MainControlT_tmp_408 0xFFFFFFFF
-	mov m.MainControlT_tmp_409 m.MainControlT_tmp_408
-	shl m.MainControlT_tmp_409 0x2
-	mov m.MainControlT_tmp_410 m.MainControlT_tmp_409
-	add m.MainControlT_tmp_410 0x2
-	mov m.MainControlT_tmp_411 m.MainControlT_tmp_410
-	shl m.MainControlT_tmp_411 0x8
-	mov m.MainControlT_tmp_412 m.MainControlT_flush_layer2_bank
-	add m.MainControlT_tmp_412 h.tick.bin2
-	mov m.MainControlT_flush_layer2_cell m.MainControlT_tmp_411
-	add m.MainControlT_flush_layer2_cell m.MainControlT_tmp_412
+	mov m.MainControlT_tmp_429 h.walk.channel
+	add m.MainControlT_tmp_429 0xFFFFFFFF
+	mov m.MainControlT_tmp_430 m.MainControlT_tmp_429
+	shl m.MainControlT_tmp_430 0x2
+	mov m.MainControlT_tmp_431 m.MainControlT_tmp_430
+	add m.MainControlT_tmp_431 0x2
+	mov m.MainControlT_tmp_432 m.MainControlT_tmp_431
+	shl m.MainControlT_tmp_432 0x8
+	mov m.MainControlT_tmp_433 m.MainControlT_flush_layer2_bank
+	add m.MainControlT_tmp_433 h.tick.bin2
+	mov m.MainControlT_flush_layer2_cell m.MainControlT_tmp_432
+	add m.MainControlT_flush_layer2_cell m.MainControlT_tmp_433
 	regrd m.MainControlT_flush_layer2_awaited cell_awaited m.MainControlT_flush_layer2_cell
 	regrd m.MainControlT_flush_layer2_opened cell_opened m.MainControlT_flush_layer2_cell
 	mov m.MainControlT_tmp_73 m.MainControlT_flush_layer2_opened
@@ -4134,52 +4204,52 @@ apply {
 	add m.MainControlT_tmp_74 0x1
 	jmplt LABEL_END_202 m.MainControlT_flush_layer2_awaited 0x80
 	jmplt LABEL_END_202 h.intrinsic.now m.MainControlT_tmp_74
-	mov m.MainControlT_tmp_510 m.MainControlT_flush_layer2_awaited
-	add m.MainControlT_tmp_510 0x80
-	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_510
-	mov m.MainControlT_tmp_511 h.walk.flags
-	or m.MainControlT_tmp_511 0x81
-	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_511
-	mov m.MainControlT_tmp_415 h.walk.channel
-	add m.MainControlT_tmp_415 0xFFFFFFFF
-	mov m.MainControlT_tmp_416 m.MainControlT_tmp_415
-	shl m.MainControlT_tmp_416 0x2
-	mov m.MainControlT_tmp_417 m.MainControlT_tmp_416
-	add m.MainControlT_tmp_417 0x2
-	mov m.MainControlT_tmp_418 m.MainControlT_tmp_417
-	shl m.MainControlT_tmp_418 0x8
-	mov m.MainControlT_tmp_419 m.MainControlT_flush_layer2_bank
-	add m.MainControlT_tmp_419 h.tick.bin2
-	mov h.ticket2.closed m.MainControlT_tmp_418
-	add h.ticket2.closed m.MainControlT_tmp_419
+	mov m.MainControlT_tmp_531 m.MainControlT_flush_layer2_awaited
+	add m.MainControlT_tmp_531 0x80
+	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_531
+	mov m.MainControlT_tmp_532 h.walk.flags
+	or m.MainControlT_tmp_532 0x81
+	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_532
+	mov m.MainControlT_tmp_436 h.walk.channel
+	add m.MainControlT_tmp_436 0xFFFFFFFF
+	mov m.MainControlT_tmp_437 m.MainControlT_tmp_436
+	shl m.MainControlT_tmp_437 0x2
+	mov m.MainControlT_tmp_438 m.MainControlT_tmp_437
+	add m.MainControlT_tmp_438 0x2
+	mov m.MainControlT_tmp_439 m.MainControlT_tmp_438
+	shl m.MainControlT_tmp_439 0x8
+	mov m.MainControlT_tmp_440 m.MainControlT_flush_layer2_bank
+	add m.MainControlT_tmp_440 h.tick.bin2
+	mov h.ticket2.closed m.MainControlT_tmp_439
+	add h.ticket2.closed m.MainControlT_tmp_440
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_flush_layer2_cell
 	LABEL_END_202 :	jmplt LABEL_TRUE_205 h.tick.bin3 h.ticket3.interleave
 	jmp LABEL_END_198
-	LABEL_TRUE_205 :	mov m.MainControlT_tmp_422 h.walk.channel
-	add m.MainControlT_tmp_422 0xFFFFFFFF
-	mov m.MainControlT_tmp_423 m.MainControlT_tmp_422
-	shl m.MainControlT_tmp_423 0x2
-	mov m.MainControlT_tmp_424 m.MainControlT_tmp_423
-	add m.MainControlT_tmp_424 0x3
-	mov m.MainControlT_tmp_425 m.MainControlT_tmp_424
-	shl m.MainControlT_tmp_425 0x7
-	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_425
+	LABEL_TRUE_205 :	mov m.MainControlT_tmp_443 h.walk.channel
+	add m.MainControlT_tmp_443 0xFFFFFFFF
+	mov m.MainControlT_tmp_444 m.MainControlT_tmp_443
+	shl m.MainControlT_tmp_444 0x2
+	mov m.MainControlT_tmp_445 m.MainControlT_tmp_444
+	add m.MainControlT_tmp_445 0x3
+	mov m.MainControlT_tmp_446 m.MainControlT_tmp_445
+	shl m.MainControlT_tmp_446 0x7
+	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_446
 	add m.MainControlT_flush_layer3_bin_index h.tick.bin3
 	regrd m.MainControlT_flush_layer3_epoch bin_epoch m.MainControlT_flush_layer3_bin_index
 	jmpneq LABEL_END_198 m.MainControlT_flush_layer3_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer3_bank bin_bank m.MainControlT_flush_layer3_bin_index
-	mov m.MainControlT_tmp_428 h.walk.channel
-	add m.MainControlT_tmp_428 0xFFFFFFFF
-	mov m.MainControlT_tmp_429 m.MainControlT_tmp_428
-	shl m.MainControlT_tmp_429 0x2
-	mov m.MainControlT_tmp_430 m.MainControlT_tmp_429
-	add m.MainControlT_tmp_430 0x3
-	mov m.MainControlT_tmp_431 m.MainControlT_tmp_430
-	shl m.MainControlT_tmp_431 0x8
-	mov m.MainControlT_tmp_432 m.MainControlT_flush_layer3_bank
-	add m.MainControlT_tmp_432 h.tick.bin3
-	mov m.MainControlT_flush_layer3_cell m.MainControlT_tmp_431
-	add m.MainControlT_flush_layer3_cell m.MainControlT_tmp_432
+	mov m.MainControlT_tmp_449 h.walk.channel
+	add m.MainControlT_tmp_449 0xFFFFFFFF
+	mov m.MainControlT_tmp_450 m.MainControlT_tmp_449
+	shl m.MainControlT_tmp_450 0x2
+	mov m.MainControlT_tmp_451 m.MainControlT_tmp_450
+	add m.MainControlT_tmp_451 0x3
+	mov m.MainControlT_tmp_452 m.MainControlT_tmp_451
+	shl m.MainControlT_tmp_452 0x8
+	mov m.MainControlT_tmp_453 m.MainControlT_flush_layer3_bank
+	add m.MainControlT_tmp_453 h.tick.bin3
+	mov m.MainControlT_flush_layer3_cell m.MainControlT_tmp_452
+	add m.MainControlT_flush_layer3_cell m.MainControlT_tmp_453
 	regrd m.MainControlT_flush_layer3_awaited cell_awaited m.MainControlT_flush_layer3_cell
 	regrd m.MainControlT_flush_layer3_opened cell_opened m.MainControlT_flush_layer3_cell
 	mov m.MainControlT_tmp_76 m.MainControlT_flush_layer3_opened
@@ -4188,24 +4258,24 @@ apply {
 	add m.MainControlT_tmp_77 0x1
 	jmplt LABEL_END_198 m.MainControlT_flush_layer3_awaited 0x80
 	jmplt LABEL_END_198 h.intrinsic.now m.MainControlT_tmp_77
-	mov m.MainControlT_tmp_512 m.MainControlT_flush_layer3_awaited
-	add m.MainControlT_tmp_512 0x80
-	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_512
-	mov m.MainControlT_tmp_513 h.walk.flags
-	or m.MainControlT_tmp_513 0x81
-	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_513
-	mov m.MainControlT_tmp_435 h.walk.channel
-	add m.MainControlT_tmp_435 0xFFFFFFFF
-	mov m.MainControlT_tmp_436 m.MainControlT_tmp_435
-	shl m.MainControlT_tmp_436 0x2
-	mov m.MainControlT_tmp_437 m.MainControlT_tmp_436
-	add m.MainControlT_tmp_437 0x3
-	mov m.MainControlT_tmp_438 m.MainControlT_tmp_437
-	shl m.MainControlT_tmp_438 0x8
-	mov m.MainControlT_tmp_439 m.MainControlT_flush_layer3_bank
-	add m.MainControlT_tmp_439 h.tick.bin3
-	mov h.ticket3.closed m.MainControlT_tmp_438
-	add h.ticket3.closed m.MainControlT_tmp_439
+	mov m.MainControlT_tmp_533 m.MainControlT_flush_layer3_awaited
+	add m.MainControlT_tmp_533 0x80
+	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_533
+	mov m.MainControlT_tmp_534 h.walk.flags
+	or m.MainControlT_tmp_534 0x81
+	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_534
+	mov m.MainControlT_tmp_456 h.walk.channel
+	add m.MainControlT_tmp_456 0xFFFFFFFF
+	mov m.MainControlT_tmp_457 m.MainControlT_tmp_456
+	shl m.MainControlT_tmp_457 0x2
+	mov m.MainControlT_tmp_458 m.MainControlT_tmp_457
+	add m.MainControlT_tmp_458 0x3
+	mov m.MainControlT_tmp_459 m.MainControlT_tmp_458
+	shl m.MainControlT_tmp_459 0x8
+	mov m.MainControlT_tmp_460 m.MainControlT_flush_layer3_bank
+	add m.MainControlT_tmp_460 h.tick.bin3
+	mov h.ticket3.closed m.MainControlT_tmp_459
+	add h.ticket3.closed m.MainControlT_tmp_460
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_flush_layer3_cell
 	LABEL_END_198 :	invalidate h.tick
 	mov m.MainControlT_then 0x1
@@ -4218,9 +4288,9 @@ apply {
 	regrd m.MainControlT_fire_layer0_flags cell_flags h.ticket0.closed
 	jmpneq LABEL_END_210 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
 	jmplt LABEL_END_210 m.MainControlT_fire_layer0_flags 0x80
-	mov m.MainControlT_tmp_514 m.MainControlT_fire_layer0_flags
-	add m.MainControlT_tmp_514 0x80
-	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_514
+	mov m.MainControlT_tmp_535 m.MainControlT_fire_layer0_flags
+	add m.MainControlT_tmp_535 0x80
+	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_535
 	or h.walk.due 0x1
 	regrd m.MainControlT_fire_layer0_length cell_length h.ticket0.closed
 	jmpgt LABEL_TRUE_213 m.MainControlT_fire_layer0_length h.walk.whole
@@ -4233,9 +4303,9 @@ apply {
 	regrd m.MainControlT_fire_layer1_flags cell_flags h.ticket1.closed
 	jmpneq LABEL_END_214 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
 	jmplt LABEL_END_214 m.MainControlT_fire_layer1_flags 0x80
-	mov m.MainControlT_tmp_515 m.MainControlT_fire_layer1_flags
-	add m.MainControlT_tmp_515 0x80
-	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_515
+	mov m.MainControlT_tmp_536 m.MainControlT_fire_layer1_flags
+	add m.MainControlT_tmp_536 0x80
+	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_536
 	or h.walk.due 0x4
 	regrd m.MainControlT_fire_layer1_length cell_length h.ticket1.closed
 	jmpgt LABEL_TRUE_217 m.MainControlT_fire_layer1_length h.walk.whole
@@ -4248,9 +4318,9 @@ apply {
 	regrd m.MainControlT_fire_layer2_flags cell_flags h.ticket2.closed
 	jmpneq LABEL_END_218 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
 	jmplt LABEL_END_218 m.MainControlT_fire_layer2_flags 0x80
-	mov m.MainControlT_tmp_516 m.MainControlT_fire_layer2_flags
-	add m.MainControlT_tmp_516 0x80
-	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_516
+	mov m.MainControlT_tmp_537 m.MainControlT_fire_layer2_flags
+	add m.MainControlT_tmp_537 0x80
+	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_537
 	or h.walk.due 0x10
 	regrd m.MainControlT_fire_layer2_length cell_length h.ticket2.closed
 	jmpgt LABEL_TRUE_221 m.MainControlT_fire_layer2_length h.walk.whole
@@ -4263,9 +4333,9 @@ apply {
 	regrd m.MainControlT_fire_layer3_flags cell_flags h.ticket3.closed
 	jmpneq LABEL_END_209 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
 	jmplt LABEL_END_209 m.MainControlT_fire_layer3_flags 0x80
-	mov m.MainControlT_tmp_517 m.MainControlT_fire_layer3_flags
-	add m.MainControlT_tmp_517 0x80
-	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_517
+	mov m.MainControlT_tmp_538 m.MainControlT_fire_layer3_flags
+	add m.MainControlT_tmp_538 0x80
+	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_538
 	or h.walk.due 0x40
 	regrd m.MainControlT_fire_layer3_length cell_length h.ticket3.closed
 	jmpgt LABEL_TRUE_225 m.MainControlT_fire_layer3_length h.walk.whole
@@ -4275,19 +4345,19 @@ apply {
 	drop
 	LABEL_END_226 :	mov m.MainControlT_dispatch_others h.walk.due
 	add m.MainControlT_dispatch_others 0xFF
-	mov m.MainControlT_tmp_441 h.walk.due
-	add m.MainControlT_tmp_441 0xFF
-	mov m.MainControlT_dispatch_others m.MainControlT_tmp_441
+	mov m.MainControlT_tmp_462 h.walk.due
+	add m.MainControlT_tmp_462 0xFF
+	mov m.MainControlT_dispatch_others m.MainControlT_tmp_462
 	and m.MainControlT_dispatch_others h.walk.due
-	mov m.MainControlT_tmp_442 h.walk.due
-	add m.MainControlT_tmp_442 0xFF
-	mov m.MainControlT_tmp_443 m.MainControlT_tmp_442
-	and m.MainControlT_tmp_443 h.walk.due
+	mov m.MainControlT_tmp_463 h.walk.due
+	add m.MainControlT_tmp_463 0xFF
+	mov m.MainControlT_tmp_464 m.MainControlT_tmp_463
+	and m.MainControlT_tmp_464 h.walk.due
 	mov m.MainControlT_dispatch_segment h.walk.due
-	xor m.MainControlT_dispatch_segment m.MainControlT_tmp_443
-	mov m.MainControlT_tmp_444 h.walk.due
-	add m.MainControlT_tmp_444 0xFF
-	mov m.MainControlT_tmp m.MainControlT_tmp_444
+	xor m.MainControlT_dispatch_segment m.MainControlT_tmp_464
+	mov m.MainControlT_tmp_465 h.walk.due
+	add m.MainControlT_tmp_465 0xFF
+	mov m.MainControlT_tmp m.MainControlT_tmp_465
 	and m.MainControlT_tmp h.walk.due
 	mov h.walk.due m.MainControlT_tmp
 	jmpeq LABEL_END_227 m.MainControlT_dispatch_others 0x0
@@ -4331,31 +4401,31 @@ apply {
 	mov m.MainControlT_dispatch_entries 0x0
 	mov h.walk.offset h.walk.cut
 	LABEL_END_231 :	mov h.walk.bytes m.MainControlT_dispatch_length
-	mov m.MainControlT_tmp_445 m.MainControlT_dispatch_entries
-	and m.MainControlT_tmp_445 0xFF
-	mov m.MainControlT_tmp_446 m.MainControlT_tmp_445
-	and m.MainControlT_tmp_446 0xFF
-	mov m.MainControlT_tmp_447 m.MainControlT_tmp_446
-	and m.MainControlT_tmp_447 0xFF
-	mov h.walk.entries m.MainControlT_tmp_447
-	mov m.MainControlT_tmp_448 m.MainControlT_dispatch_length
-	add m.MainControlT_tmp_448 0x14
-	mov m.MainControlT_tmp_449 m.MainControlT_dispatch_entries
-	shl m.MainControlT_tmp_449 0x3
-	mov m.MainControlT_tmp_450 m.MainControlT_tmp_448
-	add m.MainControlT_tmp_450 m.MainControlT_tmp_449
-	mov m.MainControlT_tmp_451 m.MainControlT_dispatch_entries
-	shl m.MainControlT_tmp_451 0x2
-	mov h.walk.payload m.MainControlT_tmp_450
-	add h.walk.payload m.MainControlT_tmp_451
+	mov m.MainControlT_tmp_466 m.MainControlT_dispatch_entries
+	and m.MainControlT_tmp_466 0xFF
+	mov m.MainControlT_tmp_467 m.MainControlT_tmp_466
+	and m.MainControlT_tmp_467 0xFF
+	mov m.MainControlT_tmp_468 m.MainControlT_tmp_467
+	and m.MainControlT_tmp_468 0xFF
+	mov h.walk.entries m.MainControlT_tmp_468
+	mov m.MainControlT_tmp_469 m.MainControlT_dispatch_length
+	add m.MainControlT_tmp_469 0x14
+	mov m.MainControlT_tmp_470 m.MainControlT_dispatch_entries
+	shl m.MainControlT_tmp_470 0x3
+	mov m.MainControlT_tmp_471 m.MainControlT_tmp_469
+	add m.MainControlT_tmp_471 m.MainControlT_tmp_470
+	mov m.MainControlT_tmp_472 m.MainControlT_dispatch_entries
+	shl m.MainControlT_tmp_472 0x2
+	mov h.walk.payload m.MainControlT_tmp_471
+	add h.walk.payload m.MainControlT_tmp_472
 	mov h.walk.next_entry h.walk.cell
 	shl h.walk.next_entry 0x6
-	mov m.MainControlT_tmp_452 h.walk.cell
-	shl m.MainControlT_tmp_452 0x4
-	mov m.MainControlT_tmp_454 h.walk.offset
-	shr m.MainControlT_tmp_454 0x7
-	mov h.walk.block m.MainControlT_tmp_452
-	or h.walk.block m.MainControlT_tmp_454
+	mov m.MainControlT_tmp_473 h.walk.cell
+	shl m.MainControlT_tmp_473 0x4
+	mov m.MainControlT_tmp_475 h.walk.offset
+	shr m.MainControlT_tmp_475 0x7
+	mov h.walk.block m.MainControlT_tmp_473
+	or h.walk.block m.MainControlT_tmp_475
 	regrd m.MainControlT_dispatch_generation cell_generation h.walk.cell
 	jmpneq LABEL_FALSE_233 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
 	mov h.intrinsic.step 0x2

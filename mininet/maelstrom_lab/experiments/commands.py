@@ -85,7 +85,7 @@ def _run(
         [*by, *(_COLUMNS.get(name, (name,))[0] for name in figures)],
         ([*(row[key] for key in by), *(cell(row, name) for name in figures)] for row in rows),
     )
-    if doubts := sum(bool(run["warnings"]) for run in runs):
+    if doubts := sum(bool(run.get("warnings")) for run in runs):
         display.warnings(
             [f"the emulator was late in {doubts} of {len(runs)} trials: use fewer jobs"]
         )

@@ -53,7 +53,9 @@ impl Edge {
             out.frame(Port::Wan, &announcement);
         }
         // The other workers overhear the answers, once they have had one.
-        let asks = self.plan.leads || self.gateway.mac.is_none();
+        let config = &self.plan.config;
+        let is_idle = config.in_rack && config.share.shards.is_empty();
+        let asks = self.plan.leads || (self.gateway.mac.is_none() && !is_idle);
         self.gateway
             .poll(edge, edge.gateway.filter(|_| asks)?, now, out);
         Some(self.gateway.due)
