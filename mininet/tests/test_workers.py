@@ -26,7 +26,8 @@ def test_each_shard_is_coded_and_recovered_by_one_worker(
             assert eventually(lambda d=datagrams: sorted(d.arrived()) == d.sent)
         assert b.channel("lab-a").received.lost == 0
         assert [count >= 100 for count in b.status().helper.workers] == [True] * 4
-        assert [count >= 200 for count in a.status().helper.workers] == [True] * 2
+        # A switch encodes its shards itself.
+        assert [count >= 200 for count in a.status().helper.workers] == [target == "linux"] * 2
 
         for pair in pairs[:2]:
             assert_udp_is_masked(lab, *pair)
