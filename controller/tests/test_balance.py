@@ -103,3 +103,19 @@ def test_totals_outlast_a_helper_and_its_restart():
         seen.append(totals.status["peers"]["b"]["received"]["lost"])
     assert seen == [12, 13, 15, 16]
     assert totals.unreported["b"]["lost"] == 3
+
+
+def test_a_shards_rate_is_not_bent_by_a_silence_or_a_move():
+    def status(packets, shards):
+        received = dict.fromkeys(("members", "lost", "recovered", "bursts"), 0)
+        peer = {"received": received, "shard_packets": [packets], "path": {"detour": False}}
+        return {"digest": "d", "share": {"shards": {"b": shards}}, "peers": {"b": peer}}
+
+    totals = Totals()
+    for now in (*range(30), 34):
+        totals.add({"x": status(100 * now, [0]), "y": status(0, [])}, "x", now)
+    assert totals.rates == {("b", 0): pytest.approx(100)}
+    totals.add({"y": status(10, [0])}, "y", 35)
+    # The former helper wakes up, and counts its backlog.
+    totals.add({"x": status(9000, []), "y": status(110, [0])}, "y", 36)
+    assert totals.rates == {("b", 0): pytest.approx(100)}

@@ -42,10 +42,14 @@ def _padded(items: list[Any] | None) -> "itertools.chain[Any]":
     return itertools.chain(items or (), itertools.repeat(None))
 
 
+def _served(status: Json, peer: str) -> set[int]:
+    return set(status["share"]["shards"].get(peer, ())) if status["share"] else set()
+
+
 class Totals:
     def __init__(self) -> None:
         self._last: dict[str, Json] = {}
-        self._time: float | None = None
+        self._heard: dict[str, float] = {}
         self.status: Json = {}
         # Originals a second.
         self.rates: dict[Shard, float] = {}
@@ -53,18 +57,18 @@ class Totals:
         self.unreported: dict[str, Counter[str]] = {}
 
     def add(self, statuses: Mapping[str, Json], speaker: str, now: float) -> None:
-        packets: Counter[Shard] = Counter()
         # The speaker's comes last, so that all that is not a count is as it says.
         for helper in sorted(statuses, key=lambda name: name == speaker):
             status, last = statuses[helper], self._last.get(helper, {"peers": {}})
-            self._last[helper] = status
+            span = now - self._heard.get(helper, now)
+            self._last[helper], self._heard[helper] = status, now
             if status["digest"] is None and helper != speaker:
                 continue
             self.status = _added("", self.status, last, status)
             for name in status["peers"].keys() & last["peers"].keys():
                 new, old = status["peers"][name], last["peers"][name]
-                counts = zip(old["shard_packets"], new["shard_packets"], strict=False)
-                packets.update({(name, n): _rise(*pair) for n, pair in enumerate(counts)})
+                if span:
+                    self._measure(name, last, status, span)
                 if helper != speaker:
                     self.unreported.setdefault(name, Counter()).update(
                         {
@@ -76,9 +80,11 @@ class Totals:
             paths = (each["peers"].get(name, {}).get("path", {}) for each in statuses.values())
             peer["path"]["detour"] = any(path.get("detour") for path in paths)
 
-        span, self._time = now - (self._time or now), now
-        kept = math.exp(-span / _MEMORY)
-        # Shards of a helper that did not answer keep their rates, for the sake of their next one.
-        served = (each["share"]["shards"] for each in statuses.values() if each["share"])
-        for shard in ((p, n) for share in served for p in share for n in share[p]) if span else ():
-            self.rates[shard] = kept * self.rates.get(shard, 0) + (1 - kept) * packets[shard] / span
+    def _measure(self, peer: str, last: Json, status: Json, span: float) -> None:
+        """A shard keeps its rate while it moves, or its helper is silent: its next one needs it."""
+        kept, served = math.exp(-span / _MEMORY), _served(last, peer) & _served(status, peer)
+        old, new = (each["peers"][peer]["shard_packets"] for each in (last, status))
+        for n, counts in enumerate(zip(old, new, strict=False)):
+            if n in served:
+                rate = _rise(*counts) / span
+                self.rates[peer, n] = kept * self.rates.get((peer, n), 0) + (1 - kept) * rate
