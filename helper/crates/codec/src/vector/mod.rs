@@ -5,9 +5,13 @@
 
 #[cfg(target_arch = "x86_64")]
 mod fold;
+#[cfg(target_arch = "x86_64")]
+mod halves;
 mod lines;
 #[cfg(target_arch = "x86_64")]
 mod multiply;
+#[cfg(target_arch = "x86_64")]
+mod remainders;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +27,11 @@ pub(crate) type Crcs = (u16, u32);
 #[cfg(target_arch = "x86_64")]
 fn can_fold() -> bool {
     is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx512bw")
+}
+
+#[cfg(target_arch = "x86_64")]
+fn can_fold_halves() -> bool {
+    is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx2")
 }
 
 macro_rules! vectorised {
@@ -84,9 +93,9 @@ pub(crate) fn add_multiple(to: &mut [u8], from: &[u8], factor: u8) {
             // SAFETY: the processor has the features that the function needs.
             return unsafe { multiply::by_matrix(to, from, factor) };
         }
-        if is_x86_feature_detected!("avx2") {
+        if is_x86_feature_detected!("avx2") && !to.is_empty() {
             // SAFETY: as above.
-            return unsafe { multiply::by_nibbles(to, from, factor) };
+            return unsafe { halves::add_multiples::<1>(to, from.len(), &[factor], from) };
         }
     }
     add_multiple_portably(to, from, factor);
@@ -109,6 +118,9 @@ pub(crate) fn canonicalise(to: &mut [u8], packet: &Packet) -> Crcs {
     if can_fold() {
         // SAFETY: the processor has the features that the function needs.
         return unsafe { fold::canonicalise(to, packet) };
+    } else if can_fold_halves() {
+        // SAFETY: as above.
+        return unsafe { halves::canonicalise(to, packet) };
     }
     canonicalise_portably(to, packet)
 }
@@ -124,6 +136,17 @@ pub(crate) fn xor_into(sums: &mut [&mut [u8]], packet: &Packet, scratch: &mut [u
                 2 => return fold::xor_into::<2>(sums, packet),
                 3 => return fold::xor_into::<3>(sums, packet),
                 4 => return fold::xor_into::<4>(sums, packet),
+                _ => {}
+            }
+        }
+    } else if can_fold_halves() {
+        // SAFETY: as above.
+        unsafe {
+            match sums.len() {
+                1 => return halves::xor_into::<1>(sums, packet),
+                2 => return halves::xor_into::<2>(sums, packet),
+                3 => return halves::xor_into::<3>(sums, packet),
+                4 => return halves::xor_into::<4>(sums, packet),
                 _ => {}
             }
         }
@@ -154,7 +177,18 @@ pub(crate) fn multiply_into(
                 fused(&mut *rows, stride, factors, &mut *scratch, packet)
             });
         }
-        (0, canonicalise(scratch, packet))
+        let crcs = canonicalise(scratch, packet);
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // Three rows' tables leave just enough registers for the data.
+            let threes = rows.chunks_mut(3 * stride).zip(factors.chunks_exact(3));
+            for (rows, factors) in threes {
+                // SAFETY: the processor has the one feature that the function needs.
+                unsafe { halves::add_multiples::<3>(rows, stride, factors, scratch) };
+            }
+            break 'first (factors.len() / 3 * 3, crcs);
+        }
+        (0, crcs)
     };
     for (row, &factor) in rows.chunks_exact_mut(stride).zip(factors).skip(done) {
         add_multiple(&mut row[stride - scratch.len()..], scratch, factor);

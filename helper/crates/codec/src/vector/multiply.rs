@@ -44,23 +44,23 @@ pub(super) fn by_matrix(to: &mut [u8], from: &[u8], factor: u8) {
     }
 }
 
+#[inline]
 #[target_feature(enable = "avx2")]
-pub(super) fn by_nibbles(to: &mut [u8], from: &[u8], factor: u8) {
-    let load = |bytes: &[u8; 32]| {
-        // SAFETY: `bytes` is as long as the vector.
-        unsafe { _mm256_loadu_si256(bytes.as_ptr().cast()) }
-    };
-    let [low, high] = NIBBLES[usize::from(factor)].map(|table| {
-        // SAFETY: as above.
-        _mm256_broadcastsi128_si256(unsafe { _mm_loadu_si128(table.as_ptr().cast()) })
-    });
+pub(super) fn nibbles(factor: u8) -> [__m256i; 2] {
+    let [low, high] = &NIBBLES[usize::from(factor)];
+    // SAFETY: each table is as long as the vector that is read.
+    let load = |table: &[u8; 16]| unsafe { _mm_loadu_si128(table.as_ptr().cast()) };
+    [
+        _mm256_broadcastsi128_si256(load(low)),
+        _mm256_broadcastsi128_si256(load(high)),
+    ]
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn times([low, high]: [__m256i; 2], bytes: __m256i) -> __m256i {
     let look_up =
         |table, at| _mm256_shuffle_epi8(table, _mm256_and_si256(at, _mm256_set1_epi8(15)));
-    for (to, from) in to.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
-        let from = load(from);
-        let upper = look_up(high, _mm256_srli_epi16::<4>(from));
-        let sum = _mm256_xor_si256(load(to), _mm256_xor_si256(look_up(low, from), upper));
-        // SAFETY: `to` is as long as the vector.
-        unsafe { _mm256_storeu_si256(to.as_mut_ptr().cast(), sum) };
-    }
+    let upper = look_up(high, _mm256_srli_epi16::<4>(bytes));
+    _mm256_xor_si256(look_up(low, bytes), upper)
 }

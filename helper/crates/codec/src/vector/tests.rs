@@ -14,7 +14,9 @@ fn every_way_to_multiply_agrees_with_the_definition() {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the processor has the feature.
-        ways.push(|to, from, factor| unsafe { multiply::by_nibbles(to, from, factor) });
+        ways.push(|to, from, by| unsafe {
+            halves::add_multiples::<1>(to, from.len(), &[by], from)
+        });
     }
     let from: Vec<u8> = (0..=255).collect();
     for (way, factor) in ways.iter().flat_map(|way| (0..=255).map(move |f| (way, f))) {
@@ -26,7 +28,7 @@ fn every_way_to_multiply_agrees_with_the_definition() {
 }
 
 #[test]
-fn both_ways_to_the_canonical_form_agree_at_every_length() {
+fn every_way_to_the_canonical_form_agrees_at_every_length() {
     let mut rng = fastrand::Rng::with_seed(1);
     for len in (20..400).chain([1499, 1500, 1537, 9000, 65_535]) {
         for version in [4, 6].into_iter().filter(|&v| v == 4 || len >= 40) {
@@ -43,6 +45,13 @@ fn both_ways_to_the_canonical_form_agree_at_every_length() {
             let crcs = canonicalise(&mut fast, &packet);
             assert_eq!(crcs, canonicalise_portably(&mut plain, &packet), "{len}");
             assert_eq!(fast, plain, "{len}");
+            #[cfg(target_arch = "x86_64")]
+            if can_fold_halves() {
+                fast.fill(3);
+                // SAFETY: the processor has the features.
+                assert_eq!(crcs, unsafe { halves::canonicalise(&mut fast, &packet) });
+                assert_eq!(fast, plain, "{len}");
+            }
         }
     }
 }
