@@ -141,7 +141,7 @@ fn a_heartbeat_survives_routers_but_not_damage() {
         let mut buffer = Vec::new();
         envelope.append(&Message::Heartbeat(heartbeat), None, 0, &mut buffer);
         let len = buffer.len();
-        assert_eq!(view(&buffer).ports(), Some((49409, 6235)));
+        assert_eq!(view(&buffer).ports(), Some((49151, 6235)));
         assert_eq!(view(&buffer).dscp(), 8);
         let routed = marked(&buffer[..len], 250, 3);
         let datagram = Datagram::open(&view(&routed)).unwrap();
