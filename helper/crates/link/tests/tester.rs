@@ -87,9 +87,10 @@ fn a_true_link_passes_and_is_measured() {
 fn each_kind_of_false_link_fails_where_it_should() {
     type Change = fn(&mut Settings);
     let cases: [(Change, &[Stage], &[Stage]); 7] = [
+        // The burst after the sender's stall may give a bucket away in the first stage already.
         (
             |s| s.bucket_bytes = 2 * s.queue_limit(),
-            &[Stage::Rate],
+            &[],
             &[Stage::Fill, Stage::Overflow],
         ),
         (
