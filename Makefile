@@ -42,14 +42,14 @@ lint-rust: setup
 test-rust: setup
 	$(AS_OWNER) cargo test $(WORKSPACE) $(CRATES) $(UNTESTED) --locked
 
-test-tools: setup
+test-tools:
 	@$(AS_CALLER) scripts/setup --tests
 
 fuzz: test-tools
 	$(AS_OWNER) scripts/fuzz $(FUZZ)
 
-test: lint-python test-tools
-	scripts/side-by-side '$(MAKE) -o setup -o test-tools lint-rust test-rust fuzz' \
+test: test-tools
+	scripts/side-by-side '$(MAKE) -o setup -o test-tools lint test-rust fuzz' \
 	    '$(AS_CALLER) $(BIN)/pytest --numprocesses=3 --dist=loadfile $(if $(REQUIRE),--require $(REQUIRE))'
 
 wheel: setup

@@ -28,18 +28,19 @@ create_venv() {
     as_owner "$python" -m venv --clear .venv
 }
 
+# An environment names its own folder, so it does not survive a move of the checkout.
 ensure_venv() {
+    [[ -x .venv/bin/pip ]] && as_owner .venv/bin/python -c 'import pip' 2>/dev/null &&
+        grep -qF "$(pwd -P)/.venv" .venv/bin/activate || create_venv
+}
+
+ensure_python_packages() {
     local stamp=.venv/installed-from wanted packages
-    # An environment names its own folder, so it does not survive a move of the checkout.
     wanted="$(pwd -P) $(cat pyproject.toml scripts/lib/python.sh | sha256sum)"
-    if [[ -x .venv/bin/python && -x .venv/bin/maelstrom && -f $stamp && $(<$stamp) = "$wanted" ]]; then
+    if [[ -x .venv/bin/maelstrom && -f $stamp && $(<$stamp) = "$wanted" ]]; then
         return
     fi
     say "installing the Python packages into .venv"
-    if ! as_owner .venv/bin/python -m pip --version &>/dev/null ||
-        ! grep -qF "$(pwd -P)/.venv" .venv/bin/activate; then
-        create_venv
-    fi
     # So that `sudo .venv/bin/maelstrom` leaves no bytecode of root's in the checkout.
     packages=$(as_owner .venv/bin/python -c "import sysconfig; print(sysconfig.get_path('purelib'))")
     as_owner tee "$packages/00-owner-writes-bytecode.pth" >/dev/null <<<\
