@@ -118,9 +118,9 @@ class Estimator:
             self._last_admitted = judged.end
 
         # The first code's own overhead could be the cause of heavy loss, so see it without.
-        heavy = self.loss is None and judged.lost > max(
-            8 * judged.longest_burst, _HEAVY * judged.members
-        )
+        # The peer counts a burst later than its losses.
+        burst = max(1, judged.longest_burst, interval.longest_burst)
+        heavy = self.loss is None and judged.lost > max(8 * burst, _HEAVY * judged.members)
         if not queued and (heavy or self._is_surge(judged)):
             self._meet_ceiling(judged, mean_rate)
         rate, until = self._ceiling
