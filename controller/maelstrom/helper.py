@@ -13,8 +13,17 @@ from maelstrom.lines import Json
 from maelstrom.site import Cache, Interfaces, Peer, Titration
 from maelstrom.state import State
 
-# `auto` chooses long generations whatever the packet rate, so they end after so many flush ages.
-_PATIENCE = 4
+
+def _patience(peer: Peer, titrated: bool) -> int | None:
+    """`auto` chooses long generations whatever the packet rate, so a slower flow's end by age.
+
+    Else a flow that has slowed down would get later repairs, and slow down again. The longest
+    generations are for rare losses, and may take longer. So may titrated ones, which have to span
+    a burst of drops.
+    """
+    if not (peer.auto and peer.code):
+        return None
+    return round(max(4 if titrated else 2, peer.code.r / 64) * peer.flush_age * 1e6)
 
 
 def _titration(settings: Titration) -> Json:
@@ -91,7 +100,7 @@ def configuration(state: State, interface: str | None = None) -> Json:
                 "aggregation": _aggregation(peer) if peer.aggregate else None,
                 "groups": peer.groups,
                 "by_helper": site.helper_encodes(peer),
-                "patience_us": round(_PATIENCE * peer.flush_age * 1e6) if peer.auto else None,
+                "patience_us": _patience(peer, bool(site.titration)),
                 "hold_us": round(peer.hold * 1e6) if peer.in_order and peer.code else None,
             }
             for peer in site.peers

@@ -10,6 +10,7 @@ from maelstrom.codes import START_CODE
 from maelstrom.state import State
 from maelstrom.targets import TARGETS
 from maelstrom.tuning import model
+from maelstrom.tuning.estimator import Estimator, Interval
 from maelstrom.tuning.tuner import MEASURING_CODE, Tuner
 
 SITE = sitefile.load(paths.ROOT / "targets/linux/site.yaml")
@@ -81,13 +82,26 @@ def test_it_settles_in_five_seconds_and_then_rests(seed):
             assert model.residual(path.peer.code, loss) < loss / 100
 
 
-@pytest.mark.parametrize(("loss", "most"), [(0.001, 0.03), (0.01, 0.08)])
+@pytest.mark.parametrize(("loss", "most"), [(0.001, 0.03), (0.01, 0.1)])
 def test_block_codes_cost_less_where_they_are_allowed(loss, most):
     path = Path(block_codes=True)
     path.run(5, loss)
     changes, overhead = path.run(50, loss)
     assert path.peer.code.family == "rs" and not changes
     assert overhead < most and model.residual(path.peer.code, loss) < loss / 50
+    assert path.peer.code.r * loss <= 1.2
+
+
+@pytest.mark.parametrize(("members", "burst"), [(7, 1), (100, 25)])
+def test_a_first_loss_whose_burst_is_not_yet_counted_is_not_taken_for_a_policer(members, burst):
+    estimator = Estimator()
+    estimator.add(Interval(STEP, STEP, members, burst, 0, 0, 0))
+    estimator.add(Interval(2 * STEP, STEP, 64, 0, 1, burst, 0))
+    assert estimator.loss is None
+    for number in range(3, 12):
+        lost = number % 2
+        estimator.add(Interval(number * STEP, STEP, 64 * burst, lost * burst, lost, burst, 0))
+    assert 0.005 < estimator.loss < 0.02
 
 
 def test_chance_in_thin_traffic_is_not_taken_for_a_policer():

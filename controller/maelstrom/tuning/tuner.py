@@ -18,6 +18,8 @@ TARGET = 1e-5
 # A bin spans at most that round trip's packets, and fewer as more losses need a later layer. A slow
 # flow would otherwise retransmit before their repairs come, and so stay slow.
 _REACH, _LEAST_REACH, _LOSSES_IN_REACH = 900, 200, 3.5
+# A generation has this share of that reach, since each of its losses waits for the end.
+_BLOCK_SHARE = 0.45
 # A code is chosen for this much more than the estimate, since it stays until the loss exceeds that.
 _HEADROOM = 1.5
 # With nothing to repair, repairs only measure.
@@ -43,7 +45,7 @@ def choose(
 ) -> Code:
     """The cheapest code that meets the target, or else the best that the cap allows."""
     reach = min(_REACH, max(_LEAST_REACH, _LOSSES_IN_REACH / loss))
-    blocks = model.block_candidates(loss, reach) if burst < model.BURSTY else ()
+    blocks = model.block_candidates(loss, reach * _BLOCK_SHARE) if burst < model.BURSTY else ()
     codes = [code for code in (*model.candidates(burst, reach), *blocks) if fits(code)]
     if not codes:
         return choose(loss, burst / 2, traffic, cap, fits) if burst > 1 else MEASURING_CODE

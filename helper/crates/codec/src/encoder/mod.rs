@@ -41,7 +41,8 @@ pub struct EncoderConfig {
     /// Bytes of link-layer header per frame, for the budget and the counters.
     pub link_overhead: usize,
     pub flush_age: Duration,
-    /// Shortens the time for which a generation may stay open under steady traffic.
+    /// Shortens the time for which a generation may stay open under steady traffic. One that is a
+    /// quarter full by then costs at most twice its share, and ends without waiting for credit.
     pub patience: Option<Duration>,
     /// Bits a second; 0 turns flushing by age off.
     pub budget_bps: u64,
@@ -50,6 +51,11 @@ pub struct EncoderConfig {
 impl EncoderConfig {
     fn is_delayed(&self) -> bool {
         self.delayed && matches!(self.code, Code::Xor(_))
+    }
+
+    fn needs_no_credit(&self, bin: &Bin) -> bool {
+        matches!(self.code, Code::Block(code) if 4 * bin.recipe.len() >= code.n.into())
+            && self.patience.is_some()
     }
 
     /// Whether an epoch can go on from the one to the other.
@@ -273,7 +279,11 @@ impl Encoder {
                 let patience = wait.checked_mul(code.n.div_ceil(MEMBERS_PER_AGE).into())?;
                 let patience = patience.min(self.config.patience.unwrap_or(patience));
                 let paused = bins[bin].last_at.checked_add(wait)?;
-                paused.min(bins[bin].opened_at.checked_add(patience)?)
+                let overdue = bins[bin].opened_at.checked_add(patience)?;
+                if self.config.needs_no_credit(&bins[bin]) {
+                    return Some((bin, paused.max(self.credit.above_at(0)?).min(overdue)));
+                }
+                paused.min(overdue)
             }
             _ => bins[bin].opened_at.checked_add(wait)?,
         };
@@ -298,6 +308,7 @@ impl Encoder {
         if bin.recipe.is_empty() {
             return;
         }
+        let on_credit = flushed && !config.needs_no_credit(bin);
         let age_ms = now.saturating_sub(bin.opened_at).as_millis();
         let header = Header {
             channel: config.channel | (class as u16) << CLASS_SHIFT,
@@ -338,8 +349,8 @@ impl Encoder {
         self.sent.repairs += 1;
         self.sent.repair_bytes += bytes;
         self.credit.earn(now);
-        if flushed {
-            self.sent.flushes += 1;
+        self.sent.flushes += u64::from(flushed);
+        if on_credit {
             self.credit.spend(8 * bytes);
         } else {
             self.credit.spend_without_debt(8 * bytes);

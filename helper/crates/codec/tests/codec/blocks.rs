@@ -123,6 +123,33 @@ fn a_pause_ends_a_generation_and_steady_traffic_does_not() {
 }
 
 #[test]
+fn patience_ends_a_generation_without_credit_once_it_is_a_quarter_full() {
+    let longest = |gap| {
+        let config = EncoderConfig {
+            patience: Some(ms(20)),
+            budget_bps: 1,
+            ..config("rs:60:6")
+        };
+        let wire = send_every(gap, config, &all_numbered(600));
+        repairs(&wire).map(|each| each.header().count).max()
+    };
+    assert_eq!(longest(ms(1)), Some(20));
+    assert_eq!(longest(ms(4)), Some(15));
+
+    // They leave no debt, so a last packet is still flushed after its pause.
+    let config = EncoderConfig {
+        patience: Some(ms(20)),
+        ..config("rs:60:30")
+    };
+    let mut encoder = Encoder::new(config);
+    for (at, bytes) in (0..).zip(&all_numbered(2001)) {
+        encoder.flush(ms(at), |_| ());
+        encoder.push(&Packet::parse(bytes).unwrap(), ms(at), |_| ());
+    }
+    assert_eq!(encoder.next_deadline(), Some(ms(2010)));
+}
+
+#[test]
 fn just_the_segments_that_are_wanted_make_good_what_the_edge_dropped() {
     let packets = mixed(&mut Rng::with_seed(2), 1200);
     for code in ["rs:30:6", "rs:60:6:3", "xor:8:1,19,41"] {
