@@ -108,6 +108,7 @@ impl Decoder {
         }
 
         let timing = Timing::new(arrival, &self.members, &self.window, history, &self.config);
+        (peer.order).overtaken(timing.overtaken_by, self.config.reorder, now);
         let mut review = Review {
             config: &self.config,
             window: &mut self.window,
@@ -117,6 +118,7 @@ impl Decoder {
             history,
             blind_until: peer.blind_until,
             watched: timing.watch_from > peer.blind_until,
+            in_order: peer.order.is_kept(now),
             due: timing.due,
             hops: arrival.hops,
             last,
@@ -125,9 +127,10 @@ impl Decoder {
         let mut useful = false;
         for at in 0..self.members.len() {
             let (earlier, rest) = self.members.split_at_mut(at);
-            useful |= review.member(&mut rest[0], earlier) && rest[0].copy.is_none();
+            let (member, later) = rest.split_first_mut().expect("`at` is within them");
+            useful |= review.member(member, earlier, later) && member.copy.is_none();
             if at == 0 {
-                review.confirm_oldest(&rest[0], timing.oldest_by);
+                review.confirm_oldest(member, timing.oldest_by);
             }
         }
         review.history.settle(review.tally, now);
@@ -168,6 +171,8 @@ struct Timing {
     /// When the oldest was due, at the earliest and at the latest.
     due: Duration,
     oldest_by: Duration,
+    /// The most that a member came after a later one.
+    overtaken_by: Duration,
 }
 
 impl Timing {
@@ -190,9 +195,19 @@ impl Timing {
         // arrival of a member does, as no other can be more than the age older.
         let matched = members.iter().filter_map(|member| {
             let seen = window.get(member.copy?);
-            seen.may_be(member.tag).then_some(seen.at)
+            seen.may_be(member.tag).then_some(seen)
         });
-        let (reference, due) = match matched.max() {
+        let (mut newest, mut overtaken_by) = (None, Duration::ZERO);
+        // One that has an owner has been looked at before, or was rebuilt.
+        let mut newest_unowned = Duration::ZERO;
+        for seen in matched {
+            newest = newest.max(Some(seen.at));
+            if seen.owner == Owner::Nobody {
+                overtaken_by = overtaken_by.max(newest_unowned.saturating_sub(seen.at));
+                newest_unowned = newest_unowned.max(seen.at);
+            }
+        }
+        let (reference, due) = match newest {
             Some(newest) => {
                 history.lag = opened.saturating_sub(newest);
                 (newest.min(arrival.at), newest.min(opened))
@@ -204,6 +219,7 @@ impl Timing {
             watch_from: reference.saturating_sub(margin),
             due,
             oldest_by: arrival.at.saturating_sub(least_age),
+            overtaken_by,
         }
     }
 }
@@ -219,6 +235,7 @@ struct Review<'a> {
     blind_until: Duration,
     /// The helper provably saw whatever came of this member, and so of all later ones.
     watched: bool,
+    in_order: bool,
     due: Duration,
     hops: u8,
     /// The header's sequence.
@@ -228,7 +245,7 @@ struct Review<'a> {
 
 impl Review<'_> {
     /// Decides a member's fate, and says whether it would be of use to rebuild it.
-    fn member(&mut self, member: &mut Member, earlier: &[Member]) -> bool {
+    fn member(&mut self, member: &mut Member, earlier: &[Member], later: &[Member]) -> bool {
         let Member { content, tag, .. } = *member;
         let sequence = self.sequence(member);
         let Some(fate) = self.history.fate(sequence) else {
@@ -250,7 +267,7 @@ impl Review<'_> {
         } else if own.is_some_and(|at| matches!(self.window.get(at).owner, Owner::Claimed(..))) {
             Some(State::Arrived)
         } else {
-            Some(self.judge(member, earlier, own, state, disputed))
+            Some(self.judge(member, earlier, later, own, state, disputed))
         };
 
         if disputed && new_state == Some(State::Arrived) {
@@ -273,6 +290,7 @@ impl Review<'_> {
         &mut self,
         member: &mut Member,
         earlier: &[Member],
+        later: &[Member],
         rebuilt: Option<Position>,
         state: State,
         disputed: bool,
@@ -310,13 +328,15 @@ impl Review<'_> {
         }
 
         let not_before = self.not_before(member, earlier, false);
+        let expected = self.due.max(not_before + self.config.reorder);
         let at = self.missing.insert(Absence {
             content,
             place: self.history.place(self.sequence(member)),
             marks,
             noticed: self.now,
+            held_from: self.passed_at(later, expected).unwrap_or(self.now),
             due: self.due.max(not_before),
-            expected: self.due.max(not_before + self.config.reorder),
+            expected,
             rebuilt: None,
             overdue: false,
             counted: false,
@@ -328,6 +348,14 @@ impl Review<'_> {
                 .set_rebuilt(at, self.history.progress, self.now);
         }
         State::Held
+    }
+
+    /// When the next of the `later` members came, on a path that keeps order. One that came before
+    /// the absent member was `expected` may be an older twin.
+    fn passed_at(&self, later: &[Member], expected: Duration) -> Option<Duration> {
+        let next = later.iter().find(|each| each.copy.is_some())?;
+        let seen = self.window.only(next.content)?;
+        (self.in_order && seen.may_be(next.tag) && seen.at >= expected).then_some(seen.at)
     }
 
     /// A member that the helper missed may have matched a later twin. The oldest in a recipe has

@@ -16,6 +16,8 @@ pub(super) struct Absence {
     /// Those it would have come with.
     pub(super) marks: Marks,
     pub(super) noticed: Duration,
+    /// The start of its reorder window.
+    pub(super) held_from: Duration,
     /// The earliest that it can have been due.
     pub(super) due: Duration,
     /// The same without a margin for reordering.
@@ -116,9 +118,9 @@ impl Missing {
         self.ready.pop_front()
     }
 
-    /// When the oldest absence that is within its reorder window was noticed.
+    /// When the first reorder window that is still open began. Those behind it wait their turn.
     pub(super) fn held_since(&self) -> Option<Duration> {
-        Some(self.ring[self.ring.nth(self.overdue)?].noticed)
+        Some(self.ring[self.ring.nth(self.overdue)?].held_from)
     }
 
     /// Ends the reorder window of that absence, and returns it unless it is closed.

@@ -10,6 +10,7 @@ mod generation;
 mod history;
 mod index;
 mod missing;
+mod order;
 mod outcome;
 mod peer;
 mod pending;
@@ -35,6 +36,7 @@ use assess::{Member, Verdict};
 use generation::Solver;
 use history::Allowance;
 use missing::Missing;
+use order::Order;
 use peer::Peers;
 use pending::{Arrival, Pending};
 use window::{Content, Owner, Window};
@@ -166,6 +168,7 @@ impl Decoder {
     pub fn add_peer(&mut self, now: Duration) -> PeerId {
         let (id, peer) = self.peers.add();
         peer.blind(now);
+        peer.order = Order::watch_from(now);
         id
     }
 
@@ -206,6 +209,8 @@ impl Decoder {
         let awaited = self.missing.oldest_with(content);
         let owner = match awaited.and_then(|at| self.missing.close(at)) {
             Some(absence) => {
+                let late = now.saturating_sub(absence.held_from);
+                peer.order.overtaken(late, self.config.reorder, now);
                 outcome::arrive(peer, &absence, now);
                 Owner::Claimed(absence.place.tag(), absence.marks)
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::counters::Tally;
 use super::history::{Allowance, History, State};
 use super::missing::Absence;
+use super::order::Order;
 use super::window::Seen;
 use crate::repair::Header;
 
@@ -21,6 +22,7 @@ pub struct PeerId(pub(super) u32);
 pub(super) struct Peer {
     /// Originals that came up to this moment may not be in the window.
     pub(super) blind_until: Duration,
+    pub(super) order: Order,
     pub(super) tally: Tally,
     pub(super) histories: Vec<History>,
     pub(super) tells_order: bool,

@@ -57,14 +57,14 @@ fn recovery_cascades_across_layers_and_from_late_originals() {
 #[test]
 fn a_rebuilt_packet_waits_for_its_original() {
     let wire = send("xor:4:1", &all_numbered(4));
-    let repair_at = wire[4].at;
+    let passed_at = wire[2].at;
     for (delay, injected) in [(5, 0), (7, 1)] {
         let mut receiver = Receiver::new();
         receiver.feed(&without(&wire, [1]));
-        assert_eq!(receiver.decoder.next_deadline(), Some(repair_at + ms(6)));
+        assert_eq!(receiver.decoder.next_deadline(), Some(passed_at + ms(6)));
         assert_eq!(receiver.received().lost, 0);
         let receiver = receiver.run(&[Event {
-            at: repair_at + ms(delay),
+            at: passed_at + ms(delay),
             ..wire[1].clone()
         }]);
         assert_eq!(receiver.rebuilt.len(), injected);

@@ -109,3 +109,38 @@ fn slow_packets_stay_in_the_window_but_stale_ones_are_not_revived() {
     assert_eq!(receiver.decoder.drops().stale, 1);
     assert_eq!(receiver.received().unrecovered, 1);
 }
+
+#[test]
+fn on_a_path_that_keeps_order_the_reorder_window_starts_at_the_next_member() {
+    // A generation takes 10 ms, and the last one's repairs come at 30 ms.
+    let wire = send("rs:100:2", &all_numbered(300));
+    let rebuilt_by = |wire: &[Event], millis| {
+        let mut receiver = Receiver::new();
+        wire.iter().for_each(|event| receiver.take(event));
+        receiver.wait_until(START + ms(millis));
+        receiver.rebuilt.len()
+    };
+    let lossy = without(&wire, [210, 278]);
+    assert_eq!([30, 33, 34].map(|at| rebuilt_by(&lossy, at)), [1, 1, 2]);
+
+    // A rebuilt member that a later layer names again was not overtaken.
+    let layered = without(&send("xor:40:1,3", &all_numbered(320)), [2, 3, 50, 290]);
+    assert_eq!(rebuilt_by(&layered, 36), 4);
+
+    let mut reordered = lossy;
+    reordered[20].at += ms(2);
+    reordered.sort_by_key(|event| event.at);
+    assert_eq!([35, 36].map(|at| rebuilt_by(&reordered, at)), [0, 2]);
+}
+
+#[test]
+fn the_first_original_that_is_late_still_has_its_whole_window() {
+    for member in [200, 250, 299] {
+        let mut wire = send("rs:100:2", &all_numbered(400));
+        let late = wire.iter_mut().find(|event| event.member == Some(member));
+        late.unwrap().at += ms(6) - GAP;
+        wire.sort_by_key(|event| (event.at, event.member.is_none()));
+        let lost = Receiver::new().run(&wire).received().lost;
+        assert_eq!(lost, 0, "member {member}");
+    }
+}
