@@ -240,9 +240,12 @@ impl Encoder {
         self.sent.bytes += (len + self.config.link_overhead) as u64;
     }
 
-    /// Fires the bins that are due, as far as the credit allows.
+    /// Fires the bins that are due, as far as the credit allows. Short packets come first, since
+    /// long ones could take all of it.
     pub fn flush(&mut self, now: Duration, mut emit: impl FnMut(Segment)) {
-        for layer in 0..self.layers.len() {
+        let each = self.config.code.interleaves().len();
+        let classes = (0..self.layers.len()).step_by(each).rev();
+        for layer in classes.flat_map(|first| first..first + each) {
             while let Some((bin, _)) = self.next_flush(layer).filter(|&(_, at)| at <= now) {
                 self.fire(layer, bin, true, now, &mut emit);
             }

@@ -150,6 +150,24 @@ fn patience_ends_a_generation_without_credit_once_it_is_a_quarter_full() {
 }
 
 #[test]
+fn long_packets_do_not_take_the_credit_that_short_ones_need() {
+    let mut encoder = Encoder::new(EncoderConfig {
+        by_size: true,
+        budget_bps: 1,
+        ..config("rs:20:20")
+    });
+    for len in [1400, 1401, 1402, 1403, 8] {
+        encoder.push(&view(&ipv4(&vec![0; len])), START, |_| ());
+    }
+    let mut counts = Vec::new();
+    encoder.flush(START + ms(10), |segment| {
+        counts.push(segment.header().count)
+    });
+    counts.dedup();
+    assert_eq!(counts, [1, 4]);
+}
+
+#[test]
 fn just_the_segments_that_are_wanted_make_good_what_the_edge_dropped() {
     let packets = mixed(&mut Rng::with_seed(2), 1200);
     for code in ["rs:30:6", "rs:60:6:3", "xor:8:1,19,41"] {
