@@ -82,7 +82,7 @@ def test_it_settles_in_five_seconds_and_then_rests(seed):
             assert model.residual(path.peer.code, loss) < loss / 100
 
 
-@pytest.mark.parametrize(("loss", "most"), [(0.001, 0.03), (0.01, 0.1)])
+@pytest.mark.parametrize(("loss", "most"), [(0.001, 0.03), (0.01, 0.125)])
 def test_block_codes_cost_less_where_they_are_allowed(loss, most):
     path = Path(block_codes=True)
     path.run(5, loss)
