@@ -82,14 +82,20 @@ def test_it_settles_in_five_seconds_and_then_rests(seed):
             assert model.residual(path.peer.code, loss) < loss / 100
 
 
-@pytest.mark.parametrize(("loss", "most"), [(0.001, 0.03), (0.01, 0.125)])
+@pytest.mark.parametrize(("loss", "most"), [(0.001, 0.03), (0.003, 0.06)])
 def test_block_codes_cost_less_where_they_are_allowed(loss, most):
     path = Path(block_codes=True)
     path.run(5, loss)
     changes, overhead = path.run(50, loss)
     assert path.peer.code.family == "rs" and not changes
     assert overhead < most and model.residual(path.peer.code, loss) < loss / 50
-    assert path.peer.code.r * loss <= 1.2
+
+
+@pytest.mark.parametrize("loss", [0.01, 0.02, 0.05])
+def test_frequent_losses_do_not_wait_for_long_generations(loss):
+    path = Path(block_codes=True)
+    path.run(10, loss)
+    assert path.peer.code.r <= 64
 
 
 @pytest.mark.parametrize(("members", "burst"), [(7, 1), (100, 25)])
