@@ -98,6 +98,14 @@ def test_frequent_losses_do_not_wait_for_long_generations(loss):
     assert path.peer.code.r <= 64
 
 
+def test_block_codes_keep_the_overhead_low_at_one_percent():
+    path = Path(block_codes=True)
+    path.run(5, 0.01)
+    changes, overhead = path.run(50, 0.01)
+    assert not changes and overhead < 0.125
+    assert model.residual(path.peer.code, 0.01) < 0.01 / 50
+
+
 @pytest.mark.parametrize(("members", "burst"), [(7, 1), (100, 25)])
 def test_a_first_loss_whose_burst_is_not_yet_counted_is_not_taken_for_a_policer(members, burst):
     estimator = Estimator()
