@@ -66,6 +66,7 @@ def configuration(state: State, interface: str | None = None) -> Json:
         "recovery": {
             "window_bytes": site.recovery.window,
             "reorder_us": round(site.recovery.reorder * 1e6),
+            "jitter_us": round(site.recovery.jitter * 1e6),
             "injection_pps": site.recovery.injection_rate,
         },
         "workers": site.recovery.workers,

@@ -95,6 +95,7 @@ class Recovery:
     reorder: float = 0.006
     injection_rate: int = 100_000
     workers: int = 1
+    jitter: float = 0.001
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ _EDGE: Readers = {
 _RECOVERY: Readers = {
     "window": within(units.parse_size, 10**6, 4 * 10**9, "1MB to 4GB"),
     "reorder": within(units.parse_duration, 0.0, 1.0, "0 to 1s"),
+    "jitter": within(units.parse_duration, 0.0, 1.0, "0 to 1s"),
     "injection_rate": integer(1, 10**7),
     "workers": scalars.power_of_two(64),
 }

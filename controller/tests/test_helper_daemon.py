@@ -39,7 +39,12 @@ def configuration(attach, digest="one", edge=None, **peer):
         "attach": attach,
         "edge": own | (edge or {}),
         "repairs": {"port": 6235, "dscp": 0, "source_ports": 1},
-        "recovery": {"window_bytes": 32_000_000, "reorder_us": 6000, "injection_pps": 100_000},
+        "recovery": {
+            "window_bytes": 32_000_000,
+            "reorder_us": 6000,
+            "jitter_us": 1000,
+            "injection_pps": 100_000,
+        },
         "prefixes": ["10.1.0.0/24", "fd00:1::/64"],
         "exclude": [],
         "peers": [
@@ -451,6 +456,8 @@ class TestSwitch:
         assert "there is no interface helper0" in eventually(lambda: helper.status()["fault"])
         self.switch = cable("helper0")
         eventually(lambda: not helper.status()["fault"])
+        # A busy kernel drops what is sent on a new link, until it has noticed the carrier.
+        self.switch.expect(lambda frame: frame[14] == TICK)
         self.mirror(WAN, HEARTBEAT)
         let_the_helper_watch()
 

@@ -17,7 +17,7 @@ def test_a_given_code_is_simulated_and_set_beside_the_closed_forms():
     assert found["overhead"] == pytest.approx(0.07, abs=0.002)
     assert 1 / 3 < found["residual_loss"] / found["estimated_residual_loss"] < 3
     assert found["unrecovered"] / found["lost"] < 1 - found["paper"]["recovery_at_least"]
-    assert 0.006 < found["mean_lateness"] < found["p99_lateness"]
+    assert 0.001 < found["mean_lateness"] < found["p99_lateness"]
 
 
 def test_a_block_code_is_recommended_on_linux_and_its_closed_form_holds():

@@ -44,7 +44,7 @@ def test_the_metrics_tell_the_loss_and_feed_the_alerts(lab, promtool, eventually
     }
     assert 0.02 < value["lost_total", None] / value["members_total", None] < 0.08
     assert value["recovery_latency_seconds_count", None] == value["recovered_total", None]
-    assert value["recovery_latency_seconds_bucket", "0.005"] == 0
+    assert value["recovery_latency_seconds_bucket", "0.001"] == 0
     assert value["burst_length_bucket", "2.0"] > value["burst_length_bucket", "1.0"]
     used = re.findall(r"maelstrom_(?!rack_)\w+", (paths.ROOT / "deploy/alerts.yaml").read_text())
     assert set(used) <= {each.name for each in samples}

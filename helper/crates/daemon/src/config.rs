@@ -107,6 +107,7 @@ pub struct Repairs {
 pub struct Recovery {
     pub window_bytes: usize,
     pub reorder_us: u64,
+    pub jitter_us: u64,
     pub injection_pps: u64,
 }
 

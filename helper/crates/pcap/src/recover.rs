@@ -84,6 +84,7 @@ impl Receiver {
         let mut decoder = Decoder::new(DecoderConfig {
             window_bytes: WINDOW_BYTES,
             reorder: REORDER,
+            jitter: REORDER,
             injection_pps: None,
             stale_after: None,
             ..DecoderConfig::default()

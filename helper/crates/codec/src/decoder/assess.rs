@@ -108,7 +108,7 @@ impl Decoder {
         }
 
         let timing = Timing::new(arrival, &self.members, &self.window, history, &self.config);
-        (peer.order).overtaken(timing.overtaken_by, self.config.reorder, now);
+        (peer.order).overtaken(timing.overtaken_by, self.config.jitter, now);
         let mut review = Review {
             config: &self.config,
             window: &mut self.window,
@@ -329,12 +329,14 @@ impl Review<'_> {
 
         let not_before = self.not_before(member, earlier, false);
         let expected = self.due.max(not_before + self.config.reorder);
+        let passed_at = self.passed_at(later, expected);
         let at = self.missing.insert(Absence {
             content,
             place: self.history.place(self.sequence(member)),
             marks,
             noticed: self.now,
-            held_from: self.passed_at(later, expected).unwrap_or(self.now),
+            held_from: passed_at.unwrap_or(self.now),
+            passed: passed_at.is_some(),
             due: self.due.max(not_before),
             expected,
             rebuilt: None,

@@ -18,6 +18,8 @@ pub(super) struct Absence {
     pub(super) noticed: Duration,
     /// The start of its reorder window.
     pub(super) held_from: Duration,
+    /// That was when a later member came.
+    pub(super) passed: bool,
     /// The earliest that it can have been due.
     pub(super) due: Duration,
     /// The same without a margin for reordering.
@@ -118,9 +120,9 @@ impl Missing {
         self.ready.pop_front()
     }
 
-    /// When the first reorder window that is still open began. Those behind it wait their turn.
-    pub(super) fn held_since(&self) -> Option<Duration> {
-        Some(self.ring[self.ring.nth(self.overdue)?].held_from)
+    /// The first whose reorder window is still open. Those behind it wait their turn.
+    pub(super) fn first_held(&self) -> Option<&Absence> {
+        Some(&self.ring[self.ring.nth(self.overdue)?])
     }
 
     /// Ends the reorder window of that absence, and returns it unless it is closed.

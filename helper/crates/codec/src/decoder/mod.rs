@@ -47,6 +47,9 @@ pub struct DecoderConfig {
     pub window_bytes: usize,
     /// How long a missing member is waited for before it counts as lost.
     pub reorder: Duration,
+    /// Being overtaken by this much is still in order. It replaces a longer `reorder` while a path
+    /// keeps order and loses packets.
+    pub jitter: Duration,
     /// How long a repair may have queued on the way without that showing.
     pub slack: Duration,
     /// Rebuilt packets a second, in bursts of a tenth of that; `None` for no cap.
@@ -74,6 +77,7 @@ impl Default for DecoderConfig {
         Self {
             window_bytes: 32_000_000,
             reorder: Duration::from_millis(6),
+            jitter: Duration::from_millis(1),
             slack: Duration::from_millis(20),
             injection_pps: Some(100_000),
             stale_after: Some(Duration::from_secs(3)),
@@ -210,13 +214,17 @@ impl Decoder {
         let owner = match awaited.and_then(|at| self.missing.close(at)) {
             Some(absence) => {
                 let late = now.saturating_sub(absence.held_from);
-                peer.order.overtaken(late, self.config.reorder, now);
+                peer.order.overtaken(late, self.config.jitter, now);
                 outcome::arrive(peer, &absence, now);
                 Owner::Claimed(absence.place.tag(), absence.marks)
             }
             None => Owner::Nobody,
         };
-        self.window.insert(content, packet.marks(), owner, now);
+        let twin = self.window.insert(content, packet.marks(), owner, now);
+        // It may be the original of a packet that was injected too soon.
+        if twin.is_some_and(|twin| twin.injected && now <= twin.at + self.config.reorder) {
+            peer.order.broken(now);
+        }
         self.pending.wake_for(content);
         self.cascade(now);
     }
@@ -257,7 +265,7 @@ impl Decoder {
     /// before [`Self::poll`]: it also calls off the losses that are within their reorder window.
     pub fn blind(&mut self, now: Duration) {
         self.peers.iter_mut().for_each(|peer| peer.blind(now));
-        while self.missing.held_since().is_some() {
+        while self.missing.first_held().is_some() {
             let held = self.missing.end_hold();
             if let Some(absence) = held.and_then(|at| self.missing.close(at)) {
                 self.drops.unwatched += 1;
@@ -338,7 +346,15 @@ impl Decoder {
     }
 
     fn hold_ends(&self) -> Option<Duration> {
-        Some(self.missing.held_since()? + self.config.reorder)
+        let absence = self.missing.first_held()?;
+        let peer = self.peers.get(absence.content.peer);
+        let brief = absence.passed
+            && peer.is_some_and(|peer| peer.order.is_kept_under_loss(absence.noticed));
+        let hold = match brief {
+            true => self.config.jitter.min(self.config.reorder),
+            false => self.config.reorder,
+        };
+        Some(absence.held_from + hold)
     }
 
     fn hope_ends(&self) -> Option<Duration> {

@@ -1,36 +1,62 @@
-//! Whether a peer's path keeps packets in order.
+//! Whether a peer's path keeps packets in order, and so how long an absent member is waited for.
 //!
-//! If it does, a member's reorder window starts when a later member came, and not only when a repair
-//! named it. That makes recovery sooner by up to the whole window.
+//! If it does, the wait starts when a later member came, and not only when a repair named it. If it
+//! is also losing packets, the wait is only for jitter: a late packet then costs TCP more than the
+//! few duplicates that a sudden detour would cause.
 
 use std::time::Duration;
 
 /// How long a path must keep order at first, and again after it has not.
 const AT_FIRST: Duration = Duration::from_secs(1);
 const AGAIN: Duration = Duration::from_secs(60);
-/// Being overtaken by up to the reorder window over this is only jitter, as between a NIC's queues.
-const JITTER: u32 = 4;
+/// A path is losing packets after this many, each within that time of the one before.
+const LOSSES: u32 = 10;
+const BETWEEN_LOSSES: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Order {
     kept_from: Duration,
+    losses: u32,
+    last_loss: Duration,
 }
 
 impl Order {
     pub(super) fn watch_from(now: Duration) -> Self {
         Self {
             kept_from: now + AT_FIRST,
+            ..Self::default()
         }
     }
 
     /// An original came `by` after something that was sent behind it.
-    pub(super) fn overtaken(&mut self, by: Duration, reorder: Duration, now: Duration) {
-        if by > reorder / JITTER {
-            self.kept_from = now + AGAIN;
+    pub(super) fn overtaken(&mut self, by: Duration, jitter: Duration, now: Duration) {
+        if by > jitter {
+            self.broken(now);
         }
+    }
+
+    pub(super) fn broken(&mut self, now: Duration) {
+        self.kept_from = now + AGAIN;
+    }
+
+    pub(super) fn lost(&mut self, now: Duration) {
+        let before = if self.lost_lately(now) {
+            self.losses
+        } else {
+            0
+        };
+        (self.losses, self.last_loss) = (LOSSES.min(before + 1), now);
     }
 
     pub(super) fn is_kept(&self, now: Duration) -> bool {
         now >= self.kept_from
+    }
+
+    pub(super) fn is_kept_under_loss(&self, now: Duration) -> bool {
+        self.is_kept(now) && self.losses == LOSSES && self.lost_lately(now)
+    }
+
+    fn lost_lately(&self, now: Duration) -> bool {
+        now <= self.last_loss + BETWEEN_LOSSES
     }
 }

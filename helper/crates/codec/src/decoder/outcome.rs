@@ -80,6 +80,7 @@ impl Decoder {
         match (fate, absence.rebuilt) {
             (Offer::Taken, Some(rebuild)) => {
                 received.count_recovery(rebuild.late, now.saturating_sub(absence.expected));
+                peer.order.lost(now);
             }
             _ => received.unrecovered += 1,
         }

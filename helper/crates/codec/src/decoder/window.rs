@@ -81,6 +81,8 @@ pub(super) struct Seen {
     pub(super) owner: Owner,
     /// Its identifier also matched a packet with other bytes.
     pub(super) ambiguous: bool,
+    /// It was rebuilt, and released to be sent on.
+    pub(super) injected: bool,
     /// It has been in the window together with a packet of the same identifier.
     twinned: bool,
     marks: Marks,
@@ -136,19 +138,28 @@ impl Window {
         self.by_content.prepare(content.key());
     }
 
+    /// Returns the newest packet before it that has the same content.
     #[inline]
-    pub(super) fn insert(&mut self, content: Content, marks: Marks, owner: Owner, now: Duration) {
+    pub(super) fn insert(
+        &mut self,
+        content: Content,
+        marks: Marks,
+        owner: Owner,
+        now: Duration,
+    ) -> Option<&Seen> {
         let seen = Seen {
             content,
             at: now,
             owner,
             ambiguous: false,
+            injected: false,
             twinned: false,
             marks,
         };
         let width = usize::from(content.identifier.length).next_multiple_of(LINE);
         let (at, _) = self.store.push(seen, width);
-        if let Some(twin) = self.newest(content) {
+        let twin = self.newest(content);
+        if let Some(twin) = twin {
             self.store[at].ambiguous =
                 self.store[twin].ambiguous || self.bytes(twin) != self.bytes(at);
             for each in [twin, at] {
@@ -158,6 +169,7 @@ impl Window {
             }
         }
         self.by_content.insert(content.key(), at);
+        twin.map(|twin| &self.store[twin])
     }
 
     pub(super) fn get(&self, at: Position) -> &Seen {
@@ -251,6 +263,7 @@ impl Window {
             marks = wanted;
         }
         self.store[at].marks = marks;
+        self.store[at].injected = true;
         self.store[at].owner = Owner::Claimed(tag, marks);
         marks
     }

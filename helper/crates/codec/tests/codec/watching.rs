@@ -144,3 +144,40 @@ fn the_first_original_that_is_late_still_has_its_whole_window() {
         assert_eq!(lost, 0, "member {member}");
     }
 }
+
+/// One loss in each generation of 2 ms, up to member 400.
+fn losing(count: usize) -> Vec<Event> {
+    without(&send("rs:20:2", &all_numbered(count)), (5..400).step_by(20))
+}
+
+/// In this range, one original of each generation takes 5 ms longer.
+fn detoured(mut wire: Vec<Event>, members: std::ops::Range<usize>) -> Vec<Event> {
+    for event in &mut wire {
+        if (event.member).is_some_and(|member| members.contains(&member) && member % 20 == 5) {
+            event.at += ms(5);
+        }
+    }
+    wire.sort_by_key(|event| (event.at, event.member.is_none()));
+    wire
+}
+
+#[test]
+fn a_path_that_keeps_order_and_loses_packets_is_waited_for_briefly() {
+    let rebuilt_at_the_end = |jitter| {
+        let mut receiver = Receiver::with(DecoderConfig {
+            jitter,
+            ..DecoderConfig::default()
+        });
+        receiver.feed(&losing(400));
+        receiver.wait_until(receiver.now);
+        receiver.rebuilt.len()
+    };
+    assert_eq!([1, 6].map(ms).map(rebuilt_at_the_end), [20, 17]);
+}
+
+#[test]
+fn a_detour_under_loss_causes_duplicates_only_until_it_shows() {
+    let duplicates = |wire: &[Event]| Receiver::new().run(wire).rebuilt.len() - 20;
+    assert_eq!(duplicates(&detoured(losing(2000), 400..2000)), 2);
+    assert_eq!(duplicates(&detoured(losing(12_000), 11_000..12_000)), 0);
+}

@@ -122,6 +122,7 @@ impl Plan {
         DecoderConfig {
             window_bytes: recovery.window_bytes / self.seat.workers,
             reorder: Duration::from_micros(recovery.reorder_us),
+            jitter: Duration::from_micros(recovery.jitter_us),
             injection_pps: Some(recovery.injection_pps.div_ceil(self.seat.workers as u64)),
             ..DecoderConfig::default()
         }
@@ -266,6 +267,7 @@ fn check(config: &Config) -> Result<()> {
         "this machine lacks the memory for recovery.window_bytes"
     );
     within("recovery.reorder_us", recovery.reorder_us, 0..=HOUR_US)?;
+    within("recovery.jitter_us", recovery.jitter_us, 0..=HOUR_US)?;
     power_of_two("workers", config.workers)?;
     let needs_leader = |peer: &Peer| peer.has_parcels() || peer.rate_control.is_some();
     ensure!(

@@ -63,7 +63,7 @@ fn site(own: u8) -> Value {
         "edge": {"address": format!("10.{own}.0.253"), "mac": format!("02:6d:00:00:00:0{own}"),
                  "gateway": null, "vlan": null, "wan_mtu": 1500},
         "repairs": {"port": 6235, "dscp": 8, "source_ports": 1},
-        "recovery": {"window_bytes": 4_000_000, "reorder_us": 6000, "injection_pps": 100_000},
+        "recovery": {"window_bytes": 4_000_000, "reorder_us": 6000, "jitter_us": 1000, "injection_pps": 100_000},
         "prefixes": prefixes(own),
         "exclude": [{"protocol": 17, "port": 3784}, {"prefix": "10.2.0.64/26", "dscp": 0}],
         "peers": [{"name": "peer", "channel": 1, "address": format!("10.{other}.0.253"),
