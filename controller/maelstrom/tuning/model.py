@@ -8,7 +8,7 @@ from maelstrom.codes import MAX_LAYERS, MAX_M, Code
 
 RS = (64, 48, 40, 32, 28, 24, 20, 16, 12, 10, 8, 6, 4, 3, 2)
 # The longest generation's recipe just fits one segment.
-NS = (240, 200, 160, 120, 90, 60, 40, 30, 20, 12)
+NS = (240, 200, 160, 120, 90, 60, 50, 40, 30, 20, 12)
 ENTRY_BYTES = 12
 _BLOCK_HEADERS = 66
 # A mean burst of this many packets is no longer chance.

@@ -19,7 +19,7 @@ TARGET = 1e-5
 # flow would otherwise retransmit before their repairs come, and so stay slow.
 _REACH, _LEAST_REACH, _LOSSES_IN_REACH = 900, 200, 3.5
 # A generation has this share of that reach, since each of its losses waits for the end.
-_BLOCK_SHARE = 0.3
+_BLOCK_SHARE = 0.26
 # A code is chosen for this much more than the estimate, since it stays until the loss exceeds that.
 _HEADROOM = 1.5
 # With nothing to repair, repairs only measure.
