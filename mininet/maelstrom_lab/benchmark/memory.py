@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from maelstrom import paths
 from maelstrom.codes import DEFAULT_CODE
@@ -12,6 +13,7 @@ from maelstrom_lab.benchmark.rows import Row
 from maelstrom_lab.traffic import IMIX
 
 _UNIT = "Mpacket/s"
+_PAIRS = 5
 _BLOCK_CODES = ("rs:30:6", "rs:60:6", "rlnc:60:6", "rs:240:10")
 _NO_ISAL = "ISA-L is not installed: run `apt install libisal2`"
 
@@ -58,11 +60,15 @@ def codes(batches: int) -> Iterator[Row]:
 
 
 def scaling(batches: int) -> Iterator[Row]:
-    usual = _time(batches)
-    for name, found in (
-        ("window", _time(batches, window=10 * Recovery.window)),
-        ("interleave", _time(batches, "xor:8:11,191,409")),
-        ("channels", _time(batches, channels=10)),
+    """Each case takes turns with the usual one, and the median pair counts: noise lasts seconds."""
+    each = max(1, batches // _PAIRS)
+    for name, case in (
+        ("window", partial(_time, window=10 * Recovery.window)),
+        ("interleave", partial(_time, code="xor:8:11,191,409")),
+        ("channels", partial(_time, channels=10)),
     ):
+        pairs = [(case(each), _time(each)) for _ in range(_PAIRS)]
         for work, key in (("encode", "encode"), ("recover", "receive")):
-            yield _row(f"{work}, 10 x {name}", found[key], "the usual", usual[key])
+            times = [(found[key], usual[key]) for found, usual in pairs]
+            time, other = sorted(times, key=lambda pair: pair[0] / pair[1])[_PAIRS // 2]
+            yield _row(f"{work}, 10 x {name}", time, "the usual", other)

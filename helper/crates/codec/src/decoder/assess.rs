@@ -79,6 +79,9 @@ impl Decoder {
         if known.is_some_and(|at| all_arrived(&peer.histories[at], arrival, &self.members)) {
             return Verdict::Spent;
         }
+        for member in &self.members {
+            self.window.prepare(member.content);
+        }
         for member in &mut self.members {
             member.copy = self.window.newest(member.content);
         }

@@ -243,6 +243,9 @@ impl Decoder {
             hops,
             at: now,
         };
+        if segment.header.entries() == 0 && self.pending.is_finished(&arrival) {
+            return;
+        }
         if self.pending.holds(&arrival) {
             self.drops.duplicate_segment += u64::from(!segment.header.is_recipe());
             return;

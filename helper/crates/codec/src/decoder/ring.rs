@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::vector::Lines;
+use crate::vector::{self, LINE, Lines};
 
 pub(super) type Position = u32;
 
@@ -113,6 +113,12 @@ impl<T> Store<T> {
     pub(super) fn next_bytes(&mut self, len: usize) -> &mut [u8] {
         let start = self.room(len).expect("the caller made room");
         &mut self.bytes[start..start + len]
+    }
+
+    /// Starts to fetch the bytes that the item after the next will get, if both have this length.
+    pub(super) fn prepare(&self, len: usize) {
+        let ahead = self.bytes.get(self.end + len..self.end + 2 * len);
+        (ahead.unwrap_or_default().iter().step_by(LINE)).for_each(vector::prefetch);
     }
 
     /// Adds an item with `len` bytes (at least one) for the caller to fill.

@@ -130,10 +130,12 @@ impl Window {
             }
             evicted(&self.store[old]);
         }
+        // Stores that miss the cache would hold up the lookups behind them.
+        self.store.prepare(width);
         Identifier::keeping(packet, self.store.next_bytes(width))
     }
 
-    /// Starts to fetch what [`Self::insert`] will touch.
+    /// Starts to fetch what a lookup or [`Self::insert`] will touch.
     pub(super) fn prepare(&self, content: Content) {
         self.by_content.prepare(content.key());
     }
