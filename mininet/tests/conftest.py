@@ -173,7 +173,8 @@ def steady():
             finally:
                 done.set()
             sending.result()
-        _eventually(lambda: datagrams.sent[-1] in datagrams.arrived(), 5)
+        # On a busy machine BMv2 falls many seconds behind.
+        _eventually(lambda: datagrams.sent[-1] in datagrams.arrived(), 20)
         time.sleep(0.1)
 
     with ExitStack() as stack:

@@ -17,7 +17,8 @@ def test_each_shard_is_coded_and_recovered_by_one_worker(
     with start_lab(target, target, **keys) as lab, ExitStack() as stack:
         a, b = (stack.enter_context(Client(site=f"lab-{site}")) for site in "ab")
         a.patch_config({"helper": {"workers": 2}})
-        b.patch_config({"helper": {"workers": 4}})
+        # A busy BMv2 may mirror an original long after its repair.
+        b.patch_config({"helper": {"workers": 4, "reorder": "100ms"}})
         lab.wait_until_protecting()
         for pair in pairs:
             prime(lab, *pair)

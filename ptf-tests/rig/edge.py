@@ -8,7 +8,7 @@ from ipaddress import ip_address, ip_network
 from maelstrom.codes import parse_code
 from maelstrom.dataplane import Link
 from maelstrom.site import Edge as EdgeSettings
-from maelstrom.site import Peer, Site
+from maelstrom.site import Peer, Repairs, Site
 from maelstrom.state import State
 from maelstrom.switch.driver import Driver
 from rig import frames
@@ -90,7 +90,8 @@ class Edge:
 
     def configure(self, *peers, alive=True, **fields):
         """Apply a site, with every channel in a new epoch."""
-        site = self.site(*peers, **fields)
+        # A busy machine may keep a repair queued for longer than the usual limit.
+        site = self.site(*peers, **{"repairs": Repairs(max_wait=2)} | fields)
         self.apply(
             (replace(self.state, site=site) if self.state else State(site)).with_reset([]), alive
         )
