@@ -61,7 +61,7 @@ def test_a_dropped_clone_spoils_only_its_own_bins(edge, traffic):
 
 def test_slow_recirculation_never_yields_a_wrong_repair(edge, traffic):
     # Each bin of the widest layer has two cells, so these overtake their own clones.
-    edge.configure(peer(code="xor:2:128"), repairs=Repairs(max_wait=2))
+    edge.configure(peer(code="xor:2:128"))
     sent = [traffic.frame(60 + n % 200) for n in range(700)]
     possible = set(edge.predict(sent))
     edge.switch.limit_recirculation(150 if edge.switch.target.walks else 300)
@@ -84,7 +84,7 @@ def test_slow_recirculation_never_yields_a_wrong_repair(edge, traffic):
 
 
 def test_originals_overtake_a_backlog_of_repairs(edge, traffic):
-    edge.configure(peer(code="xor:2:1,1,1,1"), repairs=Repairs(max_wait=2))
+    edge.configure(peer(code="xor:2:1,1,1,1"))
     first, late = [traffic.frame(200) for _ in range(10)], traffic.frame(200)
     repairs = edge.predict([*first, late])
     edge.switch.limit_repairs(15)

@@ -85,13 +85,14 @@ class Edge:
             "edge": edge_settings(),
             "prefixes": (ip_network("10.1.0.0/24"), ip_network("fd00:1::/64")),
             "peers": peers or (peer(),),
+            # A busy machine may keep a repair queued for longer than the usual limit.
+            "repairs": Repairs(max_wait=2),
         }
         return Site("a", self.switch.target, self.switch.settings, **{**defaults, **fields})
 
     def configure(self, *peers, alive=True, **fields):
         """Apply a site, with every channel in a new epoch."""
-        # A busy machine may keep a repair queued for longer than the usual limit.
-        site = self.site(*peers, **{"repairs": Repairs(max_wait=2)} | fields)
+        site = self.site(*peers, **fields)
         self.apply(
             (replace(self.state, site=site) if self.state else State(site)).with_reset([]), alive
         )
