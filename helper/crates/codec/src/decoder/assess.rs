@@ -121,7 +121,6 @@ impl Decoder {
             history,
             blind_until: peer.blind_until,
             watched: timing.watch_from > peer.blind_until,
-            in_order: peer.order.is_kept(now),
             due: timing.due,
             hops: arrival.hops,
             last,
@@ -238,7 +237,6 @@ struct Review<'a> {
     blind_until: Duration,
     /// The helper provably saw whatever came of this member, and so of all later ones.
     watched: bool,
-    in_order: bool,
     due: Duration,
     hops: u8,
     /// The header's sequence.
@@ -332,14 +330,17 @@ impl Review<'_> {
 
         let not_before = self.not_before(member, earlier, false);
         let expected = self.due.max(not_before + self.config.reorder);
-        let passed_at = self.passed_at(later, expected);
+        // The age is the sender's, and misleads where the path has stretched a burst.
+        let passed_at = match not_before {
+            Duration::ZERO => self.passed_at(later, expected),
+            _ => self.passed_at(later, not_before + self.config.reorder),
+        };
         let at = self.missing.insert(Absence {
             content,
             place: self.history.place(self.sequence(member)),
             marks,
             noticed: self.now,
-            held_from: passed_at.unwrap_or(self.now),
-            passed: passed_at.is_some(),
+            passed_at,
             due: self.due.max(not_before),
             expected,
             rebuilt: None,
@@ -355,12 +356,12 @@ impl Review<'_> {
         State::Held
     }
 
-    /// When the next of the `later` members came, on a path that keeps order. One that came before
-    /// the absent member was `expected` may be an older twin.
+    /// When the next of the `later` members came. One that came before the absent member was
+    /// `expected` may be an older twin.
     fn passed_at(&self, later: &[Member], expected: Duration) -> Option<Duration> {
         let next = later.iter().find(|each| each.copy.is_some())?;
         let seen = self.window.only(next.content)?;
-        (self.in_order && seen.may_be(next.tag) && seen.at >= expected).then_some(seen.at)
+        (seen.may_be(next.tag) && seen.at >= expected).then_some(seen.at)
     }
 
     /// A member that the helper missed may have matched a later twin. The oldest in a recipe has

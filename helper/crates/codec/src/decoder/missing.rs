@@ -16,10 +16,8 @@ pub(super) struct Absence {
     /// Those it would have come with.
     pub(super) marks: Marks,
     pub(super) noticed: Duration,
-    /// The start of its reorder window.
-    pub(super) held_from: Duration,
-    /// That was when a later member came.
-    pub(super) passed: bool,
+    /// When a later member came.
+    pub(super) passed_at: Option<Duration>,
     /// The earliest that it can have been due.
     pub(super) due: Duration,
     /// The same without a margin for reordering.
@@ -45,7 +43,7 @@ pub(super) struct Missing {
     ring: Ring<Absence>,
     by_content: Index,
     by_member: Index,
-    /// How many of the oldest have passed their reorder window.
+    /// How many of the oldest are closed, or have passed their reorder window.
     overdue: usize,
     /// Those rebuilt after that.
     ready: VecDeque<Position>,
@@ -83,7 +81,25 @@ impl Missing {
     /// The absence, if it was still open.
     pub(super) fn close(&mut self, at: Position) -> Option<Absence> {
         self.by_member.remove(at);
-        self.by_content.remove(at).then(|| self.ring[at])
+        let absence = self.by_content.remove(at).then(|| self.ring[at]);
+        self.skip_closed();
+        absence
+    }
+
+    fn skip_closed(&mut self) {
+        while (self.ring.nth(self.overdue)).is_some_and(|at| !self.by_content.contains(at)) {
+            self.overdue += 1;
+        }
+    }
+
+    /// The member at `place` has come behind its repair, and may have passed the first that is held.
+    pub(super) fn passed_by(&mut self, place: Place, now: Duration) {
+        if let Some(at) = self.ring.nth(self.overdue) {
+            let held = &mut self.ring[at];
+            if held.place.context == place.context && held.place.sequence < place.sequence {
+                held.passed_at.get_or_insert(now);
+            }
+        }
     }
 
     pub(super) fn find(&self, content: Content, tag: Tag) -> Option<Position> {
@@ -125,12 +141,13 @@ impl Missing {
         Some(&self.ring[self.ring.nth(self.overdue)?])
     }
 
-    /// Ends the reorder window of that absence, and returns it unless it is closed.
+    /// Ends the reorder window of that absence, and returns it.
     pub(super) fn end_hold(&mut self) -> Option<Position> {
         let at = self.ring.nth(self.overdue)?;
         self.overdue += 1;
         self.ring[at].overdue = true;
-        self.by_content.contains(at).then_some(at)
+        self.skip_closed();
+        Some(at)
     }
 
     /// When the oldest absence was noticed.

@@ -213,8 +213,10 @@ impl Decoder {
         let awaited = self.missing.oldest_with(content);
         let owner = match awaited.and_then(|at| self.missing.close(at)) {
             Some(absence) => {
-                let late = now.saturating_sub(absence.held_from);
+                // Being overtaken by a repair says nothing about the originals' order.
+                let late = now.saturating_sub(absence.passed_at.unwrap_or(now));
                 peer.order.overtaken(late, self.config.jitter, now);
+                self.missing.passed_by(absence.place, now);
                 outcome::arrive(peer, &absence, now);
                 Owner::Claimed(absence.place.tag(), absence.marks)
             }
@@ -268,9 +270,8 @@ impl Decoder {
     /// before [`Self::poll`]: it also calls off the losses that are within their reorder window.
     pub fn blind(&mut self, now: Duration) {
         self.peers.iter_mut().for_each(|peer| peer.blind(now));
-        while self.missing.first_held().is_some() {
-            let held = self.missing.end_hold();
-            if let Some(absence) = held.and_then(|at| self.missing.close(at)) {
+        while let Some(at) = self.missing.end_hold() {
+            if let Some(absence) = self.missing.close(at) {
                 self.drops.unwatched += 1;
                 outcome::give_up(&mut self.peers, &absence, now);
             }
@@ -351,13 +352,10 @@ impl Decoder {
     fn hold_ends(&self) -> Option<Duration> {
         let absence = self.missing.first_held()?;
         let peer = self.peers.get(absence.content.peer);
-        let brief = absence.passed
-            && peer.is_some_and(|peer| peer.order.is_kept_under_loss(absence.noticed));
-        let hold = match brief {
-            true => self.config.jitter.min(self.config.reorder),
-            false => self.config.reorder,
-        };
-        Some(absence.held_from + hold)
+        let hold = peer.and_then(|peer| peer.order.hold(&self.config, absence.noticed));
+        let latest = absence.noticed + self.config.reorder;
+        let early = absence.passed_at.zip(hold);
+        Some(early.map_or(latest, |(passed_at, hold)| latest.min(passed_at + hold)))
     }
 
     fn hope_ends(&self) -> Option<Duration> {

@@ -6,6 +6,8 @@
 
 use std::time::Duration;
 
+use super::DecoderConfig;
+
 /// How long a path must keep order at first, and again after it has not.
 const AT_FIRST: Duration = Duration::from_secs(1);
 const AGAIN: Duration = Duration::from_secs(60);
@@ -48,12 +50,12 @@ impl Order {
         (self.losses, self.last_loss) = (LOSSES.min(before + 1), now);
     }
 
-    pub(super) fn is_kept(&self, now: Duration) -> bool {
-        now >= self.kept_from
-    }
-
-    pub(super) fn is_kept_under_loss(&self, now: Duration) -> bool {
-        self.is_kept(now) && self.losses == LOSSES && self.lost_lately(now)
+    /// How long a member is waited for once a later one has come, if the path keeps order.
+    pub(super) fn hold(&self, config: &DecoderConfig, now: Duration) -> Option<Duration> {
+        (now >= self.kept_from).then(|| match self.losses == LOSSES && self.lost_lately(now) {
+            true => config.jitter.min(config.reorder),
+            false => config.reorder,
+        })
     }
 
     fn lost_lately(&self, now: Duration) -> bool {

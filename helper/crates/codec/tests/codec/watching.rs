@@ -181,3 +181,37 @@ fn a_detour_under_loss_causes_duplicates_only_until_it_shows() {
     assert_eq!(duplicates(&detoured(losing(2000), 400..2000)), 2);
     assert_eq!(duplicates(&detoured(losing(12_000), 11_000..12_000)), 0);
 }
+
+/// How long after its place on the wire the last lost member is injected, to the millisecond.
+fn wait_for_last(mut wire: Vec<Event>, lost: usize) -> u64 {
+    wire.sort_by_key(|event| event.at);
+    let behind = wire.iter().position(|event| event.member == Some(lost + 1));
+    let due = wire[behind.unwrap()].at;
+    let injected = |millis: &u64| {
+        let (mut receiver, until) = (Receiver::new(), due + ms(*millis));
+        (wire.iter().filter(|event| event.at <= until)).for_each(|event| receiver.take(event));
+        receiver.wait_until(until);
+        receiver.rebuilt.len() == 21
+    };
+    (0..20).find(injected).unwrap()
+}
+
+#[test]
+fn repairs_that_overtake_their_members_do_not_lengthen_the_wait() {
+    // The first must still wait for the generation's last member.
+    for (lost, expected) in [(401, 2), (410, 1), (418, 1)] {
+        let mut wire = without(&losing(500), [lost]);
+        let repairs = wire.iter_mut().filter(|event| event.member.is_none());
+        repairs.for_each(|event| event.at -= 15 * GAP);
+        assert_eq!(wait_for_last(wire, lost), expected, "member {lost}");
+    }
+}
+
+#[test]
+fn a_burst_that_the_path_has_stretched_does_not_lengthen_the_wait() {
+    let burst = send_every(Duration::ZERO, config("rs:20:2"), &all_numbered(500));
+    let mut wire = without(&burst, (5..420).step_by(20));
+    (wire.iter_mut().zip(0..)).for_each(|(event, place)| event.at += 2 * place * GAP);
+    // The generation's other members and its first row take 3 ms.
+    assert_eq!(wait_for_last(wire, 405), 3);
+}
