@@ -118,6 +118,25 @@ def test_a_first_loss_whose_burst_is_not_yet_counted_is_not_taken_for_a_policer(
     assert 0.005 < estimator.loss < 0.02
 
 
+@pytest.mark.parametrize("overshoot", [(84, 104, 40), (111, 54, 92)])
+def test_one_late_heartbeat_does_not_hide_a_policer(overshoot):
+    # CUBIC's slow start, and then its sawtooth. A late heartbeat shows in two reports.
+    losses = [0, *overshoot, 12, *[0, 0, 0, 9, 2, 0, 0, 0] * 10]
+    estimator = Estimator()
+    for number, lost in enumerate(losses):
+        members, delay = 260 if lost > 20 else 180, 0.026 * (number in (1, 2))
+        estimator.add(Interval(number * STEP, STEP, members, lost, lost // 4, 9, delay))
+        assert number < 5 or estimator.loss == 0, number
+
+
+def test_an_overflow_at_the_start_does_not_delay_protection():
+    reports = [(0, 0), (300, 0.09), (200, 0.09), (2, 0), (3, 0), (2, 0), (1, 0), (2, 0), (2, 0)]
+    estimator = Estimator()
+    for number, (lost, delay) in enumerate(reports):
+        estimator.add(Interval(number * STEP, STEP, 2000, lost, lost, 1, delay))
+    assert 0.0005 < estimator.loss < 0.002
+
+
 def test_chance_in_thin_traffic_is_not_taken_for_a_policer():
     for seed in range(40):
         path = Path(seed, frame=714, pps=400)

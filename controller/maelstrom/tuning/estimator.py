@@ -72,6 +72,7 @@ class Estimator:
         self._unexplained: list[Interval] = []
         self._behind_a_queue: list[Interval] = []
         self._last_admitted: float | None = None
+        self._heavy = False
         # The rate at which a policer, or a queue too short to show, was met, and until when.
         self._ceiling = (math.inf, 0.0)
         self._lowest_lossy_rates: list[float] = []
@@ -117,11 +118,7 @@ class Estimator:
         if self._last_admitted is None:
             self._last_admitted = judged.end
 
-        # The first code's own overhead could be the cause of heavy loss, so see it without.
-        # The peer counts a burst later than its losses.
-        burst = max(1, judged.longest_burst, interval.longest_burst)
-        heavy = self.loss is None and judged.lost > max(8 * burst, _HEAVY * judged.members)
-        if not queued and (heavy or self._is_surge(judged)):
+        if self._is_heavy_without_a_queue(queued) or (not queued and self._is_surge(judged)):
             self._meet_ceiling(judged, mean_rate)
         rate, until = self._ceiling
         pressed = queued or (judged.end < until and judged.rate >= rate / 2)
@@ -132,6 +129,16 @@ class Estimator:
             self._congestion += self._unexplained
             self._unexplained = []
             self._admit([judged])
+
+    def _is_heavy_without_a_queue(self, queued: bool) -> bool:
+        """The first code's own overhead could be the cause of such loss, so see it without."""
+        judged, after = self._recent[-2], self._recent[-1]
+        high = self.loss is None and judged.lost > _HEAVY * judged.members
+        # The peer counts a burst later than its losses.
+        many = judged.lost > 8 * max(1, judged.longest_burst, after.longest_burst)
+        self._heavy = high and (many or self._heavy)
+        # One late heartbeat looks like a queue, but a queue's loss ends with its delay.
+        return self._heavy and ((many and not queued) or max(judged.delay, after.delay) < _QUEUE)
 
     def _reconsider(self, longest: float) -> None:
         """A queue that is growing is always at its longest. It was not full if it grew on."""
