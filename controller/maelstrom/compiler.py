@@ -1,9 +1,13 @@
 """Compiles the P4 sources, and finds the result."""
 
+import fcntl
 import hashlib
+import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,22 +93,37 @@ def _compile(target: str, folder: Path) -> None:
         )
         if result.returncode:
             raise MaelstromError(f"{build.compiler} failed:\n{result.stderr}")
-        folder.mkdir(parents=True, exist_ok=True)
         for name, comment in ((P4INFO, "#"), (build.program, build.comment)):
             mark = f"{comment} {GENERATED}\n" if build.comment else ""
             (folder / name).write_text(mark + (out / name).read_text())
 
 
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def ensure(target: str) -> Pipeline:
     """Compile, unless the last result is current."""
     folder, wanted = _folder(target), digest(target)
-    if not is_current(target):
-        if target in tofino.ARCHITECTURES:
-            # Reports of an earlier build could be taken for this one's.
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(parents=True)
-            tofino.build(target, SOURCES / "tna/maelstrom.p4", folder / P4INFO, folder)
-        else:
-            _compile(target, folder)
+    if is_current(target):
+        return locate(target)
+    if target in tofino.ARCHITECTURES:
+        # Reports of an earlier build could be taken for this one's.
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        tofino.build(target, SOURCES / "tna/maelstrom.p4", folder / P4INFO, folder)
         (folder / STAMP).write_text(wanted + "\n")
+    else:
+        # Labs and tests that start together share one run of the compiler.
+        with _locked(folder):
+            if not is_current(target):
+                _compile(target, folder)
+                (folder / STAMP).write_text(wanted + "\n")
     return locate(target)
