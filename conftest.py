@@ -1,8 +1,9 @@
-"""What tests need of the machine, and `--require` to insist on it."""
+"""What tests need of the machine, `--require` to insist on it, and how failures are shown."""
 
 import os
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 
@@ -87,6 +88,20 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     for marker in NEEDS:
         if reason := _shortfall(marker):
             terminalreporter.write_line(f"No `{marker}` test ran. Each {reason}")
+
+
+def pytest_assertrepr_compare(op: str, left: object, right: object) -> list[str] | None:
+    """Lists of packets differ by number. Their bytes would fill thousands of lines."""
+    if op != "==" or not (isinstance(left, list) and isinstance(right, list)):
+        return None
+    if len(left + right) < 10 or not all(isinstance(each, bytes) for each in left + right):
+        return None
+    found = [f"{len(left)} packets == {len(right)} packets"]
+    for side, one, other in (("left", left, right), ("right", right, left)):
+        if more := Counter(one) - Counter(other):
+            places = [one.index(packet) for packet in more]
+            found.append(f"{more.total()} more on the {side}, from these places: {places[:20]}")
+    return found if found[1:] else [*found, "the same packets, in another order"]
 
 
 @pytest.fixture(scope="session")
