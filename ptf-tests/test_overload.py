@@ -60,24 +60,31 @@ def test_a_dropped_clone_spoils_only_its_own_bins(edge, traffic):
 
 
 def test_slow_recirculation_never_yields_a_wrong_repair(edge, traffic):
-    # Each bin of the widest layer has two cells, so these overtake their own clones.
-    edge.configure(peer(code="xor:2:128"))
-    sent = [traffic.frame(60 + n % 200) for n in range(700)]
-    possible = set(edge.predict(sent))
-    edge.switch.limit_recirculation(150 if edge.switch.target.walks else 300)
-    try:
-        for start in range(0, len(sent), 50):
-            edge.send("lan", *sent[start : start + 50])
-            edge.wait(lambda n=start + 50: len(edge.out["wan"]) == n)
-    finally:
-        edge.switch.limit_recirculation(0)
-    # BMv2 keeps what is already queued to the slow rate.
-    while edge.pump(2):
-        pass
-    drain(edge)
-    assert edge.out["wan"] == sent
-    assert set(map(ageless, edge.repairs)) < possible
-    assert edge.counted("dropped")["stale_pass"] > 0
+    def overtaken(rate):
+        # Each bin of the widest layer has two cells, so these overtake their own clones.
+        edge.configure(peer(code="xor:2:128"))
+        edge.forget()
+        sent = [traffic.frame(60 + n % 200) for n in range(700)]
+        possible = set(edge.predict(sent))
+        edge.switch.limit_recirculation(rate)
+        try:
+            for start in range(0, len(sent), 50):
+                edge.send("lan", *sent[start : start + 50])
+                edge.wait(lambda n=start + 50: len(edge.out["wan"]) == n)
+        finally:
+            edge.switch.limit_recirculation(0)
+        # BMv2 keeps what is already queued to the slow rate.
+        while edge.pump(2):
+            pass
+        drain(edge)
+        assert edge.out["wan"] == sent
+        made, stale = set(map(ageless, edge.repairs)), "stale_pass" in edge.counted("dropped")
+        assert made < possible if stale else made == possible
+        return stale
+
+    # On a busy machine the originals may be no faster than the first limit.
+    first = 150 if edge.switch.target.walks else 300
+    assert any(overtaken(first // share) for share in (1, 3, 9))
 
     edge.forget()
     assert edge.protect(traffic.mixed(300))

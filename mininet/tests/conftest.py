@@ -8,6 +8,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -53,8 +54,9 @@ def run_dir():
 @pytest.fixture(scope="session")
 def start_lab():
     @contextmanager
-    def start(*targets, **settings):
-        with _own_run_dir(), lifecycle.running(LabSettings(targets, link=LINK, **settings)) as lab:
+    def start(*targets, delay=LINK.delay, **settings):
+        link = replace(LINK, delay=delay)
+        with _own_run_dir(), lifecycle.running(LabSettings(targets, link=link, **settings)) as lab:
             yield lab
 
     return start
@@ -156,16 +158,26 @@ def assert_udp_is_masked():
 @pytest.fixture
 def steady():
     @contextmanager
-    def flowing(lab):
-        """Datagrams from a1 to b1 for as long as the block lasts. Then the last ones arrive."""
+    def flowing(lab, source="a1", sink="b1", ip_length=300, ahead=20):
+        """Datagrams for as long as the block lasts. Then the last ones arrive.
+
+        The sender keeps within `ahead` of the newest that came. A BMv2 that is short of CPU would
+        otherwise fall seconds behind, and then drop packets at its input.
+        """
         done = Event()
+
+        def keeps_up():
+            newest = int.from_bytes(max(datagrams.arrived()[-10:], default=b"")[:4])
+            return done.is_set() or len(datagrams.sent) - newest <= ahead
 
         def send():
             while not done.is_set():
-                datagrams.send(20, 300, 300)
+                datagrams.send(10, 300, ip_length)
+                time.sleep(1 / 300)
+                _eventually(keeps_up, 2)
 
-        _prime(lab, "a1", "b1")
-        datagrams = stack.enter_context(Datagrams(lab, "a1", "b1"))
+        _prime(lab, source, sink)
+        datagrams = stack.enter_context(Datagrams(lab, source, sink))
         with ThreadPoolExecutor() as pool:
             sending = pool.submit(send)
             try:
@@ -173,7 +185,6 @@ def steady():
             finally:
                 done.set()
             sending.result()
-        # On a busy machine BMv2 falls many seconds behind.
         _eventually(lambda: datagrams.sent[-1] in datagrams.arrived(), 20)
         time.sleep(0.1)
 

@@ -1,5 +1,6 @@
 """Whatever the path does, nothing wrong is delivered and little is delivered twice."""
 
+import math
 import socket
 import subprocess
 import time
@@ -18,7 +19,7 @@ def duplicates(datagrams):
 
 
 def test_a_cut_link_and_bursts_far_beyond_the_code(lab, steady, assert_udp_is_masked):
-    with steady(lab) as datagrams:
+    with steady(lab, ahead=math.inf) as datagrams:
         for link in ({"loss": 1}, {"loss": 0.5, "burst": 200}, {"loss": 0, "burst": 1}):
             lab.set_link(**link)
             time.sleep(1.2)

@@ -106,15 +106,22 @@ def test_in_order_release_undoes_loss_and_reordering(lab, changed, code, prime, 
     prime(lab, "a1", "b1")
     with (
         changed("a", {"peers": {"lab-b": {"code": code}}}),
-        changed("b", {"helper": {"reorder": "30ms"}}) as client,
+        # An emulator that is stalled delays the second path by far more than it was asked to.
+        changed("b", {"helper": {"reorder": "400ms", "jitter": "400ms"}}) as client,
         Datagrams(lab, "a1", "b1") as datagrams,
     ):
         client.change_channel("lab-a", ChannelSettings(in_order=True, hold="2s"))
-        time.sleep(0.3)
+        time.sleep(0.5)
+        came = client.channel("lab-a").received.packets
         datagrams.send(40, 400, 300)
         before = client.channel("lab-a").received.recovered
         lab.set_link(["a-b"], loss=0.03, second_path=0.004)
-        datagrams.send(400, 400, 300)
+        for _ in range(8):
+            datagrams.send(50, 400, 300)
+            # Or a slow switch would still have most of them when the loss ends.
+            assert eventually(
+                lambda: client.channel("lab-a").received.packets - came >= len(datagrams.sent) - 60
+            )
         lab.set_link(loss=0, second_path=0)
         datagrams.send(40, 400, 300)
         assert eventually(lambda: datagrams.sent[-1] in datagrams.arrived())
