@@ -92,6 +92,12 @@ def test_an_overloaded_helper_invents_nothing(lab, target, prime, eventually, as
         edge = lab.status()["edges"]["lab-b"]
         return {"ring": edge["dropped"]["ring"], **edge["peers"]["lab-a"]["received"]}
 
+    def send(batches):
+        # A backlog in a switch would make these look later than their repairs' ages say.
+        for _ in range(batches):
+            datagrams.send(5, 500, 100)
+            assert eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent))
+
     prime(lab, "a1", "b1")
     time.sleep(1)
     before = counts()
@@ -103,10 +109,9 @@ def test_an_overloaded_helper_invents_nothing(lab, target, prime, eventually, as
             for _ in range(20_000):
                 with suppress(OSError):
                     flood.send(bytes([2] * 12) + b"\x88\xb6" + bytes(1400))
-            datagrams.send(100, 500, 100)
-        datagrams.send(300, 500, 100)
+            send(20)
+        send(60)
         time.sleep(0.6)
-        assert eventually(lambda: len(datagrams.arrived()) >= 400)
         assert sorted(datagrams.arrived()) == datagrams.sent
     grown = growth(before, counts())
     assert grown["ring"] > 0 == grown["recovered"]

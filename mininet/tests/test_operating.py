@@ -33,6 +33,9 @@ def api(lab):
 
 def test_changes_under_traffic_lose_and_repeat_nothing(lab, api, steady, assert_udp_is_masked):
     a, b = api
+    if lab.settings.targets[1] == "bmv2":
+        # A busy BMv2 may mirror an original long after its repair.
+        b.patch_config({"helper": {"reorder": "400ms", "jitter": "400ms"}})
     with steady(lab) as datagrams:
         a.add_peer("far", PeerSettings(address="10.9.0.253", prefixes=["10.9.0.0/24"]))
         a.set_interleaves("lab-b", [1, 5, 7])

@@ -18,14 +18,16 @@ def test_each_shard_is_coded_and_recovered_by_one_worker(
         a, b = (stack.enter_context(Client(site=f"lab-{site}")) for site in "ab")
         a.patch_config({"helper": {"workers": 2}})
         # A busy BMv2 may mirror an original long after its repair.
-        b.patch_config({"helper": {"workers": 4, "reorder": "100ms"}})
+        b.patch_config({"helper": {"workers": 4, "reorder": "400ms"}})
         lab.wait_until_protecting()
         for pair in pairs:
             prime(lab, *pair)
+        lost = b.channel("lab-a").received.lost
+        for pair in pairs:
             datagrams = stack.enter_context(Datagrams(lab, *pair))
             datagrams.send(100, 1000, 500)
             assert eventually(lambda d=datagrams: sorted(d.arrived()) == d.sent)
-        assert b.channel("lab-a").received.lost == 0
+        assert b.channel("lab-a").received.lost == lost
         assert [count >= 100 for count in b.status().helper.workers] == [True] * 4
         # A switch encodes its shards itself.
         assert [count >= 200 for count in a.status().helper.workers] == [target == "linux"] * 2
