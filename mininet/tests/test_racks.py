@@ -152,7 +152,7 @@ def test_a_standby_takes_over_and_disturbs_nothing(lab, crowd, assert_masked, ev
     with Client(site="lab-b", controller=heir) as client:
         with pytest.raises(Conflict, match=f"ask the leader, {leader}"):
             client.reset()
-        assert owners(heir) == owners()
+        assert eventually(lambda: owners(heir) == owners())
     with Client(site="lab-b") as client:
         version = client.patch_config({"repairs": {"dscp": 8}}).version
     with crowd():
