@@ -89,7 +89,11 @@ def tune_queues(patience: float = 20) -> None:
                     f"BMv2 does not answer on Thrift port {THRIFT_PORT} ({error}): "
                     "is it running in this namespace, and built with Thrift?"
                 ) from None
-            time.sleep(0.02)
+        except MaelstromError:
+            # BMv2 listens before it has the service.
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
 
 
 if __name__ == "__main__":
