@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import shutil
 import signal
 import socket
@@ -354,6 +355,8 @@ class TestTap:
         let_the_helper_watch()
         filler = bytes(from_router(original(1), dst=HOST_MAC))
         helper.process.send_signal(signal.SIGSTOP)
+        # The workers read on until the main thread has had the CPU to take the signal.
+        os.waitid(os.P_PID, helper.process.pid, os.WSTOPPED)
         for _ in range(10_000):
             self.far.send(filler)
         self.far.send(from_router(original(2), dst=HOST_MAC))

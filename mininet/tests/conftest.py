@@ -146,7 +146,11 @@ def assert_udp_is_masked():
             send(5)
             # About 18 were lost. Now and then one is lost with the only repair that has it yet.
             _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent), 2)
-            assert _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent) - 1)
+            assert _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent) - 1), (
+                f"missing: {sorted(set(datagrams.sent) - set(datagrams.arrived()))}\n"
+                f"sender: {lab.channel(source[0], sink[0])}\n"
+                f"receiver: {lab.channel(sink[0], source[0])}"
+            )
             arrived = datagrams.arrived()
         assert sum(lane["lost"] for lane in growth(before, emulator.counts()).values()) >= 10
         assert len(set(arrived)) == len(arrived)

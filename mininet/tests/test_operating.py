@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -134,7 +135,10 @@ def test_daemons_keep_only_network_privileges(lab, target):
     raw, admin, files = 1 << 13, 1 << 12, 0b110
     kept = {"helper-a": raw | admin, "controller-a": admin}
     for part, wanted in (kept | {"switch-a": raw | admin} if target == "dpdk" else kept).items():
+        held = []
         for thread in Path(f"/proc/{lab.part_pid(part)}/task").iterdir():
-            held = re.findall(r"Cap(?:Prm|Eff|Bnd):\s+(\w+)", (thread / "status").read_text())
-            # Files only where the checkout is a user's own.
-            assert {int(mask, 16) & ~files for mask in held} == {wanted}
+            # A thread may end meanwhile.
+            with suppress(FileNotFoundError, ProcessLookupError):
+                held += re.findall(r"Cap(?:Prm|Eff|Bnd):\s+(\w+)", (thread / "status").read_text())
+        # Files only where the checkout is a user's own.
+        assert {int(mask, 16) & ~files for mask in held} == {wanted}
