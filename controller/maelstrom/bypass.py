@@ -1,14 +1,15 @@
 """Stops all coding and injection, whichever of the controller and the helper is running.
 
-Both look for one file. A switch cannot, so without a controller it is told from here.
+Both look at `bypass_flag`. A switch cannot, so without a controller it is told from here.
 """
 
 import contextlib
 import json
+import os
 import socket
 from pathlib import Path
 
-from maelstrom import lines, paths, store
+from maelstrom import bypass_flag, events, lines, paths, store
 from maelstrom.errors import MaelstromError
 from maelstrom.site import Switch
 
@@ -16,17 +17,8 @@ from maelstrom.site import Switch
 _PATIENCE = 0.3
 
 
-def mark(site: str, on: bool) -> None:
-    text = "While this file exists, the edge only forwards. `maelstrom bypass off` removes it.\n"
-    store.write_durably(paths.bypass_file(site), text if on else None)
-
-
-def is_on(site: str) -> bool:
-    return paths.bypass_file(site).exists()
-
-
-def _controller_follows(path: Path) -> bool:
-    """Asking for the status makes it reconcile. Plain HTTP spares the time of an import."""
+def _controller_follows(path: Path, on: bool) -> bool:
+    """Its status waits until it has acted on bypass. Plain HTTP spares the time of an import."""
     with (
         contextlib.suppress(OSError, ValueError, KeyError),
         socket.socket(socket.AF_UNIX) as connection,
@@ -38,16 +30,23 @@ def _controller_follows(path: Path) -> bool:
             status = json.loads(answer.read().partition(b"\r\n\r\n")[2])
         # One that stands by tells its leader through etcd.
         rack = status["rack"]
-        return bool(status["switch"]["up"] or (rack and rack["etcd"] and rack["leader"]))
+        reaches = status["switch"]["up"] or (rack and rack["etcd"] and rack["leader"])
+        return bool(status["bypass"] == on and reaches)
     return False
 
 
-def turn(site: str, on: bool) -> None:
-    mark(site, on)
+def turn(site: str, on: bool) -> str | None:
+    """Returns what a reboot would undo, if anything."""
+    word = bypass_flag.ON if on else bypass_flag.OFF
+    unsaved = bypass_flag.write(site, word, events.user(os.getuid()))
     with contextlib.suppress(lines.Unreachable):
         lines.ask(paths.helper_socket(site), {"op": "status"}, _PATIENCE)
-    if _controller_follows(paths.controller_socket(site)) or not on:
-        return
+    if not _controller_follows(paths.controller_socket(site), on) and on:
+        _hold_switch(site)
+    return unsaved
+
+
+def _hold_switch(site: str) -> None:
     if not (saved := store.load(site)):
         return
     # Without the sections that name files, which may have gone and are of no use here.

@@ -22,7 +22,7 @@ from maelstrom.api.models import (
     Status,
 )
 from maelstrom.errors import Conflict, MaelstromError, NotFound
-from maelstrom.lines import Unreachable
+from maelstrom.lines import KEEPALIVE, Unreachable
 
 __all__ = [
     "Change",
@@ -40,13 +40,13 @@ __all__ = [
     "Unreachable",
 ]
 
-# A controller that is loading a pipeline answers only afterwards.
+# A controller that is loading a pipeline makes a change only afterwards.
 PATIENCE = 70
 _ERRORS = {404: NotFound, 409: Conflict}
 
 
 def _of(collection: str, name: str) -> str:
-    return f"/v1/{collection}/{quote(name, safe='').replace('.', '%2E')}"
+    return f"/v1/{collection}/{quote(name, safe='', errors='backslashreplace').replace('.', '%2E')}"
 
 
 class Client:
@@ -70,9 +70,10 @@ class Client:
             if not url.startswith(("http://", "https://")):
                 raise MaelstromError(f"{url!r} is not a URL such as http://127.0.0.1:9235")
             try:
-                transport = httpx.HTTPTransport(verify=ssl.create_default_context(cafile=ca))
+                trusted = ssl.create_default_context(cafile=ca)
             except OSError as error:
                 raise MaelstromError(f"cannot use the certificates in {ca}: {error}") from None
+            transport = httpx.HTTPTransport(verify=trusted, socket_options=KEEPALIVE)
             self._where = url
         else:
             site = site or control.only(control.sites())
@@ -109,6 +110,9 @@ class Client:
                         detail or f"{self._where} answered {response.status_code}"
                     )
                 yield response
+        except UnicodeEncodeError as error:
+            text = error.object[max(error.start - 20, 0) : error.end + 20]
+            raise MaelstromError(f"{text!a} holds a lone surrogate") from None
         except httpx.TransportError as error:
             raise Unreachable(f"no controller answers at {self._where} ({error})") from None
 
@@ -120,14 +124,15 @@ class Client:
     def _change(self, method: str, path: str, body: object, dry_run: bool, **query: bool) -> Change:
         return Change(**self._call(method, path, body, dry_run=dry_run, **query))
 
-    def status(self) -> Status:
-        return Status(**self._call("GET", "/v1/status"))
+    def status(self, *, fresh: bool = True) -> Status:
+        """`fresh` waits for counts that were taken after this call."""
+        return Status(**self._call("GET", "/v1/status", fresh=fresh))
 
-    def channel(self, peer: str) -> Channel:
-        return Channel(**self._call("GET", _of("channels", peer)))
+    def channel(self, peer: str, *, fresh: bool = True) -> Channel:
+        return Channel(**self._call("GET", _of("channels", peer), fresh=fresh))
 
     def doctor(self) -> list[Finding]:
-        return [Finding(**each) for each in self._call("GET", "/v1/doctor")]
+        return [Finding(**each) for each in self._call("GET", "/v1/doctor", fresh=True)]
 
     def events(self, after: int = 0) -> list[Event]:
         return [Event(**each) for each in self._call("GET", "/v1/events", after=after)]

@@ -6,14 +6,15 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from maelstrom import bypass, doctor, history, overrides, paths, report
+from maelstrom import bypass_flag, doctor, history, overrides, paths, report
 from maelstrom.carrier import Carrier
 from maelstrom.configuration import Configuration, Preference
 from maelstrom.dataplane import DataPlane
 from maelstrom.errors import Conflict, MaelstromError
-from maelstrom.events import Events
+from maelstrom.events import Events, printable
 from maelstrom.helper import Helper
 from maelstrom.lines import Json
 from maelstrom.rack.assignment import Assignment
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 # A part that has come back, a peer's answer and its reports are noticed within this time.
 PERIOD = 0.2
+# How long a reader waits for a newer status, and the age at which a status admits to being old.
+_PATIENCE, _STALE = 1.0, 5.0
 
 
 def check_interface(name: str) -> None:
@@ -48,6 +51,10 @@ class Controller:
         self._tuner = Tuner()
         self._history = history.History()
         self._status: Json | None = None
+        # When the look that gave the status began, and when it ended.
+        self._status_from = self._status_at = 0.0
+        self._looked, self._due = asyncio.Event(), asyncio.Event()
+        self._unsaved: list[str] = []
         self.events = seat.events if seat else Events()
         # What whoever runs the controller has found amiss.
         self.remarks: list[str] = []
@@ -65,10 +72,13 @@ class Controller:
         try:
             while True:
                 async with self._lock:
+                    self._due.clear()
                     await self._tune(await self._look())
                     if self._seat and await self._seat.balance():
                         await self._look()
-                await asyncio.sleep(PERIOD)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(PERIOD):
+                        await self._due.wait()
         finally:
             await self._plane.close()
             if self._carrier:
@@ -83,7 +93,11 @@ class Controller:
         )
         carrier = [self._carrier.problem] if self._carrier and self._carrier.problem else []
         rack = self._seat.troubles() if self._seat else []
-        return [*self._reconciler.health.problems, *carrier, *conflicts, *rack, *self.remarks]
+        health, unsaved = self._reconciler.health, list(self._unsaved)
+        if cause := (health.helper or {}).get("unsaved"):
+            unsaved.append(f"the helper cannot save what its successor needs: {cause}")
+        found = (*health.problems, *carrier, *conflicts, *rack, *unsaved, *self.remarks)
+        return list(map(printable, found))
 
     @property
     def _leads(self) -> bool:
@@ -98,6 +112,7 @@ class Controller:
             yield
 
     async def _look(self) -> Json:
+        began = time.monotonic()
         if self._seat:
             await self._seat.follow()
         state = self.state
@@ -110,13 +125,16 @@ class Controller:
         counters, now = await self._reconciler.counters(), time.monotonic()
         if self._carrier and self._leads:
             self._carrier.follow(now)
+        self._unsaved = self._store.catch_up()
         status = report.compose(state, self._reconciler.health, counters, self._troubles())
         status["rack"] = self._seat and self._seat.describe()
         self._tuner.observe(status)
         self._history.annotate(now, status)
         self._history.add(now, status)
-        self.events.compare(self._status, status)
-        self._status = status
+        self.events.compare(self._status, status, partial(bypass_flag.who_turned, state.site.name))
+        self._status, self._status_from, self._status_at = status, began, now
+        self._looked.set()
+        self._looked = asyncio.Event()
         return status
 
     async def _tune(self, status: Json) -> None:
@@ -136,16 +154,32 @@ class Controller:
         except MaelstromError as error:
             self.events.add("problem", f"cannot retune: {error}")
 
-    async def status(self) -> Json:
-        async with self._lock:
-            return await self._look()
+    async def status(self, fresh: bool = False) -> Json:
+        """What the last look found. With `fresh`, what the next finds, if the edge is at work."""
+        while not self._status:
+            await self._looked.wait()
+        asked = time.monotonic()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                # The command line turns bypass without the controller, and then asks for this.
+                while self._status["bypass"] != self.state.bypass:
+                    self._due.set()
+                    await self._looked.wait()
+                while fresh and self._status["ready"] and self._status_from < asked:
+                    await self._looked.wait()
+        if (age := time.monotonic() - self._status_at) < _STALE:
+            return self._status
+        old = f"this status is {age:.0f} s old: the controller is waiting for a part to answer"
+        return self._status | {"problems": [*self._status["problems"], old]}
 
-    async def doctor(self) -> list[Json]:
-        status = await self.status()
+    async def doctor(self, fresh: bool = False) -> list[Json]:
+        status = await self.status(fresh)
         _, grown = self._history.since(history.SECONDS, time.monotonic(), status)
         return list(map(asdict, doctor.examine(self.state.site, status, grown, self._troubles())))
 
-    async def change(self, edit: Callable[[Configuration], Configuration], dry_run: bool) -> Json:
+    async def change(
+        self, edit: Callable[[Configuration], Configuration], dry_run: bool, by: str
+    ) -> Json:
         """Apply all of an edit or none, and say what it changes."""
         async with self._leading():
             before, state = self.configuration, self.state
@@ -164,7 +198,8 @@ class Controller:
             elif (site, after) != (state.site, before):
                 await self._reconciler.commit(state.with_site(site, after))
                 keys = ", ".join(change.key for change in changes) or "no key"
-                self.events.add("change", f"version {self.state.version} changes {keys}")
+                self.events.add("change", f"version {self.state.version} changes {keys}", by=by)
+                await self._look()
             return {
                 "version": self.state.version,
                 "dry_run": dry_run,
@@ -173,41 +208,47 @@ class Controller:
 
     async def reload(
         self,
+        by: str,
         dry_run: bool = False,
         prefer: Preference | None = None,
         discard: bool = False,
         pipeline: bool = False,
     ) -> Json:
-        done = await self.change(lambda old: old.reread(None, discard).resolved(prefer), dry_run)
+        done = await self.change(
+            lambda old: old.reread(None, discard).resolved(prefer), dry_run, by
+        )
         if pipeline and not dry_run:
             async with self._leading():
                 await self._plane.allow_new_pipeline()
+                self.events.add("change", "a new pipeline was allowed", by=by)
                 if not (status := await self._look())["switch"]["up"]:
                     raise Conflict("; ".join(status["problems"]))
         return done
 
-    async def reset(self, names: Iterable[str]) -> Json:
+    async def reset(self, names: Iterable[str], by: str) -> Json:
         async with self._leading():
             chosen = self.state.named(names)
             await self._reconciler.commit(self.state.with_reset(chosen))
-            self.events.add("reset", f"the bins to {', '.join(chosen)} were emptied")
+            self.events.add("reset", f"the bins to {', '.join(chosen)} were emptied", by=by)
             return await self._look()
 
-    async def flush(self, names: Iterable[str]) -> Json:
+    async def flush(self, names: Iterable[str], by: str) -> Json:
         async with self._leading():
             chosen = self.state.named(names)
             await self._reconciler.flush(chosen)
-            self.events.add("flush", f"the bins to {', '.join(chosen)} were flushed")
+            self.events.add("flush", f"the bins to {', '.join(chosen)} were flushed", by=by)
             return await self._look()
 
-    async def reassign(self, edit: Callable[[Assignment], Assignment]) -> Json:
+    async def reassign(self, edit: Callable[[Assignment], Assignment], what: str, by: str) -> Json:
         if not self._seat:
             raise Conflict(f"site {self.state.site.name} is no rack: its site file has no `rack`")
         async with self._leading():
             await self._seat.reassign(edit)
+            self.events.add("change", what, by=by)
             await self._seat.balance()
             return await self._look()
 
-    async def set_bypass(self, on: bool) -> Json:
-        bypass.mark(self.state.site.name, on)
-        return await self.status()
+    async def set_bypass(self, on: bool, by: str) -> Json:
+        bypass_flag.write(self.state.site.name, bypass_flag.ON if on else bypass_flag.OFF, by)
+        async with self._lock:
+            return await self._look()

@@ -6,10 +6,11 @@ import fcntl
 import importlib
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from maelstrom import paths, privileges, sitefile, store
+from maelstrom import events, paths, privileges, sitefile, store
 from maelstrom.api.listeners import Listeners
 from maelstrom.controller import Controller, check_interface
 from maelstrom.dataplane import DataPlane, Kernel
@@ -51,11 +52,18 @@ def _claim(site: str, member: str | None, how: int = fcntl.LOCK_EX) -> Iterator[
                 path.unlink(missing_ok=True)
 
 
-async def _reload(controller: Controller) -> None:
+async def _reload(controller: Controller, by: str) -> None:
     try:
-        await controller.reload()
+        await controller.reload(by)
     except MaelstromError as error:
-        controller.events.add("problem", f"the reload was refused: {error}")
+        controller.events.add("problem", f"the reload by {by} was refused: {error}")
+
+
+def _reload_on_hangups(controller: Controller, loop: asyncio.AbstractEventLoop) -> None:
+    """A thread's work, since a signal handler is not told who sent the signal."""
+    while True:
+        by = f"{events.user(signal.sigwaitinfo([signal.SIGHUP]).si_uid)} with SIGHUP"
+        asyncio.run_coroutine_threadsafe(_reload(controller, by), loop)
 
 
 async def _serve(controller: Controller, listeners: Listeners) -> None:
@@ -83,9 +91,7 @@ async def _run(state: State, name: str, listeners: Listeners, replace_pipeline: 
     work = asyncio.gather(*tasks)
     for stop in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(stop, work.cancel)
-    loop.add_signal_handler(
-        signal.SIGHUP, lambda: asyncio.run_coroutine_threadsafe(_reload(controller), loop)
-    )
+    threading.Thread(target=_reload_on_hangups, args=(controller, loop), daemon=True).start()
     with contextlib.suppress(asyncio.CancelledError):
         await work
     # A rack's controller still has its lease to give back.
@@ -94,6 +100,8 @@ async def _run(state: State, name: str, listeners: Listeners, replace_pipeline: 
 
 def run(file: Path, name: str, replace_pipeline: bool = False, discard: bool = False) -> None:
     """`name` tells the controllers of a rack apart."""
+    # Before any thread starts, so that only the one that waits for it gets it.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
     site_name, in_rack = sitefile.site_name(file), bool(sitefile.rack_settings(file))
     with contextlib.ExitStack() as stack:
         if in_rack:

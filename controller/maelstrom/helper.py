@@ -74,6 +74,7 @@ def configuration(state: State, interface: str | None = None) -> Json:
         "bypass": bool(site.rack) and state.bypass,
         "observe": site.mode == "observe",
         "bypass_file": paths.bypass_file(site.name),
+        "bypass_override": paths.bypass_override(site.name),
         "titration": site.titration and _titration(site.titration),
         "split": site.split and asdict(site.split),
         "cache": site.cache and _cache(site.cache),

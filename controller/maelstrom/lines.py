@@ -8,6 +8,13 @@ from typing import Any
 from maelstrom.errors import MaelstromError
 
 Json = dict[str, Any]
+# Socket options that end a quiet TCP connection within a minute of its far end's loss.
+KEEPALIVE = (
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 20),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 10),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPCNT, 3),
+)
 
 
 class Unreachable(MaelstromError):

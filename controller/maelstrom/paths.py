@@ -55,10 +55,21 @@ def bypass_file(site: str) -> Path:
     return state_dir(site).absolute() / "bypass"
 
 
+def unsaved_state_file(site: str) -> Path:
+    """Stands in for the state file while that cannot be written."""
+    return run_dir() / site / "unsaved.json"
+
+
+def bypass_override(site: str) -> Path:
+    """Overrules the bypass file while that cannot be written or removed."""
+    return run_dir().absolute() / site / "bypass.unsaved"
+
+
 def known_sites() -> list[str]:
     """Those that have run on this machine, whether or not they do now."""
     lasting = state_dir("?").parent
     files = [*run_dir().glob("*/state/state.json"), *lasting.glob("*/state.json")]
+    files += [*run_dir().glob("*/unsaved.json"), *run_dir().glob("*/controller.sock")]
     return sorted({file.parts[-3 if file.parts[-2] == "state" else -2] for file in files})
 
 

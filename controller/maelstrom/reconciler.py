@@ -38,6 +38,7 @@ class Reconciler:
         self.health = health
 
     async def check(self, state: State) -> None:
+        await self._store.admit(state)
         with contextlib.suppress(Unreachable):
             await self._helper.check(state)
 

@@ -1,21 +1,24 @@
 """Where the desired state is kept. docs/operating.md describes the files."""
 
+import contextlib
 import json
-import os
+import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from maelstrom import document, paths, sitefile
+from maelstrom import bypass_flag, document, paths, sitefile
 from maelstrom.codes import parse_code
 from maelstrom.configuration import Configuration
 from maelstrom.errors import MaelstromError
+from maelstrom.files import Unwritable, looks_unwritable, write_durably
 from maelstrom.lines import Json
 from maelstrom.overrides import Override
 from maelstrom.state import State, Tuning
 
 FORMAT = 1
+_RETRY = 1.0
 
 
 class Store(Protocol):
@@ -26,28 +29,8 @@ class Store(Protocol):
 
     async def write(self, state: State) -> None: ...
 
-
-def write_durably(file: Path, text: str | None) -> None:
-    """Replace or remove a file so that a crash leaves the old or the new, whole."""
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if text is None:
-            file.unlink(missing_ok=True)
-        else:
-            draft = file.with_suffix(f".{os.getpid()}.new")
-            with draft.open("w") as stream:
-                stream.write(text)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(file)
-        folder = os.open(file.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-    except OSError as error:
-        hint = ": use sudo, or set MAELSTROM_STATE_DIR" * isinstance(error, PermissionError)
-        raise MaelstromError(f"cannot write {file} ({error.strerror}){hint}") from None
+    def catch_up(self) -> list[str]:
+        """Try again to save what could not be. Returns the problems that remain."""
 
 
 @dataclass(frozen=True)
@@ -94,12 +77,15 @@ def decode(saved: Json) -> Saved:
 
 
 def load(site: str) -> Saved | None:
-    file = paths.state_file(site)
+    return _load(paths.unsaved_state_file(site)) or _load(paths.state_file(site))
+
+
+def _load(file: Path) -> Saved | None:
     try:
         saved = json.loads(file.read_bytes())
         if saved["format"] == FORMAT:
             return decode(saved)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise MaelstromError(f"cannot read {file}: {error.strerror}") from None
@@ -130,36 +116,75 @@ def resume(file: Path, check_interface: Callable[[str], object], discard: bool =
 def set_aside(state: State) -> Path | None:
     """Keep a single edge's state from being overwritten by a rack's. Returns where it now is."""
     file = paths.state_file(state.site.name)
-    if not (saved := load(state.site.name)) or saved.configuration.own:
+    if not (saved := _load(file)) or saved.configuration.own:
         return None
-    write_durably(kept := file.with_suffix(".single.json"), file.read_text())
-    write_durably(file, None)
-    return kept
+    try:
+        return file.replace(file.with_suffix(".single.json"))
+    except OSError as error:
+        raise Unwritable(file, error) from None
 
 
 class FileStore:
-    """Bypass is a file of its own, so that it can be set and seen without a controller."""
+    """A full or read-only folder stops only the API's changes, which nothing else could restore.
 
-    def __init__(self, state: State, save: bool = True) -> None:
-        self._file = paths.state_file(state.site.name)
-        self._bypass = paths.bypass_file(state.site.name)
-        self._saved: Json = {}
+    All else goes on, and is kept in the run folder until it can be saved.
+    """
+
+    def __init__(self, state: State, is_copy: bool = False) -> None:
+        """A copy of a rack's state refuses nothing, and saves nothing until it is written to."""
+        self._site, self._is_copy = state.site.name, is_copy
+        self._file = paths.state_file(self._site)
+        self._stand_in = paths.unsaved_state_file(self._site)
         self._state = state
-        if save:
-            self._save(state)
+        self._kept: Json = {}
+        self._failure: str | None = None
+        self._next_try = 0.0
+        if not is_copy:
+            self._keep(encode(state))
 
     def read(self) -> State:
-        if (bypass := self._bypass.exists()) != self._state.bypass:
+        if (bypass := bypass_flag.is_on(self._site)) != self._state.bypass:
             self._state = replace(self._state, bypass=bypass)
         return self._state
 
     async def admit(self, state: State) -> None:
-        pass
+        if self._must_last(encode(state)) and (
+            self._failure or looks_unwritable(self._file.parent)
+        ):
+            self._save(self._kept)
 
     async def write(self, state: State) -> None:
-        self._save(state)
+        if self._must_last(saved := encode(state)):
+            self._save(saved)
+        elif saved != self._kept:
+            self._keep(saved)
+        self._state = state
 
-    def _save(self, state: State) -> None:
-        if (saved := encode(state)) != self._saved:
+    def catch_up(self) -> list[str]:
+        if self._kept and (now := time.monotonic()) >= self._next_try:
+            self._next_try = now + _RETRY
+            if self._failure or looks_unwritable(self._file.parent):
+                with contextlib.suppress(Unwritable):
+                    self._save(self._kept)
+        failure = self._failure and f"the state is not being saved: {self._failure}"
+        return list(filter(None, (failure, bypass_flag.settle(self._site))))
+
+    def _must_last(self, saved: Json) -> bool:
+        return not self._is_copy and saved["changes"] != self._kept["changes"]
+
+    def _save(self, saved: Json) -> None:
+        try:
             write_durably(self._file, json.dumps(saved, indent=2) + "\n")
-        self._saved, self._state = saved, state
+            write_durably(self._stand_in, None)
+        except Unwritable as error:
+            self._failure = str(error)
+            raise
+        self._kept, self._failure = saved, None
+
+    def _keep(self, saved: Json) -> None:
+        try:
+            self._save(saved)
+        except Unwritable:
+            self._kept = saved
+            with contextlib.suppress(Unwritable):
+                write_durably(self._stand_in, json.dumps(saved))

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from maelstrom import paths, store
+from maelstrom import files, paths, store
 from maelstrom.errors import Conflict, MaelstromError
 
 SAMPLE = (paths.ROOT / "targets/linux/site.yaml").read_text()
@@ -88,7 +88,7 @@ def test_a_file_that_does_not_go_with_the_changes_is_refused_and_they_are_kept(f
 
 def test_saved_state_of_format_1_opens_whole(file):
     saved = (paths.ROOT / "controller/tests/state-format-1.json").read_text()
-    store.write_durably(paths.state_file("a"), saved)
+    files.write_durably(paths.state_file("a"), saved)
     state = start(file).read()
     assert (state.version, state.resets, state.peer("c").channel) == (8, {"b": 2}, 5)
     assert [str(peer.code) for peer in state.in_force.peers] == ["xor:4:1", "xor:24:1,25"]
@@ -98,7 +98,7 @@ def test_saved_state_of_format_1_opens_whole(file):
     ("text", "cause"), [("{", "is damaged"), (json.dumps({"format": 2}), "has format 2")]
 )
 def test_saved_state_that_cannot_be_read_is_left_alone(file, text, cause):
-    store.write_durably(paths.state_file("a"), text)
+    files.write_durably(paths.state_file("a"), text)
     with pytest.raises(MaelstromError, match=cause):
         start(file)
     assert paths.state_file("a").read_text() == text

@@ -305,9 +305,6 @@ class TestPortSettings:
         assert helper.ask("check", config=configuration(TAP))["ok"]
         jumbo = configuration(TAP, edge={"wan_mtu": 9000})
         assert "wan0 has an MTU of 1500" in helper.ask("configure", config=jumbo)["error"]
-        # This one fails at the last step, when the ports have been changed and opened.
-        Path(f"{helper.path}.config").mkdir()
-        assert "cannot write" in helper.ask("configure", config=configuration(TAP))["error"]
         assert (merges("lan0"), link("lan0")["promiscuity"]) == (True, 0)
         assert helper.status()["digest"] is None
 

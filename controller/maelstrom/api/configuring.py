@@ -10,6 +10,7 @@ from maelstrom.api import models
 from maelstrom.configuration import Configuration
 from maelstrom.controller import Controller
 from maelstrom.errors import Conflict
+from maelstrom.events import printable
 from maelstrom.lines import Json
 
 
@@ -18,7 +19,13 @@ async def _controller(request: Request) -> Controller:
     return controller
 
 
+async def _caller(request: Request) -> str:
+    name: str = request.state.by
+    return name
+
+
 Running = Annotated[Controller, Depends(_controller)]
+By = Annotated[str, Depends(_caller)]
 DryRun = Annotated[bool, Query(description="Check the change and describe it, but make none.")]
 router = APIRouter(prefix="/v1")
 _changes: Json = {"response_model": models.Change}
@@ -44,7 +51,7 @@ async def get_config(controller: Running) -> Json:
     now = controller.configuration
     return {
         "version": controller.state.version,
-        "file": str(now.file),
+        "file": printable(str(now.file)),
         "document": now.document,
         "changes": [each.as_difference() for each in now.changes],
         "conflicts": now.conflicts,
@@ -53,18 +60,18 @@ async def get_config(controller: Running) -> Json:
 
 @router.patch("/config", **_changes)
 async def patch_config(
-    controller: Running, patch: Annotated[dict[str, Any], Body()], dry_run: DryRun = False
+    controller: Running, by: By, patch: Annotated[dict[str, Any], Body()], dry_run: DryRun = False
 ) -> Json:
     """Change any number of the site file's keys at once, by a JSON merge patch."""
-    return await controller.change(lambda old: old.patched(patch), dry_run)
+    return await controller.change(lambda old: old.patched(patch), dry_run, by)
 
 
 @router.post("/reload", **_changes)
 async def reload(
-    controller: Running, options: models.Reload | None = None, dry_run: DryRun = False
+    controller: Running, by: By, options: models.Reload | None = None, dry_run: DryRun = False
 ) -> Json:
     """Apply the site file as it is now."""
-    return await controller.reload(dry_run, **(options.model_dump() if options else {}))
+    return await controller.reload(by, dry_run, **(options.model_dump() if options else {}))
 
 
 @router.get("/peers", response_model=dict[str, models.PeerSettings])
@@ -82,6 +89,7 @@ async def get_peer(controller: Running, name: str) -> Json:
 @router.put("/peers/{name}", **_changes)
 async def put_peer(
     controller: Running,
+    by: By,
     name: str,
     settings: models.PeerSettings,
     replace: Annotated[bool, Query(description="If false, refuse a name that is taken.")] = True,
@@ -96,49 +104,59 @@ async def put_peer(
         wanted["peers"][name] = overrides.merged(None, settings.model_dump(exclude_none=True))
         return old.replaced(wanted)
 
-    return await controller.change(edit, dry_run)
+    return await controller.change(edit, dry_run, by)
 
 
 @router.patch("/peers/{name}", **_changes)
 async def patch_peer(
-    controller: Running, name: str, settings: models.PeerSettings, dry_run: DryRun = False
+    controller: Running, by: By, name: str, settings: models.PeerSettings, dry_run: DryRun = False
 ) -> Json:
     """Change the settings that are given."""
     patch = settings.model_dump(exclude_unset=True)
-    return await controller.change(_patch_peer(controller, name, patch), dry_run)
+    return await controller.change(_patch_peer(controller, name, patch), dry_run, by)
 
 
 @router.delete("/peers/{name}", **_changes)
-async def delete_peer(controller: Running, name: str, dry_run: DryRun = False) -> Json:
-    return await controller.change(_patch_peer(controller, name, None), dry_run)
+async def delete_peer(controller: Running, by: By, name: str, dry_run: DryRun = False) -> Json:
+    return await controller.change(_patch_peer(controller, name, None), dry_run, by)
 
 
 @router.put("/channels/{name}", **_changes)
 async def put_channel(
-    controller: Running, name: str, settings: models.ChannelSettings, dry_run: DryRun = False
+    controller: Running,
+    by: By,
+    name: str,
+    settings: models.ChannelSettings,
+    dry_run: DryRun = False,
 ) -> Json:
     """Add or replace the channel to a peer. What is not given returns to its default."""
-    return await controller.change(_patch_peer(controller, name, settings.model_dump()), dry_run)
+    return await controller.change(
+        _patch_peer(controller, name, settings.model_dump()), dry_run, by
+    )
 
 
 @router.patch("/channels/{name}", **_changes)
 async def patch_channel(
-    controller: Running, name: str, settings: models.ChannelSettings, dry_run: DryRun = False
+    controller: Running,
+    by: By,
+    name: str,
+    settings: models.ChannelSettings,
+    dry_run: DryRun = False,
 ) -> Json:
     """Change the settings that are given."""
     given = models.PeerSettings(**settings.model_dump(exclude_unset=True))
-    return await patch_peer(controller, name, given, dry_run)
+    return await patch_peer(controller, by, name, given, dry_run)
 
 
 @router.delete("/channels/{name}", **_changes)
-async def delete_channel(controller: Running, name: str, dry_run: DryRun = False) -> Json:
+async def delete_channel(controller: Running, by: By, name: str, dry_run: DryRun = False) -> Json:
     """Keep the peer, with the code `off`."""
-    return await controller.change(_patch_peer(controller, name, {"code": "off"}), dry_run)
+    return await controller.change(_patch_peer(controller, name, {"code": "off"}), dry_run, by)
 
 
 @router.put("/channels/{name}/interleaves", **_changes)
 async def put_interleaves(
-    controller: Running, name: str, chosen: models.Interleaves, dry_run: DryRun = False
+    controller: Running, by: By, name: str, chosen: models.Interleaves, dry_run: DryRun = False
 ) -> Json:
     """Fix the channel's code at these interleaves. That ends `auto`."""
     controller.state.peer(name)
@@ -148,4 +166,4 @@ async def put_interleaves(
     if (r := chosen.r if chosen.r is not None else code and code.r) is None:
         raise Conflict(f"the channel to {name} is off, so give r too")
     patch = {"code": f"xor:{r}:{','.join(map(str, chosen.interleaves))}"}
-    return await controller.change(_patch_peer(controller, name, patch), dry_run)
+    return await controller.change(_patch_peer(controller, name, patch), dry_run, by)

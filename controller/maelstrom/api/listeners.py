@@ -17,12 +17,12 @@ class Listeners:
         self.local = socket.socket(socket.AF_UNIX)
         self.local.bind(str(path))
         path.chmod(0o600)
-        self.local.listen()
+        self.local.listen(socket.SOMAXCONN)
 
     def _open(self, host: str, port: int) -> socket.socket | None:
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            return socket.create_server((host, port), family=family)
+            return socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
         except OSError as error:
             cause = (
                 f"the API cannot listen on {host} port {port} ({error.strerror}): set api.listen"

@@ -236,6 +236,7 @@ class Event(BaseModel):
     kind: str
     peer: str | None
     message: str
+    by: str | None = Field(None, description="Who made the change that it tells of.")
 
 
 class Refusal(BaseModel):

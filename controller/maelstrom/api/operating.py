@@ -5,14 +5,16 @@ from collections.abc import AsyncIterator
 from importlib.resources import files
 from typing import Annotated
 
-from fastapi import APIRouter, Header
+from fastapi import APIRouter, Header, Query
 from fastapi.responses import HTMLResponse, Response, StreamingResponse
 
 from maelstrom.api import metrics, models
-from maelstrom.api.configuring import Running
+from maelstrom.api.configuring import By, Running
+from maelstrom.errors import Conflict
 from maelstrom.lines import Json
 
 router = APIRouter()
+Fresh = Annotated[bool, Query(description="Wait up to a second for counts from after the request.")]
 _PAGE_POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "
     "connect-src 'self'; frame-ancestors 'none'"
@@ -32,25 +34,27 @@ async def get_metrics(controller: Running) -> Response:
 
 
 @router.get("/v1/status", response_model=models.Status)
-async def get_status(controller: Running) -> Json:
-    return await controller.status()
+async def get_status(controller: Running, fresh: Fresh = False) -> Json:
+    return await controller.status(fresh)
 
 
 @router.get("/v1/channels", response_model=dict[str, models.Channel])
-async def list_channels(controller: Running) -> object:
-    return (await controller.status())["peers"]
+async def list_channels(controller: Running, fresh: Fresh = False) -> object:
+    return (await controller.status(fresh))["peers"]
 
 
 @router.get("/v1/channels/{name}", response_model=models.Channel)
-async def get_channel(controller: Running, name: str) -> object:
-    peers = (await controller.status())["peers"]
-    return peers[controller.state.peer(name).name]
+async def get_channel(controller: Running, name: str, fresh: Fresh = False) -> object:
+    peers = (await controller.status(fresh))["peers"]
+    if controller.state.peer(name).name not in peers:
+        raise Conflict(f"peer {name} is still being added")
+    return peers[name]
 
 
 @router.get("/v1/doctor", response_model=list[models.Finding])
-async def get_findings(controller: Running) -> list[Json]:
+async def get_findings(controller: Running, fresh: Fresh = False) -> list[Json]:
     """The misconfigurations that the last minute's traffic has shown."""
-    return await controller.doctor()
+    return await controller.doctor(fresh)
 
 
 @router.get("/v1/events", response_model=list[models.Event])
@@ -77,17 +81,17 @@ async def follow_events(
 
 
 @router.post("/v1/reset", response_model=models.Status)
-async def reset_bins(controller: Running, bins: models.Bins | None = None) -> Json:
+async def reset_bins(controller: Running, by: By, bins: models.Bins | None = None) -> Json:
     """Empty the bins, and start a new epoch."""
-    return await controller.reset(bins.peers if bins else [])
+    return await controller.reset(bins.peers if bins else [], by)
 
 
 @router.post("/v1/flush", response_model=models.Status)
-async def flush_bins(controller: Running, bins: models.Bins | None = None) -> Json:
+async def flush_bins(controller: Running, by: By, bins: models.Bins | None = None) -> Json:
     """Send a repair for every part-filled bin."""
-    return await controller.flush(bins.peers if bins else [])
+    return await controller.flush(bins.peers if bins else [], by)
 
 
 @router.put("/v1/bypass", response_model=models.Status)
-async def put_bypass(controller: Running, bypass: models.Bypass) -> Json:
-    return await controller.set_bypass(bypass.on)
+async def put_bypass(controller: Running, by: By, bypass: models.Bypass) -> Json:
+    return await controller.set_bypass(bypass.on, by)

@@ -1,35 +1,32 @@
 """Puts the routes together, and serves them on the controller's own event loop."""
 
 import asyncio
-import contextlib
-import socket
-from collections.abc import Iterator
 from importlib.metadata import version
 
-import uvicorn
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
-from maelstrom.api import configuring, models, operating, rack
+from maelstrom.api import configuring, connections, models, operating, rack
 from maelstrom.api.guard import Guard
 from maelstrom.api.listeners import Listeners
 from maelstrom.controller import Controller
 from maelstrom.errors import Conflict, MaelstromError, NotFound
-from maelstrom.site import Tls
+from maelstrom.events import printable
+from maelstrom.files import Unwritable
 
-_CODES: dict[type, int] = {NotFound: 404, Conflict: 409}
+_CODES: dict[type, int] = {NotFound: 404, Conflict: 409, Unwritable: 507}
+_CAUSES_SHOWN = 5
 
 
 async def _refuse(_: Request, error: Exception) -> JSONResponse:
     detail = str(error)
     if isinstance(error, RequestValidationError):
-        causes = (
-            f"{'.'.join(map(str, e['loc'][1:])) or 'body'}: {e['msg']}" for e in error.errors()
-        )
-        detail = "; ".join(causes)
-    return JSONResponse({"detail": detail}, _CODES.get(type(error), 422))
+        shown, more = error.errors()[:_CAUSES_SHOWN], len(error.errors()) - _CAUSES_SHOWN
+        causes = (f"{'.'.join(map(str, e['loc'][1:])) or 'body'}: {e['msg']}" for e in shown)
+        detail = "; ".join(causes) + f"; and {more} more" * (more > 0)
+    return JSONResponse({"detail": printable(detail)}, _CODES.get(type(error), 422))
 
 
 def application() -> FastAPI:
@@ -51,34 +48,13 @@ def application() -> FastAPI:
     return app
 
 
-class _Server(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The daemon has its own handlers."""
-        yield
-
-
-async def _serve(app: Guard, listener: socket.socket, tls: Tls | None = None) -> None:
-    config = uvicorn.Config(
-        app,
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        proxy_headers=False,
-        limit_concurrency=256,
-        ssl_certfile=tls.cert if tls else None,
-        ssl_keyfile=tls.key if tls else None,
-    )
-    await _Server(config).serve([listener])
-
-
 async def serve(controller: Controller, listeners: Listeners) -> None:
     app, settings = application(), listeners.settings
     app.state.controller = controller
     # The Unix socket's permissions stand for the token.
-    servers = [_serve(Guard(app, None), listeners.local)]
+    servers = [connections.serve(Guard(app, None), listeners.local)]
     if listeners.network:
-        servers.append(_serve(Guard(app, settings.token), listeners.network, settings.tls))
+        servers.append(
+            connections.serve(Guard(app, settings.token), listeners.network, settings.tls)
+        )
     await asyncio.gather(*servers)

@@ -40,11 +40,12 @@ def bypass(setting: str, site: str | None, as_json: bool) -> None:
         site, on = status.site, status.bypass
     else:
         from maelstrom import bypass as local
+        from maelstrom import bypass_flag
 
         site = _local_site(site)
-        if setting != "status":
-            local.turn(site, setting == "on")
-        on = local.is_on(site)
+        if setting != "status" and (unsaved := local.turn(site, setting == "on")):
+            click.echo(f"Warning: {unsaved}", err=True)
+        on = bypass_flag.is_on(site)
     if as_json:
         common.print_json({"site": site, "bypass": on})
     else:

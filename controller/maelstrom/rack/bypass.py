@@ -1,12 +1,11 @@
 """Keeps a controller's bypass file and the rack's key alike, whichever of the two is changed."""
 
-from maelstrom import bypass, paths, store
+from maelstrom import bypass_flag
+from maelstrom.bypass_flag import OFF, ON, RACK
 from maelstrom.rack.election import Election
 from maelstrom.rack.etcd import Etcd
 
 _KEY = "bypass"
-# A file that says anything else is an operator's, which etcd has yet to hear of.
-_SHARED = "The rack is in bypass. `maelstrom bypass off` ends that.\n"
 
 
 class SharedBypass:
@@ -14,25 +13,20 @@ class SharedBypass:
         self._etcd, self._site = etcd, site
         self._was_on = False
 
-    def look(self) -> str | None:
-        try:
-            return paths.bypass_file(self._site).read_text(errors="replace")
-        except FileNotFoundError:
-            return None
+    def look(self) -> str:
+        return bypass_flag.read(self._site)
 
-    async def follow(self, election: Election, before: str | None) -> None:
+    async def follow(self, election: Election, before: str) -> None:
         """`before` is what `look` gave before the election's view was read."""
-        if (text := self.look()) != before:
+        if (here := self.look()) != before:
             return
         on = _KEY in election.view and election.view[_KEY].value == "on"
-        if text not in (None, _SHARED) or (text is None and self._was_on):
-            on = text is not None
+        if here == ON or (here == OFF and self._was_on):
+            on = here == ON
             await self._etcd.write({_KEY: "on" if on else "off"})
-            if self.look() != text:
+            if self.look() != here:
                 self._was_on = on
                 return
-        if not on and text is not None:
-            bypass.mark(self._site, False)
-        elif on and text != _SHARED:
-            store.write_durably(paths.bypass_file(self._site), _SHARED)
+        if here != (wanted := RACK if on else OFF):
+            bypass_flag.write(self._site, wanted, "another of the rack's controllers")
         self._was_on = on

@@ -26,11 +26,14 @@ class RackStore:
     def __init__(self, state: State, election: Election) -> None:
         self._election = election
         # Nothing is written before etcd has been seen, for the copy may be all that there is.
-        self._copy = store.FileStore(replace(state, assignment=Assignment()), save=False)
+        self._copy = store.FileStore(replace(state, assignment=Assignment()), is_copy=True)
         self._adopted: Mapping[str, str] = {}
 
     def read(self) -> State:
         return self._copy.read()
+
+    def catch_up(self) -> list[str]:
+        return self._copy.catch_up()
 
     async def _put(self, values: Mapping[str, str]) -> None:
         try:

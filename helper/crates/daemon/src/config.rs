@@ -25,6 +25,9 @@ pub struct Config {
     /// While this file exists, nothing is coded or injected.
     #[serde(default)]
     pub bypass_file: Option<PathBuf>,
+    /// A symbolic link that overrules that file: bypass is on unless it points to `off`.
+    #[serde(default)]
+    pub bypass_override: Option<PathBuf>,
     #[serde(default)]
     pub titration: Option<titrator::Settings>,
     #[serde(default)]
@@ -167,7 +170,12 @@ pub struct Peer {
 
 impl Config {
     pub fn is_bypassed(&self) -> bool {
-        self.bypass || self.bypass_file.as_ref().is_some_and(|file| file.exists())
+        let overruled = self.bypass_override.as_ref().map(std::fs::read_link);
+        self.bypass
+            || match overruled {
+                Some(Ok(word)) => word.as_os_str() != "off",
+                _ => self.bypass_file.as_ref().is_some_and(|file| file.exists()),
+            }
     }
 
     /// Whether a role may have originals waiting in the helper.

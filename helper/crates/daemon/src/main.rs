@@ -87,6 +87,7 @@ fn run(socket: &Path, state: Option<&Path>) -> Result<()> {
                 service.follow_bypass();
                 service.gather_reports();
                 service.reattach();
+                service.catch_up();
             }
         })?;
 

@@ -1,9 +1,9 @@
 //! Changes the ports' settings, and puts them back.
 //!
 //! Each original is on disk before it is changed, so a helper that follows a killed one restores
-//! what the operator had, not what it finds.
+//! what the operator had, not what it finds. A full disk costs only that.
 
-use crate::store;
+use crate::store::Store;
 use anyhow::{Result, ensure};
 use maelstrom_packet_io::nic;
 use serde::{Deserialize, Serialize};
@@ -34,15 +34,26 @@ struct Original {
 }
 
 pub struct NicSettings {
-    file: PathBuf,
+    saved: Store,
     originals: Vec<Original>,
 }
 
 impl NicSettings {
     pub fn load(file: PathBuf) -> Self {
+        let saved = Store::new(file);
         Self {
-            originals: store::load(&file).unwrap_or_default(),
-            file,
+            originals: saved.load().unwrap_or_default(),
+            saved,
+        }
+    }
+
+    pub fn unsaved(&self) -> Option<&str> {
+        self.saved.failure()
+    }
+
+    pub fn catch_up(&mut self) {
+        if self.unsaved().is_some() {
+            self.saved.save(&self.originals);
         }
     }
 
@@ -74,7 +85,7 @@ impl NicSettings {
         let original = self.original(interface)?;
         original.turned_off.extend(features.keys().cloned());
         original.mtu = original.mtu.or(raise_to.map(|_| mtu));
-        store::save(&self.file, &self.originals)?;
+        self.saved.save(&self.originals);
 
         for name in features.keys() {
             nic::set_feature(interface, name, false)?;
@@ -104,10 +115,8 @@ impl NicSettings {
                     .inspect_err(|error| log!("{error}"))
                     .is_err()
         });
-        if self.originals.len() != before
-            && let Err(error) = store::save(&self.file, &self.originals)
-        {
-            log!("{error:#}");
+        if self.originals.len() != before {
+            self.saved.save(&self.originals);
         }
     }
 

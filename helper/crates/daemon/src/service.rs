@@ -9,12 +9,12 @@ use crate::nic_settings::NicSettings;
 use crate::ports::Layout;
 use crate::relay::Relay;
 use crate::share::{Seat, Share};
-use crate::store;
+use crate::store::Store;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use socket2::{Domain, Socket, Type};
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ pub struct Service {
     /// Why split mode cannot be had.
     no_relay: Option<String>,
     settings: NicSettings,
-    config_file: PathBuf,
+    saved: Store,
     /// The last configuration accepted, by this helper or the one before.
     wanted: Option<Config>,
     /// Why `wanted` is not in effect.
@@ -35,13 +35,13 @@ pub struct Service {
 
 impl Service {
     pub fn resume(socket: &Path, relay: Result<Relay>) -> Result<Self> {
-        let config_file = beside(socket, "config");
+        let saved = Store::new(beside(socket, "config"));
         let mut service = Self {
             no_relay: relay.as_ref().err().map(|error| format!("{error:#}")),
             crew: Crew::spawn(relay.ok())?,
             settings: NicSettings::load(beside(socket, "nics")),
-            wanted: store::load(&config_file),
-            config_file,
+            wanted: saved.load(),
+            saved,
             fault: None,
         };
         service.apply_wanted();
@@ -96,6 +96,7 @@ impl Service {
         self.follow_bypass();
         let mut status = self.crew.status();
         status["fault"] = json!(self.fault);
+        status["unsaved"] = json!(self.saved.failure().or(self.settings.unsaved()));
         status
     }
 
@@ -111,6 +112,14 @@ impl Service {
     fn set_bypass(&self, bypass: bool) {
         self.crew
             .with_edges(move |edge| edge.set_bypass(bypass, clock::now()));
+    }
+
+    /// Saves what could not be saved before.
+    pub fn catch_up(&mut self) {
+        self.settings.catch_up();
+        if let (Some(_), Some(config)) = (self.saved.failure(), &self.wanted) {
+            self.saved.save(config);
+        }
     }
 
     pub fn gather_reports(&self) {
@@ -171,7 +180,11 @@ impl Service {
             self.settings.meet(&need)?;
         }
         let change = self.crew.prepare(config)?;
-        store::save(&self.config_file, config)?;
+        self.saved.save(config);
+        if self.saved.failure().is_some() && !self.saved.holds(config) {
+            // A successor had better wait for the controller than resume what was replaced.
+            self.saved.remove();
+        }
         self.crew.commit(change);
         Ok(())
     }
