@@ -26,6 +26,7 @@ class Reconciler:
         self._store = store
         self._plane = plane
         self._helper = helper
+        self._was_in_bypass = True
         self.health = report.Health()
 
     async def step(self, state: State | None = None) -> None:
@@ -95,6 +96,12 @@ class Reconciler:
         with unless_down():
             await self._plane.connect()
             health.switch_up = True
+
+        # Bypass does not wait for a helper that has already failed to answer.
+        entering, self._was_in_bypass = state.bypass and not self._was_in_bypass, state.bypass
+        if entering and health.switch_up and self.health.helper is None:
+            with contextlib.suppress(Unreachable, Conflict):
+                await self._plane.apply(replace(state, helper_down=True), None)
 
         # The helper is asked first and told last, so a refusal by either leaves both untouched.
         links, steered = None, False

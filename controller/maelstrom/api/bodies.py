@@ -7,8 +7,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Receive, Scope
 
+from maelstrom.document import spell_key
+
 MAX_BYTES = 1_000_000
 MAX_VALUES, MAX_DEPTH, MAX_TEXT = 20_000, 16, 4096
+# Each changed key costs a pass over those beside it. Only `peers` has many.
+MAX_KEYS, MAX_PEERS = 64, 1000
 
 
 def length(headers: Headers) -> int:
@@ -29,16 +33,23 @@ def _check_text(text: str) -> None:
 
 
 def _check(document: object) -> None:
-    level, count = [document], 0
+    level: list[tuple[str, object]] = [("body", document)]
+    count = 0
     for _ in range(MAX_DEPTH):
-        inner: list[object] = []
-        for value in level:
+        inner: list[tuple[str, object]] = []
+        for key, value in level:
+            _check_text(key)
             if isinstance(value, str):
                 _check_text(value)
             elif isinstance(value, list | dict):
                 if (count := count + len(value)) > MAX_VALUES:
                     raise HTTPException(422, f"body: it may hold {MAX_VALUES} values")
-                inner += [*value, *value.values()] if isinstance(value, dict) else value
+                if isinstance(value, list):
+                    inner += (("an item", item) for item in value)
+                elif len(value) > (most := MAX_PEERS if spell_key(key) == "peers" else MAX_KEYS):
+                    raise HTTPException(422, f"{key[:80]}: it may have {most} keys")
+                else:
+                    inner += value.items()
         if not (level := inner):
             return
     raise RecursionError

@@ -1,0 +1,35 @@
+"""The order in which the reconciler turns to the switch and the helper."""
+
+import asyncio
+from dataclasses import replace
+
+from maelstrom import paths, sitefile
+from maelstrom.lines import Unreachable
+from maelstrom.reconciler import Reconciler
+from maelstrom.state import State
+
+
+class SwitchAndHungHelper:
+    def __init__(self):
+        self.calls = []
+
+    async def connect(self):
+        pass
+
+    async def apply(self, state, links):
+        self.calls.append("hold" if state.bypass else "code")
+
+    async def prepare(self, state):
+        self.calls.append("wait")
+        raise Unreachable("no answer")
+
+
+def test_bypass_reaches_the_switch_without_waiting_for_a_hung_helper():
+    state, parts = (
+        State(sitefile.load(paths.ROOT / "targets/dpdk/site.yaml")),
+        SwitchAndHungHelper(),
+    )
+    reconciler = Reconciler(None, parts, parts)
+    for bypass in (False, True, True):
+        asyncio.run(reconciler.step(replace(state, bypass=bypass)))
+    assert parts.calls == ["wait", "code", "hold", "wait", "hold", "wait", "hold"]
