@@ -186,3 +186,16 @@ def test_reading_makes_no_work_and_shows_each_change_at_once(machine, held, http
             hung.accept()[0].close()
             asked += 1
     assert asked < 25
+
+
+def test_a_status_that_a_part_holds_up_says_how_old_it_is(machine, held, http):
+    start(machine)
+    helper = held.enter_context(socket.socket(socket.AF_UNIX))
+    helper.bind(str(paths.helper_socket("a")))
+    helper.listen()
+    # It tells its status, and then leaves the controller waiting for the check of a configuration.
+    with helper.accept()[0] as asking:
+        asking.recv(999)
+        asking.sendall(b'{"ok": true, "status": {"digest": null, "fault": null}}\n')
+    machine.status(lambda status: "s old" in str(status["problems"]))
+    assert http.get("/metrics").status_code == 200

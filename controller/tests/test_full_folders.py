@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from maelstrom import lines, paths
+from maelstrom import bypass_flag, lines, paths
 from maelstrom.client import Client, MaelstromError
+from maelstrom_lab.racks import find_etcd
 
 pytestmark = pytest.mark.root
 
@@ -153,3 +154,28 @@ def test_the_helper_works_from_a_full_folder_and_leaves_nothing_stale(machine, f
     # There is room for it once its predecessor is gone.
     machine.status(has_saved_all)
     assert json.loads(saved.read_text())["digest"] == digest
+
+
+@pytest.mark.etcd
+def test_a_rack_needs_no_folder_for_its_state(machine, folders):
+    def helpers_bypass():
+        socket = paths.helper_socket("a", "x")
+        return lines.ask(socket, {"op": "status"}, 10)["status"]["bypass"]
+
+    url = "http://127.0.0.1:2379"
+    machine.file.write_text(f"{SITE}rack: {{etcd: '{url}'}}\n")
+    folders.do(FAULTS["read-only"][0], folders.state)
+    where = (f"--listen-client-urls={url}", f"--advertise-client-urls={url}")
+    data = f"--data-dir={machine.file.with_name('etcd')}"
+    machine.spawn(*machine.enter, find_etcd(), data, *where, "--logger=zap", "--log-level=error")
+    machine.spawn(*machine.inside, "run", "--name", "one", machine.file)
+    machine.spawn(*machine.inside, "rack", "helper", "--name", "x", machine.file)
+    shows(machine, "the state is not being saved")
+    with Client(site="a") as client:
+        client.patch_config({"mode": "observe"})
+        assert client.drain_helper("x", False).mode == "observe"
+        assert [each.by for each in client.events() if each.by] == ["root (uid 0)"] * 2
+    folders.turn("on")
+    machine.status(lambda _: bypass_flag.read("a") == bypass_flag.RACK and helpers_bypass())
+    folders.turn("off")
+    machine.status(lambda status: not status["bypass"] and not helpers_bypass())

@@ -26,7 +26,7 @@ class SwitchAndHungHelper:
 
 def test_bypass_reaches_the_switch_without_waiting_for_a_hung_helper():
     state, parts = (
-        State(sitefile.load(paths.ROOT / "targets/dpdk/site.yaml")),
+        State(sitefile.load(paths.ROOT / "targets/linux/site.yaml")),
         SwitchAndHungHelper(),
     )
     reconciler = Reconciler(None, parts, parts)
