@@ -37,10 +37,10 @@ enum Command {
 
 #[derive(Args)]
 struct Files {
-    /// A pcap or pcapng file, which may be gzipped.
+    /// A pcap or pcapng file, which may be gzipped; - is standard input.
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// Gets IN's format, gzipped if the name ends in .gz.
+    /// Gets IN's format, gzipped if the name ends in .gz; - is standard output.
     #[arg(value_name = "OUT")]
     output: PathBuf,
     /// Print the counts as JSON.

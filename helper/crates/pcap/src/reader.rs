@@ -1,7 +1,7 @@
 //! Reads pcap and pcapng files a record at a time, and says what is wrong with a bad one.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -46,15 +46,24 @@ fn cannot_read(path: &Path) -> String {
 }
 
 impl Reader {
+    /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
+        if path.as_os_str() == "-" {
+            return Self::new(Path::new("standard input"), io::stdin().lock());
+        }
         let file = File::open(path).with_context(|| cannot_read(path))?;
         Self::new(path, BufReader::new(file))
     }
 
     /// `path` only names the file in errors.
     pub fn new(path: &Path, mut file: impl BufRead + 'static) -> Result<Self> {
-        let start = file.fill_buf().with_context(|| cannot_read(path))?;
-        let source: Box<dyn BufRead> = match start.starts_with(&GZIP_MAGIC) {
+        // A pipe may hand over one byte at a time.
+        let mut start = Vec::new();
+        let read = file.by_ref().take(2).read_to_end(&mut start);
+        read.with_context(|| cannot_read(path))?;
+        let is_gzip = start == GZIP_MAGIC;
+        let file = Cursor::new(start).chain(file);
+        let source: Box<dyn BufRead> = match is_gzip {
             true => Box::new(BufReader::new(MultiGzDecoder::new(file))),
             false => Box::new(file),
         };

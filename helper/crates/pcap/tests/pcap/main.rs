@@ -3,3 +3,4 @@
 mod errors;
 mod files;
 mod round_trips;
+mod streams;
