@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from maelstrom import cells
 from maelstrom.codes import Code
 from maelstrom.errors import MaelstromError
-from maelstrom.targets import TARGETS
+from maelstrom.targets import MAX_LOOPBACKS, TARGETS
 
 # IP lengths and their shares.
 Mix = Mapping[int, float]
@@ -30,13 +30,15 @@ ENVELOPE = 48
 RETURN_NOTE = 26
 # A pipe takes one packet a clock cycle. This is Tofino 1's; Tofino 2 is faster.
 PIPE_PASSES = 1.22e9
+# targets/tofino/README.md says where this is from.
+HELPER_PPS = 100_000
 
 
 def parse_mix(text: str) -> Mix:
     """Read `1500`, `40:7,576:4,1500:1` (lengths and their weights) or `imix`."""
     weights: dict[int, float] = {}
     for part in (IMIX if text.strip().casefold() == "imix" else text).split(","):
-        found = re.fullmatch(r"\s*(\d{1,9})\s*(?::\s*(\d{1,9}(?:\.\d+)?)\s*)?", part)
+        found = re.fullmatch(r"(\d{1,9})(?:\s*:\s*(\d{1,9}(?:\.\d{1,30})?))?", part.strip())
         if not found or not float(found[2] or 1):
             raise MaelstromError(f"{text!r} is not a mix of sizes: write 1500, {IMIX} or imix")
         if not 20 <= (length := int(found[1])) <= TARGETS["tofino"].max_length:
@@ -143,3 +145,12 @@ def plan(
         ),
         helpers=math.ceil(packets * (1 + work.segments) / helper_pps),
     )
+
+
+def exceeded(found: Plan, port_rate: float) -> list[str]:
+    limits = {
+        f"a pipe has only {MAX_LOOPBACKS} ports": found.loopback_ports > MAX_LOOPBACKS,
+        "the repairs exceed the one return port": found.return_port_gbit > port_rate / 1e9,
+        "the passes exceed a pipe's packet rate": found.pipe_load > 1,
+    }
+    return [text for text, is_exceeded in limits.items() if is_exceeded]

@@ -41,7 +41,9 @@ class Target:
 
     def fits(self, codes: Iterable[Code | None]) -> bool:
         chosen = _in_the_switch(codes)
-        narrow = all(max(code.interleaves) <= self.max_interleave for code in chosen)
+        narrow = all(
+            max(c.interleaves) <= min(self.max_interleave, MAX_SPAN // c.r) for c in chosen
+        )
         return narrow and not (self.walks and cells.needed(chosen) > cells.CELLS)
 
     def check_together(self, codes: Iterable[Code | None]) -> None:

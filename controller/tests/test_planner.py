@@ -46,6 +46,33 @@ def test_a_recommendation_keeps_to_the_limits():
     assert min(parse_code(bursty["code"]).interleaves) >= 20
 
 
+def test_the_far_edge_is_sized_for_the_rate():
+    found = plan("--loss", "1%", "--rate", "100G", "--target", "tofino")
+    assert found["lost"] > 1000 and found["residual_loss"] <= 1e-5
+    assert len(parse_code(found["code"]).interleaves) > 1
+    # 6 ms of that rate are 75 MB, and 1% of it is 82,600 packets a second.
+    assert 75e6 < found["settings"]["window_bytes"] < 1e9
+    assert found["settings"]["injection_pps"] > 100_000
+    assert "helpers" in found["warnings"][-1]
+
+
+def test_thin_traffic_keeps_to_the_cap_by_a_lower_budget():
+    words = "--pps 50 --sizes 200 --loss 5% --max-latency 60ms --max-overhead 100%"
+    found = plan(*words.split())
+    for each in (found, *found["alternatives"]):
+        assert each["overhead"] <= 1 and each["p99_lateness"] <= 0.06
+    assert found["residual_loss"] < 0.01
+    printed = CliRunner().invoke(main, ["plan", "code", *words.split()]).output
+    assert f"budget: {found['settings']['budget_bps']}bit/s" in printed
+
+
+def test_rare_bursts_still_occur_in_the_trial():
+    found = plan("--loss", "0.001%", "--burst", "50", "--code", "xor:8:1")
+    assert found["lost"] >= 50
+    assert found["residual_loss"] == pytest.approx(1e-5, rel=0.1)
+    assert "times as often" in found["warnings"][-1]
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -53,6 +80,12 @@ def test_a_recommendation_keeps_to_the_limits():
         (["--loss", "1%", "--max-overhead", "1%", "--no-block-codes"], "the cheapest costs 2.5%"),
         (["--loss", "1%", "--burst", "500", "--target", "bmv2"], "longer interleaves than bmv2"),
         (["--loss", "1%", "--code", "xor:8:200", "--target", "dpdk"], "up to 128"),
+        (["--loss", "1%", "--burst", "10000"], "last 1.2 s at this rate"),
+        (["--loss", "1%", "--burst", "500", "--max-latency", "10ms"], "last 60.6 ms at this rate"),
+        (["--loss", "1%", "--rate", "1000G"], "helper.window ends at 4 GB"),
+        (["--loss", "50%", "--max-overhead", "10%"], "no code within --max-overhead is of use"),
+        (["--loss", "10%", "--max-latency", "0.1ms"], "no code keeps to --max-latency"),
+        (["--loss", "1%", "--pps", "nan"], "at least 0.1 packets"),
     ],
 )
 def test_what_cannot_be_planned_is_refused(words, cause):

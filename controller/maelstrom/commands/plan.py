@@ -8,11 +8,8 @@ from maelstrom import capacity, overlay, planner
 from maelstrom.codes import DEFAULT_CODE, parse_code
 from maelstrom.commands import common
 from maelstrom.errors import MaelstromError
-from maelstrom.targets import MAX_LOOPBACKS, TARGETS
+from maelstrom.targets import TARGETS
 from maelstrom.units import parse_duration, parse_fraction, parse_rate, parse_size
-
-# targets/tofino/README.md says where this is from.
-HELPER_PPS = 100_000
 
 
 @click.group()
@@ -39,7 +36,7 @@ def _rate(option: str, text: str) -> float:
 @click.option("--wan-mtu", default=1500, type=click.IntRange(1280, 9216))
 @click.option(
     "--helper-pps",
-    default=HELPER_PPS,
+    default=capacity.HELPER_PPS,
     type=click.IntRange(min=1),
     help="Originals and segments a second that one helper takes.",
 )
@@ -65,15 +62,7 @@ def plan_capacity(
     work = capacity.per_packet(code, mix, delayed, wan_mtu)
     found = capacity.plan(code, mix, work, wanted, port, helper_pps)
 
-    limits = [
-        text
-        for exceeded, text in (
-            (found.loopback_ports > MAX_LOOPBACKS, f"a pipe has only {MAX_LOOPBACKS} ports"),
-            (found.return_port_gbit > port / 1e9, "the repairs exceed the one return port"),
-            (found.pipe_load > 1, "the passes exceed a pipe's packet rate"),
-        )
-        if exceeded
-    ]
+    limits = capacity.exceeded(found, port)
     if as_json:
         common.print_json({"code": str(code), **asdict(found), "exceeds": limits})
         return
@@ -100,7 +89,8 @@ def _late(seconds: float | None) -> str:
 
 
 def _print_predictions(found: list[planner.Prediction]) -> None:
-    row = "{:<22}{:>9}{:>15}{:>11}{:>11}{:>15}".format
+    width = max(22, *(len(each.code) for each in found))
+    row = (f"{{:<{width}}}" + "{:>9}{:>15}{:>11}{:>11}{:>15}").format
     click.echo(row("code", "overhead", "residual loss", "mean late", "99% late", "paper's bound"))
     for each in found:
         left = f"{each.residual_loss:.5%}" if each.unrecovered else f"0 of {each.lost:,}"
@@ -157,6 +147,8 @@ def plan_code(
     if question.loss > 0.5:
         raise MaelstromError("no code here is of use above 50% loss")
     question = replace(question, packets_a_second=pps or _rate("--rate", rate) / 8 / question.frame)
+    if not question.packets_a_second >= 0.1:
+        raise MaelstromError("plans take at least 0.1 packets a second")
     if spelled is None:
         found = planner.recommend(question)
     elif given := parse_code(spelled):
@@ -172,6 +164,8 @@ def plan_code(
         return common.print_json(asdict(best) | rest)
     if spelled is None:
         click.echo(f"Recommended: {best.code}{', with delayed XORs' * best.delayed}\n")
+    if settings := best.settings.spelled():
+        click.echo(f"It needs {', '.join(f'{key}: {text}' for key, text in settings.items())}\n")
     _print_predictions(found)
     for text in warnings:
         click.echo(f"Warning: {text}.")

@@ -18,6 +18,8 @@ use std::time::Duration;
 const START: Duration = Duration::from_secs(100);
 /// An IPv4 header, and the packet's number.
 const SHORTEST: usize = 28;
+/// The most packets that are sent for recovery to cascade, once the last bins are complete.
+const CASCADE: u64 = 50_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +30,7 @@ struct Trial {
     wan_mtu: usize,
     flush_age_us: u64,
     budget_bps: u64,
+    window_bytes: usize,
     loss: Loss,
     /// IP lengths and their shares.
     sizes: Vec<(u16, f64)>,
@@ -98,6 +101,7 @@ fn run(trial: &Trial) -> Result<Value> {
     let mut rng = Rng::with_seed(trial.seed);
     let mut decoder = Decoder::new(DecoderConfig {
         injection_pps: None,
+        window_bytes: trial.window_bytes,
         ..DecoderConfig::default()
     });
     let mut far = Far {
@@ -117,7 +121,9 @@ fn run(trial: &Trial) -> Result<Value> {
             .iter()
             .map(|&n| u64::from(n))
             .sum::<u64>();
-    for number in 0..trial.packets + 12 * reach {
+    let longest = code.interleaves().iter().max().map_or(1, |&n| u64::from(n));
+    let end = trial.packets + (12 * reach).min(CASCADE + (u64::from(code.r()) + 1) * longest);
+    for number in 0..end {
         let (now, length) = (sent_at(number), draw(&trial.sizes, &mut rng));
         buffer[2..4].copy_from_slice(&length.to_be_bytes());
         buffer[20..SHORTEST].copy_from_slice(&number.to_be_bytes());
@@ -132,6 +138,9 @@ fn run(trial: &Trial) -> Result<Value> {
             counted = encoder.sent();
         }
     }
+    // At a high rate the whole trial may be shorter than the reorder window.
+    let held = DecoderConfig::default().reorder;
+    far.wait_until(&mut encoder, sent_at(end), sent_at(end) + 2 * held);
 
     let injected = far.injected.iter().filter(|(n, _)| *n < trial.packets);
     let mut late: Vec<_> = injected.map(|&(n, at)| at - sent_at(n)).collect();
