@@ -67,7 +67,7 @@ def _checked_block(code: Code) -> Code:
 
 def parse_code(text: str) -> Code | None:
     """Read `xor:R:I1,I2,...`, `rs:N:M[:I]`, `rlnc:N:M[:I]`, or `off`, which gives None."""
-    spelled = re.sub(r"\s*([:,])\s*", r"\1", text.strip().casefold())
+    spelled = re.sub(r" ?([:,]) ?", r"\1", " ".join(text.casefold().split()))
     if spelled == "off":
         return None
     if found := re.fullmatch(r"(rs|rlnc):(\d{1,9}):(\d{1,9})(?::(\d{1,9}))?", spelled):

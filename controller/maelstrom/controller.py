@@ -96,7 +96,8 @@ class Controller:
         health, unsaved = self._reconciler.health, list(self._unsaved)
         if cause := (health.helper or {}).get("unsaved"):
             unsaved.append(f"the helper cannot save what its successor needs: {cause}")
-        found = (*health.problems, *carrier, *conflicts, *rack, *unsaved, *self.remarks)
+        doubts = self.state.site.doubts
+        found = (*health.problems, *carrier, *conflicts, *doubts, *rack, *unsaved, *self.remarks)
         return list(map(printable, found))
 
     @property

@@ -4,27 +4,31 @@ Scalars stay text until a reader gives them a type. YAML's own guesses would tur
 and `12:30` into a number.
 """
 
-import codecs
 import difflib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
-from ruamel.yaml.reader import ReaderError
 
-from maelstrom.errors import MaelstromError
+from maelstrom import syntax
+from maelstrom.errors import Ambiguous, MaelstromError
+from maelstrom.syntax import spell_key as spell_key
 
 T = TypeVar("T")
 Readers = Mapping[str, Callable[[str], Any]]
-MAX_BYTES = 1_000_000
+# Keys, each with the text of one of its values.
+Spellings = frozenset[tuple[str, str]]
 
 
-def spell_key(written: str) -> str:
-    return written.strip().casefold().replace("-", "_")
+@dataclass
+class Doubts:
+    """What would be refused as new, but is let pass because the edge already runs with it."""
+
+    # None excuses all.
+    excused: Spellings | None = frozenset()
+    found: list[str] = field(default_factory=list)
 
 
 def _line(node: Node) -> int:
@@ -38,15 +42,36 @@ class Value:
     line: int
     path: str
     node: Node
+    doubts: Doubts = field(default_factory=Doubts, compare=False)
 
-    def fail(self, cause: str) -> NoReturn:
+    def _placed(self, cause: str) -> str:
         where = f"{self.path}: " if self.path else ""
         place = f"{self.file}, line {self.line}: " if self.line else ""
-        raise MaelstromError(f"{place}{where}{cause}")
+        return f"{place}{where}{cause}"
+
+    def fail(self, cause: str) -> NoReturn:
+        raise MaelstromError(self._placed(cause))
+
+    def doubt(self, cause: str, meaning: str, *others: "Value") -> None:
+        """Fail, unless this and the `others` that make it wrong are all excused."""
+        excused = self.doubts.excused
+        if excused is not None and any(not v.spellings() <= excused for v in (self, *others)):
+            self.fail(cause)
+        self.doubts.found.append(self._placed(f"{cause}. As in the saved state, {meaning}"))
+
+    def spellings(self) -> Spellings:
+        if isinstance(self.node, ScalarNode) or not self.node.value:
+            return frozenset([(spell_key(self.path), self.node.value if self.is_scalar else "")])
+        inner = self.entries().values() if self.is_mapping else self.items()
+        return frozenset().union(*(each.spellings() for each in inner))
 
     @property
     def is_empty(self) -> bool:
-        return isinstance(self.node, ScalarNode) and str(self.node.tag).endswith(":null")
+        return syntax.has_tag(self.node, "null")
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.node, MappingNode)
 
     @property
     def is_scalar(self) -> bool:
@@ -62,6 +87,9 @@ class Value:
             self.fail("the value is missing")
         try:
             return reader(self.node.value.strip())
+        except Ambiguous as error:
+            self.doubt(str(error), f"it still means {error.saved_as}")
+            return replace(self, node=ScalarNode(self.node.tag, error.saved_as)).parse(reader)
         except (MaelstromError, ValueError) as error:
             self.fail(str(error))
 
@@ -69,7 +97,7 @@ class Value:
         """The entries of a list. A lone value counts as a list of one."""
         if not isinstance(self.node, SequenceNode):
             return [] if self.is_empty else [self]
-        return [Value(self.file, _line(node), self.path, node) for node in self.node.value]
+        return [replace(self, line=_line(node), node=node) for node in self.node.value]
 
     def entries(self, spell: Callable[[str], str] = str) -> dict[str, "Value"]:
         if self.is_empty:
@@ -80,9 +108,9 @@ class Value:
         for key, node in self.node.value:
             line = _line(key)
             if not isinstance(key, ScalarNode):
-                Value(self.file, line, self.path, key).fail("a key must be a plain word")
+                replace(self, line=line).fail("a key must be a plain word")
             name = spell(key.value)
-            value = Value(self.file, line, f"{self.path}.{name}".lstrip("."), node)
+            value = replace(self, line=line, path=f"{self.path}.{name}".lstrip("."), node=node)
             if name in found:
                 value.fail(f"repeats line {found[name].line}")
             found[name] = value
@@ -130,45 +158,6 @@ class Section:
         }
 
 
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        # Every key and value is ASCII, so a legacy encoding can differ only in comments.
-        return data.decode("cp1252", errors="replace")
-
-
-def read(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise MaelstromError(f"cannot read {file}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise MaelstromError(f"{file} is longer than {MAX_BYTES} bytes")
-    return _decode(data)
-
-
 def parse(file: Path, content: str) -> Value:
-    lines = content.replace("\N{NO-BREAK SPACE}", " ").splitlines()
-    text = "".join(line.rstrip() + "\n" for line in lines)
-    try:
-        node = YAML(typ="safe", pure=True).compose(text)
-    except MarkedYAMLError as error:
-        line = min((error.problem_mark or error.context_mark).line + 1, len(lines))
-        cause = error.problem
-        if "\t" in lines[line - 1]:
-            cause = "YAML does not allow a tab here: use spaces"
-        elif error.context and error.context_mark:
-            cause = f"{cause}, {error.context} from line {error.context_mark.line + 1}"
-        raise MaelstromError(f"{file}, line {line}: {cause}") from None
-    except ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise MaelstromError(f"{file}, line {line}: a control character; is this text?") from None
-    except RecursionError:
-        raise MaelstromError(f"{file} is nested too deeply") from None
-    if node is None:
-        raise MaelstromError(f"{file} is empty")
+    node = syntax.compose(file, content)
     return Value(file, _line(node), "", node)

@@ -12,6 +12,7 @@ from typing import Any
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from maelstrom import roles, syntax, units
 from maelstrom.document import Value, spell_key
 from maelstrom.errors import MaelstromError
 
@@ -19,7 +20,8 @@ from maelstrom.errors import MaelstromError
 Plain = Any
 Path = tuple[str, ...]
 _TAG = "tag:yaml.org,2002:"
-_MAX_DEPTH, _MAX_VALUES = 8, 20_000
+# Twice what it takes to set every key of every peer.
+_MAX_PATCH = 5000
 
 
 @dataclass(frozen=True)
@@ -41,25 +43,48 @@ def _key(parent: Path, written: str) -> str:
     return written if parent == ("peers",) else spell_key(written)
 
 
-def plain(value: Value, path: Path = (), seen: Iterator[int] | None = None) -> Plain:
-    # YAML's aliases can make a short file stand for a huge one.
-    seen = seen or itertools.count()
-    if len(path) > _MAX_DEPTH or next(seen) > _MAX_VALUES:
-        value.fail("this is nested too deeply, or holds too many values")
+def plain(value: Value, path: Path = (), strict: bool = False) -> Plain:
+    """A key without a value counts as absent, or with `strict` as a mistake."""
     if isinstance(value.node, SequenceNode):
-        return [plain(item, (*path, ""), seen) for item in value.items()]
+        return [plain(item, (*path, ""), strict) for item in value.items()]
     if isinstance(value.node, MappingNode):
-        entries = value.entries(lambda key: _key(path, key))
-        return {k: plain(v, (*path, k), seen) for k, v in entries.items() if not v.is_empty}
-    return None if value.is_empty else value.parse(str)
+        entries = value.entries(lambda key: _key(path, key)).items()
+        return {k: plain(v, (*path, k), strict) for k, v in entries if strict or not v.is_empty}
+    return None if value.is_empty and not strict else value.parse(str)
 
 
-def merged(document: Plain, patch: Any, path: Path = ()) -> Plain:
-    """The document after a JSON merge patch (RFC 7386)."""
-    if len(path) > _MAX_DEPTH:
-        raise MaelstromError(f"{'.'.join(path)} is nested too deeply")
+def _check_patch(patch: Any, path: Path, seen: Iterator[int], listed: bool = False) -> None:
+    def fail(cause: str) -> None:
+        raise MaelstromError(f"{'.'.join(path) or 'the change'}: {cause}")
+
+    if len(path) > syntax.MAX_DEPTH:
+        fail(syntax.TOO_DEEP)
+    if next(seen) > _MAX_PATCH:
+        fail(f"there are too many values: a change holds at most {_MAX_PATCH:,}")
     if isinstance(patch, list):
-        return [merged(None, item, (*path, "")) for item in patch]
+        for at, item in enumerate(patch):
+            _check_patch(item, (*path, str(at)), seen, True)
+    elif isinstance(patch, Mapping):
+        for key, value in patch.items():
+            if cause := syntax.flaw(key):
+                fail(cause)
+            _check_patch(value, (*path, key), seen, listed)
+    elif patch is None and listed:
+        # A list is replaced whole. Dropping the key would widen an exclusion rule.
+        fail("the value is missing")
+    elif cause := syntax.flaw(str(patch)):
+        fail(cause)
+
+
+def merged(document: Plain, patch: Any) -> Plain:
+    """The document after a JSON merge patch (RFC 7386)."""
+    _check_patch(patch, (), itertools.count())
+    return _merged(document, patch, ())
+
+
+def _merged(document: Plain, patch: Any, path: Path) -> Plain:
+    if isinstance(patch, list):
+        return [_merged(None, item, (*path, "")) for item in patch]
     if not isinstance(patch, Mapping):
         return str(patch).lower() if isinstance(patch, bool) else str(patch)
     result = dict(document) if isinstance(document, dict) else {}
@@ -68,7 +93,7 @@ def merged(document: Plain, patch: Any, path: Path = ()) -> Plain:
         if value is None:
             result.pop(key, None)
         else:
-            result[key] = merged(result.get(key), value, (*path, key))
+            result[key] = _merged(result.get(key), value, (*path, key))
     return result
 
 
@@ -78,7 +103,9 @@ def _alike(one: Plain, other: Plain) -> bool:
             return {key: normal(each) for key, each in value.items()}
         if isinstance(value, list):
             return normal(value[0]) if len(value) == 1 else [normal(each) for each in value]
-        return value and (value if "/" in value else value.casefold().replace(" ", ""))
+        if not value or "/" in value or units.is_ambiguous(value):
+            return value
+        return value.casefold().replace(" ", "")
 
     return bool(normal(one) == normal(other))
 
@@ -86,7 +113,7 @@ def _alike(one: Plain, other: Plain) -> bool:
 def differences(old: Plain, new: Plain, path: Path = ()) -> Iterator[Override]:
     # A section that is absent is as good as an empty one, but a peer is not.
     if len(path) == 1 and isinstance(new if old is None else old, dict):
-        old, new = old or {}, new or {}
+        old, new = ({} if each is None else each for each in (old, new))
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             yield from differences(old.get(key), new.get(key), (*path, key))
@@ -157,6 +184,9 @@ def _set(node: Node | None, done: Path, rest: Path, value: Plain) -> Node:
         pairs.pop(rest[0], None)
     else:
         pairs[rest[0]] = (_node(rest[0]), _node(value))
+    if not done and rest[0] in roles.SWITCHED and rest[1:] and not pairs[rest[0]][1].value:
+        # That is how the removal of a role is recorded: key by key.
+        del pairs[rest[0]]
     mapping.value = list(pairs.values())
     return mapping
 

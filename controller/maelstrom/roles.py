@@ -32,6 +32,9 @@ _CACHE: Readers = {
     "max_age": within(units.parse_duration, 0.001, 60.0, "1ms to 60s"),
     "query_rate": integer(10, 100_000),
 }
+# These roles need no key, so a section without any says neither on nor off.
+SWITCHED = ("split", "cache")
+NO_KEYS = "with no keys this may mean on, with the defaults, or off: write `on` or `off`"
 SCHEMES = ("rounds", "asynch", "proactive")
 # A relayed connection has four buffers of at least 16 KiB.
 _CONNECTION_BYTES = 65_536
@@ -73,12 +76,20 @@ def _switched(value: Value, keys: list[str]) -> Section | None:
     """A role's section, which may also be just `on` or `off`."""
     if value.is_scalar:
         return value.emptied().section() if value.parse(scalars.boolean) else None
+    if not value.is_empty and not value.entries():
+        value.doubt(NO_KEYS, "it is still off")
     return value.section(optional=keys) if value.entries() else None
 
 
 def split(value: Value) -> Split | None:
     if not (section := _switched(value, [*_SPLIT, "ports"])):
         return None
+    if "ports" in section.found and not section["ports"].items():
+        section["ports"].doubt(
+            "an empty list may mean all ports or none: leave `ports` out for all, as in "
+            "`split: on`, or write `split: off` for none",
+            "it still means all ports",
+        )
     ports = {each.parse(integer(1, 65535)) for each in section["ports"].items()}
     chosen = Split(tuple(sorted(ports)), **section.read(_SPLIT))
     if chosen.memory < (least := chosen.connections * _CONNECTION_BYTES):

@@ -1,10 +1,11 @@
-"""Readers for the site file's single values. Each raises ValueError with the cause."""
+"""Readers for the site file's single values. Each raises ValueError or Ambiguous."""
 
 import re
 from collections.abc import Callable
 from ipaddress import ip_address, ip_interface
 from typing import TypeVar
 
+from maelstrom.errors import Ambiguous
 from maelstrom.site import PROTOCOLS, Address, Prefix
 from maelstrom.targets import TARGETS, Target
 
@@ -89,6 +90,12 @@ def prefix(text: str) -> Prefix:
         raise ValueError(f"{text!r} is not a prefix such as 10.1.0.0/24 or fd00:1::/64") from None
     if value.ip != value.network.network_address:
         raise ValueError(f"{text} has host bits set: did you mean {value.network}?")
+    # A bare address is one host, unless it ends as only a network's usually does.
+    group = 1 if value.version == 4 else 2
+    if "/" not in text and not any(value.ip.packed[-group:]):
+        groups = -(-len(value.ip.packed.rstrip(b"\0")) // group)
+        network = f"a network (such as {value.ip}/{8 * group * groups})"
+        raise Ambiguous(text, network, f"one host ({value.network})", saved_as=str(value.network))
     return value.network
 
 
@@ -120,7 +127,7 @@ def dscp(text: str) -> int:
 def endpoint(text: str) -> str:
     if text.startswith("unix:/"):
         return text
-    found = re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\]):(\d+)", text)
+    found = re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]+)", text)
     if not found:
         raise ValueError(f"{text!r} is not a host and port such as 127.0.0.1:9559")
     integer(1, 65535)(found[2])

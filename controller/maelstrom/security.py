@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Callable
 from pathlib import Path
 
-from maelstrom import document, scalars
+from maelstrom import reading, scalars
 from maelstrom.document import Value
 from maelstrom.site import Api, Tls
 
@@ -18,7 +18,7 @@ def file_beside(beside: Value) -> Callable[[str], Path]:
 
 
 def read_secret(file: Path) -> str:
-    if len(secret := document.read(file).strip()) < SHORTEST_SECRET:
+    if len(secret := reading.read(file).strip()) < SHORTEST_SECRET:
         raise ValueError(
             f"{file} holds fewer than {SHORTEST_SECRET} characters: fill it from "
             "`openssl rand -hex 32`"
@@ -38,7 +38,7 @@ def tls(value: Value, *more: str) -> Tls:
     section = value.section(names)
     found = Tls(**section.read(dict.fromkeys(names, file_beside(value))))
     for name in names:
-        section[name].parse(lambda text: document.read(file_beside(value)(text)))
+        section[name].parse(lambda text: reading.read(file_beside(value)(text)))
     try:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(found.cert, found.key, password="")

@@ -217,6 +217,8 @@ class Site:
     split: Split | None = None
     cache: Cache | None = None
     rack: Rack | None = None
+    # What only a saved state may hold, each as a problem to report.
+    doubts: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def fixed_at_start(self) -> object:

@@ -5,9 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from maelstrom import attachment, document, numbering, roles, scalars, security, units
+from maelstrom import (
+    addressing,
+    attachment,
+    document,
+    inherited,
+    numbering,
+    reading,
+    roles,
+    scalars,
+    security,
+    units,
+)
 from maelstrom.codes import AUTO, START_CODE, Code, is_auto, parse_choice
-from maelstrom.document import Readers, Value
+from maelstrom.document import Readers, Section, Value
 from maelstrom.errors import MaelstromError
 from maelstrom.rack import settings as rack
 from maelstrom.scalars import integer, within
@@ -48,7 +59,7 @@ _RECOVERY: Readers = {
 }
 _REPAIRS: Readers = {
     "port": integer(1, 65535),
-    "dscp": integer(0, 63),
+    "dscp": scalars.dscp,
     "source_ports": scalars.power_of_two(256),
     "max_wait": within(units.parse_duration, 0.001, 2.0, "1ms to 2s"),
 }
@@ -68,7 +79,7 @@ _EXCLUSION: Readers = {
     "prefix": scalars.prefix,
     "protocol": scalars.protocol,
     "port": integer(1, 65535),
-    "dscp": integer(0, 63),
+    "dscp": scalars.dscp,
 }
 
 
@@ -76,26 +87,25 @@ class _Prefixes:
     """Hands out each prefix once, so that no address belongs to two sites."""
 
     def __init__(self) -> None:
-        self._taken: list[tuple[Prefix, Value]] = []
+        self.taken: list[tuple[Prefix, Value]] = []
 
     def take(self, listed: Value) -> tuple[Prefix, ...]:
         if not listed.items():
             listed.fail("list at least one prefix")
-        first = len(self._taken)
+        first = len(self.taken)
         for value in listed.items():
             prefix = value.parse(scalars.prefix)
-            if len(self._taken) == MAX_PREFIXES:
+            if len(self.taken) == MAX_PREFIXES:
                 value.fail(f"a site file holds at most {MAX_PREFIXES} prefixes in all")
-            for other, where in self._taken:
+            for other, where in self.taken:
                 if other.version == prefix.version and other.overlaps(prefix):
                     line = f", line {where.line}" if where.line else ""
                     value.fail(f"{prefix} overlaps {other} ({where.path}{line})")
-            self._taken.append((prefix, value))
-        return tuple(prefix for prefix, _ in self._taken[first:])
+            self.taken.append((prefix, value))
+        return tuple(prefix for prefix, _ in self.taken[first:])
 
 
-def _edge(value: Value) -> Edge:
-    section = value.section(["address"], _EDGE)
+def _edge(section: Section) -> Edge:
     fields = section.read(_EDGE)
     edge = Edge(**{"mac": derive_mac(fields["address"]), **fields})
     if edge.address.is_link_local:
@@ -170,24 +180,32 @@ def _exclusions(listed: Value) -> tuple[Exclusion, ...]:
 
 
 def load(file: Path) -> Site:
-    return read(document.parse(file, document.read(file)))
+    return read(document.parse(file, reading.read(file, or_pipe=True)))
+
+
+def is_sound(file: Path) -> bool:
+    try:
+        load(file)
+    except MaelstromError:
+        return False
+    return True
 
 
 def site_name(file: Path) -> str:
-    root = document.parse(file, document.read(file))
+    root = inherited.root(file)
     found = root.entries(document.spell_key).get("site")
     return found.parse(scalars.name) if found else read(root).name
 
 
 def rack_settings(file: Path) -> Rack | None:
     """These alone, since a helper's machine need not have the files that other keys name."""
-    found = document.parse(file, document.read(file)).entries(document.spell_key).get("rack")
+    found = inherited.root(file).entries(document.spell_key).get("rack")
     return rack.read(found) if found else None
 
 
 def interfaces(file: Path) -> Interfaces:
     """The linux target's ports alone, so that no mistake elsewhere keeps the link down."""
-    root = document.parse(file, document.read(file))
+    root = inherited.root(file)
     top = root.section(["target"], root.entries(document.spell_key))
     if (target := top["target"].parse(scalars.target)).has_switch:
         top["target"].fail(f"on {target.name} the switch forwards, not the kernel")
@@ -224,12 +242,12 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
     )
     target = top["target"].parse(scalars.target)
     helper = top["helper"].section(optional=[*_RECOVERY, "interface"])
-    prefixes = _Prefixes()
+    edge, prefixes = top["edge"].section(["address"], _EDGE), _Prefixes()
     site = Site(
         name=top["site"].parse(scalars.name),
         target=target,
         attachment=attachment.read(top, helper, target),
-        edge=_edge(top["edge"]),
+        edge=_edge(edge),
         prefixes=prefixes.take(top["prefixes"]),
         recovery=Recovery(**helper.read(_RECOVERY)),
         repairs=Repairs(**top["repairs"].section(optional=_REPAIRS).read(_REPAIRS)),
@@ -243,6 +261,7 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
     )
     carrier = attachment.carrier(top["carrier"], site.attachment)
     site = replace(site, peers=_peers(top["peers"], site, prefixes), carrier=carrier)
+    addressing.check(edge, top["peers"], prefixes.taken)
     roles.check_together(site, top)
     # A rack's helpers may be on other machines.
     own = [] if site.rack else [helper["interface"]]

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from maelstrom import bypass_flag, document, paths, sitefile
+from maelstrom import bypass_flag, paths, sitefile
 from maelstrom.codes import parse_code
 from maelstrom.configuration import Configuration
 from maelstrom.errors import MaelstromError
@@ -99,9 +99,9 @@ def _load(file: Path) -> Saved | None:
 
 def resume(file: Path, check_interface: Callable[[str], object], discard: bool = False) -> State:
     """The site file as it is now, with all that its last controller saved."""
-    saved = load(sitefile.site_name(file)) or Saved(Configuration(file, ""))
+    saved = load(sitefile.site_name(file)) or Saved(Configuration.before(file))
     in_rack, file = bool(sitefile.rack_settings(file)), file.absolute()
-    own = document.read(file) if in_rack else None
+    own = saved.configuration.read(file) if in_rack else None
     if in_rack and saved.configuration.own:
         if discard:
             raise MaelstromError("a rack's changes are in etcd: use `maelstrom reload --discard`")

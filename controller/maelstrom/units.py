@@ -1,16 +1,20 @@
 """Rates, durations, sizes and fractions as people write them.
 
-Letter case and spaces do not matter. A bare number is refused unless it is zero, since `50` could
-be seconds or milliseconds.
+Spaces do not matter, nor does letter case, except where it tells bits from bytes. A bare number is
+refused unless it is zero, since `50` could be seconds or milliseconds.
 """
 
 import re
 from collections.abc import Mapping
 from decimal import Decimal
 
-from maelstrom.errors import MaelstromError
+from maelstrom.errors import Ambiguous, MaelstromError
 
-_QUANTITY = re.compile(r"(\d+\.?\d*(?:e-?\d{1,2})?|\.\d+)\s*(\D*)")
+_NUMBER = r"\d{1,30}(?:\.\d{0,30})?(?:[eE]-?\d{1,2})?|\.\d{1,30}"
+_QUANTITY = re.compile(rf"({_NUMBER})(\D{{0,40}})")
+_BYTE_RATE = re.compile(rf"({_NUMBER})([kKmMgG]?)B(?:/|[pP])[sS]")
+# All in lower case, as in `32mb`, the b tells nothing.
+_BIT_SIZE = re.compile(rf"({_NUMBER})([KMG][iI]?)b")
 _DECIMAL = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _BINARY = {"ki": 2**10, "mi": 2**20, "gi": 2**30}
 
@@ -39,20 +43,28 @@ _MICROSECONDS = {
 def _parse(text: str, units: Mapping[str, int], what: str, examples: str) -> Decimal:
     found = _QUANTITY.fullmatch(text.strip().casefold())
     if found:
-        number, unit = Decimal(found[1]), found[2].replace(" ", "")
+        number, unit = Decimal(found[1]), "".join(found[2].split())
         if unit in units:
             return number * units[unit]
         if not unit and not number:
             return number
         if not unit:
             raise MaelstromError(f"{text!r} has no unit: write {what} like {examples}")
-    raise MaelstromError(f"{text!r} is not {what}: write it like {examples}")
+    shown = repr(text[:40]) + "..." * (len(text) > 40)
+    raise MaelstromError(f"{shown} is not {what}: write it like {examples}")
+
+
+def is_ambiguous(text: str) -> bool:
+    """Whether only its letter case sets it apart from a clear rate or size."""
+    return any(each.fullmatch("".join(text.split())) for each in (_BYTE_RATE, _BIT_SIZE))
 
 
 def parse_rate(text: str) -> int:
     """Return bits a second."""
-    if re.search(r"\d\s*[kKMG]?B(/s|ps)$", text.strip()):
-        raise MaelstromError(f"{text!r} may mean bytes a second: write bits, like 100Mbit/s")
+    if found := _BYTE_RATE.fullmatch("".join(text.split())):
+        unit = found[2].upper().replace("K", "k") + "bit/s"
+        bits, eightfold = f"{found[1]}{unit}", f"{8 * Decimal(found[1]):f}{unit}"
+        raise Ambiguous(text, f"bytes a second ({eightfold})", f"bits ({bits})", saved_as=bits)
     return round(_parse(text, _RATES, "a rate", "100M or 512kbit/s"))
 
 
@@ -63,6 +75,9 @@ def parse_duration(text: str) -> float:
 
 def parse_size(text: str) -> int:
     """Return bytes."""
+    if found := _BIT_SIZE.fullmatch("".join(text.split())):
+        whole, eighth = f"{found[1]}{found[2]}B", f"{Decimal(found[1]) / 8:f}{found[2]}B"
+        raise Ambiguous(text, f"bits ({eighth})", f"bytes ({whole})", saved_as=whole)
     return round(_parse(text, _SIZES, "a size", "120kB or 32MB"))
 
 

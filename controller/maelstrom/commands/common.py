@@ -51,11 +51,13 @@ def remote() -> dict[str, Any]:
 
 
 def client(site: str | None) -> "Client":
-    from maelstrom import document
+    from maelstrom import reading
     from maelstrom.client import Client
 
     options = remote()
-    token = options["token_file"] and document.read(options["token_file"]).strip()
+    token = options["token_file"] and reading.read(options["token_file"], or_pipe=True).strip()
+    if options["api"] and options["ca"]:
+        reading.check_kind(options["ca"])
     opened = Client(options["api"], site=site, token=token, ca=options["ca"])
     return click.get_current_context().with_resource(opened)
 

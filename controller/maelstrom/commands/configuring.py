@@ -206,7 +206,7 @@ def set_config(settings: tuple[str, ...], site: str | None, dry_run: bool, as_js
 
     An empty value removes the key.
     """
-    from maelstrom import document, overrides
+    from maelstrom import document, overrides, syntax
 
     def merge(patch: dict[str, Any], more: dict[str, Any]) -> None:
         for key, value in more.items():
@@ -220,7 +220,10 @@ def set_config(settings: tuple[str, ...], site: str | None, dry_run: bool, as_js
         key, equals, text = setting.partition("=")
         if not equals:
             raise MaelstromError(f"{setting!r} is not KEY=VALUE, such as repairs.dscp=8")
-        value = overrides.plain(document.parse(Path(key), text), (key,)) if text else None
+        if len(path := tuple(key.split("."))) > syntax.MAX_DEPTH:
+            raise MaelstromError(f"{key[:40]}: {syntax.TOO_DEEP}")
+        given = document.parse(Path(key), text or "null")
+        value = None if given.is_empty else overrides.plain(given, path, strict=True)
         merge(patch, _nested(key, value))
     common.print_change(common.client(site).patch_config(patch, dry_run=dry_run), as_json)
 

@@ -29,6 +29,8 @@ _WIRING = {
 
 def _write(file: Path, text: str, mode: str) -> None:
     try:
+        if file.exists() and not file.is_file():
+            raise MaelstromError(f"cannot write {file}: it is not a regular file")
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open(mode) as stream:
             stream.write(text)

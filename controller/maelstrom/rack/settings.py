@@ -3,7 +3,7 @@
 import ssl
 from urllib.parse import urlsplit
 
-from maelstrom import document, scalars, security, units
+from maelstrom import reading, scalars, security, units
 from maelstrom.document import Value
 from maelstrom.site import Rack
 
@@ -34,10 +34,10 @@ def read(value: Value) -> Rack | None:
         if (one in section.found) != (other in section.found):
             value.fail(f"give both `{one}` and `{other}`, or neither")
     if "user" in fields:
-        password = section["password_file"].parse(lambda text: document.read(beside(text)))
+        password = section["password_file"].parse(lambda text: reading.read(beside(text)))
         fields["password"] = password.strip()
     for name in {"ca", "cert", "key"} & fields.keys():
-        section[name].parse(lambda text: document.read(beside(text)))
+        section[name].parse(lambda text: reading.read(beside(text)))
     rack = Rack(tuple(each.parse(_endpoint) for each in section["etcd"].items()), **fields)
     if not rack.etcd:
         section["etcd"].fail("list at least one URL")
