@@ -50,6 +50,50 @@ groups:
         annotations:
           summary: The helper or the switch at {{ $labels.site }} is down
 
+      - alert: MaelstromControllerDown
+        expr: >-
+          max by (site) (last_over_time(maelstrom_ready[7d])) * 0 + 1
+          unless on (site) (maelstrom_ready or maelstrom_rack_leader)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No controller answers at {{ $labels.site }}
+
+      - alert: MaelstromDegraded
+        expr: >-
+          maelstrom_finding{degrades="true", check!="one_way"} == 1
+          unless (maelstrom_finding{check="silent_peer"} and on (site, peer) maelstrom_peer_alive == 0)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Traffic from {{ $labels.site }} is not protected as it should be ({{ $labels.check }})
+
+      - alert: MaelstromFinding
+        expr: maelstrom_finding{check!~"bypass|overload", degrades="false"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The doctor at {{ $labels.site }} finds a fault ({{ $labels.check }})
+
+      - alert: MaelstromProblem
+        expr: >-
+          maelstrom_problems > 0
+          unless on (site) (maelstrom_ready == 0)
+          unless on (site) (count by (site) (maelstrom_finding{check!="bypass"}) >= on (site) maelstrom_problems)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The status at {{ $labels.site }} lists a problem
+
+      - alert: MaelstromRackControllerDown
+        expr: >-
+          max by (site, controller) (last_over_time(maelstrom_rack_leader[1d])) * 0 + 1
+          unless on (site, controller) maelstrom_rack_leader
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Controller {{ $labels.controller }} at {{ $labels.site }} does not answer
+
       - alert: MaelstromRackLeaderless
         expr: max by (site) (maelstrom_rack_leader) == 0
         for: 1m

@@ -114,3 +114,20 @@ def test_a_write_that_the_switch_refuses_is_undone(edge, traffic):
     assert len(edge.run(tables.read(switch, [finsy.P4TableEntry("routes")]))) == 1
     assert len(edge.run(tables.read(switch, [finsy.P4TableEntry("exclusions")]))) == 8
     assert edge.protect(traffic.mixed(3))
+
+
+def test_a_new_cookie_keeps_the_bins(edge, traffic):
+    edge.protect(traffic.mixed(5))
+    epoch = edge.models[1].epoch
+    edge.apply(edge.state, cookie="00000002ffffffffffffffff")
+    assert edge.models[1].epoch == epoch
+    assert len(edge.protect(traffic.mixed(20))) > 5
+
+
+def test_repairs_fit_the_paths_mtu(edge, traffic):
+    edge.apply(edge.state, mtu=1300)
+    repairs = edge.protect([traffic.frame(1300) for _ in range(16)])
+    assert max(map(len, repairs)) <= 14 + 1300
+    edge.send("lan", *(longer := [traffic.frame(1301)]))
+    edge.expect(wan=longer)
+    assert edge.counted("unprotected") == {"too_long": 1}

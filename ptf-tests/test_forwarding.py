@@ -35,6 +35,7 @@ def test_frames_that_are_not_ip_cross_both_ways(edge):
     edge.send("wan", *NOT_IP)
     edge.expect(wan=NOT_IP, lan=NOT_IP)
     assert edge.counted("unprotected") == {"not_ip": len(NOT_IP)}
+    assert edge.counters()["encapsulated"] - edge.baseline["encapsulated"] == 3
 
 
 def test_empty_tables_are_a_wire(edge, traffic):
@@ -116,6 +117,8 @@ def test_a_silent_peer_gets_no_repairs_unless_one_way(edge, traffic):
     edge.send("lan", *sent)
     edge.expect(wan=sent)
     assert edge.counted("unprotected") == {"held": 8}
+    offered = [each["peers"]["p1"]["offered"] for each in (edge.baseline, edge.counters())]
+    assert offered[1] - offered[0] == 8
 
     edge.configure(peer(one_way=True), alive=False)
     assert edge.protect(sent)

@@ -4,6 +4,7 @@ import json
 import struct
 
 import pytest
+from scapy.layers.inet6 import IPv6, in6_chksum
 
 from maelstrom import paths
 from maelstrom.codes import parse_code
@@ -27,8 +28,12 @@ def test_identifiers(case):
 
 
 def ageless(packet):
-    at = 16 + (28 if packet[0] >> 4 == 4 else 48)
-    return packet[:at] + bytes(2) + packet[at + 2 :]
+    """Without the age, and the checksum that covers it. The one is checked against the other."""
+    if packet[0] >> 4 == 6:
+        assert in6_chksum(17, IPv6(packet), packet[40:]) == 0
+    payload = 28 if packet[0] >> 4 == 4 else 48
+    age = payload + 14 + 16
+    return packet[: payload - 2] + bytes(2) + packet[payload:age] + bytes(2) + packet[age + 2 :]
 
 
 @cases("repairs")
@@ -67,7 +72,7 @@ def test_rows_and_recipes_of_block_codes(case):
     for step in case["steps"]:
         if "member" in step:
             members.append(Member(bytes.fromhex(step["member"])))
-        for payload in (bytes.fromhex(packet)[28:] for packet in step["sent"]):
+        for payload in (bytes.fromhex(packet)[28 + 14 :] for packet in step["sent"]):
             count, body = payload[13], payload[24:]
             offset, m, number, seed = struct.unpack_from("!HBBH", payload, 18)
             assert (payload[12], m, payload[7] & 4 == 4) == (code.r, code.m, code.family == "rlnc")

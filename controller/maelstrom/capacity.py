@@ -25,7 +25,7 @@ ON_THE_WIRE = 24
 WALK_HEADER = 60
 ROW, HALF_ROW, UNIT, ENTRY = 256, 128, 32, 12
 # IPv4, UDP and repair headers.
-ENVELOPE = 48
+ENVELOPE = 62
 # What a segment has in front of its frame on the return port.
 RETURN_NOTE = 26
 # A pipe takes one packet a clock cycle. This is Tofino 1's; Tofino 2 is faster.

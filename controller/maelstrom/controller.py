@@ -5,7 +5,7 @@ import contextlib
 import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -50,6 +50,7 @@ class Controller:
         self._lock = asyncio.Lock()
         self._tuner = Tuner()
         self._history = history.History()
+        self._doctor = doctor.Doctor()
         self._status: Json | None = None
         # When the look that gave the status began, and when it ended.
         self._status_from = self._status_at = 0.0
@@ -131,6 +132,7 @@ class Controller:
         status["rack"] = self._seat and self._seat.describe()
         self._tuner.observe(status)
         self._history.annotate(now, status)
+        doctor.attach(self._doctor.examine(state.in_force, status, self._history, now), status)
         self._history.add(now, status)
         self.events.compare(self._status, status, partial(bypass_flag.who_turned, state.site.name))
         self._status, self._status_from, self._status_at = status, began, now
@@ -175,8 +177,8 @@ class Controller:
 
     async def doctor(self, fresh: bool = False) -> list[Json]:
         status = await self.status(fresh)
-        _, grown = self._history.since(history.SECONDS, time.monotonic(), status)
-        return list(map(asdict, doctor.examine(self.state.site, status, grown, self._troubles())))
+        parts = (doctor.Finding("part", t, "see the controller's log") for t in self._troubles())
+        return [*(each.describe() for each in parts), *status["findings"]]
 
     async def change(
         self, edit: Callable[[Configuration], Configuration], dry_run: bool, by: str

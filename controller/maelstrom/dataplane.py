@@ -19,6 +19,10 @@ class Link:
     # The peer wants repairs.
     sending: bool
     next_hop: str | None
+    # What the peer wants to find in repairs, in hex as on the wire.
+    cookie: str | None = None
+    # The longest packet that reaches it.
+    mtu: int | None = None
 
 
 class DataPlane(Protocol):

@@ -51,7 +51,8 @@ def render(status: Status) -> RenderableType:
     ]
     to = _table(("to", "code", "state"), ("packets", "Mbit/s", "overhead"))
     back = _table(
-        ("from",), ("loss", "after", "burst", "latency", "lost", "rebuilt", "not rebuilt")
+        ("from",),
+        ("loss", "after", "burst", "latency", "lost", "rebuilt", "not rebuilt", "congestion"),
     )
     for name, peer in status.peers.items():
         recent, got = peer.recent, peer.received
@@ -62,7 +63,10 @@ def render(status: Status) -> RenderableType:
             *(name, _percent(recent.loss), _percent(recent.loss_after_repair)),
             f"{recent.mean_burst:.1f}" if recent.mean_burst else "-",
             "-" if recent.mean_latency is None else f"{1000 * recent.mean_latency:.1f} ms",
-            *(f"{count:,}" for count in (got.lost, got.recovered, got.unrecovered)),
+            *(
+                f"{count:,}"
+                for count in (got.lost, got.recovered, got.unrecovered, got.congestion_lost)
+            ),
         )
 
     head = Text(f"site {status.site} on {status.target}: {', '.join(notes)}", "bold")

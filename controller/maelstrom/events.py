@@ -76,6 +76,7 @@ class Events:
         for name, peer in new["peers"].items():
             before = old["peers"].get(name, {})
             if peer["state"] != before.get("state"):
-                self.add("channel", f"the channel to {name} is {peer['state']}", name)
+                causes = f" ({', '.join(peer['causes'])})" if peer["causes"] else ""
+                self.add("channel", f"the channel to {name} is {peer['state']}{causes}", name)
             if before and peer["code_in_use"] != before["code_in_use"]:
                 self.add("code", f"the channel to {name} now uses {peer['code_in_use']}", name)

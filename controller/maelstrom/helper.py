@@ -45,8 +45,8 @@ def _aggregation(peer: Peer) -> Json:
     return {"longest": peer.aggregate_below - 1, "delay_us": round(peer.aggregate_delay * 1e6)}
 
 
-def configuration(state: State, interface: str | None = None) -> Json:
-    """`interface` is that of one of a rack's helpers."""
+def configuration(state: State, interface: str | None = None, secret: str | None = None) -> Json:
+    """`interface` is that of one of a rack's helpers, and `secret` the same for all of them."""
     site, attachment = state.in_force, state.site.attachment
     attach: Json
     if isinstance(attachment, Interfaces):
@@ -73,6 +73,7 @@ def configuration(state: State, interface: str | None = None) -> Json:
         "in_rack": bool(site.rack),
         "bypass": bool(site.rack) and state.bypass,
         "observe": site.mode == "observe",
+        "secret": secret,
         "bypass_file": paths.bypass_file(site.name),
         "bypass_override": paths.bypass_override(site.name),
         "titration": site.titration and _titration(site.titration),
@@ -125,6 +126,9 @@ class Helpers(Protocol):
 
     async def flush(self, peers: list[str]) -> None: ...
 
+    async def report(self, counts: Json) -> None:
+        """Add to the counts in the heartbeats to these peers."""
+
 
 class Helper:
     def __init__(self, socket: Path) -> None:
@@ -156,3 +160,6 @@ class Helper:
 
     async def flush(self, peers: list[str]) -> None:
         await self._ask(1, op="flush", peers=peers)
+
+    async def report(self, counts: Json) -> None:
+        await self._ask(1, op="report", counts=counts)

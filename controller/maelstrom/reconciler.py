@@ -27,6 +27,7 @@ class Reconciler:
         self._plane = plane
         self._helper = helper
         self._was_in_bypass = True
+        self._offered: dict[str, int] = {}
         self.health = report.Health()
 
     async def step(self, state: State | None = None) -> None:
@@ -78,12 +79,26 @@ class Reconciler:
         await asyncio.sleep(2 * ticks * _SWEEP_TICK + 0.02)
 
     async def counters(self) -> Json:
+        counters: Json = {}
         if self.health.switch_up:
             try:
-                return await self._plane.counters(self._store.read())
+                counters = await self._plane.counters(self._store.read())
             except MaelstromError:
                 self.health.switch_up = False
-        return {}
+        await self._report(counters.get("peers", {}))
+        return counters
+
+    async def _report(self, peers: Json) -> None:
+        """Heartbeats say how many originals were sent, which only the switch has seen."""
+        before, self._offered = self._offered, {name: p["offered"] for name, p in peers.items()}
+        counts = {
+            # A switch that has restarted may also have forwarded without mirroring.
+            name: {"sent": now - before[name]} if before.get(name, now + 1) <= now else {"gaps": 1}
+            for name, now in self._offered.items()
+        }
+        if counts and self.health.helper is not None:
+            with contextlib.suppress(MaelstromError):
+                await self._helper.report(counts)
 
     async def _converge(self, state: State, health: report.Health) -> None:
         @contextlib.contextmanager
@@ -109,7 +124,10 @@ class Reconciler:
             health.helper, current = await self._helper.prepare(state)
             if current:
                 peers = health.helper["peers"].items()
-                links = {name: Link(peer["sending"], peer["next_hop"]) for name, peer in peers}
+                links = {
+                    name: Link(p["sending"], p["next_hop"], p["cookie"], p["path"]["mtu"])
+                    for name, p in peers
+                }
 
         if health.switch_up:
             with unless_down():

@@ -8,23 +8,27 @@ from maelstrom.site import Peer
 from maelstrom.state import State
 
 _TRAFFIC = ("packets", "bytes", "repair_segments", "repair_bytes")
-_FATES = ("members", "lost", "recovered", "unrecovered", "late_originals", "bursts")
+_FATES = ("members", "lost", "recovered", "unrecovered", "congestion_lost", "late_originals")
+_COUNTS = ("arrived", "named", "members", "lost", "late", "excused", "bursts")
 _NO_BUCKETS = {"bounds": [], "counts": [], "sum": 0}
 # A peer that the helper has not told of.
 _UNSEEN: Json = {
     "alive": False,
     "hears_us": False,
+    "outdated": False,
     "sending": False,
+    "cookie": None,
+    "counts": dict.fromkeys(_COUNTS, 0),
     "next_hop": None,
     "report": None,
     **dict.fromkeys(("in_order", "rate_control", "parcels")),
     "path": {
         **dict.fromkeys(("prefixes_differ", "long_packets_vanish", "detour"), False),
-        **dict.fromkeys(("eligible", "fragments", "named", "spanned", "reach"), 0),
+        **dict.fromkeys(("mtu", "sent", "came", "fragments", "filtered"), 0),
     },
     "sent": {"epoch": None, **dict.fromkeys((*_TRAFFIC, "flushes"), 0)},
     "received": {
-        **dict.fromkeys((*_TRAFFIC, *_FATES, "longest_burst"), 0),
+        **dict.fromkeys((*_TRAFFIC, *_FATES, "duplicates", "bursts", "longest_burst"), 0),
         **dict.fromkeys(("burst_lengths", "latency_us"), _NO_BUCKETS),
     },
 }
@@ -51,16 +55,6 @@ class Health:
         return found
 
 
-def _peer_problem(peer: Peer, seen: Json) -> str | None:
-    if not seen["next_hop"]:
-        return f"peer {peer.name}: no next hop yet; check edge.gateway and edge.vlan"
-    if not seen["alive"] and not peer.one_way:
-        return f"peer {peer.name} is silent: no heartbeat from {peer.address}, so no repairs to it"
-    if seen["alive"] and not seen["hears_us"]:
-        return f"peer {peer.name} does not hear this edge: check its site file and any filters"
-    return None
-
-
 def _channel_state(state: State, peer: Peer, seen: Json) -> str:
     if not peer.code:
         return "off"
@@ -68,9 +62,10 @@ def _channel_state(state: State, peer: Peer, seen: Json) -> str:
         return "in bypass"
     if seen["report"] and seen["report"]["bypass"]:
         return "peer in bypass"
-    if not seen["protecting"]:
+    if not seen["encoding"]:
         return "held"
-    return "measuring" if peer.yields else "protecting"
+    is_observed = seen["report"] and seen["report"]["observes"]
+    return "measuring" if peer.yields or is_observed else "protecting"
 
 
 def _sums(one: Json, other: Json) -> Json:
@@ -79,17 +74,17 @@ def _sums(one: Json, other: Json) -> Json:
 
 def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> Json:
     site, helper = state.in_force, health.helper or {}
-    problems = list(troubles)
     peers = {}
     for peer in site.peers:
         told = helper.get("peers", {}).get(peer.name, {})
         seen = _UNSEEN | told
-        seen["protecting"] = bool(seen.pop("sending") and seen["next_hop"])
+        seen["encoding"] = bool(seen.pop("sending") and seen["next_hop"])
+        del seen["cookie"]
         if site.target.has_switch:
-            theirs = switch.get("peers", {}).get(peer.name, {"protecting": False})
+            theirs = switch.get("peers", {}).get(peer.name, {"encoding": False})
             encoder = seen if site.helper_encodes(peer) else seen | theirs
             sent = _sums(seen["sent"], theirs.get("sent", {})) | {"epoch": encoder["sent"]["epoch"]}
-            seen |= {"protecting": encoder["protecting"], "sent": sent}
+            seen |= {"encoding": encoder["encoding"], "sent": sent}
         tuning = state.tunings.get(peer.name)
         peers[peer.name] = {
             "address": str(peer.address),
@@ -99,10 +94,13 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
             "code_in_use": spell(peer.code),
             "state": _channel_state(state, peer, seen),
             "tuned_for": tuning and tuning.loss,
+            "beyond_cap": bool(tuning and tuning.beyond_cap),
+            "protecting": seen["encoding"],
+            "causes": [],
+            "path_mtu": seen["path"]["mtu"] or None,
+            "is_known": bool(told),
             **seen,
         }
-        if peer.code and told and (problem := _peer_problem(peer, seen)):
-            problems.append(problem)
     return {
         "site": site.name,
         "target": site.target.name,
@@ -110,11 +108,12 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
         "mode": site.mode,
         "bypass": state.bypass,
         "ready": health.ready,
-        "problems": problems,
+        "problems": list(troubles),
         "helper": {"up": health.helper is not None, "workers": helper.get("workers", [])},
         "switch": {"up": health.switch_up},
         "stranger": helper.get("stranger"),
         "unprotected": _sums(switch.get("unprotected", {}), helper.get("unprotected", {})),
+        "encapsulated": switch.get("encapsulated", 0) + helper.get("encapsulated", 0),
         "dropped": _sums(helper.get("dropped", {}), switch.get("dropped", {})),
         **{role: helper.get(role) for role in ("titrator", "split", "cache")},
         "peers": peers,

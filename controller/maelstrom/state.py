@@ -23,6 +23,8 @@ class Tuning:
     # These two follow the overhead from moment to moment, and are not saved.
     budget: int = 0
     muted: bool = False
+    # No code within the cap repairs a third of the loss. It is found anew after a restart.
+    beyond_cap: bool = False
 
 
 @dataclass(frozen=True)

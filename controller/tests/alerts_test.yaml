@@ -85,3 +85,50 @@ tests:
         exp_alerts:
           - exp_labels: {site: a, controller: y, severity: warning}
             exp_annotations: {summary: Controller y at a cannot reach etcd}
+
+  - name: a controller that dies, and a standby that does
+    interval: 1m
+    input_series:
+      - {series: 'maelstrom_ready{site="a",instance="x"}', values: 1x10 stale}
+      - {series: 'maelstrom_ready{site="b",instance="y"}', values: 1x10 stale}
+      - {series: 'maelstrom_ready{site="b",instance="z"}', values: _x11 1x60}
+      - {series: 'maelstrom_rack_leader{site="b",controller="y"}', values: 1x10 stale}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: MaelstromControllerDown}
+      - eval_time: 1h
+        alertname: MaelstromControllerDown
+        exp_alerts:
+          - exp_labels: {site: a, severity: critical}
+            exp_annotations: {summary: No controller answers at a}
+      - eval_time: 1h
+        alertname: MaelstromRackControllerDown
+        exp_alerts:
+          - exp_labels: {site: b, controller: y, severity: warning}
+            exp_annotations: {summary: Controller y at b does not answer}
+
+  - name: each finding and problem fires one alert, which names it
+    interval: 1m
+    input_series:
+      - {series: 'maelstrom_finding{site="a",peer="b",check="repairs_lost",degrades="true"}', values: 1x20}
+      - {series: 'maelstrom_finding{site="a",peer="c",check="one_way",degrades="true"}', values: 1x20}
+      - {series: 'maelstrom_finding{site="a",peer="d",check="silent_peer",degrades="true"}', values: 1x20}
+      - {series: 'maelstrom_peer_alive{site="a",peer="d"}', values: 0x20}
+      - {series: 'maelstrom_finding{site="a",peer="b",check="proxy",degrades="false"}', values: 1x20}
+      - {series: 'maelstrom_problems{site="a"}', values: 4x20}
+      - {series: 'maelstrom_problems{site="e"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: MaelstromDegraded
+        exp_alerts:
+          - exp_labels: {site: a, peer: b, check: repairs_lost, degrades: "true", severity: critical}
+            exp_annotations: {summary: Traffic from a is not protected as it should be (repairs_lost)}
+      - eval_time: 15m
+        alertname: MaelstromFinding
+        exp_alerts:
+          - exp_labels: {site: a, peer: b, check: proxy, degrades: "false", severity: warning}
+            exp_annotations: {summary: The doctor at a finds a fault (proxy)}
+      - eval_time: 15m
+        alertname: MaelstromProblem
+        exp_alerts:
+          - exp_labels: {site: e, severity: warning}
+            exp_annotations: {summary: The status at e lists a problem}

@@ -96,8 +96,8 @@ def test_entries_at_the_site_files_limits_fit_the_p4info(addresses, target):
     wanted = [
         *entries.ports(Switch("helper0")),
         *entries.fixed(site, Switch("helper0")),
-        entries.route(site, peer, "02:00:00:00:00:01"),
-        entries.protect(site, peer, 0xFFFF),
+        entries.route(site, peer, "02:00:00:00:00:01", "f" * 24),
+        entries.protect(site, peer, site.edge.wan_mtu, 0xFFFF),
         entries.hold(peer),
         *shards.channels(replace(site, peers=(sharded,))),
     ]

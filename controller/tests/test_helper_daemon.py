@@ -1,6 +1,7 @@
 """The helper as a process: its socket, its ports' settings, and a scripted switch or peer."""
 
 import ctypes
+import hmac
 import json
 import os
 import shutil
@@ -38,6 +39,7 @@ def configuration(attach, digest="one", edge=None, **peer):
     return {
         "digest": digest,
         "attach": attach,
+        "secret": "secret",
         "edge": own | (edge or {}),
         "repairs": {"port": 6235, "dscp": 0, "source_ports": 1},
         "recovery": {
@@ -173,11 +175,14 @@ def from_router(packet, dst=EDGE_MAC):
     return Ether(src=GATEWAY_MAC, dst=dst) / packet
 
 
-def from_peer(payload):
+def from_peer(message):
+    """With the cookie that follows from the secret of `configuration`."""
+    covered = socket.inet_aton(PEER) + socket.inet_aton(EDGE) + (number := (1).to_bytes(4))
+    payload = b"\2\0" + number + hmac.digest(b"secret", covered, "sha256")[:8] + message
     return from_router(IP(src=PEER, dst=EDGE, ttl=253) / UDP(sport=49152, dport=6235) / payload)
 
 
-HEARTBEAT = from_peer(bytes([1, 2, 0, 0, 0, 9, 0, 1]) + bytes(36))
+HEARTBEAT = from_peer(bytes([1, 2, 1, 0, 0, 9, 0, 1]) + bytes(74))
 GATEWAY_IS_AT = from_router(ARP(op="is-at", hwsrc=GATEWAY_MAC, psrc=GATEWAY, pdst=EDGE))
 
 
@@ -357,7 +362,7 @@ class TestTap:
         for _ in range(10_000):
             self.far.send(filler)
         self.far.send(from_router(original(2), dst=HOST_MAC))
-        late_repair = bytearray(bytes(repair_of(2))[42:])
+        late_repair = bytearray(bytes(repair_of(2))[42 + 14 :])
         late_repair[16:18] = (5000).to_bytes(2)
         helper.process.send_signal(signal.SIGCONT)
         eventually(lambda: helper.status()["dropped"]["ring"])

@@ -56,7 +56,10 @@ def with_codes(site, *codes, **fields):
 def plan(site, installed=None):
     installed = installed or Installed()
     epochs = (installed.find("channels", channel=peer.channel).get("epoch") for peer in site.peers)
-    intents = [Intent(p, e, True, (e or 0) + 1) for p, e in zip(site.peers, epochs, strict=True)]
+    intents = [
+        Intent(p, site.edge.wan_mtu, e, True, (e or 0) + 1)
+        for p, e in zip(site.peers, epochs, strict=True)
+    ]
     return Installed(walk.Walk(site.target).channels(site, intents, installed))
 
 
@@ -102,7 +105,7 @@ def test_every_entry_fits_the_compiled_p4info(schema, site, ends, wan_mtu):
         *of_a_rack(site),
         *layout.wiring(site.attachment),
         *entries.fixed(site, site.attachment),
-        layout.route(site, site.peers[0], "02:00:00:00:00:01"),
+        layout.route(site, site.peers[0], "02:00:00:00:00:01", "f" * 24),
         entries.hold(site.peers[0]),
         *plan(site).items,
     ]

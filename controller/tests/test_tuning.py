@@ -25,7 +25,7 @@ class Path:
         peers = (replace(SITE.peers[0], auto=True, code=START_CODE, **peer),)
         self.state = State(replace(SITE, peers=peers, target=TARGETS[target]))
         self.dice, self.tuner, self.now = random.Random(seed), Tuner(), 0
-        self.traffic, self.pps = model.Traffic(frame, frame + 114), pps
+        self.traffic, self.pps = model.Traffic(frame, frame + 142), pps
         self.sent = dict.fromkeys(("packets", "bytes", "repair_bytes", "flushes"), 0)
         self.counts = dict.fromkeys(("members", "lost", "bursts"), 0)
 
@@ -102,7 +102,7 @@ def test_block_codes_keep_the_overhead_low_at_one_percent():
     path = Path(block_codes=True)
     path.run(5, 0.01)
     changes, overhead = path.run(50, 0.01)
-    assert not changes and overhead < 0.125
+    assert not changes and overhead < 0.13
     assert model.residual(path.peer.code, 0.01) < 0.01 / 50
 
 
@@ -152,7 +152,11 @@ def test_chance_in_thin_traffic_is_not_taken_for_a_policer():
 def test_the_cap_holds_for_any_size_of_packet(frame, cap):
     path = Path(frame=frame, max_overhead=cap)
     path.run(5, 0.03)
-    assert cap / 2 < path.run(30, 0.03)[1] <= cap
+    _, overhead = path.run(30, 0.03)
+    # The recipe alone takes more than a tenth of a bare ACK.
+    is_futile = cap < 0.03 or (cap, frame) == (0.1, 66)
+    assert path.state.tunings["b"].beyond_cap == is_futile
+    assert min(cap, 0.03 if is_futile else 1) / 2 < overhead <= cap
     path.run(10)
     assert path.run(30)[1] <= min(cap, 0.04)
 
@@ -186,3 +190,14 @@ def test_an_overrun_policer_gets_a_short_trial_and_then_peace():
     assert path.peer.yields
     assert path.run(50, policer=7800)[0] == []
     assert path.run(240, policer=7800)[1] < 0.04
+
+
+@pytest.mark.parametrize("block_codes", [False, True])
+def test_loss_beyond_the_cap_is_only_measured_until_it_can_be_repaired(block_codes):
+    path = Path(block_codes=block_codes)
+    path.run(15, 0.3)
+    _, overhead = path.run(30, 0.3)
+    assert path.state.tunings["b"].beyond_cap and overhead < 0.035
+    path.run(15, 0.02)
+    assert not path.state.tunings["b"].beyond_cap
+    assert model.residual(path.peer.code, 0.02) < 0.02 / 20

@@ -150,5 +150,5 @@ def _obstacles(edge: dict[str, Any]) -> list[str]:
     return [
         f"not protecting traffic to {name}"
         for name, peer in edge["peers"].items()
-        if peer["code"] != "off" and not peer["protecting"]
+        if peer["code"] != "off" and not (peer["encoding"] and peer["hears_us"])
     ]

@@ -200,7 +200,10 @@ def steady():
 def lose_originals():
     @contextmanager
     def losing(lab):
-        """The link could lose a repair too, so a filter at the router drops what is for b1."""
+        """The link could lose a repair too, so a filter at the router drops what is for b1.
+
+        The far edge rebuilds those for a moment, if their flow has got through before.
+        """
         rule = "type filter hook forward priority 0; ip daddr 10.2.0.1 drop;"
         lab.run("router-a", "nft", f"table ip test {{ chain lose {{ {rule} }}; }}")
         try:

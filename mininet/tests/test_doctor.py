@@ -4,8 +4,10 @@ import socket
 import time
 from contextlib import ExitStack
 
+import httpx
 import pytest
 
+from maelstrom import paths
 from maelstrom.client import ChannelSettings, Client, PeerSettings
 from maelstrom_lab.traffic import Flow, Stream, connection
 
@@ -35,6 +37,31 @@ def assert_names(lab, eventually):
     return check
 
 
+@pytest.fixture
+def assert_degraded(lab, eventually):
+    def check(cause):
+        """Site a's status, doctor, events and metrics all say so."""
+        with Client(site="lab-a") as client:
+            assert eventually(lambda: client.channel("lab-b").causes == [cause], 30), (
+                client.status()
+            )
+            status, events = client.status(), client.events()
+        channel = status.peers["lab-b"]
+        assert (channel.state, channel.protecting) == ("degraded", False)
+        [found] = (finding for finding in status.findings if finding.degrades)
+        assert found.check == cause and any(found.cure in each for each in status.problems)
+        assert any(f"is degraded ({cause})" in event.message for event in events)
+        assert f'maelstrom_finding{{check="{cause}",degrades="true"' in metrics(lab)
+
+    return check
+
+
+def metrics(lab):
+    transport = httpx.HTTPTransport(uds=str(paths.controller_socket("lab-a")))
+    with httpx.Client(transport=transport) as client:
+        return client.get("http://localhost/metrics").text
+
+
 def mangle(lab, rule, node="router-a", chain="filter hook forward"):
     lab.run(node, "nft", f"table ip test {{ chain c {{ type {chain} priority 0; {rule}; }}; }}")
 
@@ -54,22 +81,23 @@ def test_a_sound_lossy_link_has_no_findings_and_a_fixed_code_may_hide_congestion
         assert_names("a", "hidden_congestion")
 
 
-def test_offloads(lab, assert_names):
+def test_offloads(lab, assert_degraded):
     lab.run("a1", "ethtool", "-K", "eth0", "tx", "on", "sg", "on", "tso", "on", "gso", "on")
     lab.run("lan-a", "ethtool", "-K", "edge", "tx", "on", "sg", "on", "tso", "on", "gso", "on")
     with Flow(lab, "a1", "b1", window=100_000):
-        assert_names("a", "offloads")
+        assert_degraded("offloads")
 
 
 def test_nat_of_the_edge(lab, assert_names):
     mangle(lab, "ip saddr 10.1.0.253 ip saddr set 10.255.0.7")
-    assert_names("b", "nat")
+    assert_names("b", "nat", "silent_peer")
 
 
-def test_nat_of_the_hosts(lab, assert_names):
+def test_nat_of_the_hosts(lab, assert_names, assert_degraded):
     mangle(lab, "ip saddr 10.1.0.1 ip saddr set 10.255.0.7")
     with stream(lab):
         assert_names("b", "nat")
+        assert_degraded("mismatch")
 
 
 def test_mss_clamping_is_not_undone(lab, assert_names):
@@ -112,19 +140,43 @@ def test_mismatched_prefixes(lab, assert_names):
         assert_names(site, "prefixes")
 
 
-def test_a_wan_mtu_that_a_router_reports(lab, assert_names):
-    lab.run("router-a", "ip", "link", "set", "link0", "mtu", "1400")
-    with stream(lab, length=1400):
-        assert_names("a", "wan_mtu")
+def test_a_path_that_drops_much_udp_is_no_detour(lab, assert_names, assert_degraded):
+    mangle(lab, "ip saddr 10.1.0.0/24 meta l4proto udp numgen random mod 10 < 3 drop")
+    with Flow(lab, "a1", "b1", window=20_000):
+        assert_degraded("repairs_lost")
+        assert_names("b")
 
 
-def test_a_wan_mtu_that_nobody_reports_and_a_silent_peer(lab, assert_names):
-    mangle(lab, "meta length > 1400 drop")
+def test_reordering_is_no_proxy_and_no_loss(lab, assert_names):
+    lab.set_link(second_path=0.03)
+    with stream(lab):
+        assert_names("b", "reordering")
+        received = lab.channel("b", "a")["received"]
+    assert received["lost"] < received["late_originals"] / 10
+
+
+def test_a_filter_that_drops_much(lab, assert_names):
+    mangle(lab, "ip daddr 10.2.0.2 drop")
+    with stream(lab), Stream(lab, "a2", "b2", 30, [1000]):
+        assert_names("b", "filter")
+
+
+def test_too_small_an_mtu_and_a_silent_peer(lab, assert_names, assert_degraded):
+    mangle(lab, "meta length > 1200 drop")
     lab.kill("helper-a")
     lab.start("helper-a")
-    assert_names("a", "wan_mtu")
+    assert_degraded("wan_mtu")
     with Client(site="lab-b") as client:
         client.change_channel("lab-a", ChannelSettings(code="off"))
     lab.kill("helper-a")
     lab.start("helper-a")
     assert_names("a", "silent_peer")
+
+
+def test_a_code_that_is_too_weak_and_a_loss_beyond_the_cap(lab, assert_degraded):
+    with Client(site="lab-a") as client, stream(lab):
+        client.change_channel("lab-b", ChannelSettings(code="xor:32:1"))
+        mangle(lab, "ip saddr 10.1.0.0/24 numgen random mod 100 < 25 drop")
+        assert_degraded("weak_code")
+        client.change_channel("lab-b", ChannelSettings(code="auto"))
+        assert_degraded("max_overhead")

@@ -2,6 +2,7 @@
 
 import socket
 import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -39,11 +40,11 @@ def test_nothing_is_injected_on_a_clean_link(lab, prime, eventually):
 
 @pytest.mark.parametrize("ip_length", [64, 1500])
 def test_a_lone_packet_is_recovered_from_a_flush(lab, ip_length, lose_originals, eventually):
-    time.sleep(1)
     before = lab.channel("a", "b")["sent"]["flushes"]
-    with lose_originals(lab), Datagrams(lab, "a1", "b1") as datagrams:
-        for count in (1, 2):
-            datagrams.send(1, 1, ip_length)
+    with Datagrams(lab, "a1", "b1") as datagrams:
+        for count in (1, 2, 3):
+            with lose_originals(lab) if count > 1 else nullcontext():
+                datagrams.send(1, 1, ip_length)
             assert eventually(lambda count=count: len(datagrams.arrived()) == count, 5)
             time.sleep(0.6)
         assert datagrams.arrived() == datagrams.sent

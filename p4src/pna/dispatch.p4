@@ -43,7 +43,7 @@ control Dispatch(inout headers_t hdr) {
         }
         hdr.walk.bytes = length;
         hdr.walk.entries = (bit<8>) entries;
-        hdr.walk.payload = 20 + length + (entries << 3) + (entries << 2);
+        hdr.walk.payload = COOKIE_BYTES + 20 + length + (entries << 3) + (entries << 2);
         hdr.walk.next_entry = hdr.walk.cell << CELL_ENTRIES_SHIFT;
         hdr.walk.block = hdr.walk.cell << CELL_BLOCKS_SHIFT
             | (bit<32>) hdr.walk.offset >> BLOCK_SHIFT;

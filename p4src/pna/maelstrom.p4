@@ -127,6 +127,9 @@ control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metad
                     hdr.intrinsic.session = RECIRCULATION_SESSION;
                 } else {
                     COUNT(unprotected, meta.reason);
+                    if (meta.reason == UNPROTECTED_HELD) {
+                        COUNT(held, meta.channel);
+                    }
                 }
             } else if (meta.frame.side == SIDE_HELPER && hdr.tick.isValid()) {
                 if (meta.reason != PROTECTED) {

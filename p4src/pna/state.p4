@@ -46,6 +46,7 @@ REGISTER(time_t, PORTS) lease_end;
 COUNTER(REASONS) unprotected;
 COUNTER(REASONS) dropped;
 COUNTER(CHANNELS + 1) members;
+COUNTER(CHANNELS + 1) held;
 COUNTER(CHANNELS + 1) repairs;
 COUNTER(CHANNELS + 1) flushes;
 

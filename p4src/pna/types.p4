@@ -172,6 +172,7 @@ struct headers_t {
     ipv6_t ipv6;
     ports_t ports;
     udp_rest_t udp;
+    cookie_t cookie;
     repair_t repair;
 
     // An XOR starts with up to three quarters of a block.

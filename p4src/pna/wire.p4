@@ -124,6 +124,9 @@ control Admit(inout headers_t hdr, inout metadata_t meta) {
 
         if (meta.frame.ether_type != ETHER_IPV4 && meta.frame.ether_type != ETHER_IPV6) {
             meta.reason = UNPROTECTED_NOT_IP;
+            if (IS_ENCAPSULATION(meta.frame.ether_type)) {
+                meta.reason = UNPROTECTED_ENCAPSULATED;
+            }
         } else if (meta.length == 0) {
             meta.reason = UNPROTECTED_MALFORMED;
         } else if (meta.frame.source != SITE_LOCAL || meta.frame.verdict != VERDICT_PASS

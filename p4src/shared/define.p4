@@ -5,6 +5,10 @@
 const bit<16> ETHER_IPV4 = 0x0800;
 const bit<16> ETHER_VLAN = 0x8100;
 const bit<16> ETHER_IPV6 = 0x86DD;
+const bit<16> ETHER_SERVICE_VLAN = 0x88A8;
+const bit<16> ETHER_OLD_QINQ = 0x9100;
+const bit<16> ETHER_MPLS = 0x8847;
+const bit<16> ETHER_PPPOE = 0x8864;
 const bit<16> ETHER_SHIM = 0x88B5;
 
 const bit<8> PROTOCOL_TCP = 6;
@@ -13,6 +17,8 @@ const bit<8> PROTOCOL_ICMPV6 = 58;
 const bit<8> PROTOCOL_SCTP = 132;
 
 // docs/wire-format.md
+const bit<8> COOKIE_VERSION = 2;
+const bit<16> COOKIE_BYTES = 14;
 const bit<8> WIRE_VERSION = 1;
 const bit<8> TYPE_REPAIR = 1;
 const bit<8> FLAG_FLUSHED = 0x01;
@@ -52,7 +58,9 @@ const reason_t UNPROTECTED_NO_CHANNEL = 2;
 const reason_t UNPROTECTED_EXCLUDED = 3;
 const reason_t UNPROTECTED_TOO_LONG = 4;
 const reason_t UNPROTECTED_HELD = 5;
-const reason_t PROTECTED = 6;
+// The controller adds these to those that are not IP.
+const reason_t UNPROTECTED_ENCAPSULATED = 6;
+const reason_t PROTECTED = 7;
 
 // Indices of the `dropped` counter. None of these is an original.
 const reason_t DROPPED_STALE_PASS = 0;

@@ -56,6 +56,13 @@ header udp_rest_t {
     bit<16> checksum;
 }
 
+header cookie_t {
+    bit<8> version;
+    bit<8> zero;
+    bit<32> number;
+    bit<64> value;
+}
+
 header repair_t {
     bit<8> version;
     bit<8> kind;
@@ -90,6 +97,10 @@ header tick_t {
 
 #define SHIM_BYTES 16
 #define TICK_BYTES 14
+
+// For the EtherType behind any first tag.
+#define IS_ENCAPSULATION(kind) (kind == ETHER_VLAN || kind == ETHER_SERVICE_VLAN \
+                                || kind == ETHER_OLD_QINQ || kind == ETHER_MPLS || kind == ETHER_PPPOE)
 
 // What the parser and the shared controls find out about a frame.
 struct frame_t {

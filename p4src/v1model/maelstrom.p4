@@ -84,6 +84,9 @@ control EdgeIngress(inout headers_t hdr, inout metadata_t meta,
                     clone_preserving_field_list(CloneType.I2E, RECIRCULATION_SESSION, KEEP_MEMBER);
                 } else {
                     unprotected.count((bit<32>) meta.reason);
+                    if (meta.reason == UNPROTECTED_HELD) {
+                        held.count((bit<32>) meta.code.channel);
+                    }
                 }
             } else if (meta.frame.side == SIDE_HELPER && meta.reason == PROTECTED) {
                 flush.apply(meta, hdr.tick, standard.ingress_global_timestamp);

@@ -113,11 +113,11 @@ control ReadOut(inout headers_t hdr, inout metadata_t meta, in bit<16> copy, in 
             }
             locate_recipe();
             read_recipe.apply(hdr, meta, index, hdr.repair.count);
-            bytes = 20 + length + 12 * (bit<16>) hdr.repair.count;
+            bytes = COOKIE_BYTES + 20 + length + 12 * (bit<16>) hdr.repair.count;
         } else {
             hdr.repair.offset = meta.code.cut;
             length = length > meta.code.cut ? length - meta.code.cut : 0;
-            bytes = 20 + length;
+            bytes = COOKIE_BYTES + 20 + length;
         }
         locate_rows();
         read_xor.apply(hdr, meta, index, length);

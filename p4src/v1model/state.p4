@@ -41,5 +41,6 @@ register<time_t>(512) lease_end;
 counter(REASONS, CounterType.packets_and_bytes) unprotected;
 counter(REASONS, CounterType.packets_and_bytes) dropped;
 counter(CHANNELS + 1, CounterType.packets_and_bytes) members;
+counter(CHANNELS + 1, CounterType.packets_and_bytes) held;
 counter(CHANNELS + 1, CounterType.packets_and_bytes) repairs;
 counter(CHANNELS + 1, CounterType.packets_and_bytes) flushes;

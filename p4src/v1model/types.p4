@@ -19,7 +19,7 @@ const time_t LEASE_MICROSECONDS = 1000000;
 // BMv2 allocates this much more than a frame brought, and nothing made from it can be longer.
 const bit<16> MAX_GROWTH = 512;
 // Ethernet, VLAN, IPv6, UDP and repair headers.
-const bit<16> MAX_HEADERS = 86;
+const bit<16> MAX_HEADERS = 100;
 
 // What a clone or a recirculated packet is.
 typedef bit<8> stage_t;
@@ -133,6 +133,7 @@ struct headers_t {
     ipv6_t ipv6;
     ports_t ports;
     udp_rest_t udp;
+    cookie_t cookie;
     repair_t repair;
 
     // An XOR starts with part of a row.

@@ -12,10 +12,11 @@ from maelstrom.site import Peer, Repairs, Site
 from maelstrom.state import State
 from maelstrom.switch.driver import Driver
 from rig import frames
-from rig.wire_format import FLUSHED, Encoder, Envelope, Header
+from rig.wire_format import COOKIE, FLUSHED, Encoder, Envelope, Header
 
 EDGE_MAC = "02:6d:00:00:00:0a"
 NEXT_HOP = "02:00:00:00:0a:fe"
+COOKIE_HEADER = 14
 PATIENCE = 10
 # How long silence must last to count as "nothing came".
 QUIET = 0.15
@@ -37,7 +38,7 @@ def edge_settings(address="10.1.0.253", **fields):
 
 def header_offset(frame):
     network = frames.network_offset(frame)
-    return network + (28 if frame[network] >> 4 == 4 else 48)
+    return network + (28 if frame[network] >> 4 == 4 else 48) + COOKIE_HEADER
 
 
 def header(frame):
@@ -56,7 +57,8 @@ def is_repair(frame):
 def ageless(frame):
     """The frame without the one field that depends on a clock, and without link-layer padding."""
     at = header_offset(frame)
-    end = at - 8 + int.from_bytes(frame[at - 4 : at - 2])
+    udp = at - COOKIE_HEADER - 8
+    end = udp + int.from_bytes(frame[udp + 4 : udp + 6])
     return frame[: at + 16] + bytes(2) + frame[at + 18 : end]
 
 
@@ -97,11 +99,12 @@ class Edge:
             (replace(self.state, site=site) if self.state else State(site)).with_reset([]), alive
         )
 
-    def apply(self, state, alive=True):
+    def apply(self, state, alive=True, cookie=COOKIE, mtu=None):
         self.state = state
         self.run(
             self.driver.apply(
-                state, {p.name: Link(alive or p.one_way, NEXT_HOP) for p in state.site.peers}
+                state,
+                {p.name: Link(alive or p.one_way, NEXT_HOP, cookie, mtu) for p in state.site.peers},
             )
         )
         self.baseline = self.counters()
@@ -110,12 +113,13 @@ class Edge:
             epoch = self.baseline["peers"][one.name]["sent"]["epoch"]
             if one.channel not in self.models or self.models[one.channel].epoch != epoch:
                 envelope = Envelope(
-                    *(str(site.edge.address), str(one.address), site.edge.wan_mtu),
+                    *(str(site.edge.address), str(one.address), mtu or site.edge.wan_mtu),
                     *(site.repairs.dscp, site.repairs.port, site.repairs.source_ports),
                 )
                 self.models[one.channel] = Encoder(
                     envelope, one.code.r, one.code.interleaves, one.channel, epoch, one.delayed
                 )
+            self.models[one.channel].envelope.cookie = cookie
 
     def counters(self):
         return self.run(self.driver.counters(self.state))

@@ -12,6 +12,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.packet import Packet
 
 FLUSHED, DELAYED = 1, 2
+COOKIE = "01c9c381f0e1d2c3b4a59687"
 
 
 class Header(Packet):
@@ -105,10 +106,11 @@ class Envelope:
     dscp: int = 0
     port: int = 6235
     source_ports: int = 1
+    cookie: str = COOKIE
 
     @property
     def room(self):
-        return self.mtu - (40 if ":" in self.source else 20) - 8 - 20
+        return self.mtu - (40 if ":" in self.source else 20) - 8 - 14 - 20
 
     def wrap(self, header, body):
         ends = {"src": self.source, "dst": self.destination}
@@ -118,7 +120,8 @@ class Envelope:
             network = IP(**ends, tos=self.dscp << 2, ttl=255, id=0, flags="DF")
         source_port = 49152 + (header.channel & 0x3F00) + header.sequence // 256 % self.source_ports
         transport = UDP(sport=source_port, dport=self.port, chksum=0)
-        return bytes(network / transport / (bytes(header) + body))
+        payload = bytes.fromhex(f"0200{self.cookie}") + bytes(header) + body
+        return bytes(network / transport / payload)
 
 
 @dataclass

@@ -29,11 +29,13 @@ _COUNTERS = {
     **{f"sent_{k}": ("sent", k, f"{text} to the peer") for k, text in _TRAFFIC.items()},
     **{f"received_{k}": ("received", k, f"{text} from the peer") for k, text in _TRAFFIC.items()},
     "flushes": ("sent", "flushes", "Bins that fired before they were full"),
-    "members": ("received", "members", "Packets from the peer whose fate is known"),
+    "members": ("received", "members", "Packets from the peer that came or were lost"),
     "lost": ("received", "lost", "Packets from the peer that were lost, before repair"),
     "recovered": ("received", "recovered", "Lost packets that were rebuilt and injected"),
     "unrecovered": ("received", "unrecovered", "Packets that stayed lost, after repair"),
-    "late_originals": ("received", "late_originals", "Packets that came after counting as lost"),
+    "congestion_lost": ("received", "congestion_lost", "Losses left unrepaired on purpose"),
+    "duplicates": ("received", "duplicates", "Rebuilt packets whose original came after all"),
+    "late_originals": ("received", "late_originals", "Packets that came after the wait for them"),
 }
 _HISTOGRAMS = {
     "burst_length": ("burst_lengths", 1, "Packets from the peer that were lost in a row"),
@@ -76,6 +78,14 @@ class _Snapshot(Collector):
             for reason, count in status[name].items():
                 counter.add_metric([site, reason], count)
             yield counter
+        labels = ["site", "peer", "check", "degrades"]
+        gauge = GaugeMetricFamily("maelstrom_finding", "What the doctor has found", labels=labels)
+        found = {
+            (f["peer"] or "", f["check"], str(f["degrades"]).lower()) for f in status["findings"]
+        }
+        for values in sorted(found):
+            gauge.add_metric([site, *values], 1)
+        yield gauge
 
     def _peers(self) -> Iterator[Metric]:
         labels = ["site", "peer"]
@@ -88,7 +98,7 @@ class _Snapshot(Collector):
         coded = [(values, peer) for values, peer in peers if peer["code"] != "off"]
         for name, key, meaning in (
             ("peer_alive", "alive", "Whether a heartbeat came in the last 10 s"),
-            ("protecting", "protecting", "Whether packets to the peer are being encoded"),
+            ("protecting", "protecting", "Whether the channel encodes, and is not degraded"),
             ("congested", "congested", "Whether loss to the peer has looked like congestion"),
         ):
             gauge = GaugeMetricFamily(f"maelstrom_{name}", meaning, labels=labels)

@@ -99,7 +99,9 @@ class Received(_Traffic):
     lost: int
     recovered: int
     unrecovered: int
+    congestion_lost: int = Field(description="Left unrepaired on purpose, to slow the senders.")
     late_originals: int
+    duplicates: int = Field(description="Of the recovered, those whose original came after all.")
     bursts: int
     longest_burst: int
     burst_lengths: Buckets
@@ -126,6 +128,7 @@ class Recent(BaseModel):
     received_bps: float | None
     loss: float | None
     loss_after_repair: float | None
+    congestion_loss: float | None
     mean_burst: float | None
     mean_latency: float | None
 
@@ -155,8 +158,13 @@ class Channel(BaseModel):
     shards: int = 1
     code: str
     code_in_use: str
-    state: Literal["protecting", "measuring", "held", "off", "in bypass", "peer in bypass"]
-    protecting: bool = Field(description="Whether packets to the peer are being encoded.")
+    state: Literal[
+        "protecting", "measuring", "degraded", "held", "off", "in bypass", "peer in bypass"
+    ]
+    causes: list[str] = Field(description="While it is degraded, the doctor's checks that say why.")
+    encoding: bool = Field(description="Whether packets to the peer are being encoded.")
+    protecting: bool = Field(description="The same, unless the channel is degraded.")
+    path_mtu: int | None = Field(description="The longest packet that reaches the peer.")
     alive: bool
     hears_us: bool
     next_hop: str | None
@@ -204,6 +212,14 @@ class Drain(BaseModel):
     on: bool
 
 
+class Finding(BaseModel):
+    check: str
+    peer: str | None
+    found: str
+    cure: str
+    degrades: bool = Field(description="The channel to that peer, or else all channels.")
+
+
 class Status(BaseModel):
     site: str
     target: str
@@ -212,6 +228,7 @@ class Status(BaseModel):
     bypass: bool
     ready: bool
     problems: list[str]
+    findings: list[Finding] = Field(description="The doctor's, which `problems` has too.")
     helper: HelperPart
     switch: Part
     unprotected: dict[str, int]
@@ -221,13 +238,6 @@ class Status(BaseModel):
     cache: dict[str, int] | None = None
     rack: Rack | None = None
     peers: dict[str, Channel]
-
-
-class Finding(BaseModel):
-    check: str
-    peer: str | None
-    found: str
-    cure: str
 
 
 class Event(BaseModel):

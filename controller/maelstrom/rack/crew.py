@@ -7,6 +7,7 @@ neither takes for lost what went to the other.
 import asyncio
 import contextlib
 import json
+import secrets
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable
@@ -97,6 +98,8 @@ class Crew:
     def __init__(self, tls: ssl.SSLContext) -> None:
         self._tls = tls
         self._term = 0
+        # All helpers derive the same cookies from it. Those in use outlast a new one.
+        self._secret = secrets.token_hex()
         self._remotes: dict[str, _Remote] = {}
         self._speaker: str | None = None
         # Those that hold a lease. One that has neither that nor a voice is asked no more.
@@ -148,7 +151,7 @@ class Crew:
         return {name: remote.status for name, remote in self._remotes.items() if remote.status}
 
     def _config(self, state: State, name: str) -> Json:
-        return helper.configuration(state, _plan(state).members[name].interface)
+        return helper.configuration(state, _plan(state).members[name].interface, self._secret)
 
     async def check(self, state: State) -> None:
         def check(name: str) -> Awaitable[Json]:
@@ -204,11 +207,14 @@ class Crew:
             remote.in_step = status["share"] == wanted
 
         await self._each(seen, finish)
-        losses, self.totals.unreported = self.totals.unreported, {}
-        if self._speaker and any(any(counts.values()) for counts in losses.values()):
-            with contextlib.suppress(Unreachable):
-                await self._remotes[self._speaker].ask(_QUICK, op="report", losses=losses)
+        counts, self.totals.unreported = self.totals.unreported, {}
+        with contextlib.suppress(Unreachable):
+            await self.report({peer.name: counts.get(peer.name, {}) for peer in state.site.peers})
         return self.totals.status
+
+    async def report(self, counts: Json) -> None:
+        if self._speaker:
+            await self._remotes[self._speaker].ask(_QUICK, op="report", counts=counts)
 
     async def flush(self, peers: list[str]) -> None:
         await self._each(self._seen(), lambda n: self._remotes[n].ask(1, op="flush", peers=peers))

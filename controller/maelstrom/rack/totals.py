@@ -10,8 +10,7 @@ from maelstrom.lines import Json
 from maelstrom.rack.balance import Shard
 
 # These are not counts, though they hold numbers.
-_AS_TOLD = ("epoch", "reach", "report", "bounds", "share", "workers")
-_REPORTED = ("members", "lost", "recovered", "bursts")
+_AS_TOLD = ("epoch", "mtu", "report", "bounds", "share", "workers")
 # Seconds over which a shard's rate is averaged.
 _MEMORY = 2.0
 
@@ -72,8 +71,8 @@ class Totals:
                 if helper != speaker:
                     self.unreported.setdefault(name, Counter()).update(
                         {
-                            key: _rise(old["received"][key], new["received"][key])
-                            for key in _REPORTED
+                            key: _rise(old["counts"][key], count)
+                            for key, count in new["counts"].items()
                         }
                     )
         for name, peer in self.status["peers"].items():

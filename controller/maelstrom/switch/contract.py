@@ -16,5 +16,5 @@ FLAG_DELAYED = 0x02
 ROW_BYTES = 256
 
 # In the order of the counters' indices.
-UNPROTECTED = ("not_ip", "malformed", "no_channel", "excluded", "too_long", "held")
+UNPROTECTED = ("not_ip", "malformed", "no_channel", "excluded", "too_long", "held", "encapsulated")
 DROPPED = ("stale_pass", "spoiled_bin", "late_repair", "muted", "helper_frame")

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import random
 from collections.abc import AsyncIterator, Iterator, Mapping
+from dataclasses import replace
 
 import finsy
 
@@ -62,8 +63,8 @@ class Driver:
         # By channel, whose bins it last held.
         self._tenants: dict[int, tuple[str, int]] = {}
         self._term: int | None = None
-        # A muted channel has no route to read its next hop from.
-        self._next_hops: dict[int, str] = {}
+        # A muted channel has no route to read its next hop and cookie from.
+        self._links: dict[int, Link] = {}
         # The count of `no_channel` as last read, and as it is reported.
         self._no_channel = (0, 0)
 
@@ -125,13 +126,11 @@ class Driver:
         routes, intents, held = [], [], []
         each_shard = [shard for peer in site.coded_peers for shard in peer.each_shard]
         for peer in each_shard:
-            link = self._link(peer, links)
-            if link.next_hop:
-                self._next_hops[peer.channel] = link.next_hop
-            if link.next_hop and not peer.muted:
-                routes.append(self._layout.route(site, peer, link.next_hop))
+            link = self._links[peer.channel] = self._link(peer, links)
+            if link.next_hop and link.cookie and not peer.muted:
+                routes.append(self._layout.route(site, peer, link.next_hop, link.cookie))
             if link.next_hop and link.sending and not (state.bypass or site.helper_encodes(peer)):
-                intents.append(self._intent(state, peer))
+                intents.append(self._intent(state, peer, link))
             else:
                 held.append(entries.hold(peer))
         wiring = list(self._layout.wiring(settings))
@@ -158,21 +157,29 @@ class Driver:
 
     def _link(self, peer: Peer, links: Mapping[str, Link] | None) -> Link:
         """What the helper knows, and for the rest what the switch was last told."""
-        route = self._tables.find("routes", channel=peer.channel)
-        next_hop = route["destination_mac"].to_bytes(6).hex(":") if route else None
-        next_hop = next_hop or self._next_hops.get(peer.channel)
+        last = self._links.get(peer.channel, Link(False, None))
+        if route := self._tables.find("routes", channel=peer.channel):
+            next_hop = route["destination_mac"].to_bytes(6).hex(":")
+            cookie = f"{route['cookie_number']:08x}{route['cookie']:016x}"
+            last = replace(last, next_hop=next_hop, cookie=cookie)
         if links is None:
-            return Link(self._epoch(peer) is not None, next_hop)
-        return Link(links[peer.name].sending, links[peer.name].next_hop or next_hop)
+            longest = self._layout.longest(peer, self._tables)
+            mtu = last.mtu or (None if longest == self._target.max_length else longest)
+            return replace(last, sending=self._epoch(peer) is not None, mtu=mtu)
+        new = links[peer.name]
+        return replace(
+            new, next_hop=new.next_hop or last.next_hop, cookie=new.cookie or last.cookie
+        )
 
-    def _intent(self, state: State, peer: Peer) -> Intent:
+    def _intent(self, state: State, peer: Peer, link: Link) -> Intent:
         running = self._epoch(peer)
         last = running or self._epochs.get(peer.channel) or random.randrange(EPOCHS)
         self._epochs[peer.channel] = last % EPOCHS + 1
         known = state.resets if self._resets is None else self._resets
         reset = known.get(peer.name) != state.resets.get(peer.name)
         reset |= self._tenants.get(peer.channel) not in (None, (peer.name, peer.shard))
-        return Intent(peer, running, may_keep=not reset, fresh=self._epochs[peer.channel])
+        mtu = min(link.mtu or state.site.edge.wan_mtu, state.site.edge.wan_mtu)
+        return Intent(peer, mtu, running, may_keep=not reset, fresh=self._epochs[peer.channel])
 
     def _without_handed_over(self, state: State, count: int) -> int:
         """The switch counts what it hands to the helper as `no_channel`, so that stands still."""
@@ -187,7 +194,7 @@ class Driver:
         drops = [c.alias for c in self.switch.p4info.counters if c.alias.endswith("dropped")]
         wanted = [finsy.P4CounterEntry(name) for name in ("unprotected", *drops)] + [
             finsy.P4CounterEntry(name, index=channel)
-            for name in ("members", "repairs", "flushes")
+            for name in ("members", "held", "repairs", "flushes")
             for peer in state.site.peers
             for channel in (peer.channel, *peer.more_channels)
         ]
@@ -217,12 +224,16 @@ class Driver:
                 "repair_bytes": frame_bytes("repairs", peer),
                 "flushes": total("flushes", peer)[0],
             }
-            return {"protecting": sent["epoch"] is not None, "sent": sent}
+            offered = total("members", peer)[0] + total("held", peer)[0]
+            return {"encoding": sent["epoch"] is not None, "sent": sent, "offered": offered}
 
         unprotected = by_reason(["unprotected"], contract.UNPROTECTED)
         unprotected["no_channel"] = self._without_handed_over(state, unprotected["no_channel"])
+        encapsulated = unprotected.pop("encapsulated")
+        unprotected["not_ip"] += encapsulated
         return {
             "unprotected": unprotected,
+            "encapsulated": encapsulated,
             "dropped": by_reason(drops, contract.DROPPED),
             "peers": {peer.name: peer_status(peer) for peer in state.site.peers},
         }

@@ -24,7 +24,8 @@ Match = Mapping[str, int | tuple[int, int]]
 ETHER_ARP = 0x0806
 ETHER_TYPES = {4: 0x0800, 6: 0x86DD}
 NEIGHBOUR_DISCOVERY = (135, 136)
-HEADER_BYTES = {4: 20 + 8 + 20, 6: 40 + 8 + 20}
+# IP, UDP, the cookie and the repair header.
+HEADER_BYTES = {4: 20 + 8 + 14 + 20, 6: 40 + 8 + 14 + 20}
 RECIPE_ENTRY_BYTES = 12
 
 
@@ -169,8 +170,9 @@ def flags(peer: Peer) -> int:
     return contract.FLAG_DELAYED * peer.delayed | (peer.shards.bit_length() - 1) << 4
 
 
-def route(site: Site, peer: Peer, next_hop: str) -> Entry:
+def route(site: Site, peer: Peer, next_hop: str, cookie: str) -> Entry:
     edge, repairs = site.edge, site.repairs
+    number, value = divmod(int(cookie, 16), 2**64)
     params = {
         "source_mac": _mac(edge.mac),
         "destination_mac": _mac(next_hop),
@@ -182,6 +184,8 @@ def route(site: Site, peer: Peer, next_hop: str) -> Entry:
         "port": repairs.port,
         "port_mask": repairs.source_ports - 1,
         "max_wait": round(repairs.max_wait * 1e6),
+        "cookie_number": number,
+        "cookie": value,
     }
     if edge.address.version == 4:
         params["tos"] = repairs.dscp << 2
@@ -190,31 +194,31 @@ def route(site: Site, peer: Peer, next_hop: str) -> Entry:
     return Entry("routes", {"channel": peer.channel}, f"via_ipv{edge.address.version}", params)
 
 
-def geometry(site: Site, code: Code) -> tuple[int, int]:
+def geometry(site: Site, code: Code, mtu: int) -> tuple[int, int]:
     """The longest XOR that fits one segment, and the first segment's share of a longer one."""
     headers = HEADER_BYTES[site.edge.address.version]
-    whole = site.edge.wan_mtu - headers - RECIPE_ENTRY_BYTES * code.r
+    whole = mtu - headers - RECIPE_ENTRY_BYTES * code.r
     return whole, whole - whole % contract.ROW_BYTES
 
 
-def max_length(site: Site) -> int:
-    return min(site.edge.wan_mtu, site.target.max_length)
+def max_length(site: Site, mtu: int) -> int:
+    return min(mtu, site.target.max_length)
 
 
 def credit_cap(peer: Peer) -> int:
     return max(8192, peer.budget // 8 // 4) if peer.budget else 0
 
 
-def protect(site: Site, peer: Peer, epoch: int) -> Entry:
+def protect(site: Site, peer: Peer, mtu: int, epoch: int) -> Entry:
     code = peer.code
     assert code is not None
-    whole, cut = geometry(site, code)
+    whole, cut = geometry(site, code, mtu)
     params = {
         "epoch": epoch,
         "r": code.r,
         "layers": len(code.interleaves),
         "flags": flags(peer),
-        "max_length": max_length(site),
+        "max_length": max_length(site, mtu),
         "whole": whole,
         "cut": cut,
         "credit_cap": credit_cap(peer),

@@ -44,14 +44,16 @@ def _schedule(code: Code, interleave: int, delayed: bool) -> Iterator[tuple[int,
             yield number, EVENT_JOIN_AND_CLOSE if phase == code.r - 1 else EVENT_JOIN
 
 
-def channel(site: Site, peer: Peer, epoch: int, first_cell: int, depth: int) -> Iterator[Entry]:
+def channel(
+    site: Site, peer: Peer, mtu: int, epoch: int, first_cell: int, depth: int
+) -> Iterator[Entry]:
     """A channel's entries. The last one, in `channels`, puts the others to use."""
     code = peer.code
     assert code is not None
     key = {"channel": peer.channel, "epoch": epoch}
     owner, width = peer.channel << 16 | epoch, cells.width(code)
     salt = zlib.crc32(owner.to_bytes(4))
-    whole, cut = entries.geometry(site, code)
+    whole, cut = entries.geometry(site, code, mtu)
     shape = {
         "r": code.r,
         "flags": entries.flags(peer),
@@ -67,7 +69,7 @@ def channel(site: Site, peer: Peer, epoch: int, first_cell: int, depth: int) -> 
     params = {
         "epoch": epoch,
         "owner": owner,
-        "too_long": entries.max_length(site) + 1,
+        "too_long": entries.max_length(site, mtu) + 1,
         "width": width,
         "first_group": len(code.interleaves) * GROUPS_A_CODE,
         "credit_cap": entries.credit_cap(peer),
@@ -134,8 +136,8 @@ class Walk:
         )
         yield from sides
 
-    def route(self, site: Site, peer: Peer, next_hop: str) -> Entry:
-        entry = entries.route(site, peer, next_hop)
+    def route(self, site: Site, peer: Peer, next_hop: str, cookie: str) -> Entry:
+        entry = entries.route(site, peer, next_hop, cookie)
         link = 18 if site.edge.vlan else 14
         headers = link + (28 if site.edge.address.version == 4 else 48)
         more = {"headers": headers, "max_wait": _clock(site.repairs.max_wait)}
@@ -153,7 +155,9 @@ class Walk:
             for i in intents
             if i.running
             and i.may_keep
-            and tables.has(channel(site, i.peer, i.running, running[i.peer.channel].start, depth))
+            and tables.has(
+                channel(site, i.peer, i.mtu, i.running, running[i.peer.channel].start, depth)
+            )
         }
 
         # Walks of an epoch that is ending are still on their way, so its cells are best left alone.
@@ -170,8 +174,12 @@ class Walk:
         for intent in intents:
             number = intent.peer.channel
             epoch = intent.running if intent.running and number in keep else intent.fresh
-            wanted += channel(site, intent.peer, epoch, placed[number].start, depth)
+            wanted += channel(site, intent.peer, intent.mtu, epoch, placed[number].start, depth)
         yield from sorted(wanted, key=lambda entry: (entry.table == "channels", entry.table))
+
+    def longest(self, peer: Peer, tables: Tables) -> int | None:
+        too_long = tables.find("channels", channel=peer.channel).get("too_long")
+        return too_long and too_long - 1
 
     def extra_bytes(self, counter: str) -> int:
         return NOTE_BYTES[counter] + FCS_BYTES * self._target.is_chip

@@ -39,7 +39,7 @@ class Account:
             self._repair_bytes *= kept
             self._repair_bytes += sent["repair_bytes"] - self.traffic.recipe(made) * sent["packets"]
         # An XOR is no shorter than the mean packet, and has at least one segment's headers.
-        least = frame + (114 if frame > 1400 else 48)
+        least = frame + (142 if frame > 1400 else 62)
         measured = self._repair_bytes / self._repairs if self._repairs >= 10 else 0
         self.traffic = Traffic(frame, max(least, measured))
 

@@ -10,7 +10,7 @@ RS = (64, 48, 40, 32, 28, 24, 20, 16, 12, 10, 8, 6, 4, 3, 2)
 # The longest generation's recipe just fits one segment.
 NS = (240, 200, 160, 120, 90, 60, 50, 40, 30, 20, 12)
 ENTRY_BYTES = 12
-_BLOCK_HEADERS = 66
+_BLOCK_HEADERS = 80
 # A mean burst of this many packets is no longer chance.
 BURSTY = 2
 
@@ -20,7 +20,7 @@ class Traffic:
     """Mean bytes of a frame, and of a repair's frames without the recipe."""
 
     frame: float = 1514
-    repair: float = 1628
+    repair: float = 1656
 
     def overhead(self, code: Code) -> float:
         return (self.recipe(code) + code.repairs * self.repair / code.r) / self.frame

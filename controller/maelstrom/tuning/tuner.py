@@ -22,6 +22,8 @@ _REACH, _LEAST_REACH, _LOSSES_IN_REACH = 900, 200, 3.5
 _BLOCK_SHARE = 0.26
 # A code is chosen for this much more than the estimate, since it stays until the loss exceeds that.
 _HEADROOM = 1.5
+# No fewer losses than this show that a link is beyond repair.
+_EVIDENCE = 50
 # With nothing to repair, repairs only measure.
 MEASURING_CODE = Code(MAX_R, (1,))
 MEASURING_SHARE = 0.03
@@ -57,6 +59,10 @@ def choose(
     return min(affordable, key=rank) if affordable else min(codes, key=traffic.overhead)
 
 
+def _is_futile(code: Code, loss: float, burst: float, traffic: model.Traffic) -> bool:
+    return model.residual(code, loss, burst, traffic.segments) > loss * 2 / 3
+
+
 class _Channel:
     def __init__(self) -> None:
         self.estimator = Estimator()
@@ -90,7 +96,7 @@ class _Channel:
     def decide(
         self, peer: Peer, old: Tuning, sent: Json, now: float, fits: Callable[[Code], bool]
     ) -> Tuning:
-        measuring = old.loss == 0
+        measuring = old.loss == 0 or old.beyond_cap
         share = min(peer.max_overhead, MEASURING_SHARE) if measuring else peer.max_overhead
         last, self._sent = self._sent, (now, sent)
         if last:
@@ -98,7 +104,8 @@ class _Channel:
             self.account.settle(growth(last[1], sent), now - last[0], share, made)
         else:
             # What was saved stands until there is evidence against it.
-            self._changed_at = now if old.loss is not None else -math.inf
+            is_settled = old.loss == 0 or (old.loss and old.code != MEASURING_CODE)
+            self._changed_at = now if is_settled else -math.inf
 
         new = self._recoded(peer, old, now, fits)
         # Dense traffic fills a bin soon enough for measuring.
@@ -117,10 +124,13 @@ class _Channel:
         self._within_cap_at = min(self._within_cap_at, now)
         too_dear = now >= self._within_cap_at + _OVER_CAP and old.loss != 0
 
-        if self._has_changed(old, loss, burst) or (old.code.is_block and not peer.block_codes):
+        # Beyond the cap there are no bins worth keeping, and a higher cap should count at once.
+        is_stale = old.beyond_cap or (old.code.is_block and not peer.block_codes)
+        if self._has_changed(old, loss, burst) or is_stale:
             self._settled_at = now + SETTLING
         elif not (now < self._settled_at or now >= self._changed_at + REST or too_dear):
             return old
+        beyond_cap = False
         if loss == 0:
             code = MEASURING_CODE
         elif loss is None:
@@ -133,6 +143,15 @@ class _Channel:
             code = choose(likely, burst, traffic, peer.max_overhead, fits)
             if fits(old.code) and self._will_do(old, code, likely, burst, peer.max_overhead):
                 code = old.code
+            # Where no code can afford the headroom, the ranking for it says little.
+            if _is_futile(code, loss, self.estimator.burst, traffic):
+                code = choose(loss, burst, traffic, peer.max_overhead, fits)
+                beyond_cap = self.estimator.events >= _EVIDENCE and _is_futile(
+                    code, loss, self.estimator.burst, traffic
+                )
+            if beyond_cap:
+                code = MEASURING_CODE
+        old = replace(old, beyond_cap=beyond_cap)
         if not fits(code):
             code = old.code
         if code == old.code and now >= self._settled_at:

@@ -86,6 +86,8 @@ control Channels(inout headers_t hdr, inout front_t meta) {
     }
 
     #define LAN_IS(reason) pass_over(UNPROTECTED_##reason)
+    #define ENCAPSULATED_BY(kind) \
+        (SIDE_LAN, _, _, _, _, _, _, kind) : LAN_IS(ENCAPSULATED);
     table roles {
         key = {
             meta.frame.side : ternary;
@@ -95,19 +97,25 @@ control Channels(inout headers_t hdr, inout front_t meta) {
             meta.code.reason : ternary;
             meta.frame.excluded : ternary;
             meta.code.room : ternary;
+            meta.frame.ether_type : ternary;
         }
         actions = { member; tick; repair; pass_over; plain; }
         const entries = {
-            (SIDE_RETURN, _, _, _, _, _, _) : repair();
-            (SIDE_HELPER, _, _, _, PROTECTED, _, _) : tick();
-            (SIDE_LAN, UNPROTECTED_NOT_IP, _, _, _, _, _) : LAN_IS(NOT_IP);
-            (SIDE_LAN, UNPROTECTED_MALFORMED, _, _, _, _, _) : LAN_IS(MALFORMED);
-            (SIDE_LAN, _, _, _, UNPROTECTED_NO_CHANNEL, _, _) : LAN_IS(NO_CHANNEL);
-            (SIDE_LAN, _, SITE_LOCAL, VERDICT_PASS, _, 1, _) : LAN_IS(EXCLUDED);
-            (SIDE_LAN, _, SITE_LOCAL, VERDICT_PASS, UNPROTECTED_HELD, _, _) : LAN_IS(HELD);
-            (SIDE_LAN, _, SITE_LOCAL, VERDICT_PASS, _, _, 0) : LAN_IS(TOO_LONG);
-            (SIDE_LAN, _, SITE_LOCAL, VERDICT_PASS, _, _, _) : member();
-            (SIDE_LAN, _, _, _, _, _, _) : LAN_IS(NO_CHANNEL);
+            (SIDE_RETURN, _, _, _, _, _, _, _) : repair();
+            (SIDE_HELPER, _, _, _, PROTECTED, _, _, _) : tick();
+            ENCAPSULATED_BY(ETHER_VLAN)
+            ENCAPSULATED_BY(ETHER_SERVICE_VLAN)
+            ENCAPSULATED_BY(ETHER_OLD_QINQ)
+            ENCAPSULATED_BY(ETHER_MPLS)
+            ENCAPSULATED_BY(ETHER_PPPOE)
+            (SIDE_LAN, UNPROTECTED_NOT_IP, _, _, _, _, _, _) : LAN_IS(NOT_IP);
+            (SIDE_LAN, UNPROTECTED_MALFORMED, _, _, _, _, _, _) : LAN_IS(MALFORMED);
+            (SIDE_LAN, _, _, _, UNPROTECTED_NO_CHANNEL, _, _, _) : LAN_IS(NO_CHANNEL);
+            (SIDE_LAN, _, SITE_LOCAL, VERDICT_PASS, _, 1, _, _) : LAN_IS(EXCLUDED);
+            (SIDE_LAN, _, SITE_LOCAL, VERDICT_PASS, UNPROTECTED_HELD, _, _, _) : LAN_IS(HELD);
+            (SIDE_LAN, _, SITE_LOCAL, VERDICT_PASS, _, _, 0, _) : LAN_IS(TOO_LONG);
+            (SIDE_LAN, _, SITE_LOCAL, VERDICT_PASS, _, _, _, _) : member();
+            (SIDE_LAN, _, _, _, _, _, _, _) : LAN_IS(NO_CHANNEL);
         }
         const default_action = plain();
         size = 16;

@@ -9,6 +9,7 @@ control FrontEgress(inout outward_headers_t hdr, inout nothing_t meta,
     Envelope() envelope;
     Missing() missing;
     COUNTER(members, CHANNELS + 1);
+    COUNTER(held, CHANNELS + 1);
     COUNTER(flushes, CHANNELS + 1);
     COUNTER(unprotected, REASONS);
     COUNTER(egress_dropped, REASONS);
@@ -46,6 +47,9 @@ control FrontEgress(inout outward_headers_t hdr, inout nothing_t meta,
                 COUNT(members, hdr.head.channel);
             } else {
                 COUNT(unprotected, hdr.head.left);
+                if (hdr.head.left == UNPROTECTED_HELD) {
+                    COUNT(held, hdr.head.channel);
+                }
             }
         }
         if (fate != KEPT) {

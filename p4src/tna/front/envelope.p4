@@ -1,5 +1,5 @@
-// Puts the repair header, UDP, IP and Ethernet in front of a segment, and a note for the ingress
-// behind the return port.
+// Puts the repair header, the cookie, UDP, IP and Ethernet in front of a segment, and a note for the
+// ingress behind the return port.
 
 control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate) {
     bit<16> bytes;
@@ -12,13 +12,14 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
     // `shard` is as the repair header has it, in the upper byte.
     action common(bit<48> source_mac, bit<48> destination_mac, bit<16> tag, bit<16> ether_type,
                   bit<32> headers, bit<16> shard, bit<16> first_port, bit<16> port,
-                  bit<16> port_mask, time_t max_wait) {
+                  bit<16> port_mask, time_t max_wait, bit<32> cookie_number, bit<64> cookie) {
         hdr.repair.channel = hdr.repair.channel | shard;
         source_ports = first_port;
         hdr.ethernet = { destination_mac, source_mac, ether_type };
         hdr.vlan = { tag, ether_type };
         hdr.ports.source = hdr.ports.source & port_mask;
         hdr.ports.destination = port;
+        hdr.cookie = { COOKIE_VERSION, 0, cookie_number, cookie };
         hdr.udp = { bytes + 8, 0 };
         hdr.returned.bytes = headers;
         hdr.returned.max_wait = max_wait;
@@ -27,9 +28,9 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
     action via_ipv4(bit<48> source_mac, bit<48> destination_mac, bit<16> tag, bit<8> tos,
                     bit<32> source, bit<32> destination, bit<32> headers,
                     bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
-                    time_t max_wait) {
+                    time_t max_wait, bit<32> cookie_number, bit<64> cookie) {
         common(source_mac, destination_mac, tag, ETHER_IPV4, headers, shard, first_port, port,
-               port_mask, max_wait);
+               port_mask, max_wait, cookie_number, cookie);
         hdr.ipv4 = { 0x45, tos, bytes + 28, 0, 0x4000, 255, PROTOCOL_UDP, 0, source, destination };
     }
 
@@ -37,9 +38,9 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
                     bit<16> version_class, bit<64> source_high, bit<64> source_low,
                     bit<64> destination_high, bit<64> destination_low, bit<32> headers,
                     bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
-                    time_t max_wait) {
+                    time_t max_wait, bit<32> cookie_number, bit<64> cookie) {
         common(source_mac, destination_mac, tag, ETHER_IPV6, headers, shard, first_port, port,
-               port_mask, max_wait);
+               port_mask, max_wait, cookie_number, cookie);
         hdr.ipv6 = { version_class, 0, bytes + 8, PROTOCOL_UDP, 255, source_high, source_low,
                      destination_high, destination_low };
     }
@@ -76,7 +77,7 @@ control Envelope(inout outward_headers_t hdr, in time_t now, inout reason_t fate
 
     action add_parts() {
         hdr.repair.channel[7:0] = hdr.head.channel;
-        bytes = bytes + 20;
+        bytes = bytes + (COOKIE_BYTES + 20);
         four_a_member = four_a_member + eight_a_member;
     }
 

@@ -12,6 +12,7 @@ struct outward_headers_t {
     ipv6_t ipv6;
     ports_t ports;
     udp_rest_t udp;
+    cookie_t cookie;
     repair_t repair;
 }
 
@@ -40,4 +41,5 @@ parser OutwardParser(packet_in packet, inout outward_headers_t hdr) {
     packet.emit(hdr.ipv6);        \
     packet.emit(hdr.ports);       \
     packet.emit(hdr.udp);         \
+    packet.emit(hdr.cookie);      \
     packet.emit(hdr.repair)

@@ -26,7 +26,7 @@ const bit<8> KEEP = 1;
 // BMv2 allocates this much more than a frame brought, and nothing made from it can be longer.
 const bit<16> MAX_GROWTH = 512;
 // More than all headers of a segment on its way.
-const bit<16> MAX_HEADERS = 160;
+const bit<16> MAX_HEADERS = 174;
 
 typedef bit<8> part_t;
 const part_t FRONT_INGRESS = 0;

@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
+use crate::cookie::Cookie;
 use crate::heartbeat::Heartbeat;
 use crate::load::Load;
-use crate::message::Message;
+use crate::message::{HELLO, Message, VERSION};
 use crate::packet::{Marks, Packet, UDP, be16};
 use crate::parcel::Parcel;
 use crate::repair::Segment;
@@ -59,6 +60,7 @@ pub struct Envelope {
     port: u16,
     dscp: u8,
     source_ports: u16,
+    cookie: Option<Cookie>,
 }
 
 impl Envelope {
@@ -85,7 +87,20 @@ impl Envelope {
             port,
             dscp,
             source_ports,
+            cookie: None,
         })
+    }
+
+    /// Only captures hold messages without one.
+    pub fn with_cookie(self, cookie: Cookie) -> Self {
+        Self {
+            cookie: Some(cookie),
+            ..self
+        }
+    }
+
+    fn headers_len(&self) -> usize {
+        self.family().envelope_len() + self.cookie.map_or(0, |_| Cookie::HEADER_LEN)
     }
 
     /// `dscp` is below 64.
@@ -99,7 +114,7 @@ impl Envelope {
 
     /// The length of the IP packet that carries `segment`, unsealed.
     pub fn repair_len(&self, segment: &Segment) -> usize {
-        self.family().envelope_len() + segment.payload_len()
+        self.headers_len() + segment.payload_len()
     }
 
     /// Writes an unsealed IP packet at the start of `out`, and returns its length.
@@ -120,8 +135,9 @@ impl Envelope {
             Message::Heartbeat(_) => Heartbeat::LEN,
             Message::Load(_) => Load::LEN,
             Message::Parcel(parcel) => Parcel::HEADER_LEN + parcel.bytes.len(),
+            Message::Hello(_) => 2 + Cookie::LEN,
         };
-        let length = self.family().envelope_len() + seal.map_or(0, |_| Key::OVERHEAD) + payload;
+        let length = self.headers_len() + seal.map_or(0, |_| Key::OVERHEAD) + payload;
         let start = out.len();
         out.resize(start + length.max(least), 0);
         self.write(message, seal, &mut out[start..]);
@@ -133,6 +149,10 @@ impl Envelope {
             Message::Heartbeat(beat) => room[..Heartbeat::LEN].copy_from_slice(&beat.to_bytes()),
             Message::Load(load) => load.write(room),
             Message::Parcel(parcel) => parcel.write(room),
+            Message::Hello(cookie) => {
+                room[..2].copy_from_slice(&[VERSION, HELLO]);
+                cookie.write(&mut room[2..]);
+            }
         };
         let source_port = match message {
             Message::Repair(Segment { header, .. }) => {
@@ -141,12 +161,18 @@ impl Envelope {
             }
             _ => FIRST_SOURCE_PORT - 1,
         };
-        let payload = self.write_headers(source_port, out);
+        let mut payload = self.write_headers(source_port, out);
+        if let Some(cookie) = self.cookie {
+            cookie.write_header(payload);
+            payload = &mut payload[Cookie::HEADER_LEN..];
+        }
         match seal {
             Some((key, stamp)) => key.seal([self.source, self.destination], stamp, payload, write),
             None => write(payload),
         }
-        if !matches!(message, Message::Repair(segment) if !segment.header.is_recipe()) {
+        // Identifiers vouch for a sum, but many IPv6 paths drop UDP that has no checksum.
+        let is_sum = matches!(message, Message::Repair(segment) if !segment.header.is_recipe());
+        if !is_sum || self.family() == Family::V6 {
             let headers = self.family().envelope_len();
             let sum = match udp_checksum(self.family(), out, headers - UDP_HEADER) {
                 0 => 0xffff,

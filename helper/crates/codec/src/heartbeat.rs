@@ -1,5 +1,6 @@
 //! The heartbeat, which doubles as the loss report.
 
+use crate::cookie::Cookie;
 use crate::message::{HEARTBEAT, VERSION};
 use crate::packet::{be16, be32};
 
@@ -8,8 +9,7 @@ use crate::packet::{be16, be32};
 pub struct Heartbeat {
     /// Drawn when the helper starts.
     pub epoch: u16,
-    /// Probes heard from this peer.
-    pub probes: u8,
+    pub shards: u8,
     /// Whether the sender has heard this peer in the last 10 s.
     pub heard: bool,
     pub bypass: bool,
@@ -17,7 +17,7 @@ pub struct Heartbeat {
     pub yields: bool,
     /// A switch makes the sender's repairs, and cannot seal them.
     pub unsealed: bool,
-    /// It is padded to the WAN's MTU, and says nothing but that it got through.
+    /// It is padded, and says nothing but that a packet of its length got through.
     pub probe: bool,
     /// What is reported as lost seems to go round the sender's edge.
     pub detour: bool,
@@ -25,6 +25,12 @@ pub struct Heartbeat {
     pub titrates: bool,
     /// The sender opens parcels from this peer.
     pub unpacks: bool,
+    /// The sender injects nothing.
+    pub observes: bool,
+    /// `sent` is gathered from other threads, helpers or a switch, and so trails the traffic.
+    pub sent_trails: bool,
+    /// `sent` stands still, since no controller is reading the switch's counters.
+    pub sent_unknown: bool,
     pub sequence: u32,
     pub members: u32,
     pub lost: u32,
@@ -35,32 +41,48 @@ pub struct Heartbeat {
     pub sent_at: u32,
     /// How long the peer's last heartbeats queued on the way, in microseconds.
     pub delay: u32,
-    /// A digest of both sites' prefixes.
+    /// A digest of both sites' prefixes, and one of the sender's exclusions.
     pub prefixes: u32,
+    pub exclusions: u32,
+    /// Originals sent to this peer, whether or not they were encoded.
+    pub sent: u32,
+    /// Repair segments that came from this peer, and the members that their first layer named.
+    pub segments: u32,
+    pub named: u32,
+    /// What the sender wants to find in this peer's messages.
+    pub cookie: Cookie,
+    /// The sender's search for the path's MTU, and what it has heard of this peer's.
+    pub search: MtuSearch,
+    pub echo: MtuEcho,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MtuSearch {
+    pub round: u8,
+    /// The result so far, or 0.
+    pub mtu: u16,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MtuEcho {
+    pub search: MtuSearch,
+    /// The heartbeats and the longest probe that came in that round.
+    pub heartbeats: u8,
+    pub longest: u16,
 }
 
 impl Heartbeat {
-    pub const LEN: usize = 44;
-
-    /// With another part of the same edge's loss report added to its own.
-    pub fn plus(self, more: Self) -> Self {
-        Self {
-            members: self.members.wrapping_add(more.members),
-            lost: self.lost.wrapping_add(more.lost),
-            recovered: self.recovered.wrapping_add(more.recovered),
-            bursts: self.bursts.wrapping_add(more.bursts),
-            longest_burst: self.longest_burst.max(more.longest_burst),
-            detour: self.detour || more.detour,
-            ..self
-        }
-    }
+    pub const LEN: usize = 82;
 
     pub fn to_bytes(&self) -> [u8; Self::LEN] {
+        let bits =
+            |flags: &[bool]| (flags.iter().rev()).fold(0, |byte, &on| byte << 1 | u8::from(on));
         let mut bytes = [0; Self::LEN];
         bytes[..2].copy_from_slice(&[VERSION, HEARTBEAT]);
+        bytes[2] = self.shards;
         bytes[4..6].copy_from_slice(&self.epoch.to_be_bytes());
-        bytes[6] = self.probes;
-        let flags = [
+        bytes[6] = bits(&[self.observes, self.sent_trails, self.sent_unknown]);
+        bytes[7] = bits(&[
             self.heard,
             self.bypass,
             self.yields,
@@ -69,8 +91,7 @@ impl Heartbeat {
             self.detour,
             self.titrates,
             self.unpacks,
-        ];
-        bytes[7] = (flags.iter().rev()).fold(0, |byte, &flag| byte << 1 | u8::from(flag));
+        ]);
         let words = [
             self.sequence,
             self.members,
@@ -81,16 +102,29 @@ impl Heartbeat {
             self.sent_at,
             self.delay,
             self.prefixes,
+            self.exclusions,
+            self.sent,
+            self.segments,
+            self.named,
         ];
-        bytes[8..].copy_from_slice(words.map(u32::to_be_bytes).as_flattened());
+        bytes[8..60].copy_from_slice(words.map(u32::to_be_bytes).as_flattened());
+        self.cookie.write(&mut bytes[60..]);
+        let (search, echo) = (self.search, self.echo);
+        let lengths = [search.mtu, echo.search.mtu, echo.longest];
+        bytes[72..78].copy_from_slice(lengths.map(u16::to_be_bytes).as_flattened());
+        bytes[78..81].copy_from_slice(&[search.round, echo.search.round, echo.heartbeats]);
         bytes
     }
 
     pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
-        let flag = |bit: u8| bytes[7] >> bit & 1 == 1;
+        let flag = |bit: u8| be16(bytes, 6) >> bit & 1 == 1;
+        let search = |round: usize, mtu| MtuSearch {
+            round: bytes[round],
+            mtu: be16(bytes, mtu),
+        };
         (bytes.len() >= Self::LEN).then(|| Self {
             epoch: be16(bytes, 4),
-            probes: bytes[6],
+            shards: bytes[2],
             heard: flag(0),
             bypass: flag(1),
             yields: flag(2),
@@ -99,6 +133,9 @@ impl Heartbeat {
             detour: flag(5),
             titrates: flag(6),
             unpacks: flag(7),
+            observes: flag(8),
+            sent_trails: flag(9),
+            sent_unknown: flag(10),
             sequence: be32(bytes, 8),
             members: be32(bytes, 12),
             lost: be32(bytes, 16),
@@ -108,6 +145,17 @@ impl Heartbeat {
             sent_at: be32(bytes, 32),
             delay: be32(bytes, 36),
             prefixes: be32(bytes, 40),
+            exclusions: be32(bytes, 44),
+            sent: be32(bytes, 48),
+            segments: be32(bytes, 52),
+            named: be32(bytes, 56),
+            cookie: Cookie::read(&bytes[60..]),
+            search: search(78, 72),
+            echo: MtuEcho {
+                search: search(79, 74),
+                heartbeats: bytes[80],
+                longest: be16(bytes, 76),
+            },
         })
     }
 }

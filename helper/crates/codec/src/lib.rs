@@ -11,6 +11,7 @@
 
 mod block;
 mod code;
+mod cookie;
 mod credit;
 mod decoder;
 mod encoder;
@@ -30,12 +31,13 @@ mod vector;
 
 pub use block::{Block, Matrix};
 pub use code::{Code, CodeError, Interleaving};
+pub use cookie::Cookie;
 pub use decoder::{
     Decoder, DecoderConfig, Drops, Histogram, Named, Offer, PeerId, Rebuilt, Received,
 };
 pub use encoder::{Encoder, EncoderConfig, SIZE_CLASSES, Sent};
 pub use envelope::{DEFAULT_PORT, Datagram, Envelope, EnvelopeError, Family, MIN_MTU};
-pub use heartbeat::Heartbeat;
+pub use heartbeat::{Heartbeat, MtuEcho, MtuSearch};
 pub use identifier::Identifier;
 pub use load::Load;
 pub use message::{Message, MessageError};

@@ -1,5 +1,6 @@
 //! Tells the messages of the wire format apart.
 
+use crate::cookie::Cookie;
 use crate::heartbeat::Heartbeat;
 use crate::load::Load;
 use crate::parcel::Parcel;
@@ -13,6 +14,7 @@ pub(crate) const ROW: u8 = 4;
 pub(crate) const RECIPE: u8 = 5;
 pub(crate) const LOAD: u8 = 6;
 pub(crate) const PARCEL: u8 = 7;
+pub(crate) const HELLO: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message<'a> {
@@ -20,6 +22,8 @@ pub enum Message<'a> {
     Heartbeat(Heartbeat),
     Load(Load),
     Parcel(Parcel<'a>),
+    /// Hands a cookie to a peer whose heartbeat lacked one.
+    Hello(Cookie),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +41,9 @@ impl<'a> Message<'a> {
             [VERSION, HEARTBEAT, ..] => Heartbeat::parse(payload).map(Self::Heartbeat),
             [VERSION, LOAD, ..] => Load::parse(payload).map(Self::Load),
             [VERSION, PARCEL, ..] => Parcel::parse(payload).map(Self::Parcel),
+            [VERSION, HELLO, ref rest @ ..] => {
+                (rest.len() >= Cookie::LEN).then(|| Self::Hello(Cookie::read(rest)))
+            }
             [VERSION, _, ..] => return Err(MessageError::UnknownType),
             [_, _, ..] => return Err(MessageError::UnknownVersion),
             _ => None,

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
 
+use crate::cookie::Cookie;
 use crate::envelope::Datagram;
 use crate::message::{SEALED, VERSION};
 
@@ -28,6 +29,17 @@ impl Key {
 
     pub fn new(secret: &[u8]) -> Self {
         Self(Hmac::new_from_slice(secret).expect("HMAC takes a key of any length"))
+    }
+
+    /// The cookie with this number for messages between these ends: source, then destination.
+    pub fn cookie(&self, ends: [IpAddr; 2], number: u32) -> Cookie {
+        // No seal covers so few bytes.
+        let digest = self
+            .mac(ends, &number.to_be_bytes())
+            .finalize()
+            .into_bytes();
+        let value = u64::from_be_bytes(*digest.first_chunk().expect("it has 32 bytes"));
+        Cookie { number, value }
     }
 
     pub fn is_sealed(payload: &[u8]) -> bool {

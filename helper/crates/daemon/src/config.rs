@@ -8,6 +8,7 @@ use maelstrom_stages::{cache, pacing, titrator};
 use serde::{Deserialize, Serialize};
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -40,6 +41,9 @@ pub struct Config {
     /// It serves only its `share`, which is nothing until it is told.
     #[serde(default)]
     pub in_rack: bool,
+    /// What a rack's helpers all derive their cookies from.
+    #[serde(default)]
+    pub secret: Option<String>,
     #[serde(skip)]
     pub share: Share,
     /// Bypass is on, whether or not this machine has the file.
@@ -169,6 +173,16 @@ pub struct Peer {
 }
 
 impl Config {
+    /// Unless one is given, each helper draws its own when it starts.
+    pub fn secret(&self) -> &[u8] {
+        static OWN: LazyLock<[u8; 32]> = LazyLock::new(|| {
+            let mut secret = [0; 32];
+            getrandom::fill(&mut secret).expect("the kernel has random bytes");
+            secret
+        });
+        self.secret.as_ref().map_or(&OWN[..], String::as_bytes)
+    }
+
     pub fn is_bypassed(&self) -> bool {
         let overruled = self.bypass_override.as_ref().map(std::fs::read_link);
         self.bypass

@@ -1,9 +1,9 @@
 //! The control socket: a line of JSON in, a line of JSON out.
 
 use crate::config::Config;
-use crate::edge::Losses;
 use crate::service::Service;
 use crate::share::Share;
+use crate::status::Counts;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ enum Request {
     Check { config: Config },
     Configure { config: Config },
     Serve { share: Share },
-    Report { losses: HashMap<String, Losses> },
+    Report { counts: HashMap<String, Counts> },
     Flush { peers: Vec<String> },
     Status,
 }
@@ -145,7 +145,7 @@ fn answer(line: &[u8], service: &Mutex<Service>) -> Result<Value> {
         Request::Check { config } => service.check(&config)?,
         Request::Configure { config } => service.configure(config)?,
         Request::Serve { share } => service.serve(share)?,
-        Request::Report { losses } => service.add_losses(losses),
+        Request::Report { counts } => service.add_counts(counts),
         Request::Flush { peers } => service.flush(peers),
         Request::Status => return Ok(json!({"ok": true, "status": service.status()})),
     }

@@ -10,8 +10,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 /// Of these the largest counts, and of the next only the leader's.
-const LARGEST: [&str; 4] = ["longest_burst", "longest_delay_us", "reach", "epoch"];
-const LEADERS: [&str; 4] = ["report", "bounds", "titrator", "share"];
+const LARGEST: [&str; 3] = ["longest_burst", "longest_delay_us", "epoch"];
+const LEADERS: [&str; 5] = ["report", "bounds", "titrator", "share", "mtu"];
 
 pub struct Crew {
     /// The first is the leader, which alone speaks for the edge.

@@ -4,11 +4,12 @@ use crate::clock;
 use crate::config::Config;
 use crate::control::beside;
 use crate::crew::Crew;
-use crate::edge::{Losses, Plan};
+use crate::edge::Plan;
 use crate::nic_settings::NicSettings;
 use crate::ports::Layout;
 use crate::relay::Relay;
 use crate::share::{Seat, Share};
+use crate::status::Counts;
 use crate::store::Store;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
@@ -82,8 +83,9 @@ impl Service {
         self.adopt(Config { share, ..config })
     }
 
-    pub fn add_losses(&self, losses: HashMap<String, Losses>) {
-        self.crew.with_leader(move |edge| edge.add_losses(&losses));
+    pub fn add_counts(&self, counts: HashMap<String, Counts>) {
+        self.crew
+            .with_leader(move |edge| edge.add_counts(&counts, clock::now()));
     }
 
     fn adopt(&mut self, config: Config) -> Result<()> {

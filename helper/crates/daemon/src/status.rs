@@ -3,7 +3,7 @@
 use crate::edge::{Mac, SplitCounts};
 use maelstrom_codec::{Heartbeat, Histogram};
 use maelstrom_stages::{cache, pacing, sequencer, titrator};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
@@ -15,6 +15,8 @@ pub struct Status {
     /// Where the last heartbeat that was no peer's came from.
     pub stranger: Option<IpAddr>,
     pub unprotected: Unprotected,
+    /// Those of `not_ip` that are PPPoE, QinQ or MPLS.
+    pub encapsulated: u64,
     pub dropped: Tally,
     pub titrator: Option<Titrator>,
     pub split: Option<SplitCounts>,
@@ -55,7 +57,12 @@ pub struct PeerStatus {
     pub alive: bool,
     pub hears_us: bool,
     pub next_hop: Option<Mac>,
+    /// It speaks the wire format of an earlier release.
+    pub outdated: bool,
     pub sending: bool,
+    /// What a switch must put into its repairs.
+    pub cookie: Option<String>,
+    pub counts: Counts,
     pub report: Option<Report>,
     pub path: Path,
     pub sent: Sent,
@@ -64,6 +71,43 @@ pub struct PeerStatus {
     pub in_order: Option<sequencer::Counts>,
     pub rate_control: Option<pacing::Counts>,
     pub parcels: Option<Parcels>,
+}
+
+/// What the one who speaks for the edge needs of all its workers, helpers and switch, for one peer.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Counts {
+    /// Originals to the peer, encoded or held.
+    pub sent: u64,
+    /// Originals from it that it counts as sent.
+    pub arrived: u64,
+    pub segments: u64,
+    /// The members in its first layer's recipes.
+    pub named: u64,
+    /// These are the decoder's.
+    pub members: u64,
+    pub lost: u64,
+    pub late: u64,
+    pub excused: u64,
+    pub recovered: u64,
+    pub bursts: u64,
+    /// The times that originals may have come unseen.
+    pub gaps: u64,
+}
+
+impl Counts {
+    pub fn plus(mut self, more: Self) -> Self {
+        macro_rules! add {
+            ($($field:ident)*) => { $(self.$field += more.$field;)* };
+        }
+        add!(sent arrived segments named members lost late excused recovered bursts gaps);
+        self
+    }
+
+    /// The originals that have not arrived, and of which the decoder knows.
+    pub fn explained(&self) -> i64 {
+        (self.lost + self.excused) as i64 - self.late as i64
+    }
 }
 
 /// The first two count parcels, and the others the packets in them.
@@ -88,7 +132,11 @@ pub struct Report {
     recovered: u32,
     bursts: u32,
     longest_burst: u32,
+    segments: u32,
+    named: u32,
+    shards: u8,
     delay_us: u32,
+    observes: bool,
     bypass: bool,
     detour: bool,
     titrates: bool,
@@ -104,7 +152,11 @@ impl From<&Heartbeat> for Report {
             recovered: beat.recovered,
             bursts: beat.bursts,
             longest_burst: beat.longest_burst,
+            segments: beat.segments,
+            named: beat.named,
+            shards: beat.shards,
             delay_us: beat.delay,
+            observes: beat.observes,
             bypass: beat.bypass,
             detour: beat.detour,
             titrates: beat.titrates,
@@ -118,11 +170,12 @@ pub struct Path {
     pub prefixes_differ: bool,
     pub long_packets_vanish: bool,
     pub detour: bool,
-    pub eligible: u64,
+    pub mtu: usize,
+    /// What the peer says it sent, and what came in the same time.
+    pub sent: u64,
+    pub came: u64,
     pub fragments: u64,
-    pub named: u64,
-    pub spanned: u64,
-    pub reach: u32,
+    pub filtered: u64,
 }
 
 #[derive(Default, Serialize)]
@@ -166,7 +219,9 @@ pub struct Received {
     pub lost: u64,
     pub recovered: u64,
     pub unrecovered: u64,
+    pub congestion_lost: u64,
     pub late_originals: u64,
+    pub duplicates: u64,
     pub bursts: u64,
     pub longest_burst: u64,
     pub burst_lengths: Buckets,

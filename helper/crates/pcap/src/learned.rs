@@ -8,12 +8,22 @@ use maelstrom_codec::Packet;
 use crate::capture::{Frame, Interface};
 use crate::link::Header;
 
-/// Pairs of addresses per generation.
-const CAPACITY: usize = 16_384;
+/// Flows and pairs of addresses per generation.
+const CAPACITY: usize = 32_768;
 /// Ethernet pads to 60 bytes, which two VLAN tags can bring to 68.
 const LONGEST_PADDED: usize = 68;
 
 type Pair = (IpAddr, IpAddr);
+/// Two flows between the same addresses may differ in their VLAN or its priority.
+type Key = (Pair, Option<(u8, Option<(u16, u16)>, u8)>);
+
+fn flow(packet: &Packet) -> Key {
+    let ends = (packet.source(), packet.destination());
+    (
+        ends,
+        Some((packet.protocol(), packet.ports(), packet.dscp())),
+    )
+}
 
 #[derive(Clone, Copy)]
 pub struct Framing {
@@ -38,8 +48,8 @@ impl Framing {
 /// Two generations: when the newer is full, the older is forgotten.
 #[derive(Default)]
 pub struct Learned {
-    newer: HashMap<Pair, Framing>,
-    older: HashMap<Pair, Framing>,
+    newer: HashMap<Key, Framing>,
+    older: HashMap<Key, Framing>,
 }
 
 impl Learned {
@@ -48,13 +58,22 @@ impl Learned {
         if let (0, Some(known)) = (framing.padded_to, self.get(pair)) {
             framing.padded_to = known.padded_to;
         }
-        if self.newer.len() == CAPACITY {
+        if self.newer.len() >= CAPACITY {
             self.older = std::mem::take(&mut self.newer);
         }
-        self.newer.insert(pair, framing);
+        self.newer
+            .extend([(pair, None), flow(packet)].map(|key| (key, framing)));
     }
 
     pub fn get(&self, pair: Pair) -> Option<Framing> {
-        self.newer.get(&pair).or(self.older.get(&pair)).copied()
+        self.find(&(pair, None))
+    }
+
+    pub fn of_flow(&self, packet: &Packet) -> Option<Framing> {
+        self.find(&flow(packet))
+    }
+
+    fn find(&self, key: &Key) -> Option<Framing> {
+        self.newer.get(key).or(self.older.get(key)).copied()
     }
 }

@@ -206,7 +206,13 @@ impl Backlog {
             let header = reply.header.reversed()?;
             Some(Framing { header, ..reply })
         });
-        let mut guesses = same.into_iter().chain(replies).flatten().chain([here]);
+        let flows = tables.map(|table| table.of_flow(packet));
+        let mut guesses = flows
+            .into_iter()
+            .chain(same)
+            .chain(replies)
+            .flatten()
+            .chain([here]);
         let mut best = guesses.find_map(|mut guess| {
             // Only this section's interfaces can be written on, and only those described so far.
             let described = guess.interface.section == here.interface.section

@@ -7,7 +7,7 @@ mod tree;
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use maelstrom_codec::{
-    Code, Decoder, DecoderConfig, Encoder, EncoderConfig, MIN_MTU, Packet, PeerId, Segment,
+    Code, Cookie, Decoder, DecoderConfig, Encoder, EncoderConfig, MIN_MTU, Packet, PeerId, Segment,
 };
 use maelstrom_link::{Dice, Loss};
 use serde::Deserialize;
@@ -96,6 +96,7 @@ fn run(trial: &Trial) -> Result<Value> {
         wan_mtu: trial.wan_mtu,
         flush_age: Duration::from_micros(trial.flush_age_us),
         budget_bps: trial.budget_bps,
+        reserved: Cookie::HEADER_LEN,
         ..EncoderConfig::default()
     });
     let mut rng = Rng::with_seed(trial.seed);

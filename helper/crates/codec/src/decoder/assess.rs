@@ -325,6 +325,7 @@ impl Review<'_> {
                 false => (&mut self.drops.unwatched, State::Unwatched),
             };
             *count += news;
+            self.tally.received.excused += news * u64::from(expired);
             return state;
         }
 

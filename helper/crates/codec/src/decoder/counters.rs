@@ -4,6 +4,8 @@ use std::iter::Sum;
 use std::ops::AddAssign;
 use std::time::Duration;
 
+use super::Offer;
+
 const RECENT_SECONDS: usize = 10;
 const BUCKETS: usize = 11;
 
@@ -37,6 +39,11 @@ pub struct Received {
     pub unrecovered: u64,
     /// Counted as lost, and then came by itself.
     pub late_originals: u64,
+    /// Of the recovered and the unrecovered, those whose original came after they were rebuilt.
+    pub duplicates: u64,
+    pub late_after_withholding: u64,
+    /// Absent members that were not meant to arrive, such as those whose TTL ran out.
+    pub excused: u64,
     /// Runs of lost members.
     pub bursts: u64,
     pub longest_burst: u64,
@@ -63,6 +70,7 @@ impl Sum for Received {
             }
             add!(packets bytes repair_segments repair_bytes members lost recovered unrecovered);
             add!(late_originals bursts lateness burst_lengths latency_us);
+            add!(duplicates late_after_withholding excused);
             sum.longest_burst = sum.longest_burst.max(part.longest_burst);
             sum
         })
@@ -81,6 +89,16 @@ impl Received {
         self.lateness += u64::from(lateness);
         let latency = latency.as_micros() as u64;
         self.latency_us.add(&Self::LATENCY_BOUNDS_US, latency);
+    }
+
+    pub(super) fn count_overtaken(&mut self, offer: Offer) {
+        self.duplicates += u64::from(offer == Offer::Taken);
+        self.late_after_withholding += u64::from(offer == Offer::Withheld);
+    }
+
+    /// All originals that came after they were counted as lost.
+    pub fn late(&self) -> u64 {
+        self.late_originals + self.duplicates + self.late_after_withholding
     }
 
     pub(super) fn count_finished_burst(&mut self, length: u64) {
@@ -113,10 +131,12 @@ pub struct Drops {
     pub injection_cap: u64,
     /// Rebuilt packets that the caller refused.
     pub vetoed: u64,
+    /// Rebuilt packets of a sort that the path is not known to let through.
+    pub filtered: u64,
 }
 
 impl Drops {
-    pub fn by_reason(&self) -> [(&'static str, u64); 11] {
+    pub fn by_reason(&self) -> [(&'static str, u64); 12] {
         [
             ("bad_recipe", self.bad_recipe),
             ("damaged_repair", self.damaged_repair),
@@ -129,6 +149,7 @@ impl Drops {
             ("stale", self.stale),
             ("injection_cap", self.injection_cap),
             ("vetoed", self.vetoed),
+            ("filtered", self.filtered),
         ]
     }
 }

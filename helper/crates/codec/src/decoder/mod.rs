@@ -27,7 +27,6 @@ pub use peer::PeerId;
 use crate::block::MAX_N;
 use crate::credit::Credit;
 use crate::envelope::Family;
-use crate::heartbeat::Heartbeat;
 use crate::identifier::Identifier;
 use crate::packet::Packet;
 use crate::repair::{MAX_XOR, Segment};
@@ -40,6 +39,9 @@ use order::Order;
 use peer::Peers;
 use pending::{Arrival, Pending};
 use window::{Content, Owner, Window};
+
+/// A twin that comes later than this after a rebuilt packet is taken for a retransmission.
+const LATEST_ORIGINAL: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DecoderConfig {
@@ -224,8 +226,15 @@ impl Decoder {
         };
         let twin = self.window.insert(content, packet.marks(), owner, now);
         // It may be the original of a packet that was injected too soon.
-        if twin.is_some_and(|twin| twin.injected && now <= twin.at + self.config.reorder) {
-            peer.order.broken(now);
+        if let Some(twin) = twin
+            && let Some(offer) = twin.offered
+        {
+            if now <= twin.at + self.config.reorder {
+                peer.order.broken(now);
+            }
+            if twin.was_alone && now <= twin.at + LATEST_ORIGINAL {
+                peer.tally.received.count_overtaken(offer);
+            }
         }
         self.pending.wake_for(content);
         self.cascade(now);
@@ -330,19 +339,10 @@ impl Decoder {
         peer.map(|peer| peer.tally.received).unwrap_or_default()
     }
 
-    /// A heartbeat with the loss report filled in. The rest is the caller's.
-    pub fn report(&self, id: PeerId, now: Duration) -> Heartbeat {
-        let received = self.received(id);
+    /// The longest run of lost members in the last 10 s.
+    pub fn recent_longest_burst(&self, id: PeerId, now: Duration) -> u64 {
         let peer = self.peers.get(id);
-        let longest = peer.map_or(0, |peer| peer.tally.recent_longest_burst(now));
-        Heartbeat {
-            members: received.members as u32,
-            lost: received.lost as u32,
-            recovered: received.recovered as u32,
-            bursts: received.bursts as u32,
-            longest_burst: longest.try_into().unwrap_or(u32::MAX),
-            ..Heartbeat::default()
-        }
+        peer.map_or(0, |peer| peer.tally.recent_longest_burst(now))
     }
 
     pub fn drops(&self) -> Drops {

@@ -72,7 +72,11 @@ impl Decoder {
         let Some(peer) = self.peers.get_mut(absence.content.peer) else {
             return;
         };
-        if fate == Offer::Vetoed && !absence.counted {
+        if let Some(copy) = self.window.held_by(absence.content, absence.place.tag()) {
+            self.window.set_offered(copy, fate);
+        }
+        if matches!(fate, Offer::Vetoed | Offer::Filtered) && !absence.counted {
+            peer.tally.received.excused += 1;
             return peer.record(&absence, State::Excused, true, now);
         }
         count_lost(peer, &mut absence);
@@ -125,10 +129,11 @@ impl Decoder {
             if let (Offer::Taken, Some(cap)) = (offer, &mut self.cap) {
                 cap.spend(1);
             }
-            if offer != Offer::Vetoed {
-                return offer;
+            match offer {
+                Offer::Taken | Offer::Withheld => return offer,
+                Offer::Vetoed => (&mut self.drops.vetoed, offer),
+                Offer::Filtered => (&mut self.drops.filtered, offer),
             }
-            (&mut self.drops.vetoed, Offer::Vetoed)
         };
         *count += 1;
         offer
@@ -141,6 +146,8 @@ pub enum Offer {
     Taken,
     /// It is not the peer's to send, and so was no loss.
     Vetoed,
+    /// The path may have dropped it on purpose, which is no loss either.
+    Filtered,
     /// It stays lost.
     Withheld,
 }

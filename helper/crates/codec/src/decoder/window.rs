@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::PeerId;
 use super::index::{Index, Key};
 use super::ring::{Position, Store};
+use super::{Offer, PeerId};
 use crate::identifier::Identifier;
 use crate::packet::{Marks, Packet};
 use crate::vector::LINE;
@@ -81,8 +81,10 @@ pub(super) struct Seen {
     pub(super) owner: Owner,
     /// Its identifier also matched a packet with other bytes.
     pub(super) ambiguous: bool,
-    /// It was rebuilt, and released to be sent on.
-    pub(super) injected: bool,
+    /// It was rebuilt, and this became of it.
+    pub(super) offered: Option<Offer>,
+    /// No packet like it was in the window when it came.
+    pub(super) was_alone: bool,
     /// It has been in the window together with a packet of the same identifier.
     twinned: bool,
     marks: Marks,
@@ -154,7 +156,8 @@ impl Window {
             at: now,
             owner,
             ambiguous: false,
-            injected: false,
+            offered: None,
+            was_alone: true,
             twinned: false,
             marks,
         };
@@ -162,6 +165,7 @@ impl Window {
         let (at, _) = self.store.push(seen, width);
         let twin = self.newest(content);
         if let Some(twin) = twin {
+            self.store[at].was_alone = false;
             self.store[at].ambiguous =
                 self.store[twin].ambiguous || self.bytes(twin) != self.bytes(at);
             for each in [twin, at] {
@@ -265,9 +269,12 @@ impl Window {
             marks = wanted;
         }
         self.store[at].marks = marks;
-        self.store[at].injected = true;
         self.store[at].owner = Owner::Claimed(tag, marks);
         marks
+    }
+
+    pub(super) fn set_offered(&mut self, at: Position, offer: Offer) {
+        self.store[at].offered = Some(offer);
     }
 
     fn copies(&self, content: Content) -> impl Iterator<Item = Position> {

@@ -11,7 +11,6 @@ use crate::envelope::{Family, MIN_MTU};
 use crate::identifier::Identifier;
 use crate::packet::{MAX_LEN, Packet};
 use crate::repair::{CLASS_SHIFT, Entry, Header, Segment};
-use crate::seal::Key;
 use crate::vector::{self, LINE, Lines};
 use bin::Bin;
 
@@ -36,8 +35,8 @@ pub struct EncoderConfig {
     /// The envelope's.
     pub family: Family,
     pub wan_mtu: usize,
-    /// Leaves room in each segment for a seal.
-    pub sealed: bool,
+    /// Bytes to leave in each segment for its cookie and seal.
+    pub reserved: usize,
     /// Bytes of link-layer header per frame, for the budget and the counters.
     pub link_overhead: usize,
     pub flush_age: Duration,
@@ -84,7 +83,7 @@ impl Default for EncoderConfig {
             epoch: 0,
             family: Family::V4,
             wan_mtu: 1500,
-            sealed: false,
+            reserved: 0,
             link_overhead: 14,
             flush_age: Duration::from_millis(10),
             patience: None,
@@ -329,7 +328,7 @@ impl Encoder {
             offset: 0,
             generation: None,
         };
-        let envelope = config.family.envelope_len() + usize::from(config.sealed) * Key::OVERHEAD;
+        let envelope = config.family.envelope_len() + config.reserved;
         let room = config.wan_mtu.min(MAX_LEN) - envelope;
         let mut bytes = 0;
         let mut emit = |segment: Segment| {

@@ -80,16 +80,16 @@ fn losses_bursts_and_lateness_are_counted() {
     let mut receiver = Receiver::new();
     receiver.feed(&without(&wire, lost));
     receiver.wait_until(receiver.now + ms(6));
-    let report = receiver.decoder.report(receiver.peer, receiver.now);
+    let longest = |at: &Receiver| at.decoder.recent_longest_burst(at.peer, at.now);
+    let report = receiver.received();
     assert_eq!((report.members, report.lost), (2000, 8));
-    assert_eq!((report.bursts, report.longest_burst), (5, 3));
+    assert_eq!((report.bursts, longest(&receiver)), (5, 3));
     let receiver = receiver.run(&[]);
     let received = receiver.received();
     assert_eq!((received.recovered, received.unrecovered), (5, 3));
     assert_eq!(received.lateness, 7 + 3 + 7);
     assert_eq!((received.packets, received.bytes), (1992, 1992 * (14 + 28)));
-    let report = receiver.decoder.report(receiver.peer, receiver.now);
-    assert_eq!((report.longest_burst, received.longest_burst), (0, 3));
+    assert_eq!((longest(&receiver), received.longest_burst), (0, 3));
 }
 
 #[test]

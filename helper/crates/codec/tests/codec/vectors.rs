@@ -7,6 +7,17 @@ use crate::support::*;
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../docs/vectors.json");
 
+const COOKIE: Cookie = Cookie {
+    number: 30_000_001,
+    value: 0xf0e1_d2c3_b4a5_9687,
+};
+
+fn message_in(packet: &[u8]) -> &[u8] {
+    let (cookie, message) = Cookie::split(Datagram::open(&view(packet)).unwrap().payload).unwrap();
+    assert_eq!(cookie, COOKIE);
+    message
+}
+
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
@@ -74,9 +85,10 @@ fn envelope(family: Family) -> (Envelope, Value) {
         "port": DEFAULT_PORT,
         "dscp": dscp,
         "source_ports": source_ports,
+        "cookie": COOKIE.to_string(),
     });
     let envelope = Envelope::new(from, to, DEFAULT_PORT, dscp, source_ports);
-    (envelope.unwrap(), described)
+    (envelope.unwrap().with_cookie(COOKIE), described)
 }
 
 /// Members come 1 ms apart. A length of 0 stands for a flush.
@@ -84,6 +96,7 @@ fn repairs(name: &str, config: EncoderConfig, lengths: &[usize]) -> Value {
     let config = EncoderConfig {
         channel: 0x0102,
         epoch: 0x0304,
+        reserved: Cookie::HEADER_LEN,
         ..config
     };
     let (envelope, described) = envelope(config.family);
@@ -93,10 +106,7 @@ fn repairs(name: &str, config: EncoderConfig, lengths: &[usize]) -> Value {
         let emit = |segment: Segment| {
             let mut packet = vec![0; envelope.repair_len(&segment)];
             envelope.write_repair(&segment, &mut packet);
-            assert_eq!(
-                Datagram::open(&view(&packet)).unwrap().payload,
-                payload(segment)
-            );
+            assert_eq!(message_in(&packet), payload(segment));
             sent.push(hex(&packet));
         };
         if len == 0 {
@@ -130,7 +140,28 @@ fn heartbeat(family: Family, key: Option<&str>) -> Value {
         recovered: 9_990,
         bursts: 9_000,
         longest_burst: 12,
-        probes: 3,
+        shards: 4,
+        sent_trails: true,
+        exclusions: 0x0bad_cafe,
+        sent: 2_000_000,
+        segments: 120_000,
+        named: 990_000,
+        cookie: Cookie {
+            number: 30_000_002,
+            value: 0x0123_4567_89ab_cdef,
+        },
+        search: MtuSearch {
+            round: 7,
+            mtu: 1400,
+        },
+        echo: MtuEcho {
+            search: MtuSearch {
+                round: 9,
+                mtu: 1492,
+            },
+            heartbeats: 3,
+            longest: 1480,
+        },
         yields: true,
         sent_at: 123_456_789,
         delay: 2500,
@@ -151,7 +182,19 @@ fn heartbeat(family: Family, key: Option<&str>) -> Value {
         "recovered": heartbeat.recovered,
         "bursts": heartbeat.bursts,
         "longest_burst": heartbeat.longest_burst,
-        "probes": heartbeat.probes,
+        "shards": heartbeat.shards,
+        "sent_trails": heartbeat.sent_trails,
+        "exclusions": heartbeat.exclusions,
+        "sent": heartbeat.sent,
+        "segments": heartbeat.segments,
+        "named": heartbeat.named,
+        "cookie": heartbeat.cookie.to_string(),
+        "mtu": heartbeat.search.mtu,
+        "round": heartbeat.search.round,
+        "peers_mtu": heartbeat.echo.search.mtu,
+        "peers_round": heartbeat.echo.search.round,
+        "longest_probe": heartbeat.echo.longest,
+        "heartbeats_heard": heartbeat.echo.heartbeats,
         "yields": heartbeat.yields,
         "sent_at": heartbeat.sent_at,
         "delay": heartbeat.delay,
@@ -179,11 +222,11 @@ fn messages() -> Value {
         envelope(Family::V4)
             .0
             .append(&message, None, 0, &mut packet);
-        let payload = Datagram::open(&view(&packet)).unwrap().payload;
+        let payload = message_in(&packet);
         assert_eq!(Message::parse(payload), Ok(message));
         hex(payload)
     };
-    json!({"load": written(Message::Load(load)), "parcel": written(Message::Parcel(parcel))})
+    json!({"load": written(Message::Load(load)), "parcel": written(Message::Parcel(parcel)), "hello": written(Message::Hello(COOKIE))})
 }
 
 #[test]
@@ -212,7 +255,7 @@ fn the_committed_vectors_are_current() {
                         lists the segments that the step causes, by layer and then by offset. Ages \
                         are exact, and nothing is flushed by age.",
             "blocks": "The same for block codes.",
-            "messages": "A load report and a parcel, as UDP payloads.",
+            "messages": "A load report, a parcel and a hello, as they stand behind the cookie.",
             "heartbeats": "The packet that the fields, the envelope and any seal make.",
         },
         "identifiers": identifiers(),

@@ -5,7 +5,7 @@ use super::plan::Contact;
 use super::{Output, Port};
 use crate::config::{Identity, Peer};
 use crate::status::{Tally, Traffic};
-use maelstrom_codec::{Encoder, EncoderConfig, Family, Message, Packet, Segment};
+use maelstrom_codec::{Cookie, Encoder, EncoderConfig, Family, Key, Message, Packet, Segment};
 use maelstrom_stages::titrator::Titrator;
 use std::time::Duration;
 
@@ -26,6 +26,7 @@ pub struct Channel {
 pub struct Outlet<'a, O> {
     pub link: Option<Link>,
     pub contact: &'a Contact,
+    pub cookie: Cookie,
     pub muted: bool,
     pub titrator: Option<&'a mut Titrator>,
     pub traffic: &'a mut Traffic,
@@ -66,6 +67,13 @@ impl Channel {
         let old = std::mem::replace(&mut self.encoder, Encoder::new(new));
         self.flushes_before += old.sent().flushes;
         self.retired = (!reset).then_some(old);
+    }
+
+    pub fn set_mtu(&mut self, wan_mtu: usize) {
+        self.encoder.reconfigure(EncoderConfig {
+            wan_mtu,
+            ..*self.encoder.config()
+        });
     }
 
     /// Makes every bin due, whatever its age and the budget.
@@ -131,7 +139,9 @@ impl<O: Output> Outlet<'_, O> {
         let seal = key.as_ref().map(|key| (key, self.out.stamp()));
         let write = |frame: &mut Vec<u8>| {
             link.write(envelope.family().ether_type(), frame);
-            envelope.append(&Message::Repair(segment), seal, 0, frame);
+            envelope
+                .with_cookie(self.cookie)
+                .append(&Message::Repair(segment), seal, 0, frame);
         };
         if let Some(titrator) = &mut self.titrator {
             let need = segment.need(titrator.settings().margin);
@@ -150,7 +160,7 @@ fn settings(edge: &Identity, peer: &Peer, shard: usize, epoch: u16) -> EncoderCo
         code: peer.code,
         delayed: peer.delayed,
         by_size: peer.by_size,
-        sealed: peer.key.is_some(),
+        reserved: Cookie::HEADER_LEN + peer.key.as_ref().map_or(0, |_| Key::OVERHEAD),
         channel: peer.channel | (shard as u16) << 8,
         shard_bits: peer.shards.ilog2() as u8,
         epoch,

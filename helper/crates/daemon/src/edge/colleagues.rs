@@ -1,19 +1,10 @@
 //! What the one who speaks for the edge has to do with the other workers and helpers.
 
+use super::peer::Share;
 use super::{Edge, Side};
-use maelstrom_codec::Heartbeat;
-use serde::Deserialize;
+use crate::status::Counts;
 use std::collections::HashMap;
-
-/// What other helpers have counted of a peer's traffic since the last such word.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Losses {
-    members: u32,
-    lost: u32,
-    recovered: u32,
-    bursts: u32,
-}
+use std::time::Duration;
 
 impl Edge {
     /// The ports to relay to.
@@ -25,34 +16,29 @@ impl Edge {
     }
 
     /// Each peer's loss report, in the order of the configuration.
-    pub fn reports(&mut self) -> Vec<Heartbeat> {
+    pub fn reports(&mut self) -> Vec<Share> {
         let now = self.clocks[Side::Wan as usize];
         self.peers
             .iter()
-            .map(|peer| peer.report(&self.decoder, now))
+            .map(|peer| peer.share(&self.decoder, now))
             .collect()
     }
 
     /// Takes the other workers' [`Self::reports`].
-    pub fn hear_of(&mut self, workers: &[Vec<Heartbeat>]) {
+    pub fn hear_of(&mut self, workers: &[Vec<Share>]) {
         for (number, peer) in self.peers.iter_mut().enumerate() {
             let reports = workers
                 .iter()
                 .filter_map(|reports| reports.get(number).copied());
-            peer.others = reports.fold(Heartbeat::default(), Heartbeat::plus);
+            peer.others = reports.fold(Share::default(), Share::plus);
         }
     }
 
-    pub fn add_losses(&mut self, by_peer: &HashMap<String, Losses>) {
+    /// Takes what other helpers, or the switch, have counted since the controller's last such word.
+    pub fn add_counts(&mut self, by_peer: &HashMap<String, Counts>, now: Duration) {
         for peer in &mut self.peers {
-            if let Some(more) = by_peer.get(&peer.config.name) {
-                peer.elsewhere = peer.elsewhere.plus(Heartbeat {
-                    members: more.members,
-                    lost: more.lost,
-                    recovered: more.recovered,
-                    bursts: more.bursts,
-                    ..Heartbeat::default()
-                });
+            if let Some(&more) = by_peer.get(&peer.config.name) {
+                (peer.elsewhere, peer.told_at) = (peer.elsewhere.plus(more), Some(now));
             }
         }
     }

@@ -25,6 +25,7 @@ struct Waiting {
     packet: Vec<u8>,
     host: IpAddr,
     fallback: Option<Link>,
+    priority: Option<u8>,
     until: Duration,
 }
 
@@ -33,7 +34,7 @@ impl Delivery {
     pub fn deliver(
         &mut self,
         packet: &Packet,
-        fallback: Option<Link>,
+        (fallback, priority): (Option<Link>, Option<u8>),
         edge: &Identity,
         now: Duration,
         dropped: &mut Tally,
@@ -41,7 +42,7 @@ impl Delivery {
     ) {
         let host = packet.destination();
         if let Some(link) = self.hosts.get(host) {
-            return send(&link, host, packet.bytes(), out);
+            return send(link, priority, host, packet.bytes(), out);
         }
         if self.waiting.len() == MAX_WAITING {
             return dropped.add("neighbour_queue_full", 1);
@@ -51,8 +52,7 @@ impl Delivery {
                 .map(|link| link.vlan())
                 .filter(|&vlan| vlan != edge.vlan);
             for vlan in [edge.vlan].into_iter().chain(other_vlan) {
-                // Anonymous, since the host may be in another subnet than the edge.
-                out.frame(Port::Lan, &discovery::solicitation(edge, vlan, host, true));
+                out.frame(Port::Lan, &discovery::solicitation(edge, vlan, host));
             }
         }
         let until = now
@@ -65,6 +65,7 @@ impl Delivery {
             packet: packet.bytes().to_vec(),
             host,
             fallback,
+            priority,
             until,
         });
     }
@@ -83,7 +84,7 @@ impl Delivery {
                 return true;
             }
             match known.or(waiting.fallback) {
-                Some(link) => send(&link, waiting.host, &waiting.packet, out),
+                Some(link) => send(link, waiting.priority, waiting.host, &waiting.packet, out),
                 None => dropped.add("no_neighbour", 1),
             }
             false
@@ -92,7 +93,8 @@ impl Delivery {
     }
 }
 
-fn send(link: &Link, host: IpAddr, packet: &[u8], out: &mut impl Output) {
+fn send(link: Link, priority: Option<u8>, host: IpAddr, packet: &[u8], out: &mut impl Output) {
+    let link = priority.map_or(link, |priority| link.with_priority(priority));
     out.send(Port::Lan, |frame| {
         link.write(Family::of(host).ether_type(), frame);
         frame.extend_from_slice(packet);

@@ -29,8 +29,6 @@ pub struct Coverage {
 pub struct Detour {
     pub suspected: bool,
     pub coverage: Coverage,
-    /// How many members the first layer may have in open bins.
-    pub reach: u32,
     /// For each size class, the last repair's epoch, sequence and time.
     last: [Option<(u16, u32, Duration)>; SIZE_CLASSES],
     /// The counts when the present stretch of evidence began.
@@ -44,13 +42,10 @@ impl Detour {
     }
 
     pub fn repair(&mut self, header: &Header, now: Duration, fates: impl FnOnce() -> Received) {
-        let is_first = header
-            .generation
-            .is_none_or(|part| !part.is_recipe && part.number == 0);
-        if (header.layer, header.offset) != (0, 0) || !is_first {
+        let is_copy = header.generation.is_some_and(|part| part.number > 0);
+        if header.layer > 0 || !header.leads() || is_copy {
             return;
         }
-        self.reach = header.reach();
         let this = Some((header.epoch, header.sequence, now));
         let last = &mut self.last[header.size_class() % SIZE_CLASSES];
         let step = last.and_then(|(epoch, sequence, time)| {
@@ -75,7 +70,8 @@ impl Detour {
 
     fn judge(&mut self, fates: Received, paused: bool) {
         let (coverage, before) = &self.since;
-        let (members, lost) = (fates.members - before.members, fates.lost - before.lost);
+        let members = fates.members - before.members;
+        let lost = (fates.lost - before.lost).saturating_sub(fates.late() - before.late());
         let spanned = self.coverage.spanned - coverage.spanned;
         let unnamed = spanned.saturating_sub(self.coverage.named - coverage.named);
         if members < MEMBERS {

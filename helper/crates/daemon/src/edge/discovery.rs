@@ -107,9 +107,9 @@ pub fn announcement(edge: &Identity) -> Vec<u8> {
 
 /// The frame that asks where `target` is.
 ///
-/// An `anonymous` ARP request comes from 0.0.0.0 (RFC 5227). It serves an edge that has no IPv4
-/// address, and routers that ignore requests from outside their subnet.
-pub fn solicitation(edge: &Identity, tag: Option<u16>, target: IpAddr, anonymous: bool) -> Vec<u8> {
+/// It never comes from 0.0.0.0. To a neighbour that is testing its own address (RFC 5227), that
+/// would be a rival's claim.
+pub fn solicitation(edge: &Identity, tag: Option<u16>, target: IpAddr) -> Vec<u8> {
     let to = |destination| Link {
         destination,
         source: edge.mac,
@@ -118,8 +118,9 @@ pub fn solicitation(edge: &Identity, tag: Option<u16>, target: IpAddr, anonymous
     match target {
         IpAddr::V4(target) => {
             let own = match edge.address {
-                IpAddr::V4(own) if !anonymous => own,
-                _ => Ipv4Addr::UNSPECIFIED,
+                IpAddr::V4(own) => own,
+                // Link-local, within the range of RFC 3927.
+                IpAddr::V6(_) => Ipv4Addr::new(169, 254, 1 + edge.mac.0[4] % 254, edge.mac.0[5]),
             };
             arp(to(Mac::BROADCAST), ARP_REQUEST, own, Mac([0; 6]), target)
         }

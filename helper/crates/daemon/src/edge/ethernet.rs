@@ -9,6 +9,8 @@ pub const IPV4: u16 = 0x0800;
 pub const ARP: u16 = 0x0806;
 pub const IPV6: u16 = 0x86DD;
 const VLAN: u16 = 0x8100;
+/// What carries IP packets out of our sight: a second tag in its three spellings, MPLS and PPPoE.
+pub const ENCAPSULATIONS: [u16; 5] = [VLAN, 0x88A8, 0x9100, 0x8847, 0x8864];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
@@ -101,6 +103,20 @@ impl Link {
         self.tag
             .map(|tag| tag & 0x0FFF)
             .filter(|&number| number != 0)
+    }
+
+    /// The tag's top four bits, of which the last says that the frame may be dropped.
+    pub fn priority(&self) -> u8 {
+        (self.tag.unwrap_or(0) >> 12) as u8
+    }
+
+    pub fn with_priority(self, priority: u8) -> Self {
+        let tag = u16::from(priority) << 12 | self.vlan().unwrap_or(0);
+        let is_tagged = tag != 0 || self.tag == Some(0);
+        Self {
+            tag: is_tagged.then_some(tag),
+            ..self
+        }
     }
 
     pub fn is_unicast(&self) -> bool {

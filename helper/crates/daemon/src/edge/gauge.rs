@@ -45,6 +45,7 @@ impl Edge {
         let peer = &mut self.peers[number];
         peer.pacer.as_ref().filter(|_| !self.bypass)?;
         let link = peer.next_hop(&self.plan.config.edge, &self.gateway)?;
+        let cookie = peer.cookie(now)?;
         let (gauge, received) = (&mut peer.gauge, &peer.received);
         let counts = [
             gauge.diverted_bytes,
@@ -70,7 +71,7 @@ impl Edge {
             Message::Load(load),
             0,
             link,
-            &self.plan.contacts[number],
+            (&self.plan.contacts[number], cookie),
             out,
         );
         if let Some(titrator) = &mut self.titrator {

@@ -48,12 +48,13 @@ impl Edge {
         }
     }
 
-    /// Sends on a packet from this peer that came without a frame: rebuilt, or out of a parcel.
+    /// Sends on a packet from this peer that came without a frame: rebuilt with this VLAN
+    /// priority, or out of a parcel.
     pub(super) fn deliver(
         &mut self,
         number: usize,
         packet: &Packet,
-        is_member: bool,
+        rebuilt_with: Option<u8>,
         now: Duration,
         out: &mut impl Output,
     ) {
@@ -65,12 +66,20 @@ impl Edge {
         let known = self.delivery.hosts.get(packet.destination());
         let Some(link) = known.or(inward.filter(|_| relayed)) else {
             let edge = &self.plan.config.edge;
-            return (self.delivery).deliver(packet, inward, edge, now, &mut self.dropped, out);
+            return (self.delivery).deliver(
+                packet,
+                (inward, rebuilt_with),
+                edge,
+                now,
+                &mut self.dropped,
+                out,
+            );
         };
         let mut frame = std::mem::take(&mut self.frame);
+        let link = rebuilt_with.map_or(link, |priority| link.with_priority(priority));
         link.enclose(packet, &mut frame);
         let time = self.clocks[Side::Wan as usize];
-        if !(is_member && self.hold(number, packet, &frame, time)) {
+        if !(rebuilt_with.is_some() && self.hold(number, packet, &frame, time)) {
             self.send_inward(&frame, now, out);
         }
         self.frame = frame;
@@ -86,11 +95,9 @@ impl Edge {
     ) -> Result<(), &'static str> {
         let datagram = Datagram::open(packet).map_err(|error| error.reason())?;
         let key = self.plan.contacts[number].key.as_ref();
-        match self.peers[number]
-            .gate
-            .admit(key, &datagram, || out.stamp())?
-        {
-            Message::Parcel(parcel) => {
+        match self.peers[number].admit(key, &datagram, || out.stamp()) {
+            Err(refusal) => Err(refusal.reason()),
+            Ok((Message::Parcel(parcel), _)) => {
                 self.unpack(number, packet, &parcel, datagram.hops, now, out)
             }
             _ => Err("unwanted_parcel"),
@@ -149,7 +156,7 @@ impl Edge {
         let packet = packet.aged(hops, aged).ok_or("ttl_expired")?;
         if !to.is_multicast() {
             peer.parcels.unpacked += 1;
-            self.deliver(number, &packet, false, now, out);
+            self.deliver(number, &packet, None, now, out);
             return Ok(());
         }
         peer.parcels.multicast_received += 1;

@@ -5,19 +5,23 @@
 mod channel;
 mod clamping;
 mod colleagues;
+mod cookies;
 mod delivery;
 mod detour;
 mod discovery;
 mod ethernet;
+mod flows;
 mod gate;
 mod gauge;
 mod hosts;
 mod icmp;
 mod inline;
 mod inward;
+mod losses;
 mod next_hop;
 mod outward;
 mod own;
+mod path_mtu;
 mod peer;
 mod plan;
 mod prefixes;
@@ -30,7 +34,6 @@ mod tests;
 mod ticks;
 mod timers;
 
-pub use colleagues::Losses;
 pub use ethernet::Mac;
 pub use plan::Plan;
 pub use split::{Counts as SplitCounts, Ends, Outcome, Request, Splitter};
@@ -41,7 +44,8 @@ use channel::Outlet;
 use clamping::Syns;
 use delivery::Delivery;
 use discovery::Discovery;
-use ethernet::{ARP, IPV4, IPV6, Link};
+use ethernet::{ARP, ENCAPSULATIONS, IPV4, IPV6, Link};
+use flows::Flows;
 use gauge::Strain;
 use maelstrom_codec::{Decoder, Packet};
 use maelstrom_stages::Fifo;
@@ -112,9 +116,10 @@ pub struct Edge {
     cache: Option<Cache>,
     reports_load: bool,
     strain: Strain,
-    /// Frames that sequencers have let go, and packets that the decoder has, with their peers.
+    /// Frames that sequencers have let go, and packets that the decoder has, with their peers and
+    /// VLAN priorities.
     released: Fifo<()>,
-    rebuilt: Fifo<usize>,
+    rebuilt: Fifo<(usize, u8)>,
     /// Room for a frame, and for a parcel or a packet out of one.
     frame: Vec<u8>,
     parcel: Vec<u8>,
@@ -129,8 +134,10 @@ pub struct Edge {
     announced: bool,
     bypass: bool,
     syns: Syns,
+    flows: Flows,
     stranger: Option<IpAddr>,
     unprotected: Unprotected,
+    encapsulated: u64,
     dropped: Tally,
     rng: fastrand::Rng,
 }
@@ -184,8 +191,10 @@ impl Edge {
             announced: false,
             bypass: false,
             syns: Syns::default(),
+            flows: Flows::default(),
             stranger: None,
             unprotected: Unprotected::default(),
+            encapsulated: 0,
             dropped: Tally::default(),
             rng,
         };
@@ -208,7 +217,10 @@ impl Edge {
         }
         self.decoder.reconfigure(plan.decoder_config(), now);
         if plan.watches_more_than(&self.plan) {
-            self.decoder.blind(now);
+            self.blind(now);
+        }
+        if (plan.leads, plan.config.workers) != (self.plan.leads, self.plan.config.workers) {
+            self.peers.iter_mut().for_each(Peer::start_speaking);
         }
         self.plan = plan;
         self.configure_peers(now);
@@ -221,11 +233,18 @@ impl Edge {
             .drain(..)
             .map(|peer| (peer.config.name.clone(), peer))
             .collect();
-        for wanted in &config.peers {
+        for (wanted, contact) in config.peers.iter().zip(&self.plan.contacts) {
             let mut peer = former
                 .remove(&wanted.name)
-                .unwrap_or_else(|| Peer::new(wanted, &mut self.rng));
-            peer.configure(config, wanted, &mut self.decoder, &mut self.rng, now);
+                .unwrap_or_else(|| Peer::new(config, wanted, &mut self.rng));
+            peer.configure(
+                config,
+                wanted,
+                contact,
+                &mut self.decoder,
+                &mut self.rng,
+                now,
+            );
             peer.bypass = self.bypass;
             self.peers.push(peer);
         }
@@ -240,7 +259,7 @@ impl Edge {
     /// In bypass, the edge only answers its neighbours and tells its peers so.
     pub fn set_bypass(&mut self, bypass: bool, now: Duration) {
         if std::mem::replace(&mut self.bypass, bypass) != bypass {
-            self.decoder.blind(now);
+            self.blind(now);
             self.wake_peers();
             for peer in &mut self.peers {
                 (peer.bypass, peer.pulse.due) = (bypass, now);
@@ -272,8 +291,13 @@ impl Edge {
     pub fn missed(&mut self, side: Side, time: Duration) {
         let time = self.advance(side, time);
         if side == Side::Wan {
-            self.decoder.blind(time);
+            self.blind(time);
         }
+    }
+
+    fn blind(&mut self, time: Duration) {
+        self.decoder.blind(time);
+        self.peers.iter_mut().for_each(|peer| peer.gaps += 1);
     }
 
     /// Every frame that came in on `side` before `time` has been handed over.
@@ -291,7 +315,10 @@ impl Edge {
     pub fn oversized(&mut self, side: Side) {
         match side {
             Side::Lan => self.unprotected.too_long += 1,
-            Side::Wan => self.dropped.add("too_long", 1),
+            Side::Wan => {
+                self.dropped.add("too_long", 1);
+                self.peers.iter_mut().for_each(|peer| peer.gaps += 1);
+            }
         }
     }
 
@@ -342,7 +369,10 @@ impl Edge {
                 if outbound && !self.bypass && self.plan.diverts_outward(&arrival.packet) => {}
             Some(arrival) if outbound || said.is_none() => self.outbound(&arrival, false, out),
             None if outbound && is_ip => self.unprotected.malformed += 1,
-            None if outbound => self.unprotected.not_ip += 1,
+            None if outbound => {
+                self.unprotected.not_ip += 1;
+                self.encapsulated += u64::from(ENCAPSULATIONS.contains(&ether_type));
+            }
             _ => {}
         }
         said.is_some()
@@ -377,7 +407,7 @@ impl Edge {
 
         if route.of_an_edge || self.plan.excludes(packet) {
             unprotected.excluded += 1;
-        } else if packet.bytes().len() > edge.wan_mtu {
+        } else if packet.bytes().len() > peer.mtu.get() {
             unprotected.too_long += 1;
         } else {
             self.encode(route.peer, arrival, dropped, out);
@@ -388,7 +418,9 @@ impl Edge {
         let (peer, packet, time) = (&mut self.peers[number], &arrival.packet, arrival.time);
         let link = peer.next_hop(&self.plan.config.edge, &self.gateway);
         let (shard, encoding) = (peer.shard_of(packet), peer.is_encoding(time));
+        let cookie = peer.cookie(time).unwrap_or_default();
         let shard = &mut peer.shards[shard];
+        peer.originals_sent += u64::from(shard.served);
         let Some(channel) = shard.channel.as_mut().filter(|_| encoding && shard.served) else {
             return self.unprotected.held += 1;
         };
@@ -397,6 +429,7 @@ impl Edge {
         let outlet = Outlet {
             link,
             contact: &self.plan.contacts[number],
+            cookie,
             muted: peer.config.muted,
             titrator: self.titrator.as_mut(),
             traffic: &mut peer.sent,
@@ -439,10 +472,13 @@ impl Edge {
     fn member_came(&mut self, number: usize, arrival: &Arrival) {
         let (peer, packet) = (&mut self.peers[number], &arrival.packet);
         peer.received.count_original(arrival.frame_len);
-        if !self.plan.excludes(packet) {
-            peer.eligible += 1;
+        // Counting too many hides a little loss, whereas too few would invent some.
+        if peer.exclusions_differ || !self.plan.excludes(packet) {
+            peer.arrived += 1;
             peer.fragments += u64::from(packet.is_fragment());
         }
+        self.flows
+            .arrived(packet, arrival.link.priority(), arrival.time);
         let shard = peer.shard_of(packet);
         peer.shards[shard].packets += 1;
         let id = peer.shards[shard].id;
@@ -459,6 +495,7 @@ impl Edge {
             bypass: self.bypass,
             stranger: self.stranger,
             unprotected: self.unprotected,
+            encapsulated: self.encapsulated,
             dropped: self.dropped.clone(),
             titrator: self.titrator.as_ref().map(Into::into),
             split: config

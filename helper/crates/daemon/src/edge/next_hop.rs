@@ -25,11 +25,7 @@ pub struct Resolver {
 impl Resolver {
     pub fn poll(&mut self, edge: &Identity, target: IpAddr, now: Duration, out: &mut impl Output) {
         if now >= self.due {
-            let anonymous = self.unanswered % 2 == 1;
-            out.frame(
-                Port::Wan,
-                &discovery::solicitation(edge, edge.vlan, target, anonymous),
-            );
+            out.frame(Port::Wan, &discovery::solicitation(edge, edge.vlan, target));
             self.unanswered = self.unanswered.wrapping_add(1);
             self.due = now
                 + if self.unanswered < QUICK_ATTEMPTS {
@@ -49,7 +45,7 @@ impl Resolver {
     }
 }
 
-/// The next hop to one peer when no gateway is configured.
+/// The next hop to one peer, when no gateway is configured or it does not answer.
 #[derive(Default)]
 pub struct LearnedHop {
     /// For a peer on the same segment, or behind a router that does proxy ARP.
@@ -79,7 +75,7 @@ impl LearnedHop {
     ) {
         if now >= self.trusted_until
             && mac.is_unicast()
-            && edge.vlan.is_none_or(|own| vlan == Some(own))
+            && (vlan == edge.vlan || (edge.vlan.is_none() && edge.gateway.is_none()))
         {
             self.seen = Some((mac, vlan));
         }

@@ -2,7 +2,7 @@
 
 use super::peer::Peer;
 use super::{Arrival, Edge, Output, Port, Side};
-use maelstrom_codec::{Family, Key, Message, Packet, Parcel};
+use maelstrom_codec::{Family, Message, Packet, Parcel};
 use maelstrom_stages::titrator::Kind;
 use std::time::Duration;
 
@@ -109,9 +109,8 @@ impl Edge {
         if !peer.takes_parcels(time) || peer.next_hop(edge, &self.gateway).is_none() {
             return false;
         }
-        let headers = Family::of(edge.address).envelope_len()
-            + contact.key.as_ref().map_or(0, |_| Key::OVERHEAD);
-        let room = edge.wan_mtu - headers - Parcel::HEADER_LEN;
+        let headers = Family::of(edge.address).envelope_len() + contact.wrapping_len();
+        let room = peer.mtu.get() - headers - Parcel::HEADER_LEN;
         let mut packer = std::mem::take(&mut peer.packer);
         let packed = packer.add(packet, room, due, |parcel, dscp| {
             self.post(number, parcel, dscp, time, out)
@@ -147,7 +146,13 @@ impl Edge {
         frame.clear();
         link.write(contact.envelope.family().ether_type(), &mut frame);
         let seal = contact.key.as_ref().map(|key| (key, out.stamp()));
-        (contact.envelope.with_dscp(dscp)).append(&Message::Parcel(parcel), seal, 0, &mut frame);
+        let cookie = peer.cookie(time).unwrap_or_default();
+        (contact.envelope.with_dscp(dscp).with_cookie(cookie)).append(
+            &Message::Parcel(parcel),
+            seal,
+            0,
+            &mut frame,
+        );
         let sent = self.transmit(&frame, dscp, time, out);
         let arrival = Arrival::parse(&frame, time).expect("it was just written");
         self.encode(number, &arrival, !sent, out);

@@ -2,9 +2,11 @@
 
 use super::discovery::Discovery;
 use super::ethernet::Link;
+use super::peer::Refusal;
 use super::shard::Shard;
+use super::timers::send_message;
 use super::{Arrival, Edge, Output, Port, Side, icmp};
-use maelstrom_codec::{Datagram, Key, Message, Packet};
+use maelstrom_codec::{Cookie, Datagram, Message, Packet};
 use std::time::Duration;
 
 impl Edge {
@@ -55,22 +57,53 @@ impl Edge {
             return Err("wrong_side");
         }
         let Some(number) = self.plan.peer_at(datagram.source) else {
-            if Key::is_sealed(datagram.payload) || Message::parse(datagram.payload).is_ok() {
+            if Cookie::split(datagram.payload).is_some() {
                 self.stranger = Some(datagram.source);
             }
             return Err("unknown_peer");
         };
-        let (peer, key) = (&mut self.peers[number], &self.plan.contacts[number].key);
-        let message = peer.gate.admit(key.as_ref(), &datagram, || out.stamp())?;
+        let (peer, contact) = (&mut self.peers[number], &self.plan.contacts[number]);
+        let (message, cookie) = match peer.admit(contact.key.as_ref(), &datagram, || out.stamp()) {
+            Ok(admitted) => admitted,
+            Err(refusal) => {
+                match refusal {
+                    Refusal::Outdated => peer.outdated_at = Some(time),
+                    // Only an edge that sees this answer can use it, so nothing is believed yet.
+                    Refusal::Cookie(Some(given)) if self.plan.leads && peer.needs_hello(time) => {
+                        let back = Link {
+                            source: config.edge.mac,
+                            ..link.reversed()
+                        };
+                        let link = peer.next_hop(&config.edge, &self.gateway).unwrap_or(back);
+                        let hello = Message::Hello(peer.cookies.to_give(out.stamp()));
+                        send_message(hello, 0, link, (contact, given), out);
+                    }
+                    _ => {}
+                }
+                return Err(refusal.reason());
+            }
+        };
         peer.hop.learn_from_message(&config.edge, &link, time);
         if link.destination != config.edge.mac && link.is_unicast() {
             // The WAN's router sent it to the site's, as it does with the peer's originals.
             peer.inward.get_or_insert(link);
         }
         match message {
+            Message::Hello(given) => {
+                peer.cookies.take(given);
+                peer.pulse.due = time;
+                self.wake_peers();
+            }
+            Message::Heartbeat(probe) if probe.probe => {
+                peer.mtu.hear_probe(&probe, packet.bytes().len());
+            }
             Message::Heartbeat(heartbeat) => {
                 if !peer.pulse.hear(heartbeat, time) {
                     return Err("replayed");
+                }
+                peer.hear(&heartbeat, cookie, contact, time);
+                if self.plan.leads {
+                    peer.take_census(&heartbeat, config, contact, &self.decoder, time);
                 }
                 self.wake_peers();
                 self.peer_frame_came(time);
@@ -147,7 +180,14 @@ impl Edge {
             .as_deref()
             .and_then(|bytes| Packet::parse(bytes).ok())
         {
-            (self.delivery).deliver(&packet, None, edge, arrival.time, &mut self.dropped, out);
+            (self.delivery).deliver(
+                &packet,
+                (None, None),
+                edge,
+                arrival.time,
+                &mut self.dropped,
+                out,
+            );
         }
         out.frame(
             Port::Lan,

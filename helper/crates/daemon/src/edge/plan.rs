@@ -6,7 +6,7 @@ use crate::config::{Attach, Config, Exclusion, Peer};
 use crate::share::Seat;
 use anyhow::{Result, anyhow, ensure};
 use ipnet::IpNet;
-use maelstrom_codec::{Code, DecoderConfig, Envelope, Key, MAX_SHARDS, MIN_MTU, Packet};
+use maelstrom_codec::{Code, Cookie, DecoderConfig, Envelope, Key, MAX_SHARDS, MIN_MTU, Packet};
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::hash::Hash;
@@ -48,6 +48,14 @@ pub struct Contact {
     pub key: Option<Key>,
     /// What the peer's heartbeats say too, if the two sites agree on each other's prefixes.
     pub prefixes: u32,
+    pub exclusions: u32,
+}
+
+impl Contact {
+    /// What lies between the UDP header and a message, and behind it.
+    pub fn wrapping_len(&self) -> usize {
+        Cookie::HEADER_LEN + self.key.as_ref().map_or(0, |_| Key::OVERHEAD)
+    }
 }
 
 pub struct Plan {
@@ -65,6 +73,12 @@ impl Plan {
     pub fn new(config: Config, seat: Seat) -> Result<Self> {
         check(&config)?;
         let (edge, repairs) = (config.edge, config.repairs);
+        let rules = config
+            .exclude
+            .iter()
+            .map(|rule| serde_json::json!(rule).to_string());
+        let exclusions =
+            (rules.map(|rule| crc32fast::hash(rule.as_bytes()))).fold(0, u32::wrapping_add);
         let contacts = config.peers.iter().map(|peer| {
             let envelope = Envelope::new(
                 edge.address,
@@ -78,6 +92,7 @@ impl Plan {
                 envelope,
                 key: peer.key.as_ref().map(|key| Key::new(key.as_bytes())),
                 prefixes: digest(&[&config.prefixes[..], &peer.prefixes].concat()),
+                exclusions,
             })
         });
         let contacts = contacts.collect::<Result<_>>()?;

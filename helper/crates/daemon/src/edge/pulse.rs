@@ -5,11 +5,6 @@ use std::time::Duration;
 
 const PERIOD: Duration = Duration::from_millis(250);
 const SILENCE: Duration = Duration::from_secs(10);
-/// Between probes, after one that was answered and one that was not.
-const PROBE_PERIOD: Duration = Duration::from_secs(20);
-const PROBE_RETRY: Duration = Duration::from_secs(1);
-/// This many in a row are not put down to loss.
-const PROBES_MISSED: u32 = 6;
 /// The least delay is taken over one to two of these, so that the clocks' drift does not add up.
 const BASE_PERIOD: Duration = Duration::from_secs(60);
 
@@ -21,9 +16,6 @@ pub struct Pulse {
     sequence: u32,
     last_heard: Option<(Duration, Heartbeat)>,
     delay: Delay,
-    probes_heard: u8,
-    probes_unanswered: u32,
-    probe_due: Duration,
 }
 
 /// Queueing delay: the one-way delay, whatever the clocks' offset, above the least of late.
@@ -58,6 +50,11 @@ impl Pulse {
         }
     }
 
+    /// Tells the peer that our counts start afresh.
+    pub fn new_epoch(&mut self) {
+        self.epoch = self.epoch.wrapping_add(1);
+    }
+
     pub fn forget_peer(&mut self) {
         *self = Self {
             sequence: self.sequence,
@@ -83,27 +80,15 @@ impl Pulse {
         self.last(now).is_some_and(what)
     }
 
-    /// Whether short packets reach the peer, and those of the WAN's MTU do not.
-    pub fn long_packets_vanish(&self, now: Duration) -> bool {
-        self.says(now, |last| last.heard) && self.probes_unanswered > PROBES_MISSED
-    }
-
     /// Returns false for one that was overtaken or replayed.
     pub fn hear(&mut self, heartbeat: Heartbeat, now: Duration) -> bool {
-        if heartbeat.probe {
-            self.probes_heard = self.probes_heard.wrapping_add(1);
-            return true;
-        }
         match self.last(now).filter(|last| last.epoch == heartbeat.epoch) {
             Some(last) if heartbeat.sequence.wrapping_sub(last.sequence) as i32 <= 0 => {
                 return false;
             }
-            Some(last) if last.probes != heartbeat.probes => {
-                (self.probes_unanswered, self.probe_due) = (0, now + PROBE_PERIOD);
-            }
             Some(_) => {}
             // The peer protects nothing until it hears us.
-            None => (self.due, self.delay, self.probes_unanswered) = (now, Delay::default(), 0),
+            None => (self.due, self.delay) = (now, Delay::default()),
         }
         self.delay.sample(heartbeat.sent_at, now);
         self.last_heard = Some((now, heartbeat));
@@ -114,7 +99,6 @@ impl Pulse {
     pub fn beat(&mut self, report: Heartbeat, now: Duration) -> Heartbeat {
         let heartbeat = Heartbeat {
             epoch: self.epoch,
-            probes: self.probes_heard,
             heard: self.is_alive(now),
             sequence: self.sequence,
             sent_at: now.as_micros() as u32,
@@ -125,15 +109,5 @@ impl Pulse {
         self.sequence = self.sequence.wrapping_add(1);
         self.due = now + PERIOD;
         heartbeat
-    }
-
-    /// Whether a probe should follow the heartbeat. If so, it counts as sent.
-    pub fn take_probe(&mut self, now: Duration) -> bool {
-        let due = now >= self.probe_due && self.says(now, |last| last.heard);
-        if due {
-            self.probes_unanswered = self.probes_unanswered.saturating_add(1);
-            self.probe_due = now + PROBE_RETRY;
-        }
-        due
     }
 }

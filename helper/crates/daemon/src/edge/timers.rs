@@ -5,7 +5,7 @@ use super::ethernet::Link;
 use super::peer::Peer;
 use super::plan::Contact;
 use super::{Edge, Output, Port, Side, Tick, discovery};
-use maelstrom_codec::{Heartbeat, Message, Offer, Packet};
+use maelstrom_codec::{Cookie, Heartbeat, Message, Offer, Packet};
 use std::time::Duration;
 
 /// The host table ages even when nothing else is due.
@@ -88,30 +88,21 @@ impl Edge {
         let link = peer.next_hop(edge, &self.gateway);
         if let Some(link) = link.filter(|_| leads) {
             if now >= peer.pulse.due {
-                let report = Heartbeat {
-                    bypass: peer.bypass,
-                    yields: peer.config.yields,
-                    unsealed: !peer.encodes,
-                    titrates: self.titrator.is_some(),
-                    unpacks: peer.config.has_parcels() && !peer.bypass,
-                    prefixes: contact.prefixes,
-                    ..peer
-                        .report(&self.decoder, now)
-                        .plus(peer.others)
-                        .plus(peer.elsewhere)
+                let config = &self.plan.config;
+                let (heartbeat, probes) =
+                    peer.beat(config, contact, &self.decoder, out.stamp(), now);
+                let to = (contact, peer.cookie(now).unwrap_or_default());
+                let probe = Heartbeat {
+                    probe: true,
+                    ..heartbeat
                 };
-                let mut heartbeat = peer.pulse.beat(report, now);
-                let mut bytes = send_message(Message::Heartbeat(heartbeat), 0, link, contact, out);
-                if !peer.bypass && peer.pulse.take_probe(now) {
-                    heartbeat.probe = true;
-                    bytes += send_message(
-                        Message::Heartbeat(heartbeat),
-                        edge.wan_mtu,
-                        link,
-                        contact,
-                        out,
-                    );
-                }
+                let messages =
+                    (probes.into_iter().map(|length| (probe, length))).chain([(heartbeat, 0)]);
+                let bytes = messages
+                    .map(|(each, least)| {
+                        send_message(Message::Heartbeat(each), least, link, to, out)
+                    })
+                    .sum();
                 if let Some(titrator) = &mut self.titrator {
                     titrator.charge(bytes, now);
                 }
@@ -123,6 +114,12 @@ impl Edge {
             wake(Some(peer.hop.resolver.due));
         }
 
+        if now >= peer.losses.due {
+            peer.settle_losses(&self.decoder, now);
+        }
+        wake(Some(peer.losses.due));
+
+        let cookie = peer.cookie(now).unwrap_or_default();
         let used = if peer.is_encoding(now) {
             peer.config.shards
         } else {
@@ -135,6 +132,7 @@ impl Edge {
             let outlet = Outlet {
                 link,
                 contact,
+                cookie,
                 muted: peer.config.muted,
                 titrator: self.titrator.as_mut(),
                 traffic: &mut peer.sent,
@@ -156,29 +154,33 @@ impl Edge {
                 let Some(route) = plan.route(packet.destination(), packet.source()) else {
                     return Offer::Vetoed;
                 };
-                let peer = &self.peers[route.peer];
+                let peer = &mut self.peers[route.peer];
                 let between_edges = (packet.source(), packet.destination())
                     == (peer.config.address, plan.config.edge.address);
                 let covered = !route.of_an_edge || (between_edges && peer.config.has_parcels());
                 if !covered || peer.shards[peer.shard_of(&packet)].id != rebuilt.peer {
                     return Offer::Vetoed;
                 }
+                let Some(priority) = self.flows.admit(&packet, now) else {
+                    peer.filtered += 1;
+                    return Offer::Filtered;
+                };
                 let clamped = self.syns.came_clamped(&packet).then_some("mss_clamped");
                 if let Some(reason) = clamped.or(peer.objection(&plan.config, now)) {
                     self.dropped.add(reason, 1);
                     return Offer::Withheld;
                 }
-                self.rebuilt.push(packet.bytes(), route.peer);
+                self.rebuilt.push(packet.bytes(), (route.peer, priority));
                 Offer::Taken
             });
         if self.rebuilt.is_empty() {
             return;
         }
         let mut rebuilt = std::mem::take(&mut self.rebuilt);
-        rebuilt.drain(|bytes, peer| {
+        rebuilt.drain(|bytes, (peer, priority)| {
             let packet = Packet::parse(bytes).expect("the decoder has checked it");
             if packet.destination() != self.plan.config.edge.address {
-                self.deliver(peer, &packet, true, now, out);
+                self.deliver(peer, &packet, Some(priority), now, out);
             } else if let Err(reason) = self.rebuilt_parcel(peer, &packet, now, out) {
                 self.dropped.add(reason, 1);
             }
@@ -210,7 +212,7 @@ pub(super) fn send_message(
     message: Message,
     least: usize,
     link: Link,
-    contact: &Contact,
+    (contact, cookie): (&Contact, Cookie),
     out: &mut impl Output,
 ) -> usize {
     let seal = contact.key.as_ref().map(|key| (key, out.stamp()));
@@ -218,7 +220,7 @@ pub(super) fn send_message(
     out.send(Port::Wan, |frame| {
         let start = frame.len();
         link.write(contact.envelope.family().ether_type(), frame);
-        (contact.envelope).append(&message, seal, least, frame);
+        (contact.envelope.with_cookie(cookie)).append(&message, seal, least, frame);
         len = frame.len() - start;
     });
     len

@@ -6,6 +6,7 @@ use crate::config::{Config, Peer};
 use crate::edge::Side;
 use crate::share::{Seat, served};
 use ipnet::IpNet;
+use maelstrom_codec::Cookie;
 use maelstrom_packet_io::filter::Op::*;
 use maelstrom_packet_io::filter::{Filter, Label};
 use std::net::IpAddr;
@@ -62,8 +63,17 @@ pub fn filter(config: &Config, seat: Seat, source: Source) -> Option<Filter> {
     p.place(from_wan);
     if_within(p, DESTINATION, config.edge.address.into(), ours);
     p.then(&[Go(originals)]).place(ours);
-    // The type and the channel's upper byte, behind any seal's eight bytes.
-    p.then(&[RecallX(PAYLOAD), LoadAtX(1, 1), UnlessEqual(3, unsealed)]);
+    let [has_cookie] = p.labels();
+    p.then(&[
+        RecallX(PAYLOAD),
+        LoadAtX(1, 0),
+        IfEqual(2, has_cookie),
+        Go(leader),
+    ]);
+    // The type and the channel's upper byte, behind the cookie and any seal's eight bytes.
+    p.place(has_cookie)
+        .then(&[CopyFromX, Add(Cookie::HEADER_LEN as u32), CopyToX]);
+    p.then(&[LoadAtX(1, 1), UnlessEqual(3, unsealed)]);
     p.then(&[CopyFromX, Add(8), CopyToX, LoadAtX(1, 1)])
         .place(unsealed);
     p.then(&[UnlessEqual(2, not_a_beat), Go(shared)])

@@ -239,3 +239,31 @@ fn gzip_and_standard_output() {
     assert!(result.stdout == input);
     assert!(result.stderr.starts_with(b"Read 20 packets"));
 }
+
+#[test]
+fn captures_that_the_first_release_protected() {
+    for protected in [
+        &include_bytes!("released/xor.pcap")[..],
+        include_bytes!("released/rs.pcap"),
+    ] {
+        let (recovered, counts) = run("recover", &lose(protected, |n| n == 2 || n == 9), &[]);
+        assert_eq!(
+            (&counts["packets"], &counts["recovered"]),
+            (&10.into(), &2.into())
+        );
+        let originals = retain(protected, |frame| !frame.is_repair());
+        assert_eq!(contents(frames(&recovered)), contents(frames(&originals)));
+    }
+}
+
+#[test]
+fn each_flow_keeps_its_vlan_priority() {
+    let mut packets = traffic(ETHERNET, 200);
+    for (number, frame) in packets.iter_mut().enumerate() {
+        let (mut packet, flow) = (ip(false, 1, number, 100), number as u8 % 3);
+        packet[20..24].copy_from_slice(&[200, 0, 0, flow]);
+        frame.data = framed(ETHERNET, 1, &packet);
+        frame.data[14] = flow << 5;
+    }
+    round_trip(&pcap(&packets), &[], some_of_200);
+}

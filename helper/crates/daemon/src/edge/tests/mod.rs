@@ -1,5 +1,9 @@
 //! Two edges and the WAN between them, in simulated time.
 
+mod counting;
+mod filters;
+mod forgery;
+mod mtu;
 mod restraint;
 
 use super::discovery::{Discovery, solicitation};
@@ -7,6 +11,7 @@ use super::ethernet::Link;
 use super::*;
 use crate::config::{Config, Identity};
 use crate::share::Seat;
+use etherparse::PacketBuilder;
 use maelstrom_codec::Family;
 use serde_json::{Value, json};
 use std::net::IpAddr;
@@ -100,14 +105,25 @@ fn packet(link: Link, from: &str, to: &str, number: u8, length: usize) -> Vec<u8
     link.frame(Family::of(ip(from)).ether_type(), &packet)
 }
 
-fn udp(to_port: u16) -> Vec<u8> {
-    let mut frame = packet(OUTWARD, "10.1.0.1", "10.2.0.1", 0, 60);
-    frame[23] = 17;
-    frame[36..38].copy_from_slice(&to_port.to_be_bytes());
-    frame[24..26].fill(0);
-    let sum = internet_checksum::checksum(&frame[14..34]);
-    frame[24..26].copy_from_slice(&sum);
-    frame
+fn datagram(ports: (u16, u16), payload: &[u8]) -> Vec<u8> {
+    let builder = PacketBuilder::ipv4([10, 1, 0, 1], [10, 2, 0, 1], 64).udp(ports.0, ports.1);
+    let mut packet = Vec::new();
+    builder.write(&mut packet, payload).unwrap();
+    OUTWARD.frame(IPV4, &packet)
+}
+
+/// One of a single flow.
+fn udp(number: u32) -> Vec<u8> {
+    datagram((40_000, 9), &number.to_be_bytes())
+}
+
+fn peer_with(mut config: Value, key: &str, value: Value) -> Value {
+    config["peers"][0][key] = value;
+    config
+}
+
+fn keyed(own: u8, key: &str) -> Value {
+    peer_with(site(own), "key", json!(key))
 }
 
 fn relinked(frame: &[u8], link: Link) -> Vec<u8> {
@@ -120,6 +136,8 @@ struct Pair {
     edges: [Edge; 2],
     now: Duration,
     connected: bool,
+    /// Longer packets between the edges vanish.
+    mtu: usize,
     /// What each edge has sent, except ARP.
     sent: [Vec<(Port, Vec<u8>)>; 2],
 }
@@ -131,6 +149,7 @@ impl Pair {
             edges: configs.map(edge),
             now: Duration::ZERO,
             connected: true,
+            mtu: usize::MAX,
             sent: Default::default(),
         }
     }
@@ -148,6 +167,15 @@ impl Pair {
         Self::acquainted([site(1), site(2)])
     }
 
+    fn count(&self, edge: usize, pointer: &str) -> u64 {
+        self.status(edge, pointer).as_u64().unwrap_or(0)
+    }
+
+    /// A count of what the far edge has received.
+    fn received(&self, name: &str) -> u64 {
+        self.count(1, &format!("/peers/peer/received/{name}"))
+    }
+
     fn feed(&mut self, edge: usize, side: Side, frame: &[u8]) {
         let mut out = sink(self.now);
         self.edges[edge].receive(side, frame, self.now, &mut out);
@@ -160,7 +188,7 @@ impl Pair {
             .into_iter()
             .filter(|(_, frame)| Link::parse(frame).unwrap().1 != ARP)
         {
-            if port != Port::Lan && self.connected {
+            if port != Port::Lan && self.connected && frame.len() - 14 <= self.mtu {
                 let link = Link {
                     destination: self.identity(1 - from).mac,
                     ..INWARD
@@ -172,8 +200,16 @@ impl Pair {
     }
 
     fn run(&mut self, milliseconds: u32) {
-        for _ in 0..milliseconds {
-            self.now += MS;
+        self.step(milliseconds, MS);
+    }
+
+    fn run_coarsely(&mut self, seconds: u32) {
+        self.step(4 * seconds, 250 * MS);
+    }
+
+    fn step(&mut self, steps: u32, each: Duration) {
+        for _ in 0..steps {
+            self.now += each;
             for n in 0..2 {
                 let (edge, mut out) = (&mut self.edges[n], sink(self.now));
                 edge.caught_up(Side::Lan, self.now);
@@ -284,7 +320,7 @@ fn whatever_passes_unprotected_is_counted_by_reason() {
             packet(OUTWARD, "10.1.0.1", "10.2.0.253", 0, 100),
         ),
         ("excluded", packet(OUTWARD, "10.1.0.1", "10.2.0.65", 0, 100)),
-        ("excluded", udp(3784)),
+        ("excluded", datagram((1, 3784), &[])),
         ("too_long", packet(OUTWARD, "10.1.0.1", "10.2.0.1", 0, 1501)),
     ] {
         let mut pair = Pair::usual();
@@ -297,7 +333,10 @@ fn whatever_passes_unprotected_is_counted_by_reason() {
         assert_eq!(pair.status(0, "/peers/peer/sent/packets"), 0, "{reason}");
     }
     let mut pair = Pair::usual();
-    for frame in [udp(3785), packet(tagged, "10.1.0.1", "10.2.0.1", 0, 1500)] {
+    for frame in [
+        datagram((1, 3785), &[]),
+        packet(tagged, "10.1.0.1", "10.2.0.1", 0, 1500),
+    ] {
         pair.lose(&frame);
     }
     assert_eq!(pair.status(0, "/peers/peer/sent/packets"), 2);
@@ -323,18 +362,29 @@ fn a_silent_peer_gets_only_heartbeats_and_its_first_is_answered_at_once() {
 }
 
 #[test]
-fn a_one_way_channel_needs_no_answer() {
-    let mut pair = Pair::new([with(site(1), "/peers/0/one_way", json!(true)), site(2)]);
-    pair.connected = false;
-    pair.lose(&udp(9));
-    pair.run(11);
-    // The staggered start fires the two wide layers at once, and the first is flushed.
-    assert_eq!(pair.take(0, Port::Repairs).len(), 3);
+fn a_one_way_channel_needs_a_key_and_no_answer() {
+    for (key, rebuilt) in [(json!("secret"), 1), (Value::Null, 0)] {
+        let [near, far] = [1, 2].map(|own| peer_with(site(own), "key", key.clone()));
+        let mut pair = Pair::new([peer_with(near, "one_way", json!(true)), far]);
+        pair.connected = false;
+        pair.run(500);
+        pair.carry(&udp(9), INWARD);
+        pair.lose(&udp(10));
+        pair.run(11);
+        for repair in pair.take(0, Port::Repairs) {
+            pair.feed(1, Side::Wan, &repair);
+        }
+        pair.run(10);
+        assert_eq!(pair.take(1, Port::Lan).len(), rebuilt);
+    }
 }
 
 #[test]
 fn the_first_packet_to_a_host_waits_for_its_answer() {
     let mut pair = Pair::usual();
+    pair.carry(&packet(OUTWARD, "fd00:1::1", "fd00:2::7", 0, 100), INWARD);
+    // The host is forgotten sooner than the sort of its traffic.
+    pair.run_coarsely(330);
     let frame = packet(OUTWARD, "fd00:1::1", "fd00:2::7", 1, 100);
     pair.lose(&frame);
     pair.run(30);
@@ -358,12 +408,11 @@ fn the_first_packet_to_a_host_waits_for_its_answer() {
 }
 
 #[test]
-fn a_host_that_never_answers_is_reached_like_the_last_one_or_not_at_all() {
+fn a_host_that_never_answers_is_reached_like_the_last_one() {
     let mut pair = Pair::usual();
     let frame = |host: &str, number| packet(OUTWARD, "10.1.0.1", host, number, 100);
-    pair.lose(&frame("10.2.0.7", 1));
-    pair.run(300);
-    assert_eq!(pair.status(1, "/dropped/no_neighbour"), 1);
+    pair.carry(&frame("10.2.0.7", 1), INWARD);
+    pair.run_coarsely(330);
 
     let site_router = Link {
         destination: Mac([2, 0, 0, 0, 0, 9]),
@@ -484,12 +533,10 @@ fn the_gateway_is_asked_for_and_followed() {
     for step in 0..2 {
         pair.edges[0].run_timers(step * 250 * MS, &mut out);
     }
-    for anonymous in [false, true] {
-        assert!(out.frames.contains(&(
-            Port::Wan,
-            solicitation(&own, None, ip("192.0.2.0"), anonymous)
-        )));
-    }
+    assert!(
+        out.frames
+            .contains(&(Port::Wan, solicitation(&own, None, ip("192.0.2.0"))))
+    );
     for (side, mac, expected) in [
         (Side::Lan, HOST, None),
         (Side::Wan, ROUTER, Some(ROUTER)),
@@ -503,6 +550,34 @@ fn the_gateway_is_asked_for_and_followed() {
         pair.feed(0, side, &discovery::announcement(&gateway));
         assert_eq!(pair.status(0, "/peers/peer/next_hop"), json!(expected));
     }
+}
+
+#[test]
+fn no_arp_request_looks_like_a_claim_to_the_address_that_it_seeks() {
+    let by_ipv6 = with(site(1), "/edge/address", json!("fd00:1::fd"));
+    let by_ipv6 = with(by_ipv6, "/peers/0/address", json!("fd00:2::fd"));
+    for config in [site(1), by_ipv6] {
+        let config = with(config, "/edge/gateway", json!("192.0.2.0"));
+        let mut edge = Edge::new(plan(config), fastrand::Rng::with_seed(1), Duration::ZERO);
+        let mut out = sink(Duration::ZERO);
+        (0..40).for_each(|step| edge.run_timers(step * 250 * MS, &mut out));
+        let asked = out
+            .frames
+            .iter()
+            .filter_map(|(_, frame)| Discovery::from_arp(&frame[14..]));
+        let asked: Vec<_> = asked
+            .filter(|said| said.seeks == Some(ip("192.0.2.0")))
+            .collect();
+        assert!(asked.len() > 10 && asked.iter().all(|said| !said.address.is_unspecified()));
+    }
+}
+
+#[test]
+fn a_gateway_that_ignores_arp_is_found_from_the_traffic() {
+    let deaf = |own| with(site(own), "/edge/gateway", json!("192.0.2.0"));
+    let pair = Pair::acquainted([deaf(1), deaf(2)]);
+    assert_eq!(pair.status(0, "/peers/peer/next_hop"), json!(ROUTER));
+    assert_eq!(pair.status(0, "/peers/peer/hears_us"), true);
 }
 
 fn beside_a_switch(config: Value) -> Value {
@@ -538,6 +613,7 @@ fn ticks_carry_the_budget_and_share_one_limit() {
             (peer["name"], peer["channel"]) = (json!(n.to_string()), json!(n));
             (peer["address"], peer["prefixes"]) = (json!(format!("10.2.{n}.1")), json!([]));
             (peer["one_way"], peer["budget_bps"]) = (json!(true), json!(budget));
+            peer["key"] = json!("secret");
             peer
         };
         let config = with(
@@ -568,7 +644,7 @@ fn damaged_frames_never_panic() {
     pair.run(300);
     let mut samples: Vec<_> = pair.sent[0].iter().map(|sent| sent.1.clone()).collect();
     for target in ["10.2.0.253", "fd00:2::1"] {
-        samples.push(solicitation(&pair.identity(0), Some(7), ip(target), false));
+        samples.push(solicitation(&pair.identity(0), Some(7), ip(target)));
     }
     let mut rng = fastrand::Rng::with_seed(2);
     pair.connected = false;

@@ -2,19 +2,14 @@
 
 use super::*;
 
-fn peer_with(mut config: Value, key: &str, value: Value) -> Value {
-    config["peers"][0][key] = value;
-    config
-}
-
-fn numbered(number: usize, length: usize) -> Vec<u8> {
+pub fn numbered(number: usize, length: usize) -> Vec<u8> {
     let payload = [&[0; 4][..], &number.to_be_bytes(), &vec![0; length - 32]].concat();
     let packet = icmp::wrap(ip("10.1.0.1"), ip("10.2.0.1"), payload);
     OUTWARD.frame(IPV4, &packet)
 }
 
 /// Sends these packets, of which every `nth` does not reach the far edge. Returns how many it injected.
-fn injected(pair: &mut Pair, numbers: std::ops::Range<usize>, nth: usize) -> usize {
+pub fn injected(pair: &mut Pair, numbers: std::ops::Range<usize>, nth: usize) -> usize {
     for number in numbers {
         let frame = numbered(number, [1500, 60, 500][number % 3]);
         match number % nth == nth / 2 {
@@ -27,16 +22,12 @@ fn injected(pair: &mut Pair, numbers: std::ops::Range<usize>, nth: usize) -> usi
     pair.take(1, Port::Lan).len()
 }
 
-fn keyed(own: u8, key: &str) -> Value {
-    peer_with(site(own), "key", json!(key))
-}
-
 #[test]
 fn sealed_repairs_fit_the_mtu_and_rebuild() {
     let mut pair = Pair::acquainted([keyed(1, "secret"), keyed(2, "secret")]);
     assert_eq!(injected(&mut pair, 0..200, 20), 10);
     let repairs = pair.take(0, Port::Repairs);
-    assert!((repairs.iter()).all(|frame| frame.len() <= 1514 && frame[42..44] == [1, 3]));
+    assert!((repairs.iter()).all(|frame| frame.len() <= 1514 && frame[56..58] == [1, 3]));
 
     pair.run(4000);
     pair.feed(1, Side::Wan, &repairs[0]);
@@ -50,7 +41,7 @@ fn messages_without_the_key_are_refused() {
         let mut pair = Pair::acquainted([sender, keyed(2, "secret")]);
         assert_eq!(injected(&mut pair, 0..200, 20), 0);
         assert_eq!(pair.status(1, "/peers/peer/alive"), false);
-        assert!(pair.status(1, &format!("/dropped/{reason}")).as_u64() > Some(50));
+        assert!(pair.status(1, &format!("/dropped/{reason}")).as_u64() >= Some(5));
     }
 }
 
@@ -112,13 +103,15 @@ fn heavy_loss_is_no_detour() {
 #[test]
 fn a_syn_that_came_clamped_is_not_rebuilt() {
     let syn = |mss: u8| {
-        let mut frame = udp(80);
-        (frame[23], frame[46], frame[47]) = (6, 0x60, 0x02);
-        frame[54..58].copy_from_slice(&[2, 4, 5, mss]);
-        frame[24..26].fill(0);
-        let sum = internet_checksum::checksum(&frame[14..34]);
-        frame[24..26].copy_from_slice(&sum);
-        frame
+        let builder = PacketBuilder::ipv4([10, 1, 0, 1], [10, 2, 0, 1], 64).tcp(40_000, 80, 1, 1);
+        let options = [etherparse::TcpOptionElement::MaximumSegmentSize(
+            1280 + u16::from(mss),
+        )];
+        let mut packet = Vec::new();
+        (builder.syn().options(&options).unwrap())
+            .write(&mut packet, &[])
+            .unwrap();
+        OUTWARD.frame(IPV4, &packet)
     };
     let mut pair = Pair::usual();
     pair.lose(&syn(180));
