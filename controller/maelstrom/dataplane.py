@@ -48,7 +48,7 @@ class DataPlane(Protocol):
 class Kernel:
     """The kernel forwards, and the helper does all the rest."""
 
-    # Looking costs a process, and only an operator can undo the rules.
+    # Looking costs a few processes. A role pauses for up to this long after a firewall's reload.
     LOOK_EVERY = 1.0
 
     def __init__(self, ports: Interfaces) -> None:
@@ -63,13 +63,11 @@ class Kernel:
     async def connect(self) -> None:
         if time.monotonic() < self._next_look:
             return
-        _, claimed, diverted = self._applied or (None, None, [])
-        if any(diverted) and not wire.has_sidings(*self._ports):
-            self._applied = None
-        claiming = bool(claimed)
-        if not await asyncio.to_thread(wire.is_connected, *self._ports, claiming):
-            self._applied = None
-            await asyncio.to_thread(wire.connect, *self._ports, None, None)
+        address, mac, diverted = self._applied or (None, None, [[], []])
+        if not await asyncio.to_thread(
+            wire.is_connected, *self._ports, bool(address), any(diverted)
+        ):
+            await asyncio.to_thread(wire.connect, *self._ports, address, mac, diverted)
         self._next_look = time.monotonic() + self.LOOK_EVERY
 
     async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:

@@ -1,51 +1,43 @@
 """The `linux` target's forwarding: the kernel joins two ports, whether or not we are running.
 
-A bridge would keep LACP, LLDP and pause frames to itself. Instead, an nftables rule on each
-port's ingress sends every frame out of the other port. The helper's tap comes before that rule.
-
-For an active role, an earlier rule diverts frames to the port's siding: a veth pair whose far end
-the helper reads. That rule applies only while a lease holds, which the helper's frames renew.
+A bridge would keep LACP, LLDP and pause frames to itself, and a firewall's reload flushes nftables.
+So a tc filter on each port's ingress sends every frame out of the other port. The helper's tap
+comes before that filter. For an active role, an earlier one sends IP by way of the port's siding.
 """
 
 from __future__ import annotations
 
-import json
-import os
 import re
-import shutil
-import socket
-import subprocess
-import zlib
-from collections.abc import Sequence
-from ipaddress import IPv4Address, IPv6Address
+from collections.abc import Iterator, Sequence
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Any
 
+from maelstrom import nettools, sidings, tc
 from maelstrom.errors import MaelstromError
 
 _PORT_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
 _MAC = re.compile(r"[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){5}")
-_PACKAGES = {"ip": "iproute2", "nft": "nftables"}
-# Late, so that the operator's own ingress filters run first.
-_PRIORITY = 500
-# This comment on a rule is the only record of what `disconnect` must undo.
-_MADE_PROMISCUOUS = "maelstrom turned promiscuous mode on"
-_LEASE = "600ms"
-_RENEW_LEASE, _END_LEASE = 0x88B5, 0x88B6
+# The filters' preferences. They are late, so that the operator's own filters run first.
+_ECHOES, _CLAIM, _DIVERT, _FORWARD, _SILENCE = range(62350, 62355)
+_HOOKS: dict[tc.Hook, set[int]] = {
+    "ingress": {_ECHOES, _CLAIM, _DIVERT, _FORWARD},
+    "egress": {_SILENCE},
+}
+# This cookie on an action is the only record that `disconnect` must turn promiscuous mode off.
+_MADE_PROMISCUOUS = f"cookie {b'made promiscuous'.hex()}"
 
 
 def siding(port: str) -> tuple[str, str]:
     """The kernel's end and the helper's."""
-    name = f"mael-{zlib.crc32(port.encode()):08x}"
-    return f"{name}k", f"{name}h"
+    return sidings.names(port)[:2]
 
 
 def check(lan: str, wan: str) -> None:
     """Raise unless the ports can be connected. Nothing is changed."""
     _check_names(lan, wan)
-    links = _links()
+    links = nettools.links()
     for port in (lan, wan):
         _check_port(port, links)
-    _run("nft", "--check", "--file", "-", stdin=_rules(lan, wan, [], set()))
 
 
 def connect(
@@ -58,132 +50,120 @@ def connect(
     """Forward every frame between the ports, except those for the edge's own addresses.
 
     `diverted` has, for each port, nftables' matches for the frames that go through the helper.
-    The rules are replaced in one transaction, so a repeat loses no frame.
+    Each step leaves every frame exactly one way, so a repeat loses none and doubles none.
     """
     check(lan, wan)
-    kept = []
-    if edge_mac is not None:
-        if not _MAC.fullmatch(edge_mac):
-            raise MaelstromError(f"{edge_mac!r} is not a MAC address")
-        kept.append(f"ether daddr {edge_mac}")
-    if edge_address is not None:
-        # The kernel has set any VLAN tag aside by now, so this matches tagged frames too.
-        kept.append(f"{'ip' if edge_address.version == 4 else 'ip6'} daddr {edge_address}")
+    if edge_mac is not None and not _MAC.fullmatch(edge_mac):
+        raise MaelstromError(f"{edge_mac!r} is not a MAC address")
+    links, former = nettools.links(), _former_rules(lan, wan)
+    if edge_address is None and edge_mac is None:
+        edge_address, edge_mac = _former_claim(former)
+    claimed = [tc.mac(edge_mac)] if edge_mac else []
+    claimed += [tc.ip(edge_address)] if edge_address else []
 
-    links = _links()
-    made_promiscuous = {
-        port
-        for port in (lan, wan)
-        if "PROMISC" not in links[port]["flags"] or _made_promiscuous(port)
-    }
-    for port in (lan, wan) if any(diverted) else ():
-        _lay_siding(port, links)
-    _run("nft", "--file", "-", stdin=_rules(lan, wan, kept, made_promiscuous, diverted))
-    for port in (lan, wan):
-        _run("ip", "link", "set", "dev", port, "promisc", "on", "up")
+    commands = []
+    for port, other, matches in zip((lan, wan), (wan, lan), diverted, strict=True):
+        if any(diverted):
+            sidings.lay(port, other, matches, links)
+        present = tc.filters(port, "ingress")
+        forward = tc.redirecting([(tc.ANY, True)], other)
+        if "PROMISC" not in links[port]["flags"] or _made_promiscuous(port, present, former):
+            forward += f" {_MADE_PROMISCUOUS}"
+        divert = tc.redirecting(sidings.TAKEN, siding(port)[0], "ingress")
+        wanted = {
+            _ECHOES: tc.dropping_echoes(),
+            _CLAIM: tc.dropping(claimed) if claimed else None,
+            _DIVERT: divert if matches else None,
+            _FORWARD: forward,
+        }
+        silence = _silence(links[port]["address"], edge_address)
+        commands += [tc.prepare(port), tc.put(port, "egress", _SILENCE, silence)]
+        for preference, body in wanted.items():
+            if body:
+                commands.append(tc.put(port, "ingress", preference, body))
+            elif preference in present:
+                commands.append(tc.delete(port, "ingress", preference))
+    nettools.batch("tc", commands)
+    nettools.batch("ip", (f"link set dev {port} promisc on up" for port in (lan, wan)))
+    nettools.batch("nft", _obsolete(lan, wan, keep_leases=any(diverted)))
 
 
-def has_sidings(lan: str, wan: str) -> bool:
-    return {*siding(lan), *siding(wan)} <= {name for _, name in socket.if_nameindex()}
+def _silence(port_mac: str, edge_address: IPv4Address | IPv6Address | None) -> str:
+    """The host hears nothing on a port, but IPv6 would still speak unasked."""
+    from_port = tc.mac(port_mac, source=True)
+    # The edge may have been given the port's MAC address.
+    spared = [tc.ip(edge_address, source=True)] if edge_address else []
+    return tc.dropping([from_port + ip for ip in tc.IP.values()], spared)
 
 
-def is_connected(lan: str, wan: str, claiming: bool = False) -> bool:
-    """Whether the kernel forwards both ways, and if `claiming` also keeps the edge's own frames.
+def is_connected(lan: str, wan: str, claiming: bool = False, diverting: bool = False) -> bool:
+    """Whether the kernel forwards both ways. A port that was deleted and made anew does not.
 
-    A port that was deleted and made anew does not.
+    If `claiming` it must also keep the edge's own frames, and if `diverting` have the sidings.
     """
     _check_names(lan, wan)
-    links = _links()
-    return all(
-        port in links
-        and "PROMISC" in links[port]["flags"]
-        and any(
-            {"fwd": {"dev": other}} in rule["expr"] for rule in _installed_rules(port)[claiming:]
-        )
-        for port, other in ((lan, wan), (wan, lan))
-    )
+    links = nettools.links()
+    for port, other in ((lan, wan), (wan, lan)):
+        if port not in links or "PROMISC" not in links[port]["flags"]:
+            return False
+        present = tc.filters(port, "ingress")
+        if f"to device {other})" not in present.get(_FORWARD, ""):
+            return False
+        if claiming and _CLAIM not in present:
+            return False
+    return not diverting or sidings.are_laid((lan, wan), links)
 
 
 def disconnect(lan: str, wan: str) -> None:
     """Stop forwarding, which cuts the link, and give the ports back to the host."""
     _check_names(lan, wan)
-    links = _links()
-    for port in (lan, wan):
-        if port in links and _made_promiscuous(port):
-            _run("ip", "link", "set", "dev", port, "promisc", "off")
-    # Adding first makes deleting succeed whether or not the table was there.
-    script = "".join(
-        f"{verb} table {family} {_table(port)}\n"
-        for port in (lan, wan)
-        for family in ("netdev", "inet")
-        for verb in ("add", "delete")
-    )
-    _run("nft", "--file", "-", stdin=script)
-    for near, _ in map(siding, (lan, wan)):
-        if near in links:
-            _run("ip", "link", "delete", "dev", near)
-
-
-def _lay_siding(port: str, links: dict[str, Any]) -> None:
-    near, far = siding(port)
-    # With one segment at most, the kernel cuts up packets that offloads have merged.
-    script = [f"link add name {near} gso_max_segs 1 type veth peer name {far}"] * (
-        near not in links
-    )
-    for end in (near, far):
-        script += [f"link set dev {end} mtu {links[port]['mtu'] + 8}"]
-        script += [f"link set dev {end} addrgenmode none"] * (near not in links)
-        script += [f"link set dev {end} up"]
-    _run("ip", "-batch", "-", stdin="\n".join(script) + "\n")
-
-
-def _siding_rules(port: str) -> list[str]:
-    wire, (near, far) = f"netdev {_table(port)}", siding(port)
-    hook = 'type filter hook ingress device "{}" priority 0; policy drop;'.format
-    lease = "@lease { meta iiftype }"
-    return [
-        f"add set {wire} lease {{ type iface_type; flags dynamic; timeout {_LEASE}; size 16; }}",
-        f"add chain {wire} lease {{ {hook(near)} }}",
-        f"flush chain {wire} lease",
-        f"add rule {wire} lease ether type {_RENEW_LEASE} update {lease}",
-        f"add rule {wire} lease ether type {_END_LEASE} delete {lease}",
-        # The helper's tap comes before this, and the host's own stack after.
-        f"add chain {wire} siding {{ {hook(far)} }}",
-    ]
-
-
-def _table(port: str) -> str:
-    return f"maelstrom-{port}"
-
-
-def _rules(
-    lan: str,
-    wan: str,
-    kept: list[str],
-    made_promiscuous: set[str],
-    diverted: Sequence[Sequence[str]] = ((), ()),
-) -> str:
-    lines = []
-    for port, other, matches in zip((lan, wan), (wan, lan), diverted, strict=True):
-        divert = f'meta iiftype @lease fwd to "{siding(port)[0]}"'
-        wire, host = f"netdev {_table(port)}", f"inet {_table(port)}"
-        ingress = f'type filter hook ingress device "{port}" priority {_PRIORITY};'
-        comment = f' comment "{_MADE_PROMISCUOUS}"' if port in made_promiscuous else ""
-        lines += [
-            f"add table {wire}",
-            f"add chain {wire} wire {{ {ingress} }}",
-            f"flush chain {wire} wire",
-            *(f"add rule {wire} wire {match} drop" for match in kept),
-            *(_siding_rules(port) if any(diverted) else []),
-            *(f"add rule {wire} wire {match} {divert}" for match in matches),
-            f'add rule {wire} wire fwd to "{other}"{comment}',
-            # The host hears nothing on the port, but IPv6 would still speak unasked.
-            f"add table {host}",
-            f"add chain {host} silence {{ type filter hook postrouting priority {_PRIORITY}; }}",
-            f"flush chain {host} silence",
-            f'add rule {host} silence oifname "{port}" drop',
+    links, former = nettools.links(), _former_rules(lan, wan)
+    for port in links.keys() & {lan, wan}:
+        present = {hook: tc.filters(port, hook) for hook in _HOOKS}
+        if _made_promiscuous(port, present["ingress"], former):
+            nettools.run("ip", "link", "set", "dev", port, "promisc", "off")
+        # The last filter first, or the edge's own frames would be forwarded for a moment.
+        commands = [
+            tc.delete(port, hook, preference)
+            for hook, own in _HOOKS.items()
+            for preference in sorted(own & present[hook].keys(), reverse=True)
         ]
-    return "\n".join(lines) + "\n"
+        if commands and all(present[hook].keys() <= own for hook, own in _HOOKS.items()):
+            commands = [f"qdisc delete dev {port} clsact"]
+        nettools.batch("tc", commands)
+    nettools.batch("nft", _obsolete(lan, wan, keep_leases=False))
+    for port in (lan, wan):
+        sidings.remove(port, links)
+
+
+def _made_promiscuous(port: str, filters: dict[int, str], former: list[Any]) -> bool:
+    return _MADE_PROMISCUOUS in filters.get(_FORWARD, "") or any(
+        "comment" in rule for rule in former if rule["table"] == sidings.table(port)
+    )
+
+
+def _former_rules(lan: str, wan: str) -> list[Any]:
+    """Version 0.1 forwarded with nftables, and its rules outlive an upgrade. tc runs first."""
+    tables = {sidings.table(lan), sidings.table(wan)}
+    return [r for r in nettools.netdev_rules() if r["table"] in tables and r["chain"] == "wire"]
+
+
+def _former_claim(former: list[Any]) -> tuple[IPv4Address | IPv6Address | None, str | None]:
+    drops = (rule["expr"][0]["match"] for rule in former if {"drop": None} in rule["expr"])
+    found = {match["left"]["payload"]["protocol"]: match["right"] for match in drops}
+    address = found.get("ip") or found.get("ip6")
+    return ip_address(address) if address else None, found.get("ether")
+
+
+def _obsolete(lan: str, wan: str, keep_leases: bool) -> Iterator[str]:
+    for table in map(sidings.table, (lan, wan)):
+        chains = [f"chain netdev {table} {chain}" for chain in ("wire", "siding")]
+        for thing in [
+            f"table inet {table}",
+            *(chains if keep_leases else [f"table netdev {table}"]),
+        ]:
+            # Adding first makes deleting succeed whether or not it was there.
+            yield from (f"{verb} {thing}" for verb in ("add", "flush", "delete"))
 
 
 def _check_names(lan: str, wan: str) -> None:
@@ -212,37 +192,8 @@ def _check_port(port: str, links: dict[str, Any]) -> None:
                 f"{port} has the address {address['local']}, which would become unreachable: "
                 "remove it, and manage this host through another interface"
             )
-
-
-def _links() -> dict[str, Any]:
-    return {link["ifname"]: link for link in json.loads(_run("ip", "-json", "address", "show"))}
-
-
-def _installed_rules(port: str) -> list[Any]:
-    listing = json.loads(_run("nft", "--json", "list", "ruleset", "netdev"))["nftables"]
-    rules = (item["rule"] for item in listing if "rule" in item)
-    return [rule for rule in rules if rule["table"] == _table(port)]
-
-
-def _made_promiscuous(port: str) -> bool:
-    return any(rule.get("comment") == _MADE_PROMISCUOUS for rule in _installed_rules(port))
-
-
-def _run(tool: str, *arguments: str, stdin: str = "") -> str:
-    # An ordinary user's PATH lacks the folders that hold these tools.
-    path = shutil.which(tool, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin")
-    if path is None:
-        raise MaelstromError(f"the linux target needs `{tool}`: install {_PACKAGES[tool]}")
-    result = subprocess.run(
-        [path, *arguments],
-        input=stdin,
-        capture_output=True,
-        text=True,
-        env={**os.environ, "LC_ALL": "C"},
-        check=False,
-    )
-    if "Operation not permitted" in result.stderr:
-        raise MaelstromError("no privilege to set up forwarding: run as root")
-    if result.returncode != 0:
-        raise MaelstromError(f"`{tool} {' '.join(arguments)}` failed: {result.stderr.strip()}")
-    return result.stdout
+    if "qdisc ingress " in nettools.run("tc", "qdisc", "show", "dev", port):
+        raise MaelstromError(
+            f"{port} has an `ingress` qdisc, in the place of the `clsact` that forwarding needs: "
+            f"run `tc qdisc delete dev {port} ingress`, and put its filters on a clsact"
+        )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ruamel.yaml import YAML
 
-from maelstrom import bmv2, compiler, dpdk, paths
+from maelstrom import bmv2, compiler, dpdk, nettools, paths, tc
 from maelstrom.errors import MaelstromError
 from maelstrom.lines import listens
 from maelstrom_lab import layout, namespaces, racks
@@ -125,10 +125,10 @@ class Edge(ABC):
 class _KernelForwarding:
     """What stands for the switch on `linux`: the rules of `maelstrom wire`."""
 
-    # A controller restores those rules within a second. This keeps the link cut all the same,
-    # for as long as a killed switch would.
-    _TABLE = "netdev lab-killed-switch"
-    _CUT = "type filter hook ingress devices = { lan0, wan0 } priority 0; policy drop;"
+    # A controller restores those rules within a second. A filter with this preference keeps the
+    # link cut all the same, for as long as a killed switch would.
+    _CUT = 1
+    _PORTS = ("lan0", "wan0")
 
     def __init__(self, edge: Edge) -> None:
         self._edge = edge
@@ -139,7 +139,9 @@ class _KernelForwarding:
 
     def start(self) -> None:
         self._run(*MAELSTROM, "wire", "up", self._edge.site.file)
-        self._run("nft", f"add table {self._TABLE}; delete table {self._TABLE}")
+        with namespaces.entered(self._edge.pid):
+            cut = (port for port in self._PORTS if self._CUT in tc.filters(port, "ingress"))
+            nettools.batch("tc", (tc.delete(port, "ingress", self._CUT) for port in cut))
         self._running = True
 
     def wait_until_up(self) -> None:
@@ -147,9 +149,10 @@ class _KernelForwarding:
 
     def kill(self) -> None:
         if self._running:
-            self._run(
-                "nft", f"add table {self._TABLE}; add chain {self._TABLE} cut {{ {self._CUT} }}"
-            )
+            with namespaces.entered(self._edge.pid):
+                for port in self._PORTS:
+                    cut = tc.put(port, "ingress", self._CUT, tc.dropping([tc.ANY]))
+                    nettools.batch("tc", [tc.prepare(port), cut])
             self._running = False
             self._run(*MAELSTROM, "wire", "down", self._edge.site.file)
 
