@@ -1,18 +1,26 @@
-"""The controller's connection to a switch: its pipeline, and mutual TLS."""
+"""The controller's connection to a switch: its pipeline, mutual TLS, and silence."""
 
 import asyncio
+import math
 import pickle
+import re
 import shutil
+import signal
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from types import SimpleNamespace
 
+import finsy
 import pytest
 
 from maelstrom import compiler
-from maelstrom.errors import Conflict
+from maelstrom.errors import Conflict, MaelstromError
+from maelstrom.lines import Unreachable
 from maelstrom.site import Tls
+from maelstrom.switch import session
 from maelstrom.switch.driver import Driver
 from rig import switches
 
@@ -28,6 +36,23 @@ async def connect():
     await driver.connect()
     await driver.close()
 asyncio.run(connect())
+"""
+HOLD = """
+import asyncio, pickle, sys
+from maelstrom.errors import MaelstromError
+from maelstrom.switch import driver, session
+session.FIRST_PROBE = float(sys.argv[1])
+async def hold():
+    own = driver.Driver(*pickle.load(sys.stdin.buffer))
+    for _ in range(300):
+        try:
+            await own.connect()
+            print("primary", flush=True)
+            await asyncio.sleep(100)
+        except MaelstromError as error:
+            print(error, flush=True)
+        await asyncio.sleep(0.2)
+asyncio.run(hold())
 """
 
 
@@ -79,3 +104,89 @@ def test_mutual_tls(kind, tmp_path_factory, certificates):
         assert admits(tls("client"))
         for refused in (None, tls("stranger"), tls("client", ca="stranger")):
             assert not admits(refused)
+
+
+@contextmanager
+def controller(switch, settings, first_probe):
+    """Yields what came of each attempt to connect, until one has succeeded."""
+    with switch.inside():
+        command = [sys.executable, "-c", HOLD, str(first_probe)]
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    with process:
+        try:
+            process.stdin.write(pickle.dumps((settings, switch.target)))
+            process.stdin.flush()
+            yield process.stdout
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_successor_gets_the_switch_of_a_machine_that_lost_power(
+    kind, tmp_path_factory, certificates
+):
+    def tls(name):
+        return Tls(*(certificates / file for file in (f"{name}.pem", f"{name}.key", "ca.pem")))
+
+    # Our own switch must notice unaided.
+    first_probe = math.inf if kind is switches.Dpdk else 0
+    with closing(kind(tmp_path_factory.mktemp("s"), tls("server"))) as switch:
+        settings = replace(switch.settings, tls=tls("client"))
+        with controller(switch, settings, math.inf) as first, switch.inside():
+            assert b"primary\n" in first
+            shown = subprocess.check_output(["ss", "-Htn", "dport", "9559"], text=True)
+            port = re.search(r":(\d+) ", shown)[1]
+            rules = (
+                f"type filter hook input priority 0; tcp sport {port} drop; tcp dport {port} drop;"
+            )
+            subprocess.run(["nft", f"table inet off {{ chain off {{ {rules} }}; }}"], check=True)
+        with controller(switch, settings, first_probe) as second:
+            assert b"primary\n" in second
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_live_primary_is_probed_and_keeps_the_switch(kind, tmp_path_factory, monkeypatch):
+    async def contend():
+        first, second = (Driver(switch.settings, switch.target) for _ in range(2))
+        probed = []
+        try:
+            await first.connect()
+            first.switch.ee.on(finsy.SwitchEvent.BECOME_BACKUP, probed.append)
+            for _ in range(3):
+                with pytest.raises(MaelstromError, match="another controller holds"):
+                    await second.connect()
+            assert len(probed) == 1 and first.switch.is_primary
+        finally:
+            await second.close()
+            await first.close()
+
+    monkeypatch.setattr(session, "FIRST_PROBE", 0)
+    with closing(kind(tmp_path_factory.mktemp("s"))) as switch:
+        asyncio.run(contend())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_silent_switch_is_given_up_and_found_again(kind, tmp_path_factory, monkeypatch):
+    async def outlast():
+        driver = Driver(switch.settings, switch.target)
+        try:
+            await driver.connect()
+            switch.process.send_signal(signal.SIGSTOP)
+            with monkeypatch.context() as patch, pytest.raises(Unreachable):
+                patch.setattr(finsy.p4client, "_DEFAULT_RPC_TIMEOUT", 0.5)
+                await driver.counters(state)
+            switch.process.send_signal(signal.SIGCONT)
+            deadline = time.monotonic() + 30
+            while not driver.switch.is_primary:
+                assert time.monotonic() < deadline
+                with suppress(MaelstromError):
+                    await driver.connect()
+            assert await driver.counters(state)
+        finally:
+            await driver.close()
+
+    state = SimpleNamespace(
+        site=(site := SimpleNamespace(peers=[], helper_encodes=None)), in_force=site
+    )
+    with closing(kind(tmp_path_factory.mktemp("s"))) as switch:
+        asyncio.run(outlast())

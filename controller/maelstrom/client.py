@@ -139,8 +139,7 @@ class Client:
 
     def follow(self, after: int = 0) -> Iterator[Event]:
         """The events so far, and then each as it happens, until the controller stops."""
-        patience = httpx.Timeout(PATIENCE, read=None)
-        with self._open("GET", "/v1/events/stream", params={"after": after}, timeout=patience) as r:
+        with self._open("GET", "/v1/events/stream", params={"after": after}) as r:
             for line in r.iter_lines():
                 if line.startswith("data:"):
                     yield Event.model_validate_json(line.removeprefix("data:"))

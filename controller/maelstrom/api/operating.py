@@ -1,5 +1,6 @@
 """The routes that show what an edge is doing, and act on it."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from importlib.resources import files
@@ -14,6 +15,8 @@ from maelstrom.errors import Conflict
 from maelstrom.lines import Json
 
 router = APIRouter()
+# Seconds between comments on a quiet stream, by which each end can tell that the other is there.
+KEEPALIVE = 15
 Fresh = Annotated[bool, Query(description="Wait up to a second for counts from after the request.")]
 _PAGE_POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "
@@ -72,7 +75,11 @@ async def follow_events(
     async def stream(seen: int) -> AsyncIterator[str]:
         while True:
             if not (news := controller.events.after(seen)):
-                await controller.events.wait()
+                try:
+                    async with asyncio.timeout(KEEPALIVE):
+                        await controller.events.wait()
+                except TimeoutError:
+                    yield ":\n\n"
             for event in news:
                 seen = event["id"]
                 yield f"id: {seen}\ndata: {json.dumps(event)}\n\n"

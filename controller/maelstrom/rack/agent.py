@@ -29,6 +29,8 @@ LONGEST_LINE = 4 << 20
 _RENEWAL = 0.5
 # How long a helper that is told to stop waits for its shards to move.
 _FAREWELL = 2.0
+# A leader asks several times a second, but not for the minute that a pipeline may take to load.
+IDLE = 90.0
 
 
 class _Agent:
@@ -58,10 +60,14 @@ class _Agent:
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         faults = (OSError, ValueError, LookupError, TypeError, AttributeError, Unreachable)
-        with contextlib.suppress(*faults, asyncio.CancelledError), contextlib.closing(writer):
-            while line := await reader.readline():
-                writer.write(json.dumps(await self._answer(json.loads(line))).encode() + b"\n")
-                await writer.drain()
+        with contextlib.suppress(*faults, asyncio.CancelledError), contextlib.ExitStack() as end:
+            # Closing would wait for a dead peer to take what is unsent.
+            end.callback(writer.transport.abort)
+            async with asyncio.timeout(IDLE) as deadline:
+                while line := await reader.readline():
+                    writer.write(json.dumps(await self._answer(json.loads(line))).encode() + b"\n")
+                    await writer.drain()
+                    deadline.reschedule(asyncio.get_running_loop().time() + IDLE)
 
     async def _listen(self) -> asyncio.Server:
         address = self._member.address

@@ -1,5 +1,6 @@
 """The few calls that a rack makes of etcd, through its JSON gateway. Keys are within one site."""
 
+import asyncio
 import base64
 import math
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from maelstrom.rack.settings import tls_context
 from maelstrom.site import Rack
 
 # Another member is tried after this long, so that a lease outlasts one that hangs.
-_PATIENCE = httpx.Timeout(1.0)
+_PATIENCE = 1.0
 # gRPC's codes.
 _NOT_FOUND, _UNAUTHENTICATED = 5, 16
 _TROUBLED = (1, 4, 14)
@@ -42,22 +43,21 @@ class Etcd:
     def __init__(self, settings: Rack, site: str) -> None:
         self._settings = settings
         self._root = f"{settings.prefix}/{site}/"
-        # The one that last answered comes first.
+        # The one that last answered comes first, and the one that last failed comes last.
         self._members = list(settings.etcd)
-        self._http = httpx.AsyncClient(verify=tls_context(settings), trust_env=False)
+        self._http = httpx.AsyncClient(verify=tls_context(settings), trust_env=False, timeout=None)
         self._token = ""
 
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def _post(self, path: str, body: Json, patience: httpx.Timeout = _PATIENCE) -> Json:
+    async def _post(self, path: str, body: Json, patience: float = _PATIENCE) -> Json:
         """The first answer from a member that is in working order. It may be a refusal."""
         headers = {"Authorization": self._token} if self._token else {}
         for url in list(self._members):
             try:
-                response = await self._http.post(
-                    f"{url}/v3/{path}", json=body, headers=headers, timeout=patience
-                )
+                async with asyncio.timeout(patience):
+                    response = await self._http.post(f"{url}/v3/{path}", json=body, headers=headers)
                 answer: Json = response.json()
             except (httpx.HTTPError, OSError) as error:
                 cause = str(error) or "it is silent"
@@ -71,19 +71,20 @@ class Etcd:
                     self._members.sort(key=lambda member: member != url)
                     return dict(answer.get("result", answer))
                 cause = answer["message"]
+            self._members.sort(key=lambda member: member == url)
         raise EtcdError(f"etcd does not answer at {', '.join(self._settings.etcd)} ({cause})")
 
-    async def _call(self, path: str, body: Json, patience: httpx.Timeout = _PATIENCE) -> Json:
-        answer = await self._post(path, body, patience) if not self._must_log_in else {}
+    async def _call(self, path: str, body: Json) -> Json:
+        answer = await self._post(path, body) if not self._must_log_in else {}
         # A token also ends when etcd restarts, and when its users or roles change.
         stale = answer.get("code") == _UNAUTHENTICATED or "auth store" in answer.get("message", "")
         if self._must_log_in or (stale and self._settings.user):
             self._token = ""
             credentials = {"name": self._settings.user, "password": self._settings.password}
-            answer = await self._post("auth/authenticate", credentials, httpx.Timeout(5.0))
+            answer = await self._post("auth/authenticate", credentials, 5.0)
             if "token" in answer:
                 self._token = answer["token"]
-                answer = await self._post(path, body, patience)
+                answer = await self._post(path, body)
         if answer.get("code") and (path, answer["code"]) != ("lease/revoke", _NOT_FOUND):
             raise EtcdError(f"etcd refuses: {answer['message'].removeprefix('etcdserver: ')}")
         return answer
@@ -133,10 +134,3 @@ class Etcd:
 
     async def revoke(self, lease: int) -> None:
         await self._call("lease/revoke", {"ID": lease})
-
-    async def campaign(self, election: str, lease: int, value: str) -> tuple[str, int]:
-        """Wait to be elected. Returns the key that stands for that, and when it was made."""
-        body = {"name": self._key(election), "lease": lease, "value": _encode(value)}
-        answer = await self._call("election/campaign", body, httpx.Timeout(1.0, read=None))
-        leader = answer["leader"]
-        return _decode(leader["key"]).removeprefix(self._root), int(leader["rev"])

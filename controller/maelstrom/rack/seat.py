@@ -169,6 +169,11 @@ class Seat:
         found = [self._trouble]
         if self._etcd_trouble:
             found.append(f"{self._etcd_trouble}; the last assignment holds, and nothing can change")
+        if not (self.leads or self._election.mandate):
+            if self._etcd_trouble:
+                found.append("the rack may have no leader, and this controller cannot take over")
+            elif self._election.candidates[:1] in ([], [self.name]):
+                found.append("the rack has no leader, so nothing is tuned and no shard moves")
         if state.configuration and state.configuration.file_differs():
             found.append(
                 f"{state.configuration.file} differs from the rack's site file in etcd, which "

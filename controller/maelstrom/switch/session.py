@@ -1,13 +1,20 @@
 """A P4Runtime connection that never replaces a running pipeline unasked."""
 
+import asyncio
+import math
 import time
-from typing import Any
+from typing import Any, Self
 
 import finsy
 from finsy.p4arbitrator import Arbitrator
 
 from maelstrom.errors import Conflict, Deposed
 from maelstrom.site import Switch
+
+# Seconds for which another must have held the switch before it is first probed, and between probes.
+FIRST_PROBE, NEXT_PROBE = 10.0, 60.0
+# A live primary takes the switch back within this time.
+_RETURN = 1.0
 
 
 class _WithinTerm(Arbitrator):
@@ -36,6 +43,30 @@ class Session(finsy.Switch):  # type: ignore[misc]
             device_id=settings.device_id, channel_credentials=credentials, **options
         )
         super().__init__("switch", settings.address, chosen)
+        self._settings = settings
+        self._probe_at = math.inf
+        self._holder = 0
+
+    async def __aenter__(self) -> Self:
+        if time.monotonic() >= self._probe_at:
+            self._probe_at = time.monotonic() + NEXT_PROBE
+            await self._probe_primary()
+        await super().__aenter__()
+        self._holder = self.primary_id
+        if self.is_primary or isinstance(self._arbitrator, _WithinTerm):
+            self._probe_at = math.inf
+        elif self._probe_at == math.inf:
+            self._probe_at = time.monotonic() + FIRST_PROBE
+        return self
+
+    async def _probe_primary(self) -> None:
+        """Outbid it for a moment, so that the switch writes to it and finds out if it is dead.
+
+        BMv2 and Stratum do not ping, and keep a primary whose machine has lost power for hours.
+        """
+        async with Session(self._settings, initial_election_id=self._holder + 1):
+            pass
+        await asyncio.sleep(_RETURN)
 
     def bid(self, term: int) -> None:
         """Before connecting. The clock outbids a connection of ours that the switch still has."""

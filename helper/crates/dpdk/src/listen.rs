@@ -8,10 +8,16 @@ use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 use std::{fs, io};
 use tokio::net::{TcpListener, UnixListener};
 use tokio_stream::{StreamExt, wrappers::UnixListenerStream};
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig, server::TcpIncoming};
+
+/// A controller that hangs, or whose machine loses power, closes nothing. Unless the switch
+/// notices, that one stays the primary and its successor is refused.
+const PING_INTERVAL: Duration = Duration::from_secs(2);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub enum Address {
@@ -84,7 +90,8 @@ impl Tls {
         };
         let config = ServerTlsConfig::new()
             .identity(Identity::from_pem(read(cert)?, read(key)?))
-            .client_ca_root(Certificate::from_pem(read(ca)?));
+            .client_ca_root(Certificate::from_pem(read(ca)?))
+            .timeout(PING_INTERVAL + PING_TIMEOUT);
         (Server::builder().tls_config(config)).context("cannot use the files for TLS")
     }
 }
@@ -106,9 +113,16 @@ impl Listener {
     }
 
     pub async fn serve(self, server: Server, service: Service) -> Result<()> {
+        let server = server
+            .http2_keepalive_interval(Some(PING_INTERVAL))
+            .http2_keepalive_timeout(Some(PING_TIMEOUT));
         match self {
             Self::Tcp(listener) => {
-                let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+                let incoming = TcpIncoming::from(listener)
+                    .with_nodelay(Some(true))
+                    // Pings start only once a client has begun HTTP/2.
+                    .with_keepalive(Some(PING_TIMEOUT))
+                    .with_keepalive_interval(Some(PING_INTERVAL));
                 server.serve_with_incoming(service, incoming).await
             }
             Self::Unix(listener, _file) => {

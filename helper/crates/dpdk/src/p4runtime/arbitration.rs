@@ -57,7 +57,11 @@ impl Arbitration {
         let election_id = number(election_id);
         let holder = election_id.and_then(|id| self.holder(id));
         if holder.is_some_and(|holder| holder != stream) {
-            refuse!(InvalidArgument, "another client has that election id");
+            // Clients such as finsy know this refusal by its wording, and then bid lower.
+            refuse!(
+                InvalidArgument,
+                "that election id is used by another client"
+            );
         }
         let before = (self.primary(), self.highest);
         let client = Client {
