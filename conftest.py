@@ -10,7 +10,9 @@ from functools import cache
 import pytest
 import trustme
 
-from maelstrom import bmv2, dpdk, paths
+from maelstrom import bmv2
+from maelstrom.dataplane.p4 import dpdk
+from maelstrom.system import paths
 from maelstrom_lab import racks
 
 

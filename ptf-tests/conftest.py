@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from maelstrom import sitefile
+from maelstrom.config import sitefile
 from rig import switches
 from rig.edge import Edge
 from rig.frames import Traffic

@@ -5,8 +5,8 @@ from collections import Counter
 import finsy
 import pytest
 
-from maelstrom import capacity
-from maelstrom.switch import tables
+from maelstrom.dataplane.p4 import tables
+from maelstrom.planning import capacity
 from rig.edge import peer
 
 pytestmark = pytest.mark.walks

@@ -8,11 +8,11 @@ from dataclasses import replace
 import finsy
 import pytest
 
-from maelstrom.codes import parse_code
-from maelstrom.errors import MaelstromError
-from maelstrom.switch import tables
-from maelstrom.switch.driver import Driver
-from maelstrom.switch.entries import Entry
+from maelstrom.dataplane.p4 import tables
+from maelstrom.dataplane.p4.driver import Driver
+from maelstrom.dataplane.p4.entries import Entry
+from maelstrom.model.codes import parse_code
+from maelstrom.model.errors import MaelstromError
 from rig.edge import ageless, header, peer
 
 

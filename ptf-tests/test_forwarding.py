@@ -8,8 +8,8 @@ from scapy.contrib.mpls import MPLS
 from scapy.layers.inet import TCP, UDP
 from scapy.layers.l2 import LLC, STP, Dot1AD, Dot1Q, Dot3
 
-from maelstrom.site import Exclusion
-from maelstrom.switch.tables import Tables
+from maelstrom.dataplane.p4.tables import Tables
+from maelstrom.model.site import Exclusion
 from rig import frames
 from rig.edge import edge_settings, peer
 from rig.frames import ether, framed, ipv4, ipv6

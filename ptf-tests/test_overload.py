@@ -4,8 +4,8 @@ import contextlib
 
 import finsy
 
-from maelstrom.site import Repairs
-from maelstrom.switch import contract, tables
+from maelstrom.dataplane.p4 import contract, tables
+from maelstrom.model.site import Repairs
 from rig.edge import ageless, header, peer
 
 

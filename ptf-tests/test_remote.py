@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from maelstrom import paths
+from maelstrom.system import paths
 from rig import switches
 
 

@@ -8,7 +8,7 @@ import pytest
 from scapy.layers.inet import TCP, UDP, IPOption_NOP, IPOption_Router_Alert, fragment
 from scapy.layers.inet6 import IPv6ExtHdrDestOpt, IPv6ExtHdrFragment, IPv6ExtHdrHopByHop
 
-from maelstrom.site import Repairs
+from maelstrom.model.site import Repairs
 from rig.edge import edge_settings, header, header_offset, peer
 from rig.frames import framed, ipv4, ipv6
 

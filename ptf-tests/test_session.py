@@ -16,12 +16,10 @@ from types import SimpleNamespace
 import finsy
 import pytest
 
-from maelstrom import compiler
-from maelstrom.errors import Conflict, MaelstromError
-from maelstrom.lines import Unreachable
-from maelstrom.site import Tls
-from maelstrom.switch import session
-from maelstrom.switch.driver import Driver
+from maelstrom.dataplane.p4 import compiler, session
+from maelstrom.dataplane.p4.driver import Driver
+from maelstrom.model.errors import Conflict, MaelstromError, Unreachable
+from maelstrom.model.site import Tls
 from rig import switches
 
 KINDS = [

@@ -8,11 +8,11 @@ import finsy
 import pytest
 from scapy.layers.inet import UDP
 
-from maelstrom.errors import Deposed
-from maelstrom.rack.assignment import Assignment, Member
-from maelstrom.site import Rack
-from maelstrom.state import State
-from maelstrom.switch.driver import Driver
+from maelstrom.dataplane.p4.driver import Driver
+from maelstrom.model.assignment import Assignment, Member
+from maelstrom.model.errors import Deposed
+from maelstrom.model.site import Rack
+from maelstrom.model.state import State
 from rig.edge import peer
 from rig.frames import FRAME, RELAYED, WAN, framed, ipv4, shimmed
 from rig.wire_format import Encoder, shard_of

@@ -6,8 +6,8 @@ from scapy.layers.inet import UDP
 from scapy.layers.inet6 import ICMPv6EchoRequest, ICMPv6ND_NA, ICMPv6ND_NS
 from scapy.layers.l2 import ARP
 
-from maelstrom.switch import tables
-from maelstrom.switch.entries import Entry
+from maelstrom.dataplane.p4 import tables
+from maelstrom.dataplane.p4.entries import Entry
 from rig.edge import EDGE_MAC, peer
 from rig.frames import DIVERTED, FRAME, LAN, WAN, framed, ipv4, ipv6, shimmed
 

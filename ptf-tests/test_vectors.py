@@ -6,8 +6,8 @@ import struct
 import pytest
 from scapy.layers.inet6 import IPv6, in6_chksum
 
-from maelstrom import paths
-from maelstrom.codes import parse_code
+from maelstrom.model.codes import parse_code
+from maelstrom.system import paths
 from rig.wire_format import FLUSHED, Encoder, Envelope, Member, crc16, crc32
 
 VECTORS = json.loads((paths.ROOT / "docs/vectors.json").read_text())

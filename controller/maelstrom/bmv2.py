@@ -14,8 +14,8 @@ from thrift.Thrift import TMessageType, TType
 from thrift.transport.TSocket import TSocket
 from thrift.transport.TTransport import TBufferedTransport, TTransportException
 
-from maelstrom.errors import MaelstromError
-from maelstrom.site import Tls
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.site import Tls
 
 # Thrift logs a trace for each refused connection, and raises it too.
 logging.getLogger("thrift").setLevel(logging.CRITICAL)

@@ -10,8 +10,7 @@ from urllib.parse import quote
 
 import httpx
 
-from maelstrom import control, paths
-from maelstrom.api.models import (
+from maelstrom.model.api import (
     Change,
     Channel,
     ChannelSettings,
@@ -21,8 +20,9 @@ from maelstrom.api.models import (
     PeerSettings,
     Status,
 )
-from maelstrom.errors import Conflict, MaelstromError, NotFound
-from maelstrom.lines import KEEPALIVE, Unreachable
+from maelstrom.model.errors import Conflict, MaelstromError, NotFound, Unreachable
+from maelstrom.system import controllers, paths
+from maelstrom.system.lines import KEEPALIVE
 
 __all__ = [
     "Change",
@@ -76,7 +76,7 @@ class Client:
             transport = httpx.HTTPTransport(verify=trusted, socket_options=KEEPALIVE)
             self._where = url
         else:
-            site = site or control.only(control.sites())
+            site = site or controllers.only(controllers.sites())
             self._where = str(paths.controller_socket(site, controller))
             if os.path.exists(self._where) and not os.access(self._where, os.W_OK):
                 raise MaelstromError(f"no permission to use {self._where}: run this with sudo")
@@ -210,3 +210,9 @@ class Client:
 
     def remove_helper(self, name: str) -> Status:
         return Status(**self._call("DELETE", _of("rack/helpers", name)))
+
+
+def local_status(site: str) -> dict[str, Any]:
+    """The status of a site on this machine, as plain data."""
+    with Client(site=site) as client:
+        return client.status().model_dump()

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from maelstrom import control
-from maelstrom.errors import MaelstromError
+from maelstrom.client import local_status
+from maelstrom.model.errors import MaelstromError
 
 PORTS = (
     "; ".join(
@@ -43,7 +43,7 @@ class Machine:
         deadline = time.monotonic() + 30
         while True:
             try:
-                if wanted(status := control.status("a")):
+                if wanted(status := local_status("a")):
                     return status
             except MaelstromError as error:
                 status = error

@@ -10,10 +10,10 @@ from contextlib import closing
 
 import pytest
 
-from maelstrom import paths
 from maelstrom.api import callers
 from maelstrom.api.server import application
 from maelstrom.client import Client
+from maelstrom.system import paths
 from maelstrom_lab.namespaces import entered
 
 pytestmark = pytest.mark.root

@@ -13,9 +13,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from maelstrom import paths
 from maelstrom.api.connections import MAX_CONNECTIONS
 from maelstrom.client import Client, MaelstromError
+from maelstrom.system import paths
 from maelstrom_lab.namespaces import entered
 
 pytestmark = pytest.mark.root

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from maelstrom import paths, sitefile
-from maelstrom.rack import balance, roster
-from maelstrom.rack.assignment import Assignment, Member
-from maelstrom.rack.totals import Totals
+from maelstrom.config import sitefile
+from maelstrom.model.assignment import Assignment, Member
+from maelstrom.service.rack import balance, scheduler
+from maelstrom.service.rack.totals import Totals
+from maelstrom.system import paths
 
 SHARDS = [("b", n) for n in range(16)]
 
@@ -47,7 +48,7 @@ def test_only_the_shards_that_must_move_do(seed):
 
 
 def test_load_that_stays_uneven_is_evened_and_a_burst_is_not(site):
-    keeper, there = roster.Roster(), members(x=20, y=28, z=36)
+    keeper, there = scheduler.Scheduler(), members(x=20, y=28, z=36)
     plan = keeper.next(Assignment(), site, there, there, {}, 0)
     assert sorted(Counter(plan.owners["b"]).values()) == [5, 5, 6]
     even = dict.fromkeys(SHARDS, 1000)
@@ -65,7 +66,7 @@ def test_load_that_stays_uneven_is_evened_and_a_burst_is_not(site):
 
 
 def test_one_heavy_pair_makes_nothing_flap(site):
-    keeper, there = roster.Roster(), members(x=20, y=28)
+    keeper, there = scheduler.Scheduler(), members(x=20, y=28)
     plans = [keeper.next(Assignment(), site, there, there, {}, 0)]
     for now in range(10, 100, 10):
         plans.append(keeper.next(plans[-1], site, there, there, {("b", 3): 10**5 + now}, now))
@@ -74,7 +75,7 @@ def test_one_heavy_pair_makes_nothing_flap(site):
 
 
 def test_the_last_assignment_stands_when_no_helper_is_left(site):
-    keeper, there = roster.Roster(), members(x=20)
+    keeper, there = scheduler.Scheduler(), members(x=20)
     plan = keeper.next(Assignment(), site, there, there, {}, 0)
     assert keeper.next(plan, site, {}, [], {}, 1) == plan == Assignment.decode(plan.encode())
 
@@ -84,7 +85,7 @@ def test_the_last_assignment_stands_when_no_helper_is_left(site):
     [(12, "another use"), (68, "another use"), (260, "LAN's pipe"), (None, "x has the switch's")],
 )
 def test_a_helper_on_a_wrong_port_is_kept_out(site, port, cause):
-    keeper, there = roster.Roster(), members(x=20)
+    keeper, there = scheduler.Scheduler(), members(x=20)
     plan = keeper.next(Assignment(), site, there, there, {}, 0)
     there |= members(a=port)
     assert keeper.next(plan, site, there, there, {}, 1) == plan

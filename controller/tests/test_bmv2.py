@@ -9,7 +9,7 @@ from thrift.Thrift import TMessageType, TType
 from thrift.transport.TTransport import TFileObjectTransport
 
 from maelstrom import bmv2
-from maelstrom.errors import MaelstromError
+from maelstrom.model.errors import MaelstromError
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from maelstrom import carrier
-from maelstrom.carrier import Carrier
+from maelstrom.dataplane.linux import carrier
+from maelstrom.dataplane.linux.carrier import Carrier
 
 STEP = 0.5
 

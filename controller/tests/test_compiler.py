@@ -3,7 +3,8 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from maelstrom import compiler, paths
+from maelstrom.dataplane.p4 import compiler
+from maelstrom.system import paths
 
 
 def test_callers_that_come_together_share_one_run(tmp_path, monkeypatch):

@@ -5,8 +5,9 @@ import json
 
 import pytest
 
-from maelstrom import files, paths, store
-from maelstrom.errors import Conflict, MaelstromError
+from maelstrom.model.errors import Conflict, MaelstromError
+from maelstrom.service import store
+from maelstrom.system import files, paths
 
 SAMPLE = (paths.ROOT / "targets/linux/site.yaml").read_text()
 C = {"address": "10.3.0.253", "prefixes": ["10.3.0.0/24"]}

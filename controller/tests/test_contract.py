@@ -8,12 +8,13 @@ from ipaddress import ip_address, ip_network
 import finsy
 import pytest
 
-from maelstrom import compiler, paths, sitefile
-from maelstrom.codes import Code
-from maelstrom.errors import MaelstromError
-from maelstrom.site import Exclusion, Split, Switch, Titration
-from maelstrom.switch import contract, entries, shards, tables
-from maelstrom.targets import TARGETS
+from maelstrom.config import sitefile
+from maelstrom.dataplane.p4 import compiler, contract, entries, shards, tables
+from maelstrom.model.codes import Code
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.site import Exclusion, Split, Switch, Titration
+from maelstrom.model.targets import TARGETS
+from maelstrom.system import paths
 
 
 def committed(target):

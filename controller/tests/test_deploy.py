@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from maelstrom import paths, sitefile
 from maelstrom.cli import main
-from maelstrom.targets import TARGETS
+from maelstrom.config import sitefile
+from maelstrom.model.targets import TARGETS
+from maelstrom.system import paths
 
 
 def run(*words):

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from maelstrom import bypass_flag, lines, paths
 from maelstrom.client import Client, MaelstromError
+from maelstrom.service import bypass_flag
+from maelstrom.system import lines, paths
 from maelstrom_lab.racks import find_etcd
 
 pytestmark = pytest.mark.root

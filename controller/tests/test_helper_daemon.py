@@ -21,8 +21,8 @@ from scapy.layers.inet import ICMP, IP, UDP
 from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6ND_NS, ICMPv6NDOptDstLLAddr, IPv6
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
-from maelstrom import paths
-from maelstrom.errors import MaelstromError
+from maelstrom.model.errors import MaelstromError
+from maelstrom.system import paths
 
 CLONE_NEWNET = 0x40000000
 PATIENCE = 10

@@ -14,10 +14,12 @@ from pathlib import Path
 import httpx
 import pytest
 
-from maelstrom import paths, sitefile, store
 from maelstrom.client import Client
-from maelstrom.errors import MaelstromError
-from maelstrom.site import Split
+from maelstrom.config import sitefile
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.site import Split
+from maelstrom.service import store
+from maelstrom.system import paths
 from maelstrom_lab.namespaces import entered
 from maelstrom_lab.racks import find_etcd
 

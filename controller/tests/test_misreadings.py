@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from maelstrom import paths, reading, sitefile
 from maelstrom.cli import main
-from maelstrom.configuration import Configuration
-from maelstrom.errors import MaelstromError
+from maelstrom.config import sitefile
+from maelstrom.config.configuration import Configuration
+from maelstrom.model.errors import MaelstromError
+from maelstrom.system import paths, reading
 
 SAMPLE = (paths.ROOT / "targets/linux/site.yaml").read_text()
 

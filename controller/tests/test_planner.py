@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from maelstrom.cli import main
-from maelstrom.codes import parse_code
+from maelstrom.model.codes import parse_code
 
 
 def plan(*words):

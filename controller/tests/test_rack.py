@@ -10,9 +10,10 @@ import time
 import httpx
 import pytest
 
-from maelstrom import paths, sitefile
 from maelstrom.client import Client
-from maelstrom.errors import MaelstromError
+from maelstrom.config import sitefile
+from maelstrom.model.errors import MaelstromError
+from maelstrom.system import paths
 from maelstrom_lab.namespaces import entered
 from maelstrom_lab.racks import find_etcd
 

@@ -3,10 +3,11 @@
 import asyncio
 from dataclasses import replace
 
-from maelstrom import paths, sitefile
-from maelstrom.lines import Unreachable
-from maelstrom.reconciler import Reconciler
-from maelstrom.state import State
+from maelstrom.config import sitefile
+from maelstrom.model.errors import Unreachable
+from maelstrom.model.state import State
+from maelstrom.service.reconciler import Reconciler
+from maelstrom.system import paths
 
 
 class SwitchAndHungHelper:

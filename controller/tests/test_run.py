@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from maelstrom import paths
+from maelstrom.system import paths
 
 pytestmark = pytest.mark.root
 

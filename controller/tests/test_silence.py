@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import httpx
 import pytest
 
-from maelstrom import client, paths
+from maelstrom import client
 from maelstrom.client import Client, Unreachable
+from maelstrom.system import paths
 from maelstrom_lab.namespaces import entered
 from maelstrom_lab.racks import find_etcd
 
@@ -76,7 +77,7 @@ def test_a_standby_leads_although_its_etcd_member_is_silent(machine):
 
 def test_a_racks_helper_drops_a_silent_connection(machine):
     machine.file.write_text(SITE + RACK)
-    with_shorter(machine, "rack.agent.IDLE = 1", "rack", "helper", "--name", "x")
+    with_shorter(machine, "service.rack.agent.IDLE = 1", "rack", "helper", "--name", "x")
     path = paths.helper_socket("a", "x").with_suffix(".rack")
     with socket.socket(socket.AF_UNIX) as leader:
         deadline = time.monotonic() + 30

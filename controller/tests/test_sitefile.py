@@ -3,10 +3,11 @@ from ipaddress import ip_network
 
 import pytest
 
-from maelstrom import paths, sitefile
-from maelstrom.codes import Code
-from maelstrom.errors import MaelstromError
-from maelstrom.site import Exclusion, Interfaces, Switch
+from maelstrom.config import sitefile
+from maelstrom.model.codes import Code
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.site import Exclusion, Interfaces, Switch
+from maelstrom.system import paths
 
 SAMPLE = (paths.ROOT / "targets/linux/site.yaml").read_text()
 ON_BMV2 = SAMPLE.replace("target: linux", "target: bmv2").replace(

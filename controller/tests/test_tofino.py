@@ -9,14 +9,17 @@ import finsy
 import pytest
 from click.testing import CliRunner
 
-from maelstrom import cells, cli, compiler, paths, sitefile
-from maelstrom.codes import parse_code
-from maelstrom.compiler import Pipeline
-from maelstrom.errors import MaelstromError
-from maelstrom.rack.assignment import MAX_HELPERS, Assignment, Member
-from maelstrom.switch import entries, shards, stratum, tables, walk
-from maelstrom.switch.entries import Entry
-from maelstrom.switch.layout import Intent
+from maelstrom import cli
+from maelstrom.config import sitefile
+from maelstrom.dataplane.p4 import compiler, entries, shards, stratum, tables, walk
+from maelstrom.dataplane.p4.compiler import Pipeline
+from maelstrom.dataplane.p4.entries import Entry
+from maelstrom.dataplane.p4.layout import Intent
+from maelstrom.model import cells
+from maelstrom.model.assignment import MAX_HELPERS, Assignment, Member
+from maelstrom.model.codes import parse_code
+from maelstrom.model.errors import MaelstromError
+from maelstrom.system import paths
 
 FOLDER = paths.ROOT / "targets/tofino"
 SAMPLE = (FOLDER / "site.yaml").read_text()

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from maelstrom import paths, sitefile
-from maelstrom.codes import START_CODE
-from maelstrom.state import State
-from maelstrom.targets import TARGETS
-from maelstrom.tuning import model
-from maelstrom.tuning.estimator import Estimator, Interval
-from maelstrom.tuning.tuner import MEASURING_CODE, Tuner
+from maelstrom.config import sitefile
+from maelstrom.model.codes import START_CODE
+from maelstrom.model.state import State
+from maelstrom.model.targets import TARGETS
+from maelstrom.planning import formulas
+from maelstrom.service.tuning.estimator import Estimator, Interval
+from maelstrom.service.tuning.tuner import MEASURING_CODE, Tuner
+from maelstrom.system import paths
 
 SITE = sitefile.load(paths.ROOT / "targets/linux/site.yaml")
 STEP = 0.25
@@ -25,7 +26,7 @@ class Path:
         peers = (replace(SITE.peers[0], auto=True, code=START_CODE, **peer),)
         self.state = State(replace(SITE, peers=peers, target=TARGETS[target]))
         self.dice, self.tuner, self.now = random.Random(seed), Tuner(), 0
-        self.traffic, self.pps = model.Traffic(frame, frame + 142), pps
+        self.traffic, self.pps = formulas.Traffic(frame, frame + 142), pps
         self.sent = dict.fromkeys(("packets", "bytes", "repair_bytes", "flushes"), 0)
         self.counts = dict.fromkeys(("members", "lost", "bursts"), 0)
 
@@ -79,7 +80,7 @@ def test_it_settles_in_five_seconds_and_then_rests(seed):
         assert overhead <= most
         assert path.peer.yields == (loss == 0)
         if 0 < loss <= 0.01:
-            assert model.residual(path.peer.code, loss) < loss / 100
+            assert formulas.residual(path.peer.code, loss) < loss / 100
 
 
 @pytest.mark.parametrize(("loss", "most"), [(0.001, 0.03), (0.003, 0.06)])
@@ -88,7 +89,7 @@ def test_block_codes_cost_less_where_they_are_allowed(loss, most):
     path.run(5, loss)
     changes, overhead = path.run(50, loss)
     assert path.peer.code.family == "rs" and not changes
-    assert overhead < most and model.residual(path.peer.code, loss) < loss / 50
+    assert overhead < most and formulas.residual(path.peer.code, loss) < loss / 50
 
 
 @pytest.mark.parametrize("loss", [0.01, 0.02, 0.05])
@@ -103,7 +104,7 @@ def test_block_codes_keep_the_overhead_low_at_one_percent():
     path.run(5, 0.01)
     changes, overhead = path.run(50, 0.01)
     assert not changes and overhead < 0.13
-    assert model.residual(path.peer.code, 0.01) < 0.01 / 50
+    assert formulas.residual(path.peer.code, 0.01) < 0.01 / 50
 
 
 @pytest.mark.parametrize(("members", "burst"), [(7, 1), (100, 25)])
@@ -166,7 +167,7 @@ def test_bursts_get_interleaves_that_span_them(target):
     path = Path(target=target)
     path.run(20, 0.01, burst=25)
     assert min(path.peer.code.interleaves) >= 25
-    assert path.peer.delayed and not model.shared_factors(path.peer.code)
+    assert path.peer.delayed and not formulas.shared_factors(path.peer.code)
     assert TARGETS[target].fits([path.peer.code])
 
 
@@ -200,4 +201,4 @@ def test_loss_beyond_the_cap_is_only_measured_until_it_can_be_repaired(block_cod
     assert path.state.tunings["b"].beyond_cap and overhead < 0.035
     path.run(15, 0.02)
     assert not path.state.tunings["b"].beyond_cap
-    assert model.residual(path.peer.code, 0.02) < 0.02 / 20
+    assert formulas.residual(path.peer.code, 0.02) < 0.02 / 20

@@ -1,8 +1,8 @@
 import pytest
 
-from maelstrom.codes import Code, parse_code
-from maelstrom.errors import MaelstromError
-from maelstrom.units import parse_duration, parse_fraction, parse_rate, parse_size
+from maelstrom.model.codes import Code, parse_code
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.units import parse_duration, parse_fraction, parse_rate, parse_size
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6
 from scapy.layers.l2 import ARP, Dot1AD, Dot1Q, Ether
 
-from maelstrom import nettools, sidings, tc, wire
-from maelstrom.errors import MaelstromError
+from maelstrom.dataplane.linux import divert_ports, nettools, tc, wire
+from maelstrom.model.errors import MaelstromError
 
 pytestmark = [
     pytest.mark.root,
@@ -259,7 +259,7 @@ def test_a_role_gets_its_frames_only_under_a_lease_and_nothing_leaks(cables):
             assert not is_connected()
             wire.connect("lan0", "wan0", EDGE, EDGE_MAC, DIVERTED)
 
-        for device in sidings.names("lan0"):
+        for device in divert_ports.names("lan0"):
             speak(device)
         assert site.exchange([], far) == far.exchange([], site) == []
         assert not select.select([helper], [], [], 0)[0]
@@ -294,7 +294,7 @@ def test_without_nftables_multicast_crosses_and_the_host_hears_nothing(cables):
 def test_a_deleted_siding_is_laid_again(cables, device):
     site, far = cables
     wire.connect("lan0", "wan0", EDGE, EDGE_MAC, DIVERTED)
-    run(f"ip link delete {sidings.names('lan0')[device]}")
+    run(f"ip link delete {divert_ports.names('lan0')[device]}")
     assert not wire.is_connected("lan0", "wan0", diverting=True)
     wire.connect("lan0", "wan0", EDGE, EDGE_MAC, DIVERTED)
     assert site.exchange([FRAMES["IPv4"]], far) == [bytes(FRAMES["IPv4"])]

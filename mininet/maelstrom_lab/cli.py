@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from maelstrom import paths
-from maelstrom.commands.common import print_json
+from maelstrom.cli.common import print_json
+from maelstrom.system import paths
 from maelstrom_lab import demo as demo_runs
 from maelstrom_lab import display, edges, emulator, layout, lifecycle, options, overhead
 from maelstrom_lab import tuning as tuning_runs

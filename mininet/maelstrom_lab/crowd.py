@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Self
 
-from maelstrom.errors import MaelstromError
+from maelstrom.model.errors import MaelstromError
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.layout import A, B
 from maelstrom_lab.traffic import SO_RCVBUFFORCE

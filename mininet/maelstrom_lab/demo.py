@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from maelstrom.codes import AUTO
-from maelstrom.errors import MaelstromError
+from maelstrom.model.codes import AUTO
+from maelstrom.model.errors import MaelstromError
 from maelstrom_lab import emulator, latency, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.edges import EDGES

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ruamel.yaml import YAML
 
-from maelstrom import bmv2, compiler, dpdk, nettools, paths, tc
-from maelstrom.errors import MaelstromError
-from maelstrom.lines import listens
+from maelstrom import bmv2
+from maelstrom.dataplane.linux import nettools, tc
+from maelstrom.dataplane.p4 import compiler, dpdk
+from maelstrom.model.errors import MaelstromError
+from maelstrom.system import paths
+from maelstrom.system.lines import listens
 from maelstrom_lab import layout, namespaces, racks
 from maelstrom_lab.layout import EDGE, IP_VERSIONS, ROUTER, SITES, Site
 from maelstrom_lab.parts import MAELSTROM, Part, Process, run_inside

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from maelstrom import lines, paths
-from maelstrom.errors import MaelstromError
+from maelstrom.model.errors import MaelstromError, Unreachable
+from maelstrom.model.json import Json
+from maelstrom.system import lines, paths
 from maelstrom_lab import layout
 from maelstrom_lab.parts import Process
 from maelstrom_lab.settings import LinkSettings
@@ -76,10 +77,10 @@ def process(node_pid: int, link: LinkSettings) -> Process:
     return Process("link", node_pid, command, lambda: lines.listens(socket_path()))
 
 
-def _call(request: lines.Json) -> dict[str, dict[str, Any]]:
+def _call(request: Json) -> dict[str, dict[str, Any]]:
     try:
         directions = lines.ask(socket_path(), request, 10)["directions"]
-    except lines.Unreachable:
+    except Unreachable:
         raise MaelstromError(
             f"the link emulator does not answer: see {layout.log_file('link')}, "
             "and start the lab afresh"

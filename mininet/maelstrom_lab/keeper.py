@@ -14,7 +14,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from maelstrom.errors import MaelstromError
+from maelstrom.model.errors import MaelstromError
 from maelstrom_lab import emulator, layout, leftovers, namespaces
 from maelstrom_lab.edges import EDGES
 from maelstrom_lab.network import Network

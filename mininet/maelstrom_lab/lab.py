@@ -11,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from maelstrom import control, lines, paths
-from maelstrom.errors import MaelstromError
+from maelstrom.client import local_status
+from maelstrom.model.errors import MaelstromError, Unreachable
+from maelstrom.system import lines, paths
 from maelstrom_lab import emulator, layout, namespaces, parts
 from maelstrom_lab.settings import LabSettings
 
@@ -20,7 +21,7 @@ from maelstrom_lab.settings import LabSettings
 def _ask(**request: str) -> dict[str, Any]:
     try:
         return lines.ask(layout.keeper_socket(), request, 60)
-    except lines.Unreachable:
+    except Unreachable:
         raise MaelstromError(
             f"no lab is up in {paths.run_dir()}: start one with `maelstrom lab up`"
         ) from None
@@ -85,7 +86,7 @@ class Lab:
 
     def channel(self, site: str, peer: str) -> dict[str, Any]:
         """What one site's edge says about a peer, both given by their letters."""
-        found: dict[str, Any] = control.status(f"lab-{site}")["peers"][f"lab-{peer}"]
+        found: dict[str, Any] = local_status(f"lab-{site}")["peers"][f"lab-{peer}"]
         return found
 
     def status(self) -> dict[str, Any]:
@@ -139,7 +140,7 @@ class Lab:
 
 def _edge_status(site: str) -> dict[str, Any]:
     try:
-        return control.status(site)
+        return local_status(site)
     except MaelstromError as error:
         return {"site": site, "ready": False, "problems": [str(error)], "peers": {}}
 

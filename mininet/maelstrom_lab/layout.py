@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from socket import AF_INET, AF_INET6
 
-from maelstrom import paths
+from maelstrom.system import paths
 
 FAMILIES = {4: AF_INET, 6: AF_INET6}
 IP_VERSIONS = tuple(FAMILIES)

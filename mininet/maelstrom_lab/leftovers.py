@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 
-from maelstrom import paths
+from maelstrom.system import paths
 from maelstrom_lab import emulator, layout, namespaces
 from maelstrom_lab.namespaces import Identity
 

@@ -15,10 +15,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from maelstrom import lines, paths
-from maelstrom.codes import parse_choice
-from maelstrom.errors import MaelstromError
-from maelstrom.targets import TARGETS
+from maelstrom.model.codes import parse_choice
+from maelstrom.model.errors import MaelstromError, Unreachable
+from maelstrom.model.targets import TARGETS
+from maelstrom.system import lines, paths
 from maelstrom_lab import edges, emulator, layout, leftovers, namespaces, parts, racks
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import LabSettings
@@ -137,7 +137,7 @@ def _try_lock(lock: int) -> bool:
 
 
 def _refuse_second_lab() -> None:
-    with suppress(lines.Unreachable):
+    with suppress(Unreachable):
         lines.ask(layout.keeper_socket(), {"op": "describe"}, 5)
         raise MaelstromError(
             f"a lab is already up in {paths.run_dir()}: end it with `maelstrom lab down`, "

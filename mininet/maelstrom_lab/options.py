@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from maelstrom import units
-from maelstrom.codes import AUTO, SPELLINGS, is_auto, parse_code, spell
-from maelstrom.errors import MaelstromError
+from maelstrom.model import units
+from maelstrom.model.codes import AUTO, SPELLINGS, is_auto, parse_code, spell
+from maelstrom.model.errors import MaelstromError
 from maelstrom_lab import edges
 
 _Command = Callable[..., Any]

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from maelstrom.errors import MaelstromError
+from maelstrom.model.errors import MaelstromError
 from maelstrom_lab.counts import growth
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.traffic import Datagrams

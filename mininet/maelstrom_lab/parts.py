@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from maelstrom.errors import MaelstromError
+from maelstrom.model.errors import MaelstromError
 from maelstrom_lab import layout
 
 MAELSTROM = (sys.executable, "-P", "-m", "maelstrom")

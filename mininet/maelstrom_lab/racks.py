@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml import YAML
 
-from maelstrom import lines, paths
+from maelstrom.system import lines, paths
 from maelstrom_lab import namespaces
 from maelstrom_lab.parts import MAELSTROM, Part, Process
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
-from maelstrom.codes import DEFAULT_CODE
+from maelstrom.model.codes import DEFAULT_CODE
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Self
 
-from maelstrom.errors import MaelstromError
+from maelstrom.model.errors import MaelstromError
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.layout import FAMILIES, host_address
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from maelstrom.client import Client
-from maelstrom.codes import AUTO
+from maelstrom.model.codes import AUTO
 from maelstrom_lab import emulator, layout, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.lab import Lab

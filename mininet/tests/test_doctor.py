@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from maelstrom import paths
 from maelstrom.client import ChannelSettings, Client, PeerSettings
+from maelstrom.system import paths
 from maelstrom_lab.traffic import Flow, Stream, connection
 
 pytestmark = pytest.mark.root

@@ -10,8 +10,8 @@ import pytest
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import LLC, STP, Dot1AD, Dot1Q, Dot3, Ether
 
-from maelstrom import control
-from maelstrom.targets import TARGETS
+from maelstrom.client import local_status
+from maelstrom.model.targets import TARGETS
 from maelstrom_lab.traffic import Datagrams
 
 SOURCE = "02:00:00:00:aa:01"
@@ -135,8 +135,8 @@ def test_jumbo_packets_are_masked_or_counted(lab, target, assert_udp_is_masked, 
         lab.set_link(rate=200_000_000)
         assert_udp_is_masked(lab, "a1", "b1", ip_length=9000)
         return
-    before = control.status("lab-a")["unprotected"]["too_long"]
+    before = local_status("lab-a")["unprotected"]["too_long"]
     with Datagrams(lab, "a1", "b1") as datagrams:
         datagrams.send(20, 100, 9000)
         assert eventually(lambda: datagrams.arrived() == datagrams.sent)
-    assert control.status("lab-a")["unprotected"]["too_long"] - before == 20
+    assert local_status("lab-a")["unprotected"]["too_long"] - before == 20

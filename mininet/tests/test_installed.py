@@ -11,8 +11,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from maelstrom import control, paths
-from maelstrom.errors import MaelstromError
+from maelstrom.client import local_status
+from maelstrom.model.errors import MaelstromError
+from maelstrom.system import paths
 from maelstrom_lab import layout
 from maelstrom_lab.traffic import Datagrams
 
@@ -62,7 +63,7 @@ def test_the_deployment_guide(installed, start_lab, tmp_path, eventually):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("MAELSTROM_RUN_DIR", environment["b"]["MAELSTROM_RUN_DIR"])
             try:
-                return control.status("b")["peers"]["a"]["hears_us"]
+                return local_status("b")["peers"]["a"]["hears_us"]
             except MaelstromError:
                 return False
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from maelstrom import control
+from maelstrom.client import local_status
 from maelstrom_lab import emulator
 from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams
@@ -72,4 +72,4 @@ def test_with_the_code_off_only_originals_cross(start_lab, target, prime, eventu
         assert len(datagrams.arrived()) < 290
         # The routers add a few frames of their own.
         assert link()["offered"] < 320
-        assert control.status("lab-a")["peers"]["lab-b"]["sent"]["packets"] == 0
+        assert local_status("lab-a")["peers"]["lab-b"]["sent"]["packets"] == 0

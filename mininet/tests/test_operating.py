@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from maelstrom import paths
 from maelstrom.client import ChannelSettings, Client, PeerSettings
+from maelstrom.system import paths
 from maelstrom_lab import emulator
 from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams

@@ -8,7 +8,7 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Dot1AD, Dot1Q, Ether
 from scapy.layers.ppp import PPP, PPPoE
 
-from maelstrom.targets import TARGETS
+from maelstrom.model.targets import TARGETS
 from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams, Stream
 

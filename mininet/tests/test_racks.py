@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from maelstrom import lines, paths
 from maelstrom.client import ChannelSettings, Client, Conflict, NotFound, Unreachable
+from maelstrom.system import lines, paths
 from maelstrom_lab import racks
 from maelstrom_lab.counts import growth
 from maelstrom_lab.crowd import Crowd

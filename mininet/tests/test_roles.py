@@ -10,9 +10,9 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from maelstrom import paths
 from maelstrom.cache import Cache
 from maelstrom.client import Client
+from maelstrom.system import paths
 from maelstrom_lab import emulator
 from maelstrom_lab.counts import growth
 from maelstrom_lab.layout import FAMILIES

@@ -1,6 +1,7 @@
 """Edges that carry traffic while their state cannot be saved."""
 
-from maelstrom import control, paths
+from maelstrom.client import local_status
+from maelstrom.system import paths
 
 
 def test_auto_goes_on_tuning(start_lab, target, steady, eventually):
@@ -8,7 +9,7 @@ def test_auto_goes_on_tuning(start_lab, target, steady, eventually):
         return lab.channel("a", "b")
 
     def is_reported():
-        return "the state is not being saved" in str(control.status("lab-a")["problems"])
+        return "the state is not being saved" in str(local_status("lab-a")["problems"])
 
     # BMv2 has no CPU to spare for ticks.
     keys = {"flush_age": "200ms" if target == "bmv2" else "10ms"}

@@ -11,8 +11,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
-from maelstrom import paths
 from maelstrom.client import Client
+from maelstrom.system import paths
 from maelstrom_lab import layout
 from maelstrom_lab.traffic import Stream
 

@@ -5,7 +5,7 @@ import itertools
 import finsy
 import pytest
 
-from maelstrom import compiler
+from maelstrom.dataplane.p4 import compiler
 from rig import p4runtime, switches
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from maelstrom import dpdk
-from maelstrom.errors import MaelstromError
+from maelstrom.dataplane.p4 import dpdk
+from maelstrom.model.errors import MaelstromError
 from rig import switches
 from rig.edge import Edge
 from rig.frames import framed

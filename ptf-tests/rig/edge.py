@@ -5,12 +5,12 @@ import time
 from dataclasses import replace
 from ipaddress import ip_address, ip_network
 
-from maelstrom.codes import parse_code
-from maelstrom.dataplane import Link
-from maelstrom.site import Edge as EdgeSettings
-from maelstrom.site import Peer, Repairs, Site
-from maelstrom.state import State
-from maelstrom.switch.driver import Driver
+from maelstrom.dataplane.interface import Link
+from maelstrom.dataplane.p4.driver import Driver
+from maelstrom.model.codes import parse_code
+from maelstrom.model.site import Edge as EdgeSettings
+from maelstrom.model.site import Peer, Repairs, Site
+from maelstrom.model.state import State
 from rig import frames
 from rig.wire_format import COOKIE, FLUSHED, Encoder, Envelope, Header
 

@@ -7,8 +7,7 @@ import finsy
 import grpc
 from finsy.proto import p4r, p4r_grpc, rpc_status
 
-from maelstrom import compiler
-from maelstrom.switch import tables
+from maelstrom.dataplane.p4 import compiler, tables
 from rig.edge import PATIENCE
 
 Code = grpc.StatusCode

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from ptf.dataplane import DataPlane
 
-from maelstrom import bmv2, compiler, dpdk, sitefile
-from maelstrom.site import Switch
-from maelstrom.switch import contract
-from maelstrom.targets import TARGETS
+from maelstrom import bmv2
+from maelstrom.config import sitefile
+from maelstrom.dataplane.p4 import compiler, contract, dpdk
+from maelstrom.model.site import Switch
+from maelstrom.model.targets import TARGETS
 from maelstrom_lab.namespaces import entered
 
 SIDES = ("lan", "wan", "helper")

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Receive, Scope
 
-from maelstrom.document import spell_key
+from maelstrom.config.document import spell_key
 
 MAX_BYTES = 1_000_000
 MAX_VALUES, MAX_DEPTH, MAX_TEXT = 20_000, 16, 4096

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request
 
-from maelstrom import overrides
-from maelstrom.api import models
-from maelstrom.configuration import Configuration
-from maelstrom.controller import Controller
-from maelstrom.errors import Conflict
-from maelstrom.events import printable
-from maelstrom.lines import Json
+from maelstrom.config import overrides
+from maelstrom.config.configuration import Configuration
+from maelstrom.model import api
+from maelstrom.model.errors import Conflict
+from maelstrom.model.json import Json
+from maelstrom.service.controller import Controller
+from maelstrom.service.events import printable
 
 
 async def _controller(request: Request) -> Controller:
@@ -28,7 +28,7 @@ Running = Annotated[Controller, Depends(_controller)]
 By = Annotated[str, Depends(_caller)]
 DryRun = Annotated[bool, Query(description="Check the change and describe it, but make none.")]
 router = APIRouter(prefix="/v1")
-_changes: Json = {"response_model": models.Change}
+_changes: Json = {"response_model": api.Change}
 
 
 def _settings(written: Json) -> Json:
@@ -46,7 +46,7 @@ def _patch_peer(
     return edit
 
 
-@router.get("/config", response_model=models.Config)
+@router.get("/config", response_model=api.Config)
 async def get_config(controller: Running) -> Json:
     now = controller.configuration
     return {
@@ -68,19 +68,19 @@ async def patch_config(
 
 @router.post("/reload", **_changes)
 async def reload(
-    controller: Running, by: By, options: models.Reload | None = None, dry_run: DryRun = False
+    controller: Running, by: By, options: api.Reload | None = None, dry_run: DryRun = False
 ) -> Json:
     """Apply the site file as it is now."""
     return await controller.reload(by, dry_run, **(options.model_dump() if options else {}))
 
 
-@router.get("/peers", response_model=dict[str, models.PeerSettings])
+@router.get("/peers", response_model=dict[str, api.PeerSettings])
 async def list_peers(controller: Running) -> Json:
     peers = controller.configuration.document.get("peers", {})
     return {name: _settings(written) for name, written in peers.items()}
 
 
-@router.get("/peers/{name}", response_model=models.PeerSettings)
+@router.get("/peers/{name}", response_model=api.PeerSettings)
 async def get_peer(controller: Running, name: str) -> Json:
     controller.state.peer(name)
     return _settings(controller.configuration.document["peers"][name])
@@ -91,7 +91,7 @@ async def put_peer(
     controller: Running,
     by: By,
     name: str,
-    settings: models.PeerSettings,
+    settings: api.PeerSettings,
     replace: Annotated[bool, Query(description="If false, refuse a name that is taken.")] = True,
     dry_run: DryRun = False,
 ) -> Json:
@@ -109,7 +109,7 @@ async def put_peer(
 
 @router.patch("/peers/{name}", **_changes)
 async def patch_peer(
-    controller: Running, by: By, name: str, settings: models.PeerSettings, dry_run: DryRun = False
+    controller: Running, by: By, name: str, settings: api.PeerSettings, dry_run: DryRun = False
 ) -> Json:
     """Change the settings that are given."""
     patch = settings.model_dump(exclude_unset=True)
@@ -126,7 +126,7 @@ async def put_channel(
     controller: Running,
     by: By,
     name: str,
-    settings: models.ChannelSettings,
+    settings: api.ChannelSettings,
     dry_run: DryRun = False,
 ) -> Json:
     """Add or replace the channel to a peer. What is not given returns to its default."""
@@ -140,11 +140,11 @@ async def patch_channel(
     controller: Running,
     by: By,
     name: str,
-    settings: models.ChannelSettings,
+    settings: api.ChannelSettings,
     dry_run: DryRun = False,
 ) -> Json:
     """Change the settings that are given."""
-    given = models.PeerSettings(**settings.model_dump(exclude_unset=True))
+    given = api.PeerSettings(**settings.model_dump(exclude_unset=True))
     return await patch_peer(controller, by, name, given, dry_run)
 
 
@@ -156,7 +156,7 @@ async def delete_channel(controller: Running, by: By, name: str, dry_run: DryRun
 
 @router.put("/channels/{name}/interleaves", **_changes)
 async def put_interleaves(
-    controller: Running, by: By, name: str, chosen: models.Interleaves, dry_run: DryRun = False
+    controller: Running, by: By, name: str, chosen: api.Interleaves, dry_run: DryRun = False
 ) -> Json:
     """Fix the channel's code at these interleaves. That ends `auto`."""
     controller.state.peer(name)

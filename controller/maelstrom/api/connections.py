@@ -17,8 +17,8 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
 from maelstrom.api import callers
-from maelstrom.lines import KEEPALIVE
-from maelstrom.site import Tls
+from maelstrom.model.site import Tls
+from maelstrom.system.lines import KEEPALIVE
 
 # For each listener, so that the network cannot crowd out the Unix socket.
 MAX_CONNECTIONS = 128

@@ -13,9 +13,9 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from maelstrom import events
 from maelstrom.api import bodies
 from maelstrom.api.connections import Connection
+from maelstrom.service import events
 
 # The page holds no data, and asks for the token itself.
 _OPEN = ("/",)

@@ -4,8 +4,8 @@ import errno
 import socket
 from pathlib import Path
 
-from maelstrom.errors import MaelstromError
-from maelstrom.site import Api
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.site import Api
 
 
 class Listeners:

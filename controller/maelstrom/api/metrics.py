@@ -14,7 +14,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from maelstrom.api import rack_metrics, role_metrics
-from maelstrom.lines import Json
+from maelstrom.model.json import Json
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -9,10 +9,11 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query
 from fastapi.responses import HTMLResponse, Response, StreamingResponse
 
-from maelstrom.api import metrics, models
+from maelstrom.api import metrics
 from maelstrom.api.configuring import By, Running
-from maelstrom.errors import Conflict
-from maelstrom.lines import Json
+from maelstrom.model import api
+from maelstrom.model.errors import Conflict
+from maelstrom.model.json import Json
 
 router = APIRouter()
 # Seconds between comments on a quiet stream, by which each end can tell that the other is there.
@@ -36,17 +37,17 @@ async def get_metrics(controller: Running) -> Response:
     return Response(metrics.render(await controller.status()), media_type=metrics.MEDIA_TYPE)
 
 
-@router.get("/v1/status", response_model=models.Status)
+@router.get("/v1/status", response_model=api.Status)
 async def get_status(controller: Running, fresh: Fresh = False) -> Json:
     return await controller.status(fresh)
 
 
-@router.get("/v1/channels", response_model=dict[str, models.Channel])
+@router.get("/v1/channels", response_model=dict[str, api.Channel])
 async def list_channels(controller: Running, fresh: Fresh = False) -> object:
     return (await controller.status(fresh))["peers"]
 
 
-@router.get("/v1/channels/{name}", response_model=models.Channel)
+@router.get("/v1/channels/{name}", response_model=api.Channel)
 async def get_channel(controller: Running, name: str, fresh: Fresh = False) -> object:
     peers = (await controller.status(fresh))["peers"]
     if controller.state.peer(name).name not in peers:
@@ -54,13 +55,13 @@ async def get_channel(controller: Running, name: str, fresh: Fresh = False) -> o
     return peers[name]
 
 
-@router.get("/v1/doctor", response_model=list[models.Finding])
+@router.get("/v1/doctor", response_model=list[api.Finding])
 async def get_findings(controller: Running, fresh: Fresh = False) -> list[Json]:
     """The misconfigurations that the last minute's traffic has shown."""
     return await controller.doctor(fresh)
 
 
-@router.get("/v1/events", response_model=list[models.Event])
+@router.get("/v1/events", response_model=list[api.Event])
 async def list_events(controller: Running, after: int = 0) -> list[Json]:
     """The last 1,000 since the controller started."""
     return controller.events.after(after)
@@ -87,18 +88,18 @@ async def follow_events(
     return StreamingResponse(stream(last_event_id or after), media_type="text/event-stream")
 
 
-@router.post("/v1/reset", response_model=models.Status)
-async def reset_bins(controller: Running, by: By, bins: models.Bins | None = None) -> Json:
+@router.post("/v1/reset", response_model=api.Status)
+async def reset_bins(controller: Running, by: By, bins: api.Bins | None = None) -> Json:
     """Empty the bins, and start a new epoch."""
     return await controller.reset(bins.peers if bins else [], by)
 
 
-@router.post("/v1/flush", response_model=models.Status)
-async def flush_bins(controller: Running, by: By, bins: models.Bins | None = None) -> Json:
+@router.post("/v1/flush", response_model=api.Status)
+async def flush_bins(controller: Running, by: By, bins: api.Bins | None = None) -> Json:
     """Send a repair for every part-filled bin."""
     return await controller.flush(bins.peers if bins else [], by)
 
 
-@router.put("/v1/bypass", response_model=models.Status)
-async def put_bypass(controller: Running, by: By, bypass: models.Bypass) -> Json:
+@router.put("/v1/bypass", response_model=api.Status)
+async def put_bypass(controller: Running, by: By, bypass: api.Bypass) -> Json:
     return await controller.set_bypass(bypass.on, by)

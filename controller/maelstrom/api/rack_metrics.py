@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from maelstrom.lines import Json
+from maelstrom.model.json import Json
 
 
 def collect(site: str, rack: Json) -> Iterator[Metric]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from maelstrom.lines import Json
+from maelstrom.model.json import Json
 
 _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 _RELEASES = ("in_order", "at_deadline", "overflow", "too_late")

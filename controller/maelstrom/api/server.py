@@ -8,13 +8,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
-from maelstrom.api import configuring, connections, models, operating, rack
+from maelstrom.api import configuring, connections, operating, rack
 from maelstrom.api.guard import Guard
 from maelstrom.api.listeners import Listeners
-from maelstrom.controller import Controller
-from maelstrom.errors import Conflict, MaelstromError, NotFound
-from maelstrom.events import printable
-from maelstrom.files import Unwritable
+from maelstrom.model import api
+from maelstrom.model.errors import Conflict, MaelstromError, NotFound
+from maelstrom.service.controller import Controller
+from maelstrom.service.events import printable
+from maelstrom.system.files import Unwritable
 
 _CODES: dict[type, int] = {NotFound: 404, Conflict: 409, Unwritable: 507}
 _CAUSES_SHOWN = 5
@@ -38,7 +39,7 @@ def application() -> FastAPI:
         redoc_url=None,
         # This only describes the token. The guard checks it.
         dependencies=[Depends(HTTPBearer(auto_error=False))],
-        responses={"4XX": {"model": models.Refusal, "description": "Refused; nothing changed."}},
+        responses={"4XX": {"model": api.Refusal, "description": "Refused; nothing changed."}},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={MaelstromError: _refuse, RequestValidationError: _refuse},
     )

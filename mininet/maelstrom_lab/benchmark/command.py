@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 import click
 
-from maelstrom import paths as places
-from maelstrom.commands.common import print_json
+from maelstrom.cli.common import print_json
+from maelstrom.system import paths as places
 from maelstrom_lab import display, edges, lifecycle, options
 from maelstrom_lab.benchmark import memory, paths
 from maelstrom_lab.benchmark.rows import Row

@@ -5,10 +5,10 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from maelstrom import paths
-from maelstrom.codes import DEFAULT_CODE
-from maelstrom.errors import MaelstromError
-from maelstrom.site import Recovery
+from maelstrom.model.codes import DEFAULT_CODE
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.site import Recovery
+from maelstrom.system import paths
 from maelstrom_lab.benchmark.rows import Row
 from maelstrom_lab.traffic import IMIX
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from maelstrom.codes import DEFAULT_CODE
+from maelstrom.model.codes import DEFAULT_CODE
 from maelstrom_lab import emulator, latency, lifecycle
 from maelstrom_lab.benchmark import targets
 from maelstrom_lab.benchmark.rows import Row

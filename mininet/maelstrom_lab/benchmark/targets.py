@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from maelstrom.codes import DEFAULT_CODE
-from maelstrom.errors import MaelstromError
+from maelstrom.model.codes import DEFAULT_CODE
+from maelstrom.model.errors import MaelstromError
 from maelstrom_lab import emulator, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.lab import Lab

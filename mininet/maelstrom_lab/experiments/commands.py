@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from maelstrom.commands.common import print_json
-from maelstrom.lines import Json
+from maelstrom.cli.common import print_json
+from maelstrom.model.json import Json
 from maelstrom_lab import display, edges, lifecycle, options
 from maelstrom_lab.experiments import (
     failover,

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from maelstrom import control
-from maelstrom.lines import Json
+from maelstrom.client import local_status
+from maelstrom.model.json import Json
 from maelstrom_lab import lifecycle, racks
 from maelstrom_lab.counts import growth
 from maelstrom_lab.crowd import Crowd
@@ -27,7 +27,7 @@ _FULL_SIZE = 1500 * 8
 
 
 def _rack() -> Json:
-    rack: Json = control.status("lab-b")["rack"]
+    rack: Json = local_status("lab-b")["rack"]
     return rack
 
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from maelstrom.client import Client
-from maelstrom.lines import Json
+from maelstrom.model.json import Json
 from maelstrom_lab import layout, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.experiments.trials import Trial

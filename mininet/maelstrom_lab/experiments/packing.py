@@ -2,7 +2,7 @@
 
 import time
 
-from maelstrom.lines import Json
+from maelstrom.model.json import Json
 from maelstrom_lab import emulator, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.experiments.trials import Trial

@@ -6,9 +6,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from maelstrom import control
-from maelstrom.errors import MaelstromError
-from maelstrom.lines import Json
+from maelstrom.client import local_status
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.json import Json
 from maelstrom_lab import emulator, layout, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.experiments.browsing import Browsing
@@ -62,7 +62,7 @@ def satellite(preset: str, target: str, case: str, channels: int, seconds: int, 
     ):
 
         def counts() -> Json:
-            edge = control.status(layout.A.name)
+            edge = local_status(layout.A.name)
             return {
                 "link": emulator.counts(),
                 "titrator": (edge["titrator"] or {}).get("outcomes", {}),

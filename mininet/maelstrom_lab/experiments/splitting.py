@@ -3,8 +3,8 @@
 import time
 from collections.abc import Sequence
 
-from maelstrom.errors import MaelstromError
-from maelstrom.lines import Json
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.json import Json
 from maelstrom_lab import emulator, lifecycle
 from maelstrom_lab.experiments.trials import Trial
 from maelstrom_lab.settings import LabSettings, LinkSettings

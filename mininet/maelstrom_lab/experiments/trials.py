@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from maelstrom import paths
-from maelstrom.errors import MaelstromError
-from maelstrom.lines import Json
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.json import Json
+from maelstrom.system import paths
 
 
 @dataclass(frozen=True)

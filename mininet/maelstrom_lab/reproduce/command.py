@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from maelstrom.commands.common import print_json
-from maelstrom.errors import MaelstromError
+from maelstrom.cli.common import print_json
+from maelstrom.model.errors import MaelstromError
 from maelstrom_lab import edges, lifecycle, options
 from maelstrom_lab.experiments import trials
 from maelstrom_lab.reproduce import figures, measures

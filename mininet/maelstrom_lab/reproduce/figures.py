@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from maelstrom.codes import AUTO, DEFAULT_CODE
-from maelstrom.lines import Json
+from maelstrom.model.codes import AUTO, DEFAULT_CODE
+from maelstrom.model.json import Json
 from maelstrom_lab.experiments import satellite
 from maelstrom_lab.experiments.trials import Trial
 from maelstrom_lab.reproduce import measures

@@ -2,12 +2,11 @@
 
 import time
 
-from maelstrom import planner
-from maelstrom.codes import parse_code
-from maelstrom.errors import MaelstromError
-from maelstrom.lines import Json
-from maelstrom.targets import TARGETS
-from maelstrom.tuning import model
+from maelstrom.model.codes import parse_code
+from maelstrom.model.errors import MaelstromError
+from maelstrom.model.json import Json
+from maelstrom.model.targets import TARGETS
+from maelstrom.planning import formulas, planner
 from maelstrom_lab import emulator, latency, lifecycle
 from maelstrom_lab.settings import LabSettings, LinkSettings
 from maelstrom_lab.traffic import Flow
@@ -52,7 +51,7 @@ def recovery(case: str, loss: float, burst: int, packets: int, seed: int) -> Jso
     code = parse_code(case.removeprefix("formula for "))
     assert code
     if case.startswith("formula"):
-        return {"recovered": model.papers_recovery(code, loss)}
+        return {"recovered": formulas.papers_recovery(code, loss)}
     question = planner.Question(TARGETS["linux"], loss, burst, _PPS, {_LENGTH: 1})
     found = planner.predict(question, code, False, seed, packets)
     share = 1 - found.unrecovered / found.lost if found.lost else None

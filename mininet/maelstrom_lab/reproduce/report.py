@@ -14,7 +14,7 @@ import matplotlib
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter
 
-from maelstrom.lines import Json
+from maelstrom.model.json import Json
 from maelstrom_lab.experiments import trials
 from maelstrom_lab.reproduce.figures import Figure
 

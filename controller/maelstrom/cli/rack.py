@@ -1,0 +1,69 @@
+"""`maelstrom rack`."""
+
+from pathlib import Path
+
+import click
+
+from maelstrom.cli import common, watching
+from maelstrom.system import paths
+
+_helper = click.argument("name")
+
+
+@click.group()
+def rack() -> None:
+    """Spread an edge over several helpers. `maelstrom status` shows them."""
+
+
+@rack.command()
+@common.site_file
+@common.member_name
+@click.option("--listen", metavar="HOST:PORT", help="For controllers on other machines.")
+@click.option("--port", type=click.IntRange(1, 511), help="The switch's port to this helper.")
+@click.option("--interface", help="Its own end of that link. By default helper.interface.")
+def helper(
+    file: Path, name: str, listen: str | None, port: int | None, interface: str | None
+) -> None:
+    """Run one of a rack's helpers. When stopped, it first hands its shards on."""
+    from maelstrom.config import security, sitefile
+    from maelstrom.model.assignment import Member
+    from maelstrom.service.rack import agent
+
+    site, settings = sitefile.site_name(file), sitefile.rack_settings(file)
+    if not settings:
+        raise click.ClickException(f"{file} has no `rack`: add it, or run `maelstrom helper`")
+    address = f"unix:{paths.helper_socket(site, name).absolute().with_suffix('.rack')}"
+    if listen:
+        try:
+            address = security.reachable_address(listen)
+        except ValueError as error:
+            raise click.BadParameter(str(error), param_hint="--listen") from None
+    common.start_logging()
+    agent.run(settings, site, name, Member(address, port, interface))
+
+
+@rack.command()
+@_helper
+@common.site_option
+@common.as_json
+def drain(name: str, site: str | None, as_json: bool) -> None:
+    """Move a helper's shards to the others, and give it none until it is resumed."""
+    watching.print_statuses([common.client(site).drain_helper(name)], as_json)
+
+
+@rack.command()
+@_helper
+@common.site_option
+@common.as_json
+def resume(name: str, site: str | None, as_json: bool) -> None:
+    """Let a drained helper take shards again."""
+    watching.print_statuses([common.client(site).drain_helper(name, False)], as_json)
+
+
+@rack.command()
+@_helper
+@common.site_option
+@common.as_json
+def remove(name: str, site: str | None, as_json: bool) -> None:
+    """Forget a helper that has stopped for good."""
+    watching.print_statuses([common.client(site).remove_helper(name)], as_json)

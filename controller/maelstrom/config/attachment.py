@@ -1,0 +1,102 @@
+"""Reads the keys of a site file that say how the edge is wired: `ports`, `switch` and `carrier`."""
+
+from dataclasses import replace
+
+from maelstrom.config import scalars, security
+from maelstrom.config.document import Section, Value
+from maelstrom.config.scalars import integer
+from maelstrom.model.site import Interfaces, Switch
+from maelstrom.model.targets import MAX_LOOPBACKS, Target
+
+PORTS_A_PIPE = 128
+
+
+def read(top: Section, helper: Section, target: Target) -> Interfaces | Switch:
+    if target.has_switch:
+        return _switch(top, helper, target)
+    for section, key in ((top, "switch"), (helper, "interface")):
+        if key in section.found:
+            section[key].fail("the linux target has no switch: remove this key")
+    return interfaces(top)
+
+
+def carrier(value: Value, attached: Interfaces | Switch) -> tuple[str, str] | None:
+    if value.is_empty:
+        return (attached.lan, attached.wan) if isinstance(attached, Interfaces) else None
+    names = [item.parse(scalars.interface) for item in value.items()]
+    if [name.casefold() for name in names] in (["off"], ["false"]):
+        return None
+    if len(names) != 2 or names[0] == names[1]:
+        value.fail("write off, or the LAN's and the WAN's interface, like [lan0, wan0]")
+    return names[0], names[1]
+
+
+def interfaces(top: Section) -> Interfaces:
+    ports = top["ports"].section(["lan", "wan"])
+    found = Interfaces(**ports.read(dict.fromkeys(("lan", "wan"), scalars.interface)))
+    if found.lan == found.wan:
+        ports["wan"].fail("is the LAN's interface too")
+    return found
+
+
+def _switch(top: Section, helper: Section, target: Target) -> Switch:
+    settings = {
+        "address": scalars.endpoint,
+        "device_id": integer(1, 2**64 - 1),
+        "pipeline": lambda text: top.parent.file.absolute().parent / text,
+    }
+    if target.is_chip:
+        settings["pipes"] = integer(2, 4)
+    section = top["switch"].section(optional=[*settings, "tls"])
+    found = Switch(
+        helper_interface=helper["interface"].parse(scalars.interface),
+        tls=security.tls(section["tls"], "ca") if "tls" in section.found else None,
+        **section.read(settings),
+    )
+    if target.is_chip:
+        ports = top["ports"].section(["lan", "wan", "helper", "return", "loopbacks"])
+        return _chip_ports(ports, found)
+    if target.walks:
+        if "ports" in top.found:
+            top["ports"].fail(f"the {target.name} target has fixed ports: remove this key")
+        return found
+
+    numbers = dict.fromkeys(("lan", "wan", "helper"), integer(1, target.max_port))
+    found = replace(found, **top["ports"].section(optional=numbers).read(numbers))
+    if len({found.lan, found.wan, found.helper}) < 3:
+        top["ports"].fail(
+            f"lan ({found.lan}), wan ({found.wan}) and helper ({found.helper}) must all differ"
+        )
+    return found
+
+
+def _chip_ports(ports: Section, switch: Switch) -> Switch:
+    """Registers belong to a pipe, so the ports that share state must share one."""
+    loopbacks = ports["loopbacks"].items()
+    if not 1 <= len(loopbacks) <= MAX_LOOPBACKS:
+        ports["loopbacks"].fail(f"list 1 to {MAX_LOOPBACKS} ports")
+    numbers: list[int] = []
+    pipes: list[int] = []
+    for group in ([ports[name] for name in ("lan", "wan", "helper", "return")], loopbacks):
+        for value in group:
+            number = value.parse(integer(0, 4 * PORTS_A_PIPE - 1))
+            pipe = number // PORTS_A_PIPE
+            if number in numbers:
+                value.fail(f"port {number} is already in use")
+            if pipe >= switch.pipes:
+                value.fail(f"port {number} is in pipe {pipe}, but switch.pipes is {switch.pipes}")
+            if value is group[0]:
+                if pipe in pipes:
+                    value.fail(
+                        f"port {number} is in the LAN's pipe: loopbacks need one of their own"
+                    )
+                pipes.append(pipe)
+            elif pipe != pipes[-1]:
+                value.fail(f"port {number} is in pipe {pipe}, but must be in pipe {pipes[-1]}")
+            numbers.append(number)
+    lan, wan, helper, back, *lanes = numbers
+    if helper == 0:
+        ports["helper"].fail("Stratum cannot mirror to port 0")
+    return replace(
+        switch, lan=lan, wan=wan, helper=helper, return_port=back, loopbacks=tuple(lanes)
+    )

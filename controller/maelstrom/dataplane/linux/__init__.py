@@ -1,0 +1,1 @@
+"""Forwards in the kernel, with nftables and traffic control."""

@@ -1,0 +1,166 @@
+"""The controller's side of the helper's control socket. docs/helper.md is the contract."""
+
+import asyncio
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Protocol
+
+from maelstrom.dataplane.linux import wire
+from maelstrom.model.codes import spell
+from maelstrom.model.json import Json
+from maelstrom.model.site import Cache, Interfaces, Peer, Titration
+from maelstrom.model.state import State
+from maelstrom.system import lines, paths
+
+
+def _patience(peer: Peer, titrated: bool) -> int | None:
+    """`auto` chooses long generations whatever the packet rate, so a slower flow's end by age.
+
+    Else a flow that has slowed down would get later repairs, and slow down again. The longest
+    generations are for rare losses, and may take longer. So may titrated ones, which have to span
+    a burst of drops.
+    """
+    if not (peer.auto and peer.code):
+        return None
+    return round(max(4 if titrated else 2, peer.code.r / 64) * peer.flush_age * 1e6)
+
+
+def _titration(settings: Titration) -> Json:
+    fields = asdict(settings)
+    rate, max_age = fields.pop("rate"), fields.pop("max_age")
+    return {"rate_bps": rate, "max_age_us": round(max_age * 1e6), **fields}
+
+
+def _cache(settings: Cache) -> Json:
+    return {
+        "port": settings.port,
+        "bytes": settings.size,
+        "max_age_us": round(settings.max_age * 1e6),
+        "queries_a_second": settings.query_rate,
+    }
+
+
+def _aggregation(peer: Peer) -> Json:
+    return {"longest": peer.aggregate_below - 1, "delay_us": round(peer.aggregate_delay * 1e6)}
+
+
+def configuration(state: State, interface: str | None = None, secret: str | None = None) -> Json:
+    """`interface` is that of one of a rack's helpers, and `secret` the same for all of them."""
+    site, attachment = state.in_force, state.site.attachment
+    attach: Json
+    if isinstance(attachment, Interfaces):
+        ports = asdict(attachment)
+        sidings = [wire.siding(port)[1] for port in ports.values()]
+        attach = {"mode": "tap", **ports, "sidings": sidings if site.diverts else None}
+    else:
+        attach = {
+            "mode": "switch",
+            "interface": interface or attachment.helper_interface,
+            "tick_bytes": site.target.tick_bytes,
+        }
+    config = {
+        "attach": attach,
+        "edge": asdict(site.edge),
+        "repairs": {key: getattr(site.repairs, key) for key in ("port", "dscp", "source_ports")},
+        "recovery": {
+            "window_bytes": site.recovery.window,
+            "reorder_us": round(site.recovery.reorder * 1e6),
+            "jitter_us": round(site.recovery.jitter * 1e6),
+            "injection_pps": site.recovery.injection_rate,
+        },
+        "workers": site.recovery.workers,
+        "in_rack": bool(site.rack),
+        "bypass": bool(site.rack) and state.bypass,
+        "observe": site.mode == "observe",
+        "secret": secret,
+        "bypass_file": paths.bypass_file(site.name),
+        "bypass_override": paths.bypass_override(site.name),
+        "titration": site.titration and _titration(site.titration),
+        "split": site.split and asdict(site.split),
+        "cache": site.cache and _cache(site.cache),
+        "prefixes": site.prefixes,
+        "exclude": [asdict(rule) for rule in site.exclusions],
+        "peers": [
+            {
+                "name": peer.name,
+                "channel": peer.channel,
+                "address": peer.address,
+                "prefixes": peer.prefixes,
+                "code": spell(peer.code),
+                "delayed": peer.delayed,
+                "one_way": peer.one_way,
+                "flush_age_us": round(peer.flush_age * 1e6),
+                "budget_bps": peer.budget,
+                "resets": state.resets.get(peer.name, 0),
+                "by_size": peer.by_size,
+                "muted": peer.muted,
+                "yields": peer.yields,
+                "key": peer.key,
+                "shards": peer.shards,
+                "more_channels": peer.more_channels,
+                "rate_control": peer.rate_control,
+                "aggregation": _aggregation(peer) if peer.aggregate else None,
+                "groups": peer.groups,
+                "by_helper": site.helper_encodes(peer),
+                "patience_us": _patience(peer, bool(site.titration)),
+                "hold_us": round(peer.hold * 1e6) if peer.in_order and peer.code else None,
+            }
+            for peer in site.peers
+        ],
+    }
+    text = json.dumps(config, default=str)
+    return {"digest": hashlib.sha256(text.encode()).hexdigest()[:16], **json.loads(text)}
+
+
+class Helpers(Protocol):
+    """An edge's one helper, or a rack's. Each call raises Unreachable if none answers."""
+
+    async def check(self, state: State) -> None: ...
+
+    async def prepare(self, state: State) -> tuple[Json, bool]:
+        """Before the switch is written. Returns the status, and whether that is of this state."""
+
+    async def finish(self, state: State, steered: bool) -> Json:
+        """After it, if `steered` with success. Returns the status."""
+
+    async def flush(self, peers: list[str]) -> None: ...
+
+    async def report(self, counts: Json) -> None:
+        """Add to the counts in the heartbeats to these peers."""
+
+
+class Helper:
+    def __init__(self, socket: Path) -> None:
+        self._socket = socket
+        self._status: Json = {}
+        self._config: Json = {}
+
+    async def _ask(self, timeout: float, **request: object) -> Json:
+        return await asyncio.to_thread(lines.ask, self._socket, request, timeout)
+
+    async def _look(self) -> bool:
+        self._status = (await self._ask(1, op="status"))["status"]
+        return bool(self._status["digest"] == self._config["digest"])
+
+    async def check(self, state: State) -> None:
+        await self._ask(10, op="check", config=configuration(state))
+
+    async def prepare(self, state: State) -> tuple[Json, bool]:
+        self._config = configuration(state)
+        if not (current := await self._look()):
+            await self.check(state)
+        return self._status, current
+
+    async def finish(self, state: State, steered: bool) -> Json:
+        if self._status["digest"] != self._config["digest"]:
+            await self._ask(10, op="configure", config=self._config)
+            await self._look()
+        return self._status
+
+    async def flush(self, peers: list[str]) -> None:
+        await self._ask(1, op="flush", peers=peers)
+
+    async def report(self, counts: Json) -> None:
+        await self._ask(1, op="report", counts=counts)

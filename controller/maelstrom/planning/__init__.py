@@ -1,0 +1,1 @@
+"""What a code would cost and repair, before it runs."""

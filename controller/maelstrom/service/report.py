@@ -1,0 +1,120 @@
+"""Joins what the helper and the switch count into one status."""
+
+from dataclasses import dataclass, field
+
+from maelstrom.model.codes import spell
+from maelstrom.model.json import Json
+from maelstrom.model.site import Peer
+from maelstrom.model.state import State
+
+_TRAFFIC = ("packets", "bytes", "repair_segments", "repair_bytes")
+_FATES = ("members", "lost", "recovered", "unrecovered", "congestion_lost", "late_originals")
+_COUNTS = ("arrived", "named", "members", "lost", "late", "excused", "bursts")
+_NO_BUCKETS = {"bounds": [], "counts": [], "sum": 0}
+# A peer that the helper has not told of.
+_UNSEEN: Json = {
+    "alive": False,
+    "hears_us": False,
+    "outdated": False,
+    "sending": False,
+    "cookie": None,
+    "counts": dict.fromkeys(_COUNTS, 0),
+    "next_hop": None,
+    "report": None,
+    **dict.fromkeys(("in_order", "rate_control", "parcels")),
+    "path": {
+        **dict.fromkeys(("prefixes_differ", "long_packets_vanish", "detour"), False),
+        **dict.fromkeys(("mtu", "sent", "came", "fragments", "filtered"), 0),
+    },
+    "sent": {"epoch": None, **dict.fromkeys((*_TRAFFIC, "flushes"), 0)},
+    "received": {
+        **dict.fromkeys((*_TRAFFIC, *_FATES, "duplicates", "bursts", "longest_burst"), 0),
+        **dict.fromkeys(("burst_lengths", "latency_us"), _NO_BUCKETS),
+    },
+}
+
+
+@dataclass
+class Health:
+    """What one step of the reconciler found."""
+
+    ready: bool = False
+    switch_up: bool = False
+    # The helper's own status, if it answered.
+    helper: Json | None = None
+    down: list[str] = field(default_factory=list)
+    refusal: str | None = None
+    # How it showed that another controller has taken over.
+    deposed: str | None = None
+
+    @property
+    def problems(self) -> list[str]:
+        found = [*self.down, self.refusal] if self.refusal else self.down
+        if self.helper and self.helper["fault"]:
+            return [*found, f"the helper waits, since {self.helper['fault']}"]
+        return found
+
+
+def _channel_state(state: State, peer: Peer, seen: Json) -> str:
+    if not peer.code:
+        return "off"
+    if state.bypass:
+        return "in bypass"
+    if seen["report"] and seen["report"]["bypass"]:
+        return "peer in bypass"
+    if not seen["encoding"]:
+        return "held"
+    is_observed = seen["report"] and seen["report"]["observes"]
+    return "measuring" if peer.yields or is_observed else "protecting"
+
+
+def _sums(one: Json, other: Json) -> Json:
+    return {key: (one.get(key) or 0) + (other.get(key) or 0) for key in one | other}
+
+
+def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> Json:
+    site, helper = state.in_force, health.helper or {}
+    peers = {}
+    for peer in site.peers:
+        told = helper.get("peers", {}).get(peer.name, {})
+        seen = _UNSEEN | told
+        seen["encoding"] = bool(seen.pop("sending") and seen["next_hop"])
+        del seen["cookie"]
+        if site.target.has_switch:
+            theirs = switch.get("peers", {}).get(peer.name, {"encoding": False})
+            encoder = seen if site.helper_encodes(peer) else seen | theirs
+            sent = _sums(seen["sent"], theirs.get("sent", {})) | {"epoch": encoder["sent"]["epoch"]}
+            seen |= {"encoding": encoder["encoding"], "sent": sent}
+        tuning = state.tunings.get(peer.name)
+        peers[peer.name] = {
+            "address": str(peer.address),
+            "channel": peer.channel,
+            "shards": peer.shards,
+            "code": "auto" if peer.auto else spell(peer.code),
+            "code_in_use": spell(peer.code),
+            "state": _channel_state(state, peer, seen),
+            "tuned_for": tuning and tuning.loss,
+            "beyond_cap": bool(tuning and tuning.beyond_cap),
+            "protecting": seen["encoding"],
+            "causes": [],
+            "path_mtu": seen["path"]["mtu"] or None,
+            "is_known": bool(told),
+            **seen,
+        }
+    return {
+        "site": site.name,
+        "target": site.target.name,
+        "version": state.version,
+        "mode": site.mode,
+        "bypass": state.bypass,
+        "ready": health.ready,
+        "problems": list(troubles),
+        "helper": {"up": health.helper is not None, "workers": helper.get("workers", [])},
+        "switch": {"up": health.switch_up},
+        "stranger": helper.get("stranger"),
+        "unprotected": _sums(switch.get("unprotected", {}), helper.get("unprotected", {})),
+        "encapsulated": switch.get("encapsulated", 0) + helper.get("encapsulated", 0),
+        "dropped": _sums(helper.get("dropped", {}), switch.get("dropped", {})),
+        **{role: helper.get(role) for role in ("titrator", "split", "cache")},
+        "peers": peers,
+    }
