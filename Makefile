@@ -1,6 +1,6 @@
 # make setup   install what is missing, and build what changed
 # make demo    show TCP with and without Maelstrom; needs root; TARGET=linux and CODE=xor:8:1,19,41 choose
-# make lint    ruff, mypy, clippy and rustfmt
+# make lint    ruff, mypy, import-linter, clippy and rustfmt
 # make test    lint, fuzz and every test; REQUIRE=root,bmv2,dpdk fails those that would be skipped
 # make fuzz    a short seeded run of the fuzzers; FUZZ=-max_total_time=600 makes it longer
 # make wheel   build the package into dist/
@@ -33,6 +33,7 @@ lint-python: setup
 	$(AS_OWNER) $(BIN)/ruff check .
 	$(AS_OWNER) $(BIN)/ruff format --check .
 	$(AS_OWNER) $(BIN)/mypy
+	$(AS_OWNER) $(BIN)/lint-imports --no-cache --no-logo
 
 lint-rust: setup
 	$(AS_OWNER) cargo fmt $(WORKSPACE) --all --check

@@ -18,6 +18,7 @@ from maelstrom.model.site import Interfaces, Site
 from maelstrom.model.state import State
 from maelstrom.service import events, store
 from maelstrom.service.controller import Controller, check_interface
+from maelstrom.service.rack import recall
 from maelstrom.system import paths, privileges
 
 
@@ -109,7 +110,7 @@ def run(file: Path, name: str, replace_pipeline: bool = False, discard: bool = F
         if in_rack:
             stack.enter_context(_claim(site_name, None, fcntl.LOCK_SH))
         path = stack.enter_context(_claim(site_name, name if in_rack else None))
-        state = store.resume(file, check_interface, discard)
+        state = store.resume(file, check_interface, discard, recall.site_file)
         site = state.site
         listeners = Listeners(path, site.api)
         privileges.confine(

@@ -12,6 +12,7 @@ from maelstrom.config.overrides import Override, Plain
 from maelstrom.model import numbering
 from maelstrom.model.errors import Conflict, MaelstromError
 from maelstrom.model.site import Site
+from maelstrom.model.state import State
 
 Preference = Literal["file", "api"]
 # In a rack, each controller takes these from its own file.
@@ -36,13 +37,9 @@ class Configuration:
     excused: Spellings | None = field(default=None, compare=False, repr=False)
 
     @classmethod
-    def before(cls, file: Path) -> Self:
-        """What a controller with no saved state follows on: nothing, or what its rack runs with."""
-        if not (rack := sitefile.rack_settings(file)) or sitefile.is_sound(file):
-            return cls(file, "")
-        from maelstrom.service.rack import recall
-
-        return cls(file, recall.site_file(rack, sitefile.site_name(file)))
+    def of(cls, state: State) -> Self:
+        assert isinstance(state.configuration, cls)
+        return state.configuration
 
     def read(self, file: Path) -> str:
         return inherited.read(file, self.own or self.text)

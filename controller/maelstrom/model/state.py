@@ -3,12 +3,19 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Protocol, Self
 
-from maelstrom.config.configuration import Configuration
 from maelstrom.model.assignment import Assignment
 from maelstrom.model.codes import TITRATED_CODE, Code
 from maelstrom.model.errors import NotFound
 from maelstrom.model.site import Peer, Site, codes_of
+
+
+class Source(Protocol):
+    """What a site was read from. It is saved in the site's place."""
+
+    def numbered(self, site: Site) -> Self:
+        """The same, to be read with this site's channel numbers from now on."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +45,7 @@ class State:
     bypass: bool = False
     # Nothing is to be diverted to it then.
     helper_down: bool = False
-    # What `site` was read from.
-    configuration: Configuration | None = None
+    configuration: Source | None = None
     # Only in a rack.
     assignment: Assignment | None = None
 
@@ -78,7 +84,7 @@ class State:
         """These peers, or all if none is named."""
         return [self.peer(name).name for name in names] or [peer.name for peer in self.site.peers]
 
-    def with_site(self, site: Site, configuration: Configuration | None = None) -> "State":
+    def with_site(self, site: Site, configuration: Source | None = None) -> "State":
         new = replace(
             self,
             site=site,

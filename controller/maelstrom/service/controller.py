@@ -70,8 +70,7 @@ class Controller:
 
     @property
     def configuration(self) -> Configuration:
-        assert self.state.configuration
-        return self.state.configuration
+        return Configuration.of(self.state)
 
     async def run(self) -> None:
         try:

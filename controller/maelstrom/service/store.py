@@ -50,15 +50,15 @@ class Saved:
 
 
 def encode(state: State) -> Json:
-    assert state.configuration
+    configuration = Configuration.of(state)
     return {
         "format": FORMAT,
         "version": state.version,
-        "file": str(state.configuration.file),
-        "text": state.configuration.text,
-        "changes": [asdict(each) for each in state.configuration.changes],
-        "channels": dict(state.configuration.channels),
-        "own": state.configuration.own,
+        "file": str(configuration.file),
+        "text": configuration.text,
+        "changes": [asdict(each) for each in configuration.changes],
+        "channels": dict(configuration.channels),
+        "own": configuration.own,
         "resets": dict(state.resets),
         "tunings": {
             name: {"code": str(t.code), "delayed": t.delayed, "loss": t.loss, "burst": t.burst}
@@ -99,9 +99,17 @@ def _load(file: Path) -> Saved | None:
     raise MaelstromError(f"{file} has format {saved['format']}; this release reads format {FORMAT}")
 
 
-def resume(file: Path, check_interface: Callable[[str], object], discard: bool = False) -> State:
-    """The site file as it is now, with all that its last controller saved."""
-    saved = load(sitefile.site_name(file)) or Saved(Configuration.before(file))
+def resume(
+    file: Path,
+    check_interface: Callable[[str], object],
+    discard: bool = False,
+    recall: Callable[[Path], str] = lambda _: "",
+) -> State:
+    """The site file as it is now, with all that its last controller saved.
+
+    If none did, `recall` gives the text that the site already runs with elsewhere.
+    """
+    saved = load(sitefile.site_name(file)) or Saved(Configuration(file, recall(file)))
     in_rack, file = bool(sitefile.rack_settings(file)), file.absolute()
     own = saved.configuration.read(file) if in_rack else None
     if in_rack and saved.configuration.own:

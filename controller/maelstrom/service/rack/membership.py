@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from maelstrom.config.configuration import Configuration
 from maelstrom.config.rack import tls_context
 from maelstrom.dataplane.interface import DataPlane
 from maelstrom.model.assignment import Assignment, Member
@@ -175,9 +176,9 @@ class Membership:
                 found.append("the rack may have no leader, and this controller cannot take over")
             elif self._election.candidates[:1] in ([], [self.name]):
                 found.append("the rack has no leader, so nothing is tuned and no shard moves")
-        if state.configuration and state.configuration.file_differs():
+        if (configuration := Configuration.of(state)).file_differs():
             found.append(
-                f"{state.configuration.file} differs from the rack's site file in etcd, which "
+                f"{configuration.file} differs from the rack's site file in etcd, which "
                 "holds: `maelstrom reload` at the leader puts that one's file there"
             )
         for name in plan.members if self.leads else ():

@@ -2,17 +2,21 @@
 
 import asyncio
 import json
+from pathlib import Path
 
+from maelstrom.config import sitefile
 from maelstrom.model.errors import MaelstromError
-from maelstrom.model.site import Rack
-from maelstrom.service.rack.etcd import Etcd
 
 
-def site_file(settings: Rack, site: str) -> str:
-    """The text that the rack runs with, or none if etcd cannot tell."""
+def site_file(file: Path) -> str:
+    """The text that the rack runs with, if the file needs it as an excuse and etcd can tell."""
+    if not (settings := sitefile.rack_settings(file)) or sitefile.is_sound(file):
+        return ""
+    # Its HTTP client takes a while to import, and a single edge does without.
+    from maelstrom.service.rack.etcd import Etcd
 
     async def ask() -> str:
-        etcd = Etcd(settings, site)
+        etcd = Etcd(settings, sitefile.site_name(file))
         try:
             return str(json.loads((await etcd.read("state"))["state"].value)["text"])
         except (MaelstromError, ValueError, LookupError, TypeError):

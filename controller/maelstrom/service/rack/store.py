@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 
+from maelstrom.config.configuration import Configuration
 from maelstrom.model.assignment import Assignment
 from maelstrom.model.errors import Conflict, Deposed, MaelstromError
 from maelstrom.model.state import State
@@ -64,8 +65,7 @@ class RackStore:
         found = {key: view[key].value for key in (STATE, ASSIGNMENT) if key in view}
         if len(found) < 2 or found == self._adopted:
             return
-        own = self.read().configuration
-        assert own
+        own = Configuration.of(self.read())
         try:
             shared = json.loads(found[STATE])
             if shared["format"] != store.FORMAT:
