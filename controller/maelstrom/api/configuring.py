@@ -1,6 +1,5 @@
 """The routes that read and change the configuration."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request
@@ -10,6 +9,8 @@ from maelstrom.config.configuration import Configuration
 from maelstrom.model import api
 from maelstrom.model.errors import Conflict
 from maelstrom.model.json import Json
+from maelstrom.model.keys import keys_of
+from maelstrom.model.site import Peer
 from maelstrom.service.controller import Controller
 from maelstrom.service.events import printable
 
@@ -32,18 +33,19 @@ _changes: Json = {"response_model": api.Change}
 
 
 def _settings(written: Json) -> Json:
-    lone = (key for key in ("prefixes", "groups") if isinstance(written.get(key), str))
-    return written | {key: [written[key]] for key in lone}
+    """A lone value stands for a list of one."""
+    lists = [name for name, key in keys_of(Peer).items() if key.many]
+    return {k: [v] if k in lists and isinstance(v, str) else v for k, v in written.items()}
 
 
-def _patch_peer(
-    controller: Controller, name: str, patch: Json | None
-) -> Callable[[Configuration], Configuration]:
+async def _patch_peer(
+    controller: Controller, name: str, patch: Json | None, dry_run: bool, by: str
+) -> Json:
     def edit(old: Configuration) -> Configuration:
         controller.state.peer(name)
         return old.patched({"peers": {name: patch}})
 
-    return edit
+    return await controller.change(edit, dry_run, by)
 
 
 @router.get("/config", response_model=api.Config)
@@ -112,46 +114,34 @@ async def patch_peer(
     controller: Running, by: By, name: str, settings: api.PeerSettings, dry_run: DryRun = False
 ) -> Json:
     """Change the settings that are given."""
-    patch = settings.model_dump(exclude_unset=True)
-    return await controller.change(_patch_peer(controller, name, patch), dry_run, by)
+    return await _patch_peer(controller, name, settings.model_dump(exclude_unset=True), dry_run, by)
 
 
 @router.delete("/peers/{name}", **_changes)
 async def delete_peer(controller: Running, by: By, name: str, dry_run: DryRun = False) -> Json:
-    return await controller.change(_patch_peer(controller, name, None), dry_run, by)
+    return await _patch_peer(controller, name, None, dry_run, by)
 
 
 @router.put("/channels/{name}", **_changes)
 async def put_channel(
-    controller: Running,
-    by: By,
-    name: str,
-    settings: api.ChannelSettings,
-    dry_run: DryRun = False,
+    controller: Running, by: By, name: str, settings: api.ChannelSettings, dry_run: DryRun = False
 ) -> Json:
     """Add or replace the channel to a peer. What is not given returns to its default."""
-    return await controller.change(
-        _patch_peer(controller, name, settings.model_dump()), dry_run, by
-    )
+    return await _patch_peer(controller, name, settings.model_dump(), dry_run, by)
 
 
 @router.patch("/channels/{name}", **_changes)
 async def patch_channel(
-    controller: Running,
-    by: By,
-    name: str,
-    settings: api.ChannelSettings,
-    dry_run: DryRun = False,
+    controller: Running, by: By, name: str, settings: api.ChannelSettings, dry_run: DryRun = False
 ) -> Json:
     """Change the settings that are given."""
-    given = api.PeerSettings(**settings.model_dump(exclude_unset=True))
-    return await patch_peer(controller, by, name, given, dry_run)
+    return await _patch_peer(controller, name, settings.model_dump(exclude_unset=True), dry_run, by)
 
 
 @router.delete("/channels/{name}", **_changes)
 async def delete_channel(controller: Running, by: By, name: str, dry_run: DryRun = False) -> Json:
     """Keep the peer, with the code `off`."""
-    return await controller.change(_patch_peer(controller, name, {"code": "off"}), dry_run, by)
+    return await _patch_peer(controller, name, {"code": "off"}, dry_run, by)
 
 
 @router.put("/channels/{name}/interleaves", **_changes)
@@ -166,4 +156,4 @@ async def put_interleaves(
     if (r := chosen.r if chosen.r is not None else code and code.r) is None:
         raise Conflict(f"the channel to {name} is off, so give r too")
     patch = {"code": f"xor:{r}:{','.join(map(str, chosen.interleaves))}"}
-    return await controller.change(_patch_peer(controller, name, patch), dry_run, by)
+    return await _patch_peer(controller, name, patch, dry_run, by)

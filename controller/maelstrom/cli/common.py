@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from maelstrom.model import scalars
+
 if TYPE_CHECKING:
     from maelstrom.client import Client
     from maelstrom.model.api import Change
@@ -23,8 +25,6 @@ site_option = click.option(
 
 
 def _member(_context: click.Context, _option: click.Parameter, text: str | None) -> str:
-    from maelstrom.config import scalars
-
     if text is None:
         return re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname().partition(".")[0])[:32]
     try:

@@ -1,61 +1,67 @@
 """`maelstrom peer`, `channel`, `config` and `reload`."""
 
+import functools
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from maelstrom.cli import common, watching
-from maelstrom.model.codes import SPELLINGS
 from maelstrom.model.errors import MaelstromError
+from maelstrom.model.keys import Key, keys_of
+from maelstrom.model.site import OF_THE_PEER, Peer
+
+if TYPE_CHECKING:
+    from maelstrom.client import Change, Client
 
 _Command = Callable[..., Any]
 
 
-def _options(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
-    def decorate(command: _Command) -> _Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
+def _changes(call: Callable[..., "Change"]) -> Callable[..., None]:
+    """Makes a command of a function that is given a client, and changes the configuration."""
 
-    return decorate
+    @common.site_option
+    @common.dry_run
+    @common.as_json
+    @functools.wraps(call)
+    def command(site: str | None, as_json: bool, **options: object) -> None:
+        common.print_change(call(common.client(site), **options), as_json)
 
-
-_changes = _options(common.site_option, common.dry_run, common.as_json)
-_channel_keys = _options(
-    click.option("--code", help=f"{SPELLINGS}."),
-    click.option("--max-overhead", metavar="25%", help="The cap that auto keeps to."),
-    click.option("--delayed/--no-delayed", default=None, help="Delayed XORs."),
-    click.option("--by-size/--no-by-size", default=None, help="Bins for each size of packet."),
-    click.option("--one-way/--no-one-way", default=None, help="Send even to a silent peer."),
-    click.option("--flush-age", metavar="10ms"),
-    click.option("--budget", metavar="1Mbit/s", help="The rate up to which bins are flushed."),
-    click.option("--shards", metavar="1", help="Parts by address pair; alike at both edges."),
-    click.option("--block-codes/--no-block-codes", default=None, help="Let auto choose rs."),
-    click.option("--in-order/--no-in-order", default=None, help="Release its packets in order."),
-    click.option("--hold", metavar="50ms", help="How long they may wait for that."),
-    click.option("--rate-control", help="rounds, asynch, proactive or off."),
-    click.option("--aggregate/--no-aggregate", default=None, help="Pack small packets together."),
-    click.option("--aggregate-below", metavar="512B"),
-    click.option("--aggregate-delay", metavar="2ms"),
-    click.option(
-        "--group", "groups", multiple=True, help="Once for each multicast group to carry."
-    ),
-)
-_peer_keys = _options(
-    click.option("--address", help="The peer's edge.address."),
-    click.option("--prefix", "prefixes", multiple=True, help="Once for each of its prefixes."),
-    click.option("--key-file", type=click.Path(), help="On the controller's machine."),
-    _channel_keys,
-)
+    return command
 
 
-def _given(keys: dict[str, Any]) -> dict[str, Any]:
-    if keys.get("key_file"):
-        keys["key_file"] = str(Path(keys["key_file"]).absolute())
-    return {key: value for key, value in keys.items() if value not in (None, ())}
+def _option(name: str, key: Key) -> Callable[[_Command], _Command]:
+    flag = name.replace("_", "-")
+    if key.is_flag:
+        return click.option(f"--{flag}/--no-{flag}", default=None, help=key.help)
+    if key.many:
+        singular = re.sub("e?s$", "", flag)
+        return click.option(f"--{singular}", name, multiple=True, help=f"{key.help} Once for each.")
+    kind = click.Path() if key.read is Path else None
+    return click.option(f"--{flag}", type=kind, metavar=key.default, help=key.help)
+
+
+def _add_with_keys(group: click.Group, verb: str, method: str, summary: str) -> None:
+    """A command that hands a peer's keys, or only its channel's, to this method of the client."""
+
+    @_changes
+    def command(client: "Client", name: str, dry_run: bool, **keys: Any) -> Any:
+        from maelstrom.client import ChannelSettings, PeerSettings
+
+        if keys.get("key_file"):
+            keys["key_file"] = str(Path(keys["key_file"]).absolute())
+        given = {key: value for key, value in keys.items() if value not in (None, ())}
+        settings = (PeerSettings if group is peer else ChannelSettings)(**given)
+        return getattr(client, method)(name, settings, dry_run=dry_run)
+
+    for name, key in reversed(keys_of(Peer).items()):
+        if group is peer or name not in OF_THE_PEER:
+            _option(name, key)(command)
+    click.argument("name", metavar=None if group is peer else "PEER")(command)
+    group.command(verb, help=summary)(command)
 
 
 @click.group()
@@ -72,36 +78,12 @@ def list_peers(site: str | None, as_json: bool) -> None:
     common.print_json(peers) if as_json else _print_yaml(peers)
 
 
-@peer.command("add")
-@click.argument("name")
-@_peer_keys
-@_changes
-def add_peer(name: str, site: str | None, dry_run: bool, as_json: bool, **keys: Any) -> None:
-    """Add a peer, and the channel to it."""
-    from maelstrom.client import PeerSettings
-
-    change = common.client(site).add_peer(name, PeerSettings(**_given(keys)), dry_run=dry_run)
-    common.print_change(change, as_json)
-
-
-@peer.command("set")
-@click.argument("name")
-@_peer_keys
-@_changes
-def set_peer(name: str, site: str | None, dry_run: bool, as_json: bool, **keys: Any) -> None:
-    """Change the settings that are given."""
-    from maelstrom.client import PeerSettings
-
-    change = common.client(site).change_peer(name, PeerSettings(**_given(keys)), dry_run=dry_run)
-    common.print_change(change, as_json)
-
-
 @peer.command("remove")
 @click.argument("name")
 @_changes
-def remove_peer(name: str, site: str | None, dry_run: bool, as_json: bool) -> None:
+def remove_peer(client: "Client", name: str, dry_run: bool) -> "Change":
     """Remove a peer. Its traffic still passes."""
-    common.print_change(common.client(site).remove_peer(name, dry_run=dry_run), as_json)
+    return client.remove_peer(name, dry_run=dry_run)
 
 
 @click.group()
@@ -118,30 +100,12 @@ def list_channels(site: str | None, as_json: bool) -> None:
     common.print_json(status.peers) if as_json else watching.print_statuses([status], False)
 
 
-@channel.command("add")
-@click.argument("name", metavar="PEER")
-@_channel_keys
-@_changes
-def add_channel(name: str, site: str | None, dry_run: bool, as_json: bool, **keys: Any) -> None:
-    """Protect the traffic to a peer. What is not given takes its default."""
-    from maelstrom.client import ChannelSettings
-
-    change = common.client(site).add_channel(name, ChannelSettings(**_given(keys)), dry_run=dry_run)
-    common.print_change(change, as_json)
-
-
-@channel.command("set")
-@click.argument("name", metavar="PEER")
-@_channel_keys
-@_changes
-def set_channel(name: str, site: str | None, dry_run: bool, as_json: bool, **keys: Any) -> None:
-    """Change the settings that are given."""
-    from maelstrom.client import ChannelSettings
-
-    settings = ChannelSettings(**_given(keys))
-    common.print_change(
-        common.client(site).change_channel(name, settings, dry_run=dry_run), as_json
-    )
+_SET = "Change the settings that are given."
+_PROTECT = "Protect the traffic to a peer. What is not given takes its default."
+_add_with_keys(peer, "add", "add_peer", "Add a peer, and the channel to it.")
+_add_with_keys(peer, "set", "change_peer", _SET)
+_add_with_keys(channel, "add", "add_channel", _PROTECT)
+_add_with_keys(channel, "set", "change_channel", _SET)
 
 
 @channel.command("interleaves")
@@ -149,24 +113,21 @@ def set_channel(name: str, site: str | None, dry_run: bool, as_json: bool, **key
 @click.argument("spelled", metavar="I1,I2,...")
 @click.option("--r", type=int, help="By default that of the code in use.")
 @_changes
-def set_interleaves(
-    name: str, spelled: str, r: int | None, site: str | None, dry_run: bool, as_json: bool
-) -> None:
+def set_interleaves(client: "Client", name: str, spelled: str, r: int | None, dry_run: bool) -> Any:
     """Fix the code at these interleaves. That ends auto."""
     try:
         numbers = [int(text) for text in spelled.split(",")]
     except ValueError:
         raise MaelstromError(f"{spelled!r} is not a list of interleaves such as 1,19,41") from None
-    change = common.client(site).set_interleaves(name, numbers, r, dry_run=dry_run)
-    common.print_change(change, as_json)
+    return client.set_interleaves(name, numbers, r, dry_run=dry_run)
 
 
 @channel.command("remove")
 @click.argument("name", metavar="PEER")
 @_changes
-def remove_channel(name: str, site: str | None, dry_run: bool, as_json: bool) -> None:
+def remove_channel(client: "Client", name: str, dry_run: bool) -> "Change":
     """Keep the peer, with the code off."""
-    common.print_change(common.client(site).remove_channel(name, dry_run=dry_run), as_json)
+    return client.remove_channel(name, dry_run=dry_run)
 
 
 def _print_yaml(document: object) -> None:
@@ -200,7 +161,9 @@ def show_config(site: str | None, as_json: bool) -> None:
 
 @config.command("set")
 @click.argument("settings", metavar="KEY=VALUE...", nargs=-1, required=True)
-@_changes
+@common.site_option
+@common.dry_run
+@common.as_json
 def set_config(settings: tuple[str, ...], site: str | None, dry_run: bool, as_json: bool) -> None:
     """Change keys all at once, as in: repairs.dscp=8 'exclude=[{port: 53}]'
 

@@ -8,6 +8,7 @@ from string import Template
 
 import click
 
+from maelstrom.cli import common
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.targets import TARGETS
 from maelstrom.system import paths
@@ -106,8 +107,16 @@ def alerts() -> None:
 
 
 @export.command()
+def schema() -> None:
+    """Print the site file's JSON Schema, for editors."""
+    from maelstrom.config.schema import for_editors
+
+    common.print_json(for_editors())
+
+
+@export.command()
 def openapi() -> None:
     """Print the API's description."""
     from maelstrom.api.server import application
 
-    click.echo(json.dumps(application().openapi(), indent=2))
+    common.print_json(application().openapi())

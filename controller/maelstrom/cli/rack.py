@@ -1,13 +1,22 @@
 """`maelstrom rack`."""
 
+from ipaddress import ip_address
 from pathlib import Path
 
 import click
 
 from maelstrom.cli import common, watching
+from maelstrom.model import scalars
 from maelstrom.system import paths
 
 _helper = click.argument("name")
+
+
+def _reachable(text: str) -> str:
+    found = scalars.listen(text)
+    if not found or ip_address(found[0]).is_unspecified:
+        raise ValueError(f"{text!r} is not an address that controllers can connect to")
+    return f"[{found[0]}]:{found[1]}" if ":" in found[0] else f"{found[0]}:{found[1]}"
 
 
 @click.group()
@@ -25,7 +34,7 @@ def helper(
     file: Path, name: str, listen: str | None, port: int | None, interface: str | None
 ) -> None:
     """Run one of a rack's helpers. When stopped, it first hands its shards on."""
-    from maelstrom.config import security, sitefile
+    from maelstrom.config import sitefile
     from maelstrom.model.assignment import Member
     from maelstrom.service.rack import agent
 
@@ -35,7 +44,7 @@ def helper(
     address = f"unix:{paths.helper_socket(site, name).absolute().with_suffix('.rack')}"
     if listen:
         try:
-            address = security.reachable_address(listen)
+            address = _reachable(listen)
         except ValueError as error:
             raise click.BadParameter(str(error), param_hint="--listen") from None
     common.start_logging()

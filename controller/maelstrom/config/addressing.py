@@ -2,11 +2,10 @@
 
 import json
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from ipaddress import IPv4Address, ip_address
 
-from maelstrom.config import scalars
-from maelstrom.config.document import Section, Value, spell_key
+from maelstrom.config.document import Section, Value
 from maelstrom.model.site import Address, Prefix
 
 _BROADCAST = IPv4Address("255.255.255.255")
@@ -37,12 +36,15 @@ def reserved(address: Address, prefix: Prefix) -> str | None:
     return None
 
 
-def check(edge: Section, peers: Value, prefixes: Sequence[tuple[Prefix, Value]]) -> None:
+def check(
+    edge: Section, peers: Iterable[Section], prefixes: Sequence[tuple[Prefix, Value]]
+) -> None:
     """`prefixes` has the site's and the peers', each with where it is written."""
-    own, gateway = edge["address"], edge["gateway"]
-    theirs = [peer.entries(spell_key)["address"] for peer in peers.entries().values()]
-    for value in (own, *theirs, *([] if gateway.is_empty else [gateway])):
-        address = value.parse(scalars.address)
+    own, gateway = edge["address"], edge.found.get("gateway")
+    for section, key in ((edge, "address"), *((p, "address") for p in peers), (edge, "gateway")):
+        if not (address := section.given.get(key)):
+            continue
+        value = section[key]
         if address == _BROADCAST:
             value.doubt(f"{address} is the broadcast address: choose a host's", _KEPT)
         for prefix, where in prefixes:
@@ -58,7 +60,7 @@ def check(edge: Section, peers: Value, prefixes: Sequence[tuple[Prefix, Value]])
                     "each edge needs an address on its own side"
                 )
                 value.doubt(cause, _KEPT, where)
-    address = own.parse(scalars.address)
+    address = edge.given["address"]
     if interface := machines_own().get(address):
         own.doubt(
             f"{address} is this machine's own, on {interface}, and the edge would take its "

@@ -1,10 +1,12 @@
 """Reads the keys of a site file that say how the edge is wired: `ports`, `switch` and `carrier`."""
 
 from dataclasses import replace
+from typing import Any
 
-from maelstrom.config import scalars, security
-from maelstrom.config.document import Section, Value
-from maelstrom.config.scalars import integer
+from maelstrom.config.document import Section
+from maelstrom.model import scalars
+from maelstrom.model.keys import keys_of
+from maelstrom.model.scalars import integer
 from maelstrom.model.site import Interfaces, Switch
 from maelstrom.model.targets import MAX_LOOPBACKS, Target
 
@@ -20,49 +22,39 @@ def read(top: Section, helper: Section, target: Target) -> Interfaces | Switch:
     return interfaces(top)
 
 
-def carrier(value: Value, attached: Interfaces | Switch) -> tuple[str, str] | None:
-    if value.is_empty:
+def carrier(top: Section, attached: Interfaces | Switch) -> tuple[str, str] | None:
+    if top["carrier"].is_empty:
         return (attached.lan, attached.wan) if isinstance(attached, Interfaces) else None
-    names = [item.parse(scalars.interface) for item in value.items()]
+    names = top.given["carrier"]
     if [name.casefold() for name in names] in (["off"], ["false"]):
         return None
     if len(names) != 2 or names[0] == names[1]:
-        value.fail("write off, or the LAN's and the WAN's interface, like [lan0, wan0]")
+        top["carrier"].fail("write off, or the LAN's and the WAN's interface, like [lan0, wan0]")
     return names[0], names[1]
 
 
 def interfaces(top: Section) -> Interfaces:
     ports = top["ports"].section(["lan", "wan"])
-    found = Interfaces(**ports.read(dict.fromkeys(("lan", "wan"), scalars.interface)))
+    found = Interfaces(*(ports[name].parse(scalars.interface) for name in ("lan", "wan")))
     if found.lan == found.wan:
         ports["wan"].fail("is the LAN's interface too")
     return found
 
 
 def _switch(top: Section, helper: Section, target: Target) -> Switch:
-    settings = {
-        "address": scalars.endpoint,
-        "device_id": integer(1, 2**64 - 1),
-        "pipeline": lambda text: top.parent.file.absolute().parent / text,
-    }
-    if target.is_chip:
-        settings["pipes"] = integer(2, 4)
-    section = top["switch"].section(optional=[*settings, "tls"])
-    found = Switch(
-        helper_interface=helper["interface"].parse(scalars.interface),
-        tls=security.tls(section["tls"], "ca") if "tls" in section.found else None,
-        **section.read(settings),
-    )
+    found = Switch(helper["interface"].parse(scalars.interface), **top.part("switch").given)
     if target.is_chip:
         ports = top["ports"].section(["lan", "wan", "helper", "return", "loopbacks"])
         return _chip_ports(ports, found)
+    top["switch"].section(optional=[key for key in (*keys_of(Switch), "tls") if key != "pipes"])
     if target.walks:
         if "ports" in top.found:
             top["ports"].fail(f"the {target.name} target has fixed ports: remove this key")
         return found
 
-    numbers = dict.fromkeys(("lan", "wan", "helper"), integer(1, target.max_port))
-    found = replace(found, **top["ports"].section(optional=numbers).read(numbers))
+    written = top["ports"].section(optional=["lan", "wan", "helper"]).found
+    given: dict[str, Any] = {k: v.parse(integer(1, target.max_port)) for k, v in written.items()}
+    found = replace(found, **given)
     if len({found.lan, found.wan, found.helper}) < 3:
         top["ports"].fail(
             f"lan ({found.lan}), wan ({found.wan}) and helper ({found.helper}) must all differ"

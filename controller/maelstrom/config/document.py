@@ -8,7 +8,7 @@ import difflib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -17,7 +17,6 @@ from maelstrom.config.syntax import spell_key as spell_key
 from maelstrom.model.errors import Ambiguous, MaelstromError
 
 T = TypeVar("T")
-Readers = Mapping[str, Callable[[str], Any]]
 # Keys, each with the text of one of its values.
 Spellings = frozenset[tuple[str, str]]
 
@@ -86,10 +85,18 @@ class Value:
         if self.is_empty:
             self.fail("the value is missing")
         try:
-            return reader(self.node.value.strip())
+            found = reader(self.node.value.strip())
         except Ambiguous as error:
             self.doubt(str(error), f"it still means {error.saved_as}")
             return replace(self, node=ScalarNode(self.node.tag, error.saved_as)).parse(reader)
+        except (MaelstromError, ValueError) as error:
+            self.fail(str(error))
+        return cast(T, self.file.absolute().parent / found) if isinstance(found, Path) else found
+
+    def check(self, test: Callable[..., T], *arguments: object) -> T:
+        """Blame this value if the test fails."""
+        try:
+            return test(*arguments)
         except (MaelstromError, ValueError) as error:
             self.fail(str(error))
 
@@ -144,6 +151,8 @@ class Value:
 class Section:
     parent: Value
     found: Mapping[str, Value]
+    # The same keys, as the schema has read them.
+    given: dict[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Value:
         """An absent key reads as an empty value on the section's own line."""
@@ -151,11 +160,13 @@ class Section:
             return self.found[name]
         return replace(self.parent.emptied(), path=f"{self.parent.path}.{name}".lstrip("."))
 
-    def read(self, readers: Readers) -> dict[str, Any]:
-        """Parse those of the keys that are present, so that the others keep their defaults."""
-        return {
-            name: self[name].parse(read) for name, read in readers.items() if name in self.found
-        }
+    def part(self, name: str) -> "Section":
+        """A section within this one. It is empty if it is absent."""
+        return self.given.get(name) or self[name].section()
+
+    def each(self, name: str) -> list[tuple[Any, Value]]:
+        """A list's items, each with where it is written."""
+        return list(zip(self.given.get(name, ()), self[name].items(), strict=True))
 
 
 def parse(file: Path, content: str) -> Value:

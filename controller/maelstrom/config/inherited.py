@@ -8,7 +8,8 @@ import contextlib
 import json
 from pathlib import Path
 
-from maelstrom.config import document, scalars, syntax
+from maelstrom.config import document, syntax
+from maelstrom.model import scalars
 from maelstrom.model.errors import MaelstromError
 from maelstrom.system import paths, reading
 

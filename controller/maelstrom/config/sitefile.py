@@ -1,39 +1,18 @@
 """Reads a site file, and refuses it whole at the first mistake."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from maelstrom.config import (
-    addressing,
-    attachment,
-    document,
-    inherited,
-    rack,
-    roles,
-    scalars,
-    security,
-)
-from maelstrom.config.document import Readers, Section, Value
-from maelstrom.config.scalars import integer, within
-from maelstrom.model import numbering, units
-from maelstrom.model.codes import AUTO, START_CODE, Code, is_auto, parse_choice
+from maelstrom.config import addressing, attachment, document, inherited, roles, security
+from maelstrom.config.document import Section, Value
+from maelstrom.model import numbering, scalars
+from maelstrom.model import site as model
+from maelstrom.model.codes import is_auto
 from maelstrom.model.errors import MaelstromError
-from maelstrom.model.site import (
-    PROTOCOLS_WITH_PORTS,
-    Edge,
-    Exclusion,
-    Interfaces,
-    Peer,
-    Prefix,
-    Rack,
-    Recovery,
-    Repairs,
-    Site,
-    codes_of,
-    derive_mac,
-)
+from maelstrom.model.keys import keys_of
+from maelstrom.model.site import Edge, Exclusion, Interfaces, Peer, Prefix, Rack, Recovery, Site
 from maelstrom.system import reading
 
 FORMAT = 1
@@ -41,72 +20,25 @@ FORMAT = 1
 MAX_PREFIXES = 400
 MAX_EXCLUSIONS = 32
 
-
-_EDGE: Readers = {
-    "address": scalars.address,
-    "gateway": scalars.address,
-    "mac": scalars.mac,
-    "vlan": integer(1, 4094),
-    "wan_mtu": integer(1280, 9216),
-}
-_RECOVERY: Readers = {
-    "window": within(units.parse_size, 10**6, 4 * 10**9, "1MB to 4GB"),
-    "reorder": within(units.parse_duration, 0.0, 1.0, "0 to 1s"),
-    "jitter": within(units.parse_duration, 0.0, 1.0, "0 to 1s"),
-    "injection_rate": integer(1, 10**7),
-    "workers": scalars.power_of_two(64),
-}
-_REPAIRS: Readers = {
-    "port": integer(1, 65535),
-    "dscp": scalars.dscp,
-    "source_ports": scalars.power_of_two(256),
-    "max_wait": within(units.parse_duration, 0.001, 2.0, "1ms to 2s"),
-}
-_PEER: Readers = {
-    "address": scalars.address,
-    "delayed": scalars.boolean,
-    "one_way": scalars.boolean,
-    "flush_age": within(units.parse_duration, 0.001, 10.0, "1ms to 10s"),
-    "budget": within(units.parse_rate, 0, 10**10, "0 to 10Gbit/s"),
-    "by_size": scalars.boolean,
-    "max_overhead": within(units.parse_fraction, 0.01, 1.0, "1% to 100%"),
-    "block_codes": scalars.boolean,
-    "shards": scalars.power_of_two(64),
-    **roles.PEER,
-}
-_EXCLUSION: Readers = {
-    "prefix": scalars.prefix,
-    "protocol": scalars.protocol,
-    "port": integer(1, 65535),
-    "dscp": scalars.dscp,
-}
+_Taken = list[tuple[Prefix, Value]]
 
 
-class _Prefixes:
-    """Hands out each prefix once, so that no address belongs to two sites."""
-
-    def __init__(self) -> None:
-        self.taken: list[tuple[Prefix, Value]] = []
-
-    def take(self, listed: Value) -> tuple[Prefix, ...]:
-        if not listed.items():
-            listed.fail("list at least one prefix")
-        first = len(self.taken)
-        for value in listed.items():
-            prefix = value.parse(scalars.prefix)
-            if len(self.taken) == MAX_PREFIXES:
-                value.fail(f"a site file holds at most {MAX_PREFIXES} prefixes in all")
-            for other, where in self.taken:
-                if other.version == prefix.version and other.overlaps(prefix):
-                    line = f", line {where.line}" if where.line else ""
-                    value.fail(f"{prefix} overlaps {other} ({where.path}{line})")
-            self.taken.append((prefix, value))
-        return tuple(prefix for prefix, _ in self.taken[first:])
+def _take_prefixes(section: Section, taken: _Taken) -> None:
+    """Each is handed out once, so that no address belongs to two sites."""
+    if not section.given["prefixes"]:
+        section["prefixes"].fail("list at least one prefix")
+    for prefix, value in section.each("prefixes"):
+        if len(taken) == MAX_PREFIXES:
+            value.fail(f"a site file holds at most {MAX_PREFIXES} prefixes in all")
+        for other, where in taken:
+            if other.version == prefix.version and other.overlaps(prefix):
+                line = f", line {where.line}" if where.line else ""
+                value.fail(f"{prefix} overlaps {other} ({where.path}{line})")
+        taken.append((prefix, value))
 
 
 def _edge(section: Section) -> Edge:
-    fields = section.read(_EDGE)
-    edge = Edge(**{"mac": derive_mac(fields["address"]), **fields})
+    edge = Edge(**{"mac": model.derive_mac(section.given["address"]), **section.given})
     if edge.address.is_link_local:
         section["address"].fail("peers cannot reach a link-local address")
     if edge.gateway and edge.gateway.version != edge.address.version:
@@ -116,66 +48,47 @@ def _edge(section: Section) -> Edge:
     return edge
 
 
-def _peers(listed: Value, site: Site, prefixes: _Prefixes) -> tuple[Peer, ...]:
-    def read_code(text: str) -> Code | None:
-        code = parse_choice(text)
-        site.target.check_code(code)
-        return code
-
-    peers = []
+def _peers(listed: dict[str, Section], site: Site, taken: _Taken) -> tuple[Peer, ...]:
+    peers, target = [], site.target
     owners = {site.edge.address: "this edge"}
-    for channel, (name, value) in enumerate(listed.entries().items(), 1):
-        if channel > site.target.max_peers:
-            value.fail(f"the {site.target.name} target takes at most {site.target.max_peers} peers")
-        try:
-            scalars.name(name)
-        except ValueError as error:
-            value.fail(str(error))
-        section = value.section(["address", "prefixes"], [*_PEER, "code", "key_file", "groups"])
-        auto = is_auto(section.read({"code": str}).get("code", AUTO))
-        fields: dict[str, Any] = {
-            "code": START_CODE,
-            "auto": auto,
-            "by_size": auto and not site.target.has_switch,
-            "block_codes": not site.target.has_switch,
-        }
-        fields |= section.read({**_PEER, "code": read_code})
-        if fields["by_size"] and site.target.has_switch:
+    for channel, (name, section) in enumerate(listed.items(), 1):
+        if channel > target.max_peers:
+            section.parent.fail(f"the {target.name} target takes at most {target.max_peers} peers")
+        section.parent.check(scalars.name, name)
+        auto = "code" not in section.found or section["code"].parse(is_auto)
+        usual = {"by_size": auto and not target.has_switch, "block_codes": not target.has_switch}
+        fields: dict[str, Any] = {**usual, **section.given}
+        peer = Peer(name, channel, auto=auto, key=security.key(section), **fields)
+        section["code"].check(target.check_code, peer.code)
+        if peer.by_size and target.has_switch:
             section["by_size"].fail("only the linux target keeps bins by size")
-        fields["groups"] = tuple(each.parse(roles.group) for each in section["groups"].items())
-        if "key_file" in section.found:
-            fields |= security.key(section["key_file"])
-        peer = Peer(name, channel, prefixes=prefixes.take(section["prefixes"]), **fields)
+        _take_prefixes(section, taken)
         if peer.address.version != site.edge.address.version:
             section["address"].fail(f"must be IPv{site.edge.address.version}, like edge.address")
         if peer.address in owners:
             section["address"].fail(f"{peer.address} already belongs to {owners[peer.address]}")
         owners[peer.address] = f"peer {name}"
         peers.append(peer)
-        if site.target.has_switch and (count := len(codes_of(peers))) > site.target.max_peers:
+        if len(codes := model.codes_of(peers)) > target.max_peers and target.has_switch:
             section["shards"].fail(
-                f"the peers up to here have {count} shards, and the switch has "
-                f"{site.target.max_peers} channels"
+                f"the peers up to here have {len(codes)} shards, and the switch has "
+                f"{target.max_peers} channels"
             )
-        try:
-            site.target.check_together(codes_of(peers))
-        except MaelstromError as error:
-            section["code"].fail(str(error))
+        section["code"].check(target.check_together, codes)
     return tuple(peers)
 
 
-def _exclusions(listed: Value) -> tuple[Exclusion, ...]:
-    rules: list[Exclusion] = []
-    for value in listed.items():
-        if len(rules) == MAX_EXCLUSIONS:
+def _exclusions(top: Section) -> Iterator[Exclusion]:
+    for before, (section, value) in enumerate(top.each("exclude")):
+        if before == MAX_EXCLUSIONS:
             value.fail(f"at most {MAX_EXCLUSIONS} rules")
-        rule = Exclusion(**value.section(optional=_EXCLUSION).read(_EXCLUSION))
-        if rule == Exclusion():
-            value.fail(f"an empty rule would exclude everything: give {', '.join(_EXCLUSION)}")
-        if rule.port and rule.protocol not in (None, *PROTOCOLS_WITH_PORTS):
+        if not section.given:
+            keys = ", ".join(keys_of(Exclusion))
+            value.fail(f"an empty rule would exclude everything: give {keys}")
+        rule = Exclusion(**section.given)
+        if rule.port and rule.protocol not in (None, *model.PROTOCOLS_WITH_PORTS):
             value.fail("only tcp, udp and sctp have ports")
-        rules.append(rule)
-    return tuple(rules)
+        yield rule
 
 
 def load(file: Path) -> Site:
@@ -198,8 +111,10 @@ def site_name(file: Path) -> str:
 
 def rack_settings(file: Path) -> Rack | None:
     """These alone, since a helper's machine need not have the files that other keys name."""
+    from maelstrom.config import schema
+
     found = inherited.root(file).entries(document.spell_key).get("rack")
-    return rack.read(found) if found else None
+    return schema.RACK.validate_python(found) if found else None
 
 
 def interfaces(file: Path) -> Interfaces:
@@ -219,52 +134,30 @@ def check_format(root: Value) -> None:
 
 def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
     """`check_interface` may refuse a name that this machine does not have."""
+    # Not at the top, since the helper and the wire start without it, and sooner.
+    from maelstrom.config import schema
+
     check_format(root)
-    top = root.section(
-        ["version", "site", "target", "edge", "prefixes"],
-        [
-            "ports",
-            "switch",
-            "helper",
-            "repairs",
-            "peers",
-            "exclude",
-            "protect_bfd",
-            "mode",
-            "api",
-            "carrier",
-            "titration",
-            "split",
-            "cache",
-            "rack",
-        ],
-    )
-    target = top["target"].parse(scalars.target)
-    helper = top["helper"].section(optional=[*_RECOVERY, "interface"])
-    edge, prefixes = top["edge"].section(["address"], _EDGE), _Prefixes()
+    top = schema.FILE.validate_python(root)
+    target, helper, peers = top.given["target"], top.part("helper"), top.given.get("peers", {})
+    as_read = (*keys_of(Site), "target", "repairs", "api", "titration", "split", "cache", "rack")
     site = Site(
-        name=top["site"].parse(scalars.name),
-        target=target,
-        attachment=attachment.read(top, helper, target),
-        edge=_edge(edge),
-        prefixes=prefixes.take(top["prefixes"]),
-        recovery=Recovery(**helper.read(_RECOVERY)),
-        repairs=Repairs(**top["repairs"].section(optional=_REPAIRS).read(_REPAIRS)),
-        exclude=_exclusions(top["exclude"]),
-        titration=roles.titration(top["titration"]),
-        split=roles.split(top["split"]),
-        cache=roles.cache(top["cache"]),
-        rack=rack.read(top["rack"]),
-        api=security.api(top["api"]),
-        **top.read({"protect_bfd": scalars.boolean, "mode": scalars.mode}),
+        name=top.given["site"],
+        attachment=(attached := attachment.read(top, helper, target)),
+        carrier=attachment.carrier(top, attached),
+        edge=_edge(top.part("edge")),
+        recovery=Recovery(**{k: v for k, v in helper.given.items() if k != "interface"}),
+        exclude=tuple(_exclusions(top)),
+        **{key: value for key, value in top.given.items() if key in as_read},
     )
-    carrier = attachment.carrier(top["carrier"], site.attachment)
-    site = replace(site, peers=_peers(top["peers"], site, prefixes), carrier=carrier)
-    addressing.check(edge, top["peers"], prefixes.taken)
+    taken: _Taken = []
+    _take_prefixes(top, taken)
+    site = replace(site, peers=_peers(peers, site, taken))
+    addressing.check(top.part("edge"), peers.values(), taken)
     roles.check_together(site, top)
     # A rack's helpers may be on other machines.
     own = [] if site.rack else [helper["interface"]]
     named = own if target.has_switch else top["ports"].entries().values()
-    for value in [*named, *(top["carrier"].items() if carrier else [])]:
+    for value in [*named, *(top["carrier"].items() if site.carrier else [])]:
         value.parse(check_interface)
     return numbering.numbered(site, {})

@@ -3,38 +3,35 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from maelstrom.model.keys import keys_of
+from maelstrom.model.site import OF_THE_PEER, Peer
 
 
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
-class ChannelSettings(_Request):
+def _settings(of_the_peer: bool) -> Any:
+    """These are text, which is read with the rest of the site file."""
+    fields: dict[str, Any] = {
+        name: (
+            (list[str] if key.many else bool if key.is_flag else str) | None,
+            Field(None, description=key.help, examples=key.examples),
+        )
+        for name, key in keys_of(Peer).items()
+        if (name in OF_THE_PEER) == of_the_peer
+    }
+    return create_model("Settings", __base__=_Request, **fields)
+
+
+class ChannelSettings(_settings(of_the_peer=False)):  # type: ignore[misc]
     """Values are spelled as in the site file. Null returns a key to its default."""
 
-    code: str | None = Field(None, examples=["auto", "xor:8:1,19,41", "rs:60:6", "off"])
-    max_overhead: str | None = Field(None, examples=["25%"])
-    delayed: bool | None = None
-    by_size: bool | None = None
-    one_way: bool | None = None
-    flush_age: str | None = Field(None, examples=["10ms"])
-    budget: str | None = Field(None, examples=["1Mbit/s"])
-    shards: str | None = Field(None, examples=["8"])
-    block_codes: bool | None = None
-    in_order: bool | None = None
-    hold: str | None = Field(None, examples=["50ms"])
-    rate_control: str | None = Field(None, examples=["asynch", "proactive", "rounds", "off"])
-    aggregate: bool | None = None
-    aggregate_below: str | None = Field(None, examples=["512B"])
-    aggregate_delay: str | None = Field(None, examples=["2ms"])
-    groups: list[str] | None = Field(None, examples=[["239.1.0.0/16"]])
 
-
-class PeerSettings(ChannelSettings):
-    address: str | None = Field(None, examples=["10.2.0.253"])
-    prefixes: list[str] | None = Field(None, examples=[["10.2.0.0/24"]])
-    key_file: str | None = None
+class PeerSettings(_settings(of_the_peer=True), ChannelSettings):  # type: ignore[misc]
+    """The same, with where the peer is."""
 
 
 class Interleaves(_Request):

@@ -1,29 +1,31 @@
-"""A site's configuration. docs/site-file.md describes each field."""
+"""A site's configuration, with the site file's keys. docs/site-file.md describes each."""
 
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import Path
 
-from maelstrom.model.codes import DEFAULT_CODE, Code
+from maelstrom.model import scalars, units
+from maelstrom.model.codes import AUTO, SPELLINGS, Code, parse_choice
+from maelstrom.model.keys import derived, key, listed, optional, required
+from maelstrom.model.scalars import PROTOCOLS as PROTOCOLS
+from maelstrom.model.scalars import Address as Address
+from maelstrom.model.scalars import Prefix as Prefix
+from maelstrom.model.scalars import Range, boolean, duration, integer, power_of_two, size
 from maelstrom.model.targets import Target
 
-Address = IPv4Address | IPv6Address
-Prefix = IPv4Network | IPv6Network
-
-PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "icmpv6": 58, "sctp": 132}
 PROTOCOLS_WITH_PORTS = tuple(PROTOCOLS[name] for name in ("tcp", "udp", "sctp"))
 BFD_PORTS = (3784, 3785, 4784, 6784)
+_WAIT, _QUEUE = duration("1ms", "2s"), size("1kB", "128MB")
 
 
 @dataclass(frozen=True)
 class Edge:
-    address: Address
-    mac: str
-    gateway: Address | None = None
-    vlan: int | None = None
-    wan_mtu: int = 1500
+    address: Address = required(scalars.address, "Routable from the peers, and nothing else's.")
+    mac: str = derived(scalars.mac, "By default derived from the address.")
+    gateway: Address | None = optional(scalars.address, "The router on the WAN side.")
+    vlan: int | None = optional(integer(1, 4094), "The tag on the edge's own frames.")
+    wan_mtu: int = key(integer(1280, 9216), "1500", "Longer packets pass unprotected.")
 
 
 def derive_mac(address: Address) -> str:
@@ -49,7 +51,7 @@ class Tls:
 
 @dataclass(frozen=True)
 class Api:
-    listen: tuple[str, int] | None = ("127.0.0.1", 9235)
+    listen: tuple[str, int] | None = key(scalars.listen, "127.0.0.1:9235", "An address, or off.")
     token: str | None = field(default=None, repr=False)
     tls: Tls | None = None
     # Whether the site file says any of this.
@@ -62,26 +64,25 @@ class Switch:
     lan: int = 1
     wan: int = 2
     helper: int = 3
-    address: str = "127.0.0.1:9559"
-    device_id: int = 1
-    pipeline: Path | None = None
+    address: str = key(scalars.endpoint, "127.0.0.1:9559", "Its P4Runtime server.")
+    device_id: int = key(integer(1, 2**64 - 1), "1")
+    pipeline: Path | None = optional(Path, "A folder with the compiled pipeline.")
     tls: Tls | None = None
     # For the walk: the coder pipe's loopback ports, and the one that finished repairs return by.
     loopbacks: tuple[int, ...] = (8, 9, 10)
     return_port: int = 4
-    pipes: int = 2
+    pipes: int = key(integer(2, 4), "2", "Only on a Tofino.")
 
 
 @dataclass(frozen=True)
 class Rack:
-    etcd: tuple[str, ...]
-    prefix: str = "/maelstrom"
-    lease: float = 3.0
-    # For etcd, and between controllers and helpers.
-    ca: Path | None = None
-    cert: Path | None = None
-    key: Path | None = None
-    user: str | None = None
+    etcd: tuple[str, ...] = listed(scalars.etcd_url, "URLs, tried in turn.", required=True)
+    prefix: str = key(lambda text: text.rstrip("/"), "/maelstrom", "Of its keys in etcd.")
+    lease: float = key(duration("2s", "60s"), "3s", "How long a dead leader is waited for.")
+    user: str | None = optional(str, "In etcd.")
+    ca: Path | None = optional(Path, "For TLS to etcd, and between controllers and helpers.")
+    cert: Path | None = optional(Path)
+    key: Path | None = optional(Path)
     password: str | None = field(default=None, repr=False)
 
     @property
@@ -91,89 +92,91 @@ class Rack:
 
 @dataclass(frozen=True)
 class Recovery:
-    window: int = 32_000_000
-    reorder: float = 0.006
-    injection_rate: int = 100_000
-    workers: int = 1
-    jitter: float = 0.001
+    window: int = key(size("1MB", "4GB"), "32MB", "Memory for recent originals.")
+    reorder: float = key(duration("0", "1s"), "6ms", "The wait for an original that is only late.")
+    jitter: float = key(duration("0", "1s"), "1ms", "That wait, on a path that keeps order.")
+    injection_rate: int = key(integer(1, 10**7), "100000", "Most rebuilt packets a second.")
+    workers: int = key(power_of_two(64), "1", "Packet threads.")
 
 
 @dataclass(frozen=True)
 class Repairs:
-    port: int = 6235
-    dscp: int = 0
-    source_ports: int = 1
-    max_wait: float = 0.1
+    port: int = key(scalars.port, "6235", "UDP; the same at every site.")
+    dscp: int = key(scalars.dscp, "0", "A number, or a name such as EF.")
+    source_ports: int = key(power_of_two(256), "1", "To spread repairs over link aggregates.")
+    max_wait: float = key(_WAIT, "100ms", "A switch drops a repair that has waited longer.")
 
 
 @dataclass(frozen=True)
 class Titration:
-    rate: int
-    shock_absorber: int
-    overhead: int = 0
-    redundancy: int = 2_000_000
-    residual: int = 10_000
-    max_age: float = 0.5
-    margin: int = 0
-    express: tuple[int, ...] = ()
+    rate: int = required(Range(units.parse_rate, "10kbit/s", "100Gbit/s"), "The link's.")
+    shock_absorber: int = derived(_QUEUE, "The originals' queue. By default 60 ms of the rate.")
+    overhead: int = key(integer(-18, 1000), "0", "Bytes that the link adds to each frame.")
+    redundancy: int = key(_QUEUE, "2MB", "The repairs' queue.")
+    residual: int = key(_QUEUE, "10kB", "The queue behind the shock absorber.")
+    max_age: float = key(_WAIT, "500ms", "After this a repair is stale.")
+    margin: int = key(integer(0, 64), "0", "Surplus repairs, or layers, that are kept.")
+    express: tuple[int, ...] = listed(scalars.dscp, "DSCPs that skip the shock absorber.")
 
 
 @dataclass(frozen=True)
 class Split:
-    # At either end; none stands for all.
-    ports: tuple[int, ...] = ()
-    connections: int = 4096
-    buffer: int = 16_000_000
-    memory: int = 1_000_000_000
-    congestion: str | None = None
+    ports: tuple[int, ...] = listed(scalars.port, "At either end. By default all.")
+    connections: int = key(integer(1, 100_000), "4096", "The most at once.")
+    buffer: int = key(size("64kB", "1GB"), "16MB", "For one connection, each way.")
+    memory: int = key(size("1MB", "1000GB"), "1GB", "For all connections together.")
+    congestion: str | None = optional(scalars.name, "On the WAN, such as cubic or bbr.")
 
 
 @dataclass(frozen=True)
 class Cache:
-    port: int = 6237
-    size: int = 8_000_000
-    max_age: float = 2.0
-    query_rate: int = 1000
+    port: int = key(scalars.port, "6237", "For queries.")
+    size: int = key(scalars.size("100kB", "4GB"), "8MB")
+    max_age: float = key(duration("1ms", "60s"), "2s")
+    query_rate: int = key(integer(10, 100_000), "1000", "The most a second from each host.")
 
 
 @dataclass(frozen=True)
 class Exclusion:
-    prefix: Prefix | None = None
-    protocol: int | None = None
-    port: int | None = None
-    dscp: int | None = None
+    prefix: Prefix | None = optional(scalars.prefix, "At either end.")
+    protocol: int | None = optional(scalars.protocol, "A number, or a name such as udp.")
+    port: int | None = optional(scalars.port, "At either end.")
+    dscp: int | None = optional(scalars.dscp, "A number, or a name such as EF.")
+
+
+# A peer's other keys are those of the channel to it.
+OF_THE_PEER = ("address", "prefixes", "key_file")
 
 
 @dataclass(frozen=True)
 class Peer:
     name: str
     channel: int
-    address: Address
-    prefixes: tuple[Prefix, ...]
-    code: Code | None = DEFAULT_CODE
-    delayed: bool = False
-    one_way: bool = False
-    flush_age: float = 0.01
-    budget: int = 1_000_000
-    by_size: bool = False
-    key_file: Path | None = None
+    address: Address = required(scalars.address, "The peer's edge.address.")
+    prefixes: tuple[Prefix, ...] = listed(scalars.prefix, "The peer's own.", required=True)
+    code: Code | None = key(parse_choice, AUTO, f"{SPELLINGS}.")
+    max_overhead: float = key(Range(units.parse_fraction, "1%", "100%"), "25%", "The cap for auto.")
+    delayed: bool = key(boolean, "off", "Delayed XORs.")
+    by_size: bool = key(boolean, "off", "Bins for each size of packet. Auto on linux has them.")
+    one_way: bool = key(boolean, "off", "Send even to a silent peer.")
+    flush_age: float = key(duration("1ms", "10s"), "10ms", "The age at which a bin is flushed.")
+    budget: int = key(Range(units.parse_rate, "0", "10Gbit/s"), "1Mbit/s", "For flushed bins.")
+    shards: int = key(power_of_two(64), "1", "Parts by address pair; alike at both edges.")
+    block_codes: bool = key(boolean, "off", "Let auto choose rs. By default it may on linux.")
+    in_order: bool = key(boolean, "off", "Release its packets in order.")
+    hold: float = key(_WAIT, "50ms", "How long they may wait for that.")
+    rate_control: str | None = key(scalars.scheme, "off", "rounds, asynch, proactive or off.")
+    aggregate: bool = key(boolean, "off", "Pack small packets together.")
+    aggregate_below: int = key(size("41B", "1200B"), "512B", "From this length they travel alone.")
+    aggregate_delay: float = key(duration("0.1ms", "100ms"), "2ms", "The longest that they wait.")
+    groups: tuple[Prefix, ...] = listed(scalars.group, "Multicast groups to carry.")
+    key_file: Path | None = optional(Path, "Holds a shared key, on the controller's machine.")
     key: str | None = field(default=None, repr=False)
     # With `auto`, `code` is only the one to start with.
     auto: bool = False
-    max_overhead: float = 0.25
-    block_codes: bool = False
-    # Whether its packets are released in order, and how long they may be held for that.
-    in_order: bool = False
-    hold: float = 0.05
-    shards: int = 1
     # A switch's channels for the shards after the first, and which one `each_shard` means.
     more_channels: tuple[int, ...] = ()
     shard: int = 0
-    rate_control: str | None = None
-    aggregate: bool = False
-    aggregate_below: int = 512
-    aggregate_delay: float = 0.002
-    groups: tuple[Prefix, ...] = ()
     # These two are the tuner's: no repairs are sent, and the peer is asked to inject nothing.
     muted: bool = False
     yields: bool = False
@@ -203,13 +206,13 @@ class Site:
     target: Target
     attachment: Interfaces | Switch
     edge: Edge
-    prefixes: tuple[Prefix, ...]
+    prefixes: tuple[Prefix, ...] = listed(scalars.prefix, "The site's own.", required=True)
     peers: tuple[Peer, ...] = ()
     recovery: Recovery = Recovery()
     repairs: Repairs = Repairs()
     exclude: tuple[Exclusion, ...] = ()
-    protect_bfd: bool = False
-    mode: str = "protect"
+    protect_bfd: bool = key(boolean, "off", "Otherwise BFD is excluded, to see the real link.")
+    mode: str = key(scalars.mode, "protect", "With observe, loss is only measured.")
     api: Api = Api()
     # Two interfaces, each of which goes down when the other loses its carrier.
     carrier: tuple[str, str] | None = None

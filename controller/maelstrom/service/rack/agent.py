@@ -14,7 +14,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from maelstrom.config.rack import tls_context
+from maelstrom.config.security import tls_context
 from maelstrom.model.assignment import Member
 from maelstrom.model.errors import Conflict, MaelstromError, Unreachable
 from maelstrom.model.json import Json

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from maelstrom.config.rack import tls_context
+from maelstrom.config.security import tls_context
 from maelstrom.model.errors import Conflict
 from maelstrom.model.json import Json
 from maelstrom.model.site import Rack

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from maelstrom.config.configuration import Configuration
-from maelstrom.config.rack import tls_context
+from maelstrom.config.security import tls_context
 from maelstrom.dataplane.interface import DataPlane
 from maelstrom.model.assignment import Assignment, Member
 from maelstrom.model.errors import Conflict, MaelstromError

@@ -2,26 +2,38 @@
 
 import re
 from collections.abc import Callable
-from ipaddress import ip_address, ip_interface
-from typing import TypeVar
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_interface
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlsplit
 
+from maelstrom.model import units
 from maelstrom.model.errors import Ambiguous
-from maelstrom.model.site import PROTOCOLS, Address, Prefix
+from maelstrom.model.json import Json
 from maelstrom.model.targets import TARGETS, Target
 
 Number = TypeVar("Number", int, float)
+Address = IPv4Address | IPv6Address
+Prefix = IPv4Network | IPv6Network
+
+PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "icmpv6": 58, "sctp": 132}
+MODES = ("protect", "observe")
+SCHEMES = ("rounds", "asynch", "proactive")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_LINK_LOCAL_GROUPS = IPv4Network("224.0.0.0/24")
 
 
-def within(
-    read: Callable[[str], Number], low: Number, high: Number, spelled: str
-) -> Callable[[str], Number]:
-    def checked(text: str) -> Number:
-        value = read(text)
-        if not low <= value <= high:
-            raise ValueError(f"{text} is out of range: it must be {spelled}")
+@dataclass(frozen=True)
+class Range(Generic[Number]):
+    read: Callable[[str], Number]
+    low: str
+    high: str
+
+    def __call__(self, text: str) -> Number:
+        value = self.read(text)
+        if not self.read(self.low) <= value <= self.read(self.high):
+            raise ValueError(f"{text} is out of range: it must be {self.low} to {self.high}")
         return value
-
-    return checked
 
 
 def _whole_number(text: str) -> int:
@@ -30,8 +42,19 @@ def _whole_number(text: str) -> int:
     return int(text)
 
 
-def integer(low: int, high: int) -> Callable[[str], int]:
-    return within(_whole_number, low, high, f"{low} to {high}")
+def integer(low: int, high: int) -> Range[int]:
+    return Range(_whole_number, str(low), str(high))
+
+
+def duration(low: str, high: str) -> Range[float]:
+    return Range(units.parse_duration, low, high)
+
+
+def size(low: str, high: str) -> Range[int]:
+    return Range(units.parse_size, low, high)
+
+
+port = integer(1, 65535)
 
 
 def power_of_two(most: int) -> Callable[[str], int]:
@@ -45,9 +68,9 @@ def power_of_two(most: int) -> Callable[[str], int]:
 
 
 def boolean(text: str) -> bool:
-    if text.casefold() not in ("true", "yes", "on", "false", "no", "off"):
+    if text.casefold() not in _BOOLEANS:
         raise ValueError(f"{text!r} is neither true nor false")
-    return text.casefold() in ("true", "yes", "on")
+    return _BOOLEANS[text.casefold()]
 
 
 def name(text: str) -> str:
@@ -69,9 +92,15 @@ def target(text: str) -> Target:
 
 
 def mode(text: str) -> str:
-    if text.casefold() not in ("protect", "observe"):
+    if text.casefold() not in MODES:
         raise ValueError(f"{text!r} is neither protect nor observe")
     return text.casefold()
+
+
+def scheme(text: str) -> str | None:
+    if text.casefold() not in (*SCHEMES, "off"):
+        raise ValueError(f"{text!r} is not a scheme: choose from {', '.join(SCHEMES)} and off")
+    return None if text.casefold() == "off" else text.casefold()
 
 
 def address(text: str) -> Address:
@@ -97,6 +126,19 @@ def prefix(text: str) -> Prefix:
         network = f"a network (such as {value.ip}/{8 * group * groups})"
         raise Ambiguous(text, network, f"one host ({value.network})", saved_as=str(value.network))
     return value.network
+
+
+def group(text: str) -> Prefix:
+    found = prefix(text)
+    if not found.is_multicast:
+        raise ValueError(f"{text} is not a multicast group such as 239.1.2.3 or ff3e::/32")
+    if found.version == 4:
+        is_local = found.overlaps(_LINK_LOCAL_GROUPS)
+    else:
+        is_local = found.prefixlen < 16 or found.network_address.packed[1] & 15 <= 2
+    if is_local:
+        raise ValueError(f"{text} has groups that must stay on their own link")
+    return found
 
 
 def mac(text: str) -> str:
@@ -130,5 +172,47 @@ def endpoint(text: str) -> str:
     found = re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]+)", text)
     if not found:
         raise ValueError(f"{text!r} is not a host and port such as 127.0.0.1:9559")
-    integer(1, 65535)(found[2])
+    port(found[2])
     return text
+
+
+def listen(text: str) -> tuple[str, int] | None:
+    if text.casefold() == "off":
+        return None
+    host, _, number = text.rpartition(":")
+    try:
+        found = ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
+    except ValueError:
+        raise ValueError(f"{text!r} is not off, or an address such as 127.0.0.1:9235") from None
+    return str(found), port(number)
+
+
+def etcd_url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/"):
+        raise ValueError(f"{text!r} is not a URL such as https://10.9.0.1:2379")
+    if parts.username:
+        raise ValueError("put credentials in rack.user and rack.password_file")
+    host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+    return f"{parts.scheme}://{host}:{parts.port or 2379}"
+
+
+def json_schema(read: Callable[[str], Any]) -> Json:
+    """What a reader takes, in its usual spelling and as far as an editor can tell."""
+    choices: dict[object, list[object]] = {
+        boolean: [True, False, *_BOOLEANS],
+        target: [*TARGETS],
+        mode: [*MODES],
+        scheme: [*SCHEMES, "off"],
+    }
+    if read in choices:
+        return {"enum": choices[read]}
+    found: Json = {"type": ["string", "integer"]}
+    if isinstance(read, Range) and read.read is _whole_number:
+        return found | {
+            "minimum": int(read.low),
+            "maximum": int(read.high),
+            "pattern": "^-?[0-9]+$",
+        }
+    # Only zero needs no unit.
+    return found | {"minimum": 0, "maximum": 0} if isinstance(read, Range) else found
