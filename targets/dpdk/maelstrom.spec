@@ -151,6 +151,13 @@ struct udp_rest_t {
 	bit<16> checksum
 }
 
+struct cookie_t {
+	bit<8> version
+	bit<8> zero
+	bit<32> number
+	bit<64> value
+}
+
 struct repair_t {
 	bit<8> version
 	bit<8> kind
@@ -229,6 +236,8 @@ struct envelope_via_ipv4_0_arg_t {
 	bit<16> port
 	bit<16> port_mask
 	bit<32> max_wait
+	bit<32> cookie_number
+	bit<64> cookie
 }
 
 struct envelope_via_ipv6_0_arg_t {
@@ -245,6 +254,8 @@ struct envelope_via_ipv6_0_arg_t {
 	bit<16> port
 	bit<16> port_mask
 	bit<32> max_wait
+	bit<32> cookie_number
+	bit<64> cookie
 }
 
 struct forward_sites_from_site_0_arg_t {
@@ -305,6 +316,7 @@ header ipv4 instanceof ipv4_t
 header ipv6 instanceof ipv6_t
 header ports instanceof ports_t
 header udp instanceof udp_rest_t
+header cookie instanceof cookie_t
 header repair instanceof repair_t
 header quarter1 instanceof bytes32_t
 header quarter2 instanceof bytes32_t
@@ -747,8 +759,7 @@ struct metadata_t {
 	bit<8> MainControlT_tmp_521
 	bit<8> MainControlT_tmp_522
 	bit<32> MainControlT_tmp_523
-	bit<8> MainControlT_tmp_527
-	bit<8> MainControlT_tmp_528
+	bit<32> MainControlT_tmp_525
 	bit<8> MainControlT_tmp_529
 	bit<8> MainControlT_tmp_530
 	bit<8> MainControlT_tmp_531
@@ -759,6 +770,8 @@ struct metadata_t {
 	bit<8> MainControlT_tmp_536
 	bit<8> MainControlT_tmp_537
 	bit<8> MainControlT_tmp_538
+	bit<8> MainControlT_tmp_539
+	bit<8> MainControlT_tmp_540
 	bit<8> MainControlT_then
 	bit<16> MainControlT_forward_helper_port
 	bit<16> MainControlT_forward_session
@@ -971,6 +984,9 @@ regarray dropped_bytes size 0x8 initval 0x0
 regarray members_packets size 0x41 initval 0x0
 
 regarray members_bytes size 0x41 initval 0x0
+regarray held_packets size 0x41 initval 0x0
+
+regarray held_bytes size 0x41 initval 0x0
 regarray repairs_packets size 0x41 initval 0x0
 
 regarray repairs_bytes size 0x41 initval 0x0
@@ -1059,7 +1075,7 @@ action admit_shards_first_shard_0 args none {
 }
 
 action channels_protect_0 args instanceof channels_protect_0_arg_t {
-	mov m.local_metadata__reason15 0x6
+	mov m.local_metadata__reason15 0x7
 	mov m.local_metadata__max_length18 t.max_length
 	mov m.local_metadata__credit_cap19 t.credit_cap
 	mov h.intrinsic.note 0x74
@@ -1145,6 +1161,11 @@ action envelope_via_ipv4_0 args instanceof envelope_via_ipv4_0_arg_t {
 	mov h.ports.source t.first_port
 	or h.ports.source m.MainControlT_tmp_134
 	mov h.ports.destination t.port
+	validate h.cookie
+	mov h.cookie.version 0x2
+	mov h.cookie.zero 0x0
+	mov h.cookie.number t.cookie_number
+	mov h.cookie.value t.cookie
 	validate h.udp
 	mov h.udp.length h.walk.payload
 	add h.udp.length 0x8
@@ -1190,6 +1211,11 @@ action envelope_via_ipv6_0 args instanceof envelope_via_ipv6_0_arg_t {
 	mov h.ports.source t.first_port
 	or h.ports.source m.MainControlT_tmp_140
 	mov h.ports.destination t.port
+	validate h.cookie
+	mov h.cookie.version 0x2
+	mov h.cookie.zero 0x0
+	mov h.cookie.number t.cookie_number
+	mov h.cookie.value t.cookie
 	validate h.udp
 	mov h.udp.length h.walk.payload
 	add h.udp.length 0x8
@@ -3452,14 +3478,21 @@ apply {
 	LABEL_END_126 :	jmpeq LABEL_FALSE_130 m.local_metadata__frame_ether_type1 0x800
 	jmpeq LABEL_FALSE_130 m.local_metadata__frame_ether_type1 0x86DD
 	mov m.local_metadata__reason15 0x0
+	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x8100
+	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x88A8
+	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x9100
+	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x8847
+	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x8864
 	jmp LABEL_END_107
-	LABEL_FALSE_130 :	jmpneq LABEL_FALSE_131 m.local_metadata__length17 0x0
+	LABEL_TRUE_131 :	mov m.local_metadata__reason15 0x6
+	jmp LABEL_END_107
+	LABEL_FALSE_130 :	jmpneq LABEL_FALSE_132 m.local_metadata__length17 0x0
 	mov m.local_metadata__reason15 0x1
 	jmp LABEL_END_107
-	LABEL_FALSE_131 :	jmpneq LABEL_TRUE_132 m.local_metadata__frame_source5 0xFF
-	jmpneq LABEL_TRUE_132 m.local_metadata__frame_verdict8 0x0
-	jmpeq LABEL_TRUE_132 m.local_metadata__frame_destination6 0x0
-	jmpgt LABEL_TRUE_132 m.local_metadata__frame_destination6 0x40
+	LABEL_FALSE_132 :	jmpneq LABEL_TRUE_133 m.local_metadata__frame_source5 0xFF
+	jmpneq LABEL_TRUE_133 m.local_metadata__frame_verdict8 0x0
+	jmpeq LABEL_TRUE_133 m.local_metadata__frame_destination6 0x0
+	jmpgt LABEL_TRUE_133 m.local_metadata__frame_destination6 0x40
 	mov m.Edge_admit_exclusions_exclusions_ipv4_tos h.ipv4.tos
 	mov m.Edge_admit_exclusions_exclusions_ipv4_source h.ipv4.source
 	mov m.Edge_admit_exclusions_exclusions_ipv4_destination h.ipv4.destination
@@ -3469,22 +3502,22 @@ apply {
 	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_high h.ipv6.destination_high
 	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_low h.ipv6.destination_low
 	table admit_exclusions_exclusions
-	jmpneq LABEL_FALSE_133 m.local_metadata__frame_excluded9 0x1
+	jmpneq LABEL_FALSE_134 m.local_metadata__frame_excluded9 0x1
 	mov m.local_metadata__reason15 0x3
 	jmp LABEL_END_107
-	LABEL_FALSE_133 :	table admit_shards_shards
+	LABEL_FALSE_134 :	table admit_shards_shards
 	mov m.local_metadata__channel16 m.MainControlT_admit_channel
 	jmp LABEL_END_107
-	LABEL_TRUE_132 :	mov m.local_metadata__reason15 0x2
-	LABEL_END_107 :	jmpeq LABEL_END_134 m.local_metadata__channel16 0x0
+	LABEL_TRUE_133 :	mov m.local_metadata__reason15 0x2
+	LABEL_END_107 :	jmpeq LABEL_END_135 m.local_metadata__channel16 0x0
 	table channels_channels
-	LABEL_END_134 :	jmpneq LABEL_FALSE_135 m.local_metadata__frame_side0 0x0
+	LABEL_END_135 :	jmpneq LABEL_FALSE_136 m.local_metadata__frame_side0 0x0
 	mov m.MainControlT_tmp_40 m.local_metadata__max_length18
 	add m.MainControlT_tmp_40 0x1
-	jmpneq LABEL_END_136 m.local_metadata__reason15 0x6
-	jmplt LABEL_END_136 m.local_metadata__length17 m.MainControlT_tmp_40
+	jmpneq LABEL_END_137 m.local_metadata__reason15 0x7
+	jmplt LABEL_END_137 m.local_metadata__length17 m.MainControlT_tmp_40
 	mov m.local_metadata__reason15 0x4
-	LABEL_END_136 :	jmpneq LABEL_FALSE_137 m.local_metadata__reason15 0x6
+	LABEL_END_137 :	jmpneq LABEL_FALSE_138 m.local_metadata__reason15 0x7
 	mov m.MainControlT_tmp_500 m.local_metadata__channel16
 	regadd members_packets m.MainControlT_tmp_500 1
 	regadd members_bytes m.MainControlT_tmp_500 h.intrinsic.length
@@ -3492,10 +3525,10 @@ apply {
 	regrd m.MainControlT_assign_epoch channel_epoch m.MainControlT_assign_channel
 	mov h.walk.length m.local_metadata__length17
 	regrd h.walk.sequence channel_sequence m.MainControlT_assign_channel
-	jmpeq LABEL_END_138 m.MainControlT_assign_epoch h.walk.epoch
+	jmpeq LABEL_END_139 m.MainControlT_assign_epoch h.walk.epoch
 	regwr channel_epoch m.MainControlT_assign_channel h.walk.epoch
 	mov h.walk.sequence 0x0
-	LABEL_END_138 :	mov m.MainControlT_tmp_502 h.walk.sequence
+	LABEL_END_139 :	mov m.MainControlT_tmp_502 h.walk.sequence
 	add m.MainControlT_tmp_502 0x1
 	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_502
 	mov m.MainControlT_tmp_266 h.walk.channel
@@ -3505,14 +3538,14 @@ apply {
 	mov m.MainControlT_assign_layer0_bin 0x0
 	mov m.MainControlT_assign_layer0_round 0x0
 	mov m.MainControlT_assign_layer0_phase 0x0
-	jmpneq LABEL_END_139 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_140 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer0_bin layer_bin m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_round layer_round m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_phase layer_phase m.MainControlT_assign_layer0_index
-	LABEL_END_139 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride020
-	jmplt LABEL_END_140 m.MainControlT_assign_layer0_phase h.walk.r
+	LABEL_END_140 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride020
+	jmplt LABEL_END_141 m.MainControlT_assign_layer0_phase h.walk.r
 	sub m.MainControlT_assign_layer0_phase h.walk.r
-	LABEL_END_140 :	mov m.MainControlT_tmp_268 h.walk.channel
+	LABEL_END_141 :	mov m.MainControlT_tmp_268 h.walk.channel
 	add m.MainControlT_tmp_268 0xFFFFFFFF
 	mov m.MainControlT_tmp_269 m.MainControlT_tmp_268
 	shl m.MainControlT_tmp_269 0x9
@@ -3529,13 +3562,13 @@ apply {
 	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_275
 	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
 	mov m.MainControlT_assign_layer0_awaited 0x0
-	jmpneq LABEL_END_141 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	jmpneq LABEL_END_142 m.MainControlT_assign_layer0_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer0_awaited cell_awaited m.MainControlT_assign_layer0_cell
-	LABEL_END_141 :	mov m.MainControlT_tmp_41 h.walk.flags
+	LABEL_END_142 :	mov m.MainControlT_tmp_41 h.walk.flags
 	and m.MainControlT_tmp_41 0x2
-	jmpneq LABEL_END_142 m.MainControlT_assign_layer0_phase 0x0
-	jmplt LABEL_END_142 m.MainControlT_assign_layer0_awaited 0x80
-	jmpeq LABEL_END_142 m.MainControlT_tmp_41 0x0
+	jmpneq LABEL_END_143 m.MainControlT_assign_layer0_phase 0x0
+	jmplt LABEL_END_143 m.MainControlT_assign_layer0_awaited 0x80
+	jmpeq LABEL_END_143 m.MainControlT_tmp_41 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_awaited
 	mov m.MainControlT_tmp_278 h.walk.channel
@@ -3547,21 +3580,21 @@ apply {
 	mov h.ticket0.closed m.MainControlT_tmp_281
 	add h.ticket0.closed m.MainControlT_assign_layer0_bank
 	regrd h.ticket0.closed_generation cell_generation m.MainControlT_assign_layer0_cell
-	LABEL_END_142 :	jmplt LABEL_TRUE_143 m.MainControlT_assign_layer0_awaited 0x80
-	jmp LABEL_END_143
-	LABEL_TRUE_143 :	jmpeq LABEL_FALSE_144 m.MainControlT_assign_layer0_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer0_bank 0x0
+	LABEL_END_143 :	jmplt LABEL_TRUE_144 m.MainControlT_assign_layer0_awaited 0x80
 	jmp LABEL_END_144
-	LABEL_FALSE_144 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
+	LABEL_TRUE_144 :	jmpeq LABEL_FALSE_145 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer0_bank 0x0
+	jmp LABEL_END_145
+	LABEL_FALSE_145 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
 	shl m.MainControlT_tmp_42 0x1
 	mov m.MainControlT_tmp_43 m.MainControlT_assign_layer0_bank
 	add m.MainControlT_tmp_43 m.MainControlT_tmp_42
-	jmpeq LABEL_TRUE_145 m.MainControlT_assign_layer0_bank 0x0
-	jmplt LABEL_TRUE_145 m.MainControlT_tmp_43 0x41
+	jmpeq LABEL_TRUE_146 m.MainControlT_assign_layer0_bank 0x0
+	jmplt LABEL_TRUE_146 m.MainControlT_tmp_43 0x41
 	mov m.MainControlT_assign_layer0_bank 0x0
-	jmp LABEL_END_144
-	LABEL_TRUE_145 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
-	LABEL_END_144 :	mov m.MainControlT_tmp_284 h.walk.channel
+	jmp LABEL_END_145
+	LABEL_TRUE_146 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
+	LABEL_END_145 :	mov m.MainControlT_tmp_284 h.walk.channel
 	add m.MainControlT_tmp_284 0xFFFFFFFF
 	mov m.MainControlT_tmp_285 m.MainControlT_tmp_284
 	shl m.MainControlT_tmp_285 0xA
@@ -3578,10 +3611,10 @@ apply {
 	regrd m.MainControlT_assign_layer0_claim_awaited cell_awaited m.MainControlT_assign_layer0_cell
 	mov m.MainControlT_tmp_44 m.MainControlT_assign_layer0_claim_awaited
 	and m.MainControlT_tmp_44 0x7F
-	jmpeq LABEL_END_146 m.MainControlT_tmp_44 0x0
+	jmpeq LABEL_END_147 m.MainControlT_tmp_44 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_146 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
+	LABEL_END_147 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer0_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer0_cell 0x0
 	mov m.MainControlT_tmp_505 h.walk.flags
@@ -3589,39 +3622,39 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_505
 	regwr cell_length m.MainControlT_assign_layer0_cell 0x0
 	mov m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_143 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
+	LABEL_END_144 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.generation cell_generation m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.slot cell_members m.MainControlT_assign_layer0_cell
 	mov m.MainControlT_tmp_506 h.ticket0.slot
 	add m.MainControlT_tmp_506 0x1
 	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_506
 	regwr cell_newest m.MainControlT_assign_layer0_cell h.walk.sequence
-	jmpneq LABEL_END_147 h.ticket0.closed 0x10000
+	jmpneq LABEL_END_148 h.ticket0.closed 0x10000
 	mov h.ticket0.closed m.MainControlT_assign_layer0_cell
 	mov h.ticket0.closed_generation h.ticket0.generation
-	LABEL_END_147 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
+	LABEL_END_148 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
 	add m.MainControlT_tmp_45 0x1
 	mov m.MainControlT_tmp_46 h.walk.flags
 	and m.MainControlT_tmp_46 0x2
-	jmpneq LABEL_END_148 m.MainControlT_tmp_45 h.walk.r
-	jmpneq LABEL_END_148 m.MainControlT_tmp_46 0x0
+	jmpneq LABEL_END_149 m.MainControlT_tmp_45 h.walk.r
+	jmpneq LABEL_END_149 m.MainControlT_tmp_46 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_148 :	mov m.MainControlT_tmp_507 m.MainControlT_assign_layer0_awaited
+	LABEL_END_149 :	mov m.MainControlT_tmp_507 m.MainControlT_assign_layer0_awaited
 	add m.MainControlT_tmp_507 0x1
 	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_507
 	add m.MainControlT_assign_layer0_bin 0x1
-	jmpneq LABEL_END_149 m.MainControlT_assign_layer0_bin h.ticket0.interleave
+	jmpneq LABEL_END_150 m.MainControlT_assign_layer0_bin h.ticket0.interleave
 	mov m.MainControlT_assign_layer0_bin 0x0
 	add m.MainControlT_assign_layer0_round 0x1
-	jmpneq LABEL_END_150 m.MainControlT_assign_layer0_round h.walk.r
+	jmpneq LABEL_END_151 m.MainControlT_assign_layer0_round h.walk.r
 	mov m.MainControlT_assign_layer0_round 0x0
-	LABEL_END_150 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
-	LABEL_END_149 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
+	LABEL_END_151 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
+	LABEL_END_150 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
 	regwr layer_round m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_round
 	regwr layer_phase m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_phase
-	jmpgt LABEL_TRUE_151 h.walk.layers 0x1
-	jmp LABEL_END_151
-	LABEL_TRUE_151 :	mov m.MainControlT_tmp_290 h.walk.channel
+	jmpgt LABEL_TRUE_152 h.walk.layers 0x1
+	jmp LABEL_END_152
+	LABEL_TRUE_152 :	mov m.MainControlT_tmp_290 h.walk.channel
 	add m.MainControlT_tmp_290 0xFFFFFFFF
 	mov m.MainControlT_tmp_291 m.MainControlT_tmp_290
 	shl m.MainControlT_tmp_291 0x2
@@ -3630,14 +3663,14 @@ apply {
 	mov m.MainControlT_assign_layer1_bin 0x0
 	mov m.MainControlT_assign_layer1_round 0x0
 	mov m.MainControlT_assign_layer1_phase 0x0
-	jmpneq LABEL_END_152 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_153 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer1_bin layer_bin m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_round layer_round m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_phase layer_phase m.MainControlT_assign_layer1_index
-	LABEL_END_152 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride121
-	jmplt LABEL_END_153 m.MainControlT_assign_layer1_phase h.walk.r
+	LABEL_END_153 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride121
+	jmplt LABEL_END_154 m.MainControlT_assign_layer1_phase h.walk.r
 	sub m.MainControlT_assign_layer1_phase h.walk.r
-	LABEL_END_153 :	mov m.MainControlT_tmp_293 h.walk.channel
+	LABEL_END_154 :	mov m.MainControlT_tmp_293 h.walk.channel
 	add m.MainControlT_tmp_293 0xFFFFFFFF
 	mov m.MainControlT_tmp_294 m.MainControlT_tmp_293
 	shl m.MainControlT_tmp_294 0x2
@@ -3662,13 +3695,13 @@ apply {
 	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_304
 	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
 	mov m.MainControlT_assign_layer1_awaited 0x0
-	jmpneq LABEL_END_154 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	jmpneq LABEL_END_155 m.MainControlT_assign_layer1_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer1_awaited cell_awaited m.MainControlT_assign_layer1_cell
-	LABEL_END_154 :	mov m.MainControlT_tmp_47 h.walk.flags
+	LABEL_END_155 :	mov m.MainControlT_tmp_47 h.walk.flags
 	and m.MainControlT_tmp_47 0x2
-	jmpneq LABEL_END_155 m.MainControlT_assign_layer1_phase 0x0
-	jmplt LABEL_END_155 m.MainControlT_assign_layer1_awaited 0x80
-	jmpeq LABEL_END_155 m.MainControlT_tmp_47 0x0
+	jmpneq LABEL_END_156 m.MainControlT_assign_layer1_phase 0x0
+	jmplt LABEL_END_156 m.MainControlT_assign_layer1_awaited 0x80
+	jmpeq LABEL_END_156 m.MainControlT_tmp_47 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_awaited
 	mov m.MainControlT_tmp_307 h.walk.channel
@@ -3684,21 +3717,21 @@ apply {
 	mov h.ticket1.closed m.MainControlT_tmp_312
 	add h.ticket1.closed m.MainControlT_assign_layer1_bank
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_assign_layer1_cell
-	LABEL_END_155 :	jmplt LABEL_TRUE_156 m.MainControlT_assign_layer1_awaited 0x80
-	jmp LABEL_END_156
-	LABEL_TRUE_156 :	jmpeq LABEL_FALSE_157 m.MainControlT_assign_layer1_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer1_bank 0x0
+	LABEL_END_156 :	jmplt LABEL_TRUE_157 m.MainControlT_assign_layer1_awaited 0x80
 	jmp LABEL_END_157
-	LABEL_FALSE_157 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
+	LABEL_TRUE_157 :	jmpeq LABEL_FALSE_158 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer1_bank 0x0
+	jmp LABEL_END_158
+	LABEL_FALSE_158 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
 	shl m.MainControlT_tmp_48 0x1
 	mov m.MainControlT_tmp_49 m.MainControlT_assign_layer1_bank
 	add m.MainControlT_tmp_49 m.MainControlT_tmp_48
-	jmpeq LABEL_TRUE_158 m.MainControlT_assign_layer1_bank 0x0
-	jmplt LABEL_TRUE_158 m.MainControlT_tmp_49 0x41
+	jmpeq LABEL_TRUE_159 m.MainControlT_assign_layer1_bank 0x0
+	jmplt LABEL_TRUE_159 m.MainControlT_tmp_49 0x41
 	mov m.MainControlT_assign_layer1_bank 0x0
-	jmp LABEL_END_157
-	LABEL_TRUE_158 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
-	LABEL_END_157 :	mov m.MainControlT_tmp_315 h.walk.channel
+	jmp LABEL_END_158
+	LABEL_TRUE_159 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
+	LABEL_END_158 :	mov m.MainControlT_tmp_315 h.walk.channel
 	add m.MainControlT_tmp_315 0xFFFFFFFF
 	mov m.MainControlT_tmp_316 m.MainControlT_tmp_315
 	shl m.MainControlT_tmp_316 0x2
@@ -3719,10 +3752,10 @@ apply {
 	regrd m.MainControlT_assign_layer1_claim_awaited cell_awaited m.MainControlT_assign_layer1_cell
 	mov m.MainControlT_tmp_50 m.MainControlT_assign_layer1_claim_awaited
 	and m.MainControlT_tmp_50 0x7F
-	jmpeq LABEL_END_159 m.MainControlT_tmp_50 0x0
+	jmpeq LABEL_END_160 m.MainControlT_tmp_50 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_159 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
+	LABEL_END_160 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer1_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer1_cell 0x0
 	mov m.MainControlT_tmp_510 h.walk.flags
@@ -3730,39 +3763,39 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_510
 	regwr cell_length m.MainControlT_assign_layer1_cell 0x0
 	mov m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_156 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
+	LABEL_END_157 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.generation cell_generation m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.slot cell_members m.MainControlT_assign_layer1_cell
 	mov m.MainControlT_tmp_511 h.ticket1.slot
 	add m.MainControlT_tmp_511 0x1
 	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_511
 	regwr cell_newest m.MainControlT_assign_layer1_cell h.walk.sequence
-	jmpneq LABEL_END_160 h.ticket1.closed 0x10000
+	jmpneq LABEL_END_161 h.ticket1.closed 0x10000
 	mov h.ticket1.closed m.MainControlT_assign_layer1_cell
 	mov h.ticket1.closed_generation h.ticket1.generation
-	LABEL_END_160 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
+	LABEL_END_161 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
 	add m.MainControlT_tmp_51 0x1
 	mov m.MainControlT_tmp_52 h.walk.flags
 	and m.MainControlT_tmp_52 0x2
-	jmpneq LABEL_END_161 m.MainControlT_tmp_51 h.walk.r
-	jmpneq LABEL_END_161 m.MainControlT_tmp_52 0x0
+	jmpneq LABEL_END_162 m.MainControlT_tmp_51 h.walk.r
+	jmpneq LABEL_END_162 m.MainControlT_tmp_52 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_161 :	mov m.MainControlT_tmp_512 m.MainControlT_assign_layer1_awaited
+	LABEL_END_162 :	mov m.MainControlT_tmp_512 m.MainControlT_assign_layer1_awaited
 	add m.MainControlT_tmp_512 0x1
 	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_512
 	add m.MainControlT_assign_layer1_bin 0x1
-	jmpneq LABEL_END_162 m.MainControlT_assign_layer1_bin h.ticket1.interleave
+	jmpneq LABEL_END_163 m.MainControlT_assign_layer1_bin h.ticket1.interleave
 	mov m.MainControlT_assign_layer1_bin 0x0
 	add m.MainControlT_assign_layer1_round 0x1
-	jmpneq LABEL_END_163 m.MainControlT_assign_layer1_round h.walk.r
+	jmpneq LABEL_END_164 m.MainControlT_assign_layer1_round h.walk.r
 	mov m.MainControlT_assign_layer1_round 0x0
-	LABEL_END_163 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
-	LABEL_END_162 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
+	LABEL_END_164 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
+	LABEL_END_163 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
 	regwr layer_round m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_round
 	regwr layer_phase m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_phase
-	LABEL_END_151 :	jmpgt LABEL_TRUE_164 h.walk.layers 0x2
-	jmp LABEL_END_164
-	LABEL_TRUE_164 :	mov m.MainControlT_tmp_323 h.walk.channel
+	LABEL_END_152 :	jmpgt LABEL_TRUE_165 h.walk.layers 0x2
+	jmp LABEL_END_165
+	LABEL_TRUE_165 :	mov m.MainControlT_tmp_323 h.walk.channel
 	add m.MainControlT_tmp_323 0xFFFFFFFF
 	mov m.MainControlT_tmp_324 m.MainControlT_tmp_323
 	shl m.MainControlT_tmp_324 0x2
@@ -3771,14 +3804,14 @@ apply {
 	mov m.MainControlT_assign_layer2_bin 0x0
 	mov m.MainControlT_assign_layer2_round 0x0
 	mov m.MainControlT_assign_layer2_phase 0x0
-	jmpneq LABEL_END_165 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_166 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer2_bin layer_bin m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_round layer_round m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_phase layer_phase m.MainControlT_assign_layer2_index
-	LABEL_END_165 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride222
-	jmplt LABEL_END_166 m.MainControlT_assign_layer2_phase h.walk.r
+	LABEL_END_166 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride222
+	jmplt LABEL_END_167 m.MainControlT_assign_layer2_phase h.walk.r
 	sub m.MainControlT_assign_layer2_phase h.walk.r
-	LABEL_END_166 :	mov m.MainControlT_tmp_326 h.walk.channel
+	LABEL_END_167 :	mov m.MainControlT_tmp_326 h.walk.channel
 	add m.MainControlT_tmp_326 0xFFFFFFFF
 	mov m.MainControlT_tmp_327 m.MainControlT_tmp_326
 	shl m.MainControlT_tmp_327 0x2
@@ -3803,13 +3836,13 @@ apply {
 	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_337
 	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
 	mov m.MainControlT_assign_layer2_awaited 0x0
-	jmpneq LABEL_END_167 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	jmpneq LABEL_END_168 m.MainControlT_assign_layer2_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer2_awaited cell_awaited m.MainControlT_assign_layer2_cell
-	LABEL_END_167 :	mov m.MainControlT_tmp_53 h.walk.flags
+	LABEL_END_168 :	mov m.MainControlT_tmp_53 h.walk.flags
 	and m.MainControlT_tmp_53 0x2
-	jmpneq LABEL_END_168 m.MainControlT_assign_layer2_phase 0x0
-	jmplt LABEL_END_168 m.MainControlT_assign_layer2_awaited 0x80
-	jmpeq LABEL_END_168 m.MainControlT_tmp_53 0x0
+	jmpneq LABEL_END_169 m.MainControlT_assign_layer2_phase 0x0
+	jmplt LABEL_END_169 m.MainControlT_assign_layer2_awaited 0x80
+	jmpeq LABEL_END_169 m.MainControlT_tmp_53 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_awaited
 	mov m.MainControlT_tmp_340 h.walk.channel
@@ -3825,21 +3858,21 @@ apply {
 	mov h.ticket2.closed m.MainControlT_tmp_345
 	add h.ticket2.closed m.MainControlT_assign_layer2_bank
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_assign_layer2_cell
-	LABEL_END_168 :	jmplt LABEL_TRUE_169 m.MainControlT_assign_layer2_awaited 0x80
-	jmp LABEL_END_169
-	LABEL_TRUE_169 :	jmpeq LABEL_FALSE_170 m.MainControlT_assign_layer2_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer2_bank 0x0
+	LABEL_END_169 :	jmplt LABEL_TRUE_170 m.MainControlT_assign_layer2_awaited 0x80
 	jmp LABEL_END_170
-	LABEL_FALSE_170 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
+	LABEL_TRUE_170 :	jmpeq LABEL_FALSE_171 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer2_bank 0x0
+	jmp LABEL_END_171
+	LABEL_FALSE_171 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
 	shl m.MainControlT_tmp_54 0x1
 	mov m.MainControlT_tmp_55 m.MainControlT_assign_layer2_bank
 	add m.MainControlT_tmp_55 m.MainControlT_tmp_54
-	jmpeq LABEL_TRUE_171 m.MainControlT_assign_layer2_bank 0x0
-	jmplt LABEL_TRUE_171 m.MainControlT_tmp_55 0x41
+	jmpeq LABEL_TRUE_172 m.MainControlT_assign_layer2_bank 0x0
+	jmplt LABEL_TRUE_172 m.MainControlT_tmp_55 0x41
 	mov m.MainControlT_assign_layer2_bank 0x0
-	jmp LABEL_END_170
-	LABEL_TRUE_171 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
-	LABEL_END_170 :	mov m.MainControlT_tmp_348 h.walk.channel
+	jmp LABEL_END_171
+	LABEL_TRUE_172 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
+	LABEL_END_171 :	mov m.MainControlT_tmp_348 h.walk.channel
 	add m.MainControlT_tmp_348 0xFFFFFFFF
 	mov m.MainControlT_tmp_349 m.MainControlT_tmp_348
 	shl m.MainControlT_tmp_349 0x2
@@ -3860,10 +3893,10 @@ apply {
 	regrd m.MainControlT_assign_layer2_claim_awaited cell_awaited m.MainControlT_assign_layer2_cell
 	mov m.MainControlT_tmp_56 m.MainControlT_assign_layer2_claim_awaited
 	and m.MainControlT_tmp_56 0x7F
-	jmpeq LABEL_END_172 m.MainControlT_tmp_56 0x0
+	jmpeq LABEL_END_173 m.MainControlT_tmp_56 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_172 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
+	LABEL_END_173 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer2_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer2_cell 0x0
 	mov m.MainControlT_tmp_515 h.walk.flags
@@ -3871,39 +3904,39 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_515
 	regwr cell_length m.MainControlT_assign_layer2_cell 0x0
 	mov m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_169 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
+	LABEL_END_170 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.generation cell_generation m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.slot cell_members m.MainControlT_assign_layer2_cell
 	mov m.MainControlT_tmp_516 h.ticket2.slot
 	add m.MainControlT_tmp_516 0x1
 	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_516
 	regwr cell_newest m.MainControlT_assign_layer2_cell h.walk.sequence
-	jmpneq LABEL_END_173 h.ticket2.closed 0x10000
+	jmpneq LABEL_END_174 h.ticket2.closed 0x10000
 	mov h.ticket2.closed m.MainControlT_assign_layer2_cell
 	mov h.ticket2.closed_generation h.ticket2.generation
-	LABEL_END_173 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
+	LABEL_END_174 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
 	add m.MainControlT_tmp_57 0x1
 	mov m.MainControlT_tmp_58 h.walk.flags
 	and m.MainControlT_tmp_58 0x2
-	jmpneq LABEL_END_174 m.MainControlT_tmp_57 h.walk.r
-	jmpneq LABEL_END_174 m.MainControlT_tmp_58 0x0
+	jmpneq LABEL_END_175 m.MainControlT_tmp_57 h.walk.r
+	jmpneq LABEL_END_175 m.MainControlT_tmp_58 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_174 :	mov m.MainControlT_tmp_517 m.MainControlT_assign_layer2_awaited
+	LABEL_END_175 :	mov m.MainControlT_tmp_517 m.MainControlT_assign_layer2_awaited
 	add m.MainControlT_tmp_517 0x1
 	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_517
 	add m.MainControlT_assign_layer2_bin 0x1
-	jmpneq LABEL_END_175 m.MainControlT_assign_layer2_bin h.ticket2.interleave
+	jmpneq LABEL_END_176 m.MainControlT_assign_layer2_bin h.ticket2.interleave
 	mov m.MainControlT_assign_layer2_bin 0x0
 	add m.MainControlT_assign_layer2_round 0x1
-	jmpneq LABEL_END_176 m.MainControlT_assign_layer2_round h.walk.r
+	jmpneq LABEL_END_177 m.MainControlT_assign_layer2_round h.walk.r
 	mov m.MainControlT_assign_layer2_round 0x0
-	LABEL_END_176 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
-	LABEL_END_175 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
+	LABEL_END_177 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
+	LABEL_END_176 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
 	regwr layer_round m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_round
 	regwr layer_phase m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_phase
-	LABEL_END_164 :	jmpgt LABEL_TRUE_177 h.walk.layers 0x3
-	jmp LABEL_END_177
-	LABEL_TRUE_177 :	mov m.MainControlT_tmp_356 h.walk.channel
+	LABEL_END_165 :	jmpgt LABEL_TRUE_178 h.walk.layers 0x3
+	jmp LABEL_END_178
+	LABEL_TRUE_178 :	mov m.MainControlT_tmp_356 h.walk.channel
 	add m.MainControlT_tmp_356 0xFFFFFFFF
 	mov m.MainControlT_tmp_357 m.MainControlT_tmp_356
 	shl m.MainControlT_tmp_357 0x2
@@ -3912,14 +3945,14 @@ apply {
 	mov m.MainControlT_assign_layer3_bin 0x0
 	mov m.MainControlT_assign_layer3_round 0x0
 	mov m.MainControlT_assign_layer3_phase 0x0
-	jmpneq LABEL_END_178 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_179 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer3_bin layer_bin m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_round layer_round m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_phase layer_phase m.MainControlT_assign_layer3_index
-	LABEL_END_178 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride323
-	jmplt LABEL_END_179 m.MainControlT_assign_layer3_phase h.walk.r
+	LABEL_END_179 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride323
+	jmplt LABEL_END_180 m.MainControlT_assign_layer3_phase h.walk.r
 	sub m.MainControlT_assign_layer3_phase h.walk.r
-	LABEL_END_179 :	mov m.MainControlT_tmp_359 h.walk.channel
+	LABEL_END_180 :	mov m.MainControlT_tmp_359 h.walk.channel
 	add m.MainControlT_tmp_359 0xFFFFFFFF
 	mov m.MainControlT_tmp_360 m.MainControlT_tmp_359
 	shl m.MainControlT_tmp_360 0x2
@@ -3944,13 +3977,13 @@ apply {
 	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_370
 	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
 	mov m.MainControlT_assign_layer3_awaited 0x0
-	jmpneq LABEL_END_180 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	jmpneq LABEL_END_181 m.MainControlT_assign_layer3_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer3_awaited cell_awaited m.MainControlT_assign_layer3_cell
-	LABEL_END_180 :	mov m.MainControlT_tmp_59 h.walk.flags
+	LABEL_END_181 :	mov m.MainControlT_tmp_59 h.walk.flags
 	and m.MainControlT_tmp_59 0x2
-	jmpneq LABEL_END_181 m.MainControlT_assign_layer3_phase 0x0
-	jmplt LABEL_END_181 m.MainControlT_assign_layer3_awaited 0x80
-	jmpeq LABEL_END_181 m.MainControlT_tmp_59 0x0
+	jmpneq LABEL_END_182 m.MainControlT_assign_layer3_phase 0x0
+	jmplt LABEL_END_182 m.MainControlT_assign_layer3_awaited 0x80
+	jmpeq LABEL_END_182 m.MainControlT_tmp_59 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_awaited
 	mov m.MainControlT_tmp_373 h.walk.channel
@@ -3966,21 +3999,21 @@ apply {
 	mov h.ticket3.closed m.MainControlT_tmp_378
 	add h.ticket3.closed m.MainControlT_assign_layer3_bank
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_assign_layer3_cell
-	LABEL_END_181 :	jmplt LABEL_TRUE_182 m.MainControlT_assign_layer3_awaited 0x80
-	jmp LABEL_END_182
-	LABEL_TRUE_182 :	jmpeq LABEL_FALSE_183 m.MainControlT_assign_layer3_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer3_bank 0x0
+	LABEL_END_182 :	jmplt LABEL_TRUE_183 m.MainControlT_assign_layer3_awaited 0x80
 	jmp LABEL_END_183
-	LABEL_FALSE_183 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
+	LABEL_TRUE_183 :	jmpeq LABEL_FALSE_184 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer3_bank 0x0
+	jmp LABEL_END_184
+	LABEL_FALSE_184 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
 	shl m.MainControlT_tmp_60 0x1
 	mov m.MainControlT_tmp_61 m.MainControlT_assign_layer3_bank
 	add m.MainControlT_tmp_61 m.MainControlT_tmp_60
-	jmpeq LABEL_TRUE_184 m.MainControlT_assign_layer3_bank 0x0
-	jmplt LABEL_TRUE_184 m.MainControlT_tmp_61 0x41
+	jmpeq LABEL_TRUE_185 m.MainControlT_assign_layer3_bank 0x0
+	jmplt LABEL_TRUE_185 m.MainControlT_tmp_61 0x41
 	mov m.MainControlT_assign_layer3_bank 0x0
-	jmp LABEL_END_183
-	LABEL_TRUE_184 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
-	LABEL_END_183 :	mov m.MainControlT_tmp_381 h.walk.channel
+	jmp LABEL_END_184
+	LABEL_TRUE_185 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
+	LABEL_END_184 :	mov m.MainControlT_tmp_381 h.walk.channel
 	add m.MainControlT_tmp_381 0xFFFFFFFF
 	mov m.MainControlT_tmp_382 m.MainControlT_tmp_381
 	shl m.MainControlT_tmp_382 0x2
@@ -4001,10 +4034,10 @@ apply {
 	regrd m.MainControlT_assign_layer3_claim_awaited cell_awaited m.MainControlT_assign_layer3_cell
 	mov m.MainControlT_tmp_62 m.MainControlT_assign_layer3_claim_awaited
 	and m.MainControlT_tmp_62 0x7F
-	jmpeq LABEL_END_185 m.MainControlT_tmp_62 0x0
+	jmpeq LABEL_END_186 m.MainControlT_tmp_62 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_185 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
+	LABEL_END_186 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer3_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer3_cell 0x0
 	mov m.MainControlT_tmp_520 h.walk.flags
@@ -4012,71 +4045,75 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_520
 	regwr cell_length m.MainControlT_assign_layer3_cell 0x0
 	mov m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_182 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
+	LABEL_END_183 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.generation cell_generation m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.slot cell_members m.MainControlT_assign_layer3_cell
 	mov m.MainControlT_tmp_521 h.ticket3.slot
 	add m.MainControlT_tmp_521 0x1
 	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_521
 	regwr cell_newest m.MainControlT_assign_layer3_cell h.walk.sequence
-	jmpneq LABEL_END_186 h.ticket3.closed 0x10000
+	jmpneq LABEL_END_187 h.ticket3.closed 0x10000
 	mov h.ticket3.closed m.MainControlT_assign_layer3_cell
 	mov h.ticket3.closed_generation h.ticket3.generation
-	LABEL_END_186 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
+	LABEL_END_187 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
 	add m.MainControlT_tmp_63 0x1
 	mov m.MainControlT_tmp_64 h.walk.flags
 	and m.MainControlT_tmp_64 0x2
-	jmpneq LABEL_END_187 m.MainControlT_tmp_63 h.walk.r
-	jmpneq LABEL_END_187 m.MainControlT_tmp_64 0x0
+	jmpneq LABEL_END_188 m.MainControlT_tmp_63 h.walk.r
+	jmpneq LABEL_END_188 m.MainControlT_tmp_64 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_187 :	mov m.MainControlT_tmp_522 m.MainControlT_assign_layer3_awaited
+	LABEL_END_188 :	mov m.MainControlT_tmp_522 m.MainControlT_assign_layer3_awaited
 	add m.MainControlT_tmp_522 0x1
 	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_522
 	add m.MainControlT_assign_layer3_bin 0x1
-	jmpneq LABEL_END_188 m.MainControlT_assign_layer3_bin h.ticket3.interleave
+	jmpneq LABEL_END_189 m.MainControlT_assign_layer3_bin h.ticket3.interleave
 	mov m.MainControlT_assign_layer3_bin 0x0
 	add m.MainControlT_assign_layer3_round 0x1
-	jmpneq LABEL_END_189 m.MainControlT_assign_layer3_round h.walk.r
+	jmpneq LABEL_END_190 m.MainControlT_assign_layer3_round h.walk.r
 	mov m.MainControlT_assign_layer3_round 0x0
-	LABEL_END_189 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
-	LABEL_END_188 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
+	LABEL_END_190 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
+	LABEL_END_189 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
 	regwr layer_round m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_round
 	regwr layer_phase m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_phase
-	LABEL_END_177 :	mov h.intrinsic.session 0x1
+	LABEL_END_178 :	mov h.intrinsic.session 0x1
 	jmp LABEL_END_6
-	LABEL_FALSE_137 :	mov m.MainControlT_tmp_523 m.local_metadata__reason15
+	LABEL_FALSE_138 :	mov m.MainControlT_tmp_523 m.local_metadata__reason15
 	regadd unprotected_packets m.MainControlT_tmp_523 1
 	regadd unprotected_bytes m.MainControlT_tmp_523 h.intrinsic.length
+	jmpneq LABEL_END_6 m.local_metadata__reason15 0x5
+	mov m.MainControlT_tmp_525 m.local_metadata__channel16
+	regadd held_packets m.MainControlT_tmp_525 1
+	regadd held_bytes m.MainControlT_tmp_525 h.intrinsic.length
 	jmp LABEL_END_6
-	LABEL_FALSE_135 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
+	LABEL_FALSE_136 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
 	jmpnv LABEL_END_6 h.tick
-	jmpeq LABEL_END_191 m.local_metadata__reason15 0x6
+	jmpeq LABEL_END_193 m.local_metadata__reason15 0x7
 	drop
-	LABEL_END_191 :	mov m.MainControlT_flush_earned h.tick.credit
-	jmpgt LABEL_TRUE_192 h.tick.credit m.local_metadata__credit_cap19
-	jmp LABEL_END_192
-	LABEL_TRUE_192 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap19
-	LABEL_END_192 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel16
+	LABEL_END_193 :	mov m.MainControlT_flush_earned h.tick.credit
+	jmpgt LABEL_TRUE_194 h.tick.credit m.local_metadata__credit_cap19
+	jmp LABEL_END_194
+	LABEL_TRUE_194 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap19
+	LABEL_END_194 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel16
 	add m.MainControlT_flush_credit m.MainControlT_flush_earned
 	mov m.MainControlT_tmp_65 m.local_metadata__credit_cap19
 	add m.MainControlT_tmp_65 0x100000
-	jmpgt LABEL_TRUE_193 m.MainControlT_flush_credit m.MainControlT_tmp_65
-	jmp LABEL_END_193
-	LABEL_TRUE_193 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap19
+	jmpgt LABEL_TRUE_195 m.MainControlT_flush_credit m.MainControlT_tmp_65
+	jmp LABEL_END_195
+	LABEL_TRUE_195 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap19
 	add m.MainControlT_flush_credit 0x100000
-	LABEL_END_193 :	regwr channel_credit m.local_metadata__channel16 m.MainControlT_flush_credit
-	jmpgt LABEL_TRUE_194 m.MainControlT_flush_credit 0x100000
-	jmp LABEL_END_194
-	LABEL_TRUE_194 :	jmplt LABEL_TRUE_195 h.tick.bin0 h.ticket0.interleave
-	jmp LABEL_END_194
-	LABEL_TRUE_195 :	mov m.MainControlT_tmp_389 h.walk.channel
+	LABEL_END_195 :	regwr channel_credit m.local_metadata__channel16 m.MainControlT_flush_credit
+	jmpgt LABEL_TRUE_196 m.MainControlT_flush_credit 0x100000
+	jmp LABEL_END_196
+	LABEL_TRUE_196 :	jmplt LABEL_TRUE_197 h.tick.bin0 h.ticket0.interleave
+	jmp LABEL_END_196
+	LABEL_TRUE_197 :	mov m.MainControlT_tmp_389 h.walk.channel
 	add m.MainControlT_tmp_389 0xFFFFFFFF
 	mov m.MainControlT_tmp_390 m.MainControlT_tmp_389
 	shl m.MainControlT_tmp_390 0x9
 	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_390
 	add m.MainControlT_flush_layer0_bin_index h.tick.bin0
 	regrd m.MainControlT_flush_layer0_epoch bin_epoch m.MainControlT_flush_layer0_bin_index
-	jmpneq LABEL_END_194 m.MainControlT_flush_layer0_epoch h.walk.epoch
+	jmpneq LABEL_END_196 m.MainControlT_flush_layer0_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer0_bank bin_bank m.MainControlT_flush_layer0_bin_index
 	mov m.MainControlT_tmp_393 h.walk.channel
 	add m.MainControlT_tmp_393 0xFFFFFFFF
@@ -4092,14 +4129,14 @@ apply {
 	add m.MainControlT_tmp_67 m.local_metadata__due024
 	mov m.MainControlT_tmp_68 m.MainControlT_tmp_67
 	add m.MainControlT_tmp_68 0x1
-	jmplt LABEL_END_194 m.MainControlT_flush_layer0_awaited 0x80
-	jmplt LABEL_END_194 h.intrinsic.now m.MainControlT_tmp_68
-	mov m.MainControlT_tmp_527 m.MainControlT_flush_layer0_awaited
-	add m.MainControlT_tmp_527 0x80
-	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_527
-	mov m.MainControlT_tmp_528 h.walk.flags
-	or m.MainControlT_tmp_528 0x81
-	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_528
+	jmplt LABEL_END_196 m.MainControlT_flush_layer0_awaited 0x80
+	jmplt LABEL_END_196 h.intrinsic.now m.MainControlT_tmp_68
+	mov m.MainControlT_tmp_529 m.MainControlT_flush_layer0_awaited
+	add m.MainControlT_tmp_529 0x80
+	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_529
+	mov m.MainControlT_tmp_530 h.walk.flags
+	or m.MainControlT_tmp_530 0x81
+	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_530
 	mov m.MainControlT_tmp_398 h.walk.channel
 	add m.MainControlT_tmp_398 0xFFFFFFFF
 	mov m.MainControlT_tmp_399 m.MainControlT_tmp_398
@@ -4109,15 +4146,15 @@ apply {
 	mov h.ticket0.closed m.MainControlT_tmp_399
 	add h.ticket0.closed m.MainControlT_tmp_400
 	regrd h.ticket0.closed_generation cell_generation m.MainControlT_flush_layer0_cell
-	LABEL_END_194 :	mov m.MainControlT_tmp_78 m.local_metadata__credit_cap19
+	LABEL_END_196 :	mov m.MainControlT_tmp_78 m.local_metadata__credit_cap19
 	shr m.MainControlT_tmp_78 0x1
 	mov m.MainControlT_tmp_79 m.MainControlT_tmp_78
 	add m.MainControlT_tmp_79 0x100000
-	jmpgt LABEL_TRUE_198 m.MainControlT_flush_credit m.MainControlT_tmp_79
-	jmp LABEL_END_198
-	LABEL_TRUE_198 :	jmplt LABEL_TRUE_199 h.tick.bin1 h.ticket1.interleave
-	jmp LABEL_END_199
-	LABEL_TRUE_199 :	mov m.MainControlT_tmp_403 h.walk.channel
+	jmpgt LABEL_TRUE_200 m.MainControlT_flush_credit m.MainControlT_tmp_79
+	jmp LABEL_END_200
+	LABEL_TRUE_200 :	jmplt LABEL_TRUE_201 h.tick.bin1 h.ticket1.interleave
+	jmp LABEL_END_201
+	LABEL_TRUE_201 :	mov m.MainControlT_tmp_403 h.walk.channel
 	add m.MainControlT_tmp_403 0xFFFFFFFF
 	mov m.MainControlT_tmp_404 m.MainControlT_tmp_403
 	shl m.MainControlT_tmp_404 0x2
@@ -4128,7 +4165,7 @@ apply {
 	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_406
 	add m.MainControlT_flush_layer1_bin_index h.tick.bin1
 	regrd m.MainControlT_flush_layer1_epoch bin_epoch m.MainControlT_flush_layer1_bin_index
-	jmpneq LABEL_END_199 m.MainControlT_flush_layer1_epoch h.walk.epoch
+	jmpneq LABEL_END_201 m.MainControlT_flush_layer1_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer1_bank bin_bank m.MainControlT_flush_layer1_bin_index
 	mov m.MainControlT_tmp_409 h.walk.channel
 	add m.MainControlT_tmp_409 0xFFFFFFFF
@@ -4148,14 +4185,14 @@ apply {
 	add m.MainControlT_tmp_70 m.local_metadata__due125
 	mov m.MainControlT_tmp_71 m.MainControlT_tmp_70
 	add m.MainControlT_tmp_71 0x1
-	jmplt LABEL_END_199 m.MainControlT_flush_layer1_awaited 0x80
-	jmplt LABEL_END_199 h.intrinsic.now m.MainControlT_tmp_71
-	mov m.MainControlT_tmp_529 m.MainControlT_flush_layer1_awaited
-	add m.MainControlT_tmp_529 0x80
-	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_529
-	mov m.MainControlT_tmp_530 h.walk.flags
-	or m.MainControlT_tmp_530 0x81
-	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_530
+	jmplt LABEL_END_201 m.MainControlT_flush_layer1_awaited 0x80
+	jmplt LABEL_END_201 h.intrinsic.now m.MainControlT_tmp_71
+	mov m.MainControlT_tmp_531 m.MainControlT_flush_layer1_awaited
+	add m.MainControlT_tmp_531 0x80
+	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_531
+	mov m.MainControlT_tmp_532 h.walk.flags
+	or m.MainControlT_tmp_532 0x81
+	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_532
 	mov m.MainControlT_tmp_416 h.walk.channel
 	add m.MainControlT_tmp_416 0xFFFFFFFF
 	mov m.MainControlT_tmp_417 m.MainControlT_tmp_416
@@ -4169,9 +4206,9 @@ apply {
 	mov h.ticket1.closed m.MainControlT_tmp_419
 	add h.ticket1.closed m.MainControlT_tmp_420
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_flush_layer1_cell
-	LABEL_END_199 :	jmplt LABEL_TRUE_202 h.tick.bin2 h.ticket2.interleave
-	jmp LABEL_END_202
-	LABEL_TRUE_202 :	mov m.MainControlT_tmp_423 h.walk.channel
+	LABEL_END_201 :	jmplt LABEL_TRUE_204 h.tick.bin2 h.ticket2.interleave
+	jmp LABEL_END_204
+	LABEL_TRUE_204 :	mov m.MainControlT_tmp_423 h.walk.channel
 	add m.MainControlT_tmp_423 0xFFFFFFFF
 	mov m.MainControlT_tmp_424 m.MainControlT_tmp_423
 	shl m.MainControlT_tmp_424 0x2
@@ -4182,7 +4219,7 @@ apply {
 	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_426
 	add m.MainControlT_flush_layer2_bin_index h.tick.bin2
 	regrd m.MainControlT_flush_layer2_epoch bin_epoch m.MainControlT_flush_layer2_bin_index
-	jmpneq LABEL_END_202 m.MainControlT_flush_layer2_epoch h.walk.epoch
+	jmpneq LABEL_END_204 m.MainControlT_flush_layer2_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer2_bank bin_bank m.MainControlT_flush_layer2_bin_index
 	mov m.MainControlT_tmp_429 h.walk.channel
 	add m.MainControlT_tmp_429 0xFFFFFFFF
@@ -4202,14 +4239,14 @@ apply {
 	add m.MainControlT_tmp_73 m.local_metadata__due226
 	mov m.MainControlT_tmp_74 m.MainControlT_tmp_73
 	add m.MainControlT_tmp_74 0x1
-	jmplt LABEL_END_202 m.MainControlT_flush_layer2_awaited 0x80
-	jmplt LABEL_END_202 h.intrinsic.now m.MainControlT_tmp_74
-	mov m.MainControlT_tmp_531 m.MainControlT_flush_layer2_awaited
-	add m.MainControlT_tmp_531 0x80
-	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_531
-	mov m.MainControlT_tmp_532 h.walk.flags
-	or m.MainControlT_tmp_532 0x81
-	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_532
+	jmplt LABEL_END_204 m.MainControlT_flush_layer2_awaited 0x80
+	jmplt LABEL_END_204 h.intrinsic.now m.MainControlT_tmp_74
+	mov m.MainControlT_tmp_533 m.MainControlT_flush_layer2_awaited
+	add m.MainControlT_tmp_533 0x80
+	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_533
+	mov m.MainControlT_tmp_534 h.walk.flags
+	or m.MainControlT_tmp_534 0x81
+	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_534
 	mov m.MainControlT_tmp_436 h.walk.channel
 	add m.MainControlT_tmp_436 0xFFFFFFFF
 	mov m.MainControlT_tmp_437 m.MainControlT_tmp_436
@@ -4223,9 +4260,9 @@ apply {
 	mov h.ticket2.closed m.MainControlT_tmp_439
 	add h.ticket2.closed m.MainControlT_tmp_440
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_flush_layer2_cell
-	LABEL_END_202 :	jmplt LABEL_TRUE_205 h.tick.bin3 h.ticket3.interleave
-	jmp LABEL_END_198
-	LABEL_TRUE_205 :	mov m.MainControlT_tmp_443 h.walk.channel
+	LABEL_END_204 :	jmplt LABEL_TRUE_207 h.tick.bin3 h.ticket3.interleave
+	jmp LABEL_END_200
+	LABEL_TRUE_207 :	mov m.MainControlT_tmp_443 h.walk.channel
 	add m.MainControlT_tmp_443 0xFFFFFFFF
 	mov m.MainControlT_tmp_444 m.MainControlT_tmp_443
 	shl m.MainControlT_tmp_444 0x2
@@ -4236,7 +4273,7 @@ apply {
 	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_446
 	add m.MainControlT_flush_layer3_bin_index h.tick.bin3
 	regrd m.MainControlT_flush_layer3_epoch bin_epoch m.MainControlT_flush_layer3_bin_index
-	jmpneq LABEL_END_198 m.MainControlT_flush_layer3_epoch h.walk.epoch
+	jmpneq LABEL_END_200 m.MainControlT_flush_layer3_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer3_bank bin_bank m.MainControlT_flush_layer3_bin_index
 	mov m.MainControlT_tmp_449 h.walk.channel
 	add m.MainControlT_tmp_449 0xFFFFFFFF
@@ -4256,14 +4293,14 @@ apply {
 	add m.MainControlT_tmp_76 m.local_metadata__due327
 	mov m.MainControlT_tmp_77 m.MainControlT_tmp_76
 	add m.MainControlT_tmp_77 0x1
-	jmplt LABEL_END_198 m.MainControlT_flush_layer3_awaited 0x80
-	jmplt LABEL_END_198 h.intrinsic.now m.MainControlT_tmp_77
-	mov m.MainControlT_tmp_533 m.MainControlT_flush_layer3_awaited
-	add m.MainControlT_tmp_533 0x80
-	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_533
-	mov m.MainControlT_tmp_534 h.walk.flags
-	or m.MainControlT_tmp_534 0x81
-	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_534
+	jmplt LABEL_END_200 m.MainControlT_flush_layer3_awaited 0x80
+	jmplt LABEL_END_200 h.intrinsic.now m.MainControlT_tmp_77
+	mov m.MainControlT_tmp_535 m.MainControlT_flush_layer3_awaited
+	add m.MainControlT_tmp_535 0x80
+	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_535
+	mov m.MainControlT_tmp_536 h.walk.flags
+	or m.MainControlT_tmp_536 0x81
+	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_536
 	mov m.MainControlT_tmp_456 h.walk.channel
 	add m.MainControlT_tmp_456 0xFFFFFFFF
 	mov m.MainControlT_tmp_457 m.MainControlT_tmp_456
@@ -4277,73 +4314,73 @@ apply {
 	mov h.ticket3.closed m.MainControlT_tmp_459
 	add h.ticket3.closed m.MainControlT_tmp_460
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_flush_layer3_cell
-	LABEL_END_198 :	invalidate h.tick
+	LABEL_END_200 :	invalidate h.tick
 	mov m.MainControlT_then 0x1
-	LABEL_END_6 :	jmpeq LABEL_END_208 m.MainControlT_then 0x0
-	jmpneq LABEL_END_209 m.MainControlT_then 0x1
-	jmpeq LABEL_END_210 h.ticket0.closed 0x10000
+	LABEL_END_6 :	jmpeq LABEL_END_210 m.MainControlT_then 0x0
+	jmpneq LABEL_END_211 m.MainControlT_then 0x1
+	jmpeq LABEL_END_212 h.ticket0.closed 0x10000
 	regrd m.MainControlT_fire_layer0_awaited cell_awaited h.ticket0.closed
-	jmpneq LABEL_END_210 m.MainControlT_fire_layer0_awaited 0x0
+	jmpneq LABEL_END_212 m.MainControlT_fire_layer0_awaited 0x0
 	regrd m.MainControlT_fire_layer0_generation cell_generation h.ticket0.closed
 	regrd m.MainControlT_fire_layer0_flags cell_flags h.ticket0.closed
-	jmpneq LABEL_END_210 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
-	jmplt LABEL_END_210 m.MainControlT_fire_layer0_flags 0x80
-	mov m.MainControlT_tmp_535 m.MainControlT_fire_layer0_flags
-	add m.MainControlT_tmp_535 0x80
-	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_535
+	jmpneq LABEL_END_212 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
+	jmplt LABEL_END_212 m.MainControlT_fire_layer0_flags 0x80
+	mov m.MainControlT_tmp_537 m.MainControlT_fire_layer0_flags
+	add m.MainControlT_tmp_537 0x80
+	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_537
 	or h.walk.due 0x1
 	regrd m.MainControlT_fire_layer0_length cell_length h.ticket0.closed
-	jmpgt LABEL_TRUE_213 m.MainControlT_fire_layer0_length h.walk.whole
-	jmp LABEL_END_210
-	LABEL_TRUE_213 :	or h.walk.due 0x2
-	LABEL_END_210 :	jmpeq LABEL_END_214 h.ticket1.closed 0x10000
+	jmpgt LABEL_TRUE_215 m.MainControlT_fire_layer0_length h.walk.whole
+	jmp LABEL_END_212
+	LABEL_TRUE_215 :	or h.walk.due 0x2
+	LABEL_END_212 :	jmpeq LABEL_END_216 h.ticket1.closed 0x10000
 	regrd m.MainControlT_fire_layer1_awaited cell_awaited h.ticket1.closed
-	jmpneq LABEL_END_214 m.MainControlT_fire_layer1_awaited 0x0
+	jmpneq LABEL_END_216 m.MainControlT_fire_layer1_awaited 0x0
 	regrd m.MainControlT_fire_layer1_generation cell_generation h.ticket1.closed
 	regrd m.MainControlT_fire_layer1_flags cell_flags h.ticket1.closed
-	jmpneq LABEL_END_214 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
-	jmplt LABEL_END_214 m.MainControlT_fire_layer1_flags 0x80
-	mov m.MainControlT_tmp_536 m.MainControlT_fire_layer1_flags
-	add m.MainControlT_tmp_536 0x80
-	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_536
+	jmpneq LABEL_END_216 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
+	jmplt LABEL_END_216 m.MainControlT_fire_layer1_flags 0x80
+	mov m.MainControlT_tmp_538 m.MainControlT_fire_layer1_flags
+	add m.MainControlT_tmp_538 0x80
+	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_538
 	or h.walk.due 0x4
 	regrd m.MainControlT_fire_layer1_length cell_length h.ticket1.closed
-	jmpgt LABEL_TRUE_217 m.MainControlT_fire_layer1_length h.walk.whole
-	jmp LABEL_END_214
-	LABEL_TRUE_217 :	or h.walk.due 0x8
-	LABEL_END_214 :	jmpeq LABEL_END_218 h.ticket2.closed 0x10000
+	jmpgt LABEL_TRUE_219 m.MainControlT_fire_layer1_length h.walk.whole
+	jmp LABEL_END_216
+	LABEL_TRUE_219 :	or h.walk.due 0x8
+	LABEL_END_216 :	jmpeq LABEL_END_220 h.ticket2.closed 0x10000
 	regrd m.MainControlT_fire_layer2_awaited cell_awaited h.ticket2.closed
-	jmpneq LABEL_END_218 m.MainControlT_fire_layer2_awaited 0x0
+	jmpneq LABEL_END_220 m.MainControlT_fire_layer2_awaited 0x0
 	regrd m.MainControlT_fire_layer2_generation cell_generation h.ticket2.closed
 	regrd m.MainControlT_fire_layer2_flags cell_flags h.ticket2.closed
-	jmpneq LABEL_END_218 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
-	jmplt LABEL_END_218 m.MainControlT_fire_layer2_flags 0x80
-	mov m.MainControlT_tmp_537 m.MainControlT_fire_layer2_flags
-	add m.MainControlT_tmp_537 0x80
-	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_537
+	jmpneq LABEL_END_220 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
+	jmplt LABEL_END_220 m.MainControlT_fire_layer2_flags 0x80
+	mov m.MainControlT_tmp_539 m.MainControlT_fire_layer2_flags
+	add m.MainControlT_tmp_539 0x80
+	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_539
 	or h.walk.due 0x10
 	regrd m.MainControlT_fire_layer2_length cell_length h.ticket2.closed
-	jmpgt LABEL_TRUE_221 m.MainControlT_fire_layer2_length h.walk.whole
-	jmp LABEL_END_218
-	LABEL_TRUE_221 :	or h.walk.due 0x20
-	LABEL_END_218 :	jmpeq LABEL_END_209 h.ticket3.closed 0x10000
+	jmpgt LABEL_TRUE_223 m.MainControlT_fire_layer2_length h.walk.whole
+	jmp LABEL_END_220
+	LABEL_TRUE_223 :	or h.walk.due 0x20
+	LABEL_END_220 :	jmpeq LABEL_END_211 h.ticket3.closed 0x10000
 	regrd m.MainControlT_fire_layer3_awaited cell_awaited h.ticket3.closed
-	jmpneq LABEL_END_209 m.MainControlT_fire_layer3_awaited 0x0
+	jmpneq LABEL_END_211 m.MainControlT_fire_layer3_awaited 0x0
 	regrd m.MainControlT_fire_layer3_generation cell_generation h.ticket3.closed
 	regrd m.MainControlT_fire_layer3_flags cell_flags h.ticket3.closed
-	jmpneq LABEL_END_209 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
-	jmplt LABEL_END_209 m.MainControlT_fire_layer3_flags 0x80
-	mov m.MainControlT_tmp_538 m.MainControlT_fire_layer3_flags
-	add m.MainControlT_tmp_538 0x80
-	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_538
+	jmpneq LABEL_END_211 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
+	jmplt LABEL_END_211 m.MainControlT_fire_layer3_flags 0x80
+	mov m.MainControlT_tmp_540 m.MainControlT_fire_layer3_flags
+	add m.MainControlT_tmp_540 0x80
+	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_540
 	or h.walk.due 0x40
 	regrd m.MainControlT_fire_layer3_length cell_length h.ticket3.closed
-	jmpgt LABEL_TRUE_225 m.MainControlT_fire_layer3_length h.walk.whole
-	jmp LABEL_END_209
-	LABEL_TRUE_225 :	or h.walk.due 0x80
-	LABEL_END_209 :	jmpneq LABEL_END_226 h.walk.due 0x0
+	jmpgt LABEL_TRUE_227 m.MainControlT_fire_layer3_length h.walk.whole
+	jmp LABEL_END_211
+	LABEL_TRUE_227 :	or h.walk.due 0x80
+	LABEL_END_211 :	jmpneq LABEL_END_228 h.walk.due 0x0
 	drop
-	LABEL_END_226 :	mov m.MainControlT_dispatch_others h.walk.due
+	LABEL_END_228 :	mov m.MainControlT_dispatch_others h.walk.due
 	add m.MainControlT_dispatch_others 0xFF
 	mov m.MainControlT_tmp_462 h.walk.due
 	add m.MainControlT_tmp_462 0xFF
@@ -4360,47 +4397,47 @@ apply {
 	mov m.MainControlT_tmp m.MainControlT_tmp_465
 	and m.MainControlT_tmp h.walk.due
 	mov h.walk.due m.MainControlT_tmp
-	jmpeq LABEL_END_227 m.MainControlT_dispatch_others 0x0
+	jmpeq LABEL_END_229 m.MainControlT_dispatch_others 0x0
 	mov h.intrinsic.session 0x1
-	LABEL_END_227 :	mov h.intrinsic.note 0x74
+	LABEL_END_229 :	mov h.intrinsic.note 0x74
 	mov h.intrinsic.length 0x0
-	jmplt LABEL_TRUE_228 m.MainControlT_dispatch_segment 0x4
-	jmplt LABEL_TRUE_229 m.MainControlT_dispatch_segment 0x10
-	jmplt LABEL_TRUE_230 m.MainControlT_dispatch_segment 0x40
+	jmplt LABEL_TRUE_230 m.MainControlT_dispatch_segment 0x4
+	jmplt LABEL_TRUE_231 m.MainControlT_dispatch_segment 0x10
+	jmplt LABEL_TRUE_232 m.MainControlT_dispatch_segment 0x40
 	mov h.walk.layer 0x3
 	mov h.walk.cell h.ticket3.closed
 	mov h.walk.interleave h.ticket3.interleave
 	mov m.MainControlT_dispatch_expected h.ticket3.closed_generation
-	jmp LABEL_END_228
-	LABEL_TRUE_230 :	mov h.walk.layer 0x2
+	jmp LABEL_END_230
+	LABEL_TRUE_232 :	mov h.walk.layer 0x2
 	mov h.walk.cell h.ticket2.closed
 	mov h.walk.interleave h.ticket2.interleave
 	mov m.MainControlT_dispatch_expected h.ticket2.closed_generation
-	jmp LABEL_END_228
-	LABEL_TRUE_229 :	mov h.walk.layer 0x1
+	jmp LABEL_END_230
+	LABEL_TRUE_231 :	mov h.walk.layer 0x1
 	mov h.walk.cell h.ticket1.closed
 	mov h.walk.interleave h.ticket1.interleave
 	mov m.MainControlT_dispatch_expected h.ticket1.closed_generation
-	jmp LABEL_END_228
-	LABEL_TRUE_228 :	mov h.walk.layer 0x0
+	jmp LABEL_END_230
+	LABEL_TRUE_230 :	mov h.walk.layer 0x0
 	mov h.walk.cell h.ticket0.closed
 	mov h.walk.interleave h.ticket0.interleave
 	mov m.MainControlT_dispatch_expected h.ticket0.closed_generation
-	LABEL_END_228 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
+	LABEL_END_230 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
 	mov m.MainControlT_tmp_80 m.MainControlT_dispatch_segment
 	and m.MainControlT_tmp_80 0x55
-	jmpeq LABEL_FALSE_231 m.MainControlT_tmp_80 0x0
-	jmpgt LABEL_TRUE_232 m.MainControlT_dispatch_length h.walk.whole
-	jmp LABEL_END_232
-	LABEL_TRUE_232 :	mov m.MainControlT_dispatch_length h.walk.cut
-	LABEL_END_232 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
+	jmpeq LABEL_FALSE_233 m.MainControlT_tmp_80 0x0
+	jmpgt LABEL_TRUE_234 m.MainControlT_dispatch_length h.walk.whole
+	jmp LABEL_END_234
+	LABEL_TRUE_234 :	mov m.MainControlT_dispatch_length h.walk.cut
+	LABEL_END_234 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
 	mov m.MainControlT_dispatch_entries m.MainControlT_dispatch_tmp
 	mov h.walk.offset 0x0
-	jmp LABEL_END_231
-	LABEL_FALSE_231 :	sub m.MainControlT_dispatch_length h.walk.cut
+	jmp LABEL_END_233
+	LABEL_FALSE_233 :	sub m.MainControlT_dispatch_length h.walk.cut
 	mov m.MainControlT_dispatch_entries 0x0
 	mov h.walk.offset h.walk.cut
-	LABEL_END_231 :	mov h.walk.bytes m.MainControlT_dispatch_length
+	LABEL_END_233 :	mov h.walk.bytes m.MainControlT_dispatch_length
 	mov m.MainControlT_tmp_466 m.MainControlT_dispatch_entries
 	and m.MainControlT_tmp_466 0xFF
 	mov m.MainControlT_tmp_467 m.MainControlT_tmp_466
@@ -4409,7 +4446,7 @@ apply {
 	and m.MainControlT_tmp_468 0xFF
 	mov h.walk.entries m.MainControlT_tmp_468
 	mov m.MainControlT_tmp_469 m.MainControlT_dispatch_length
-	add m.MainControlT_tmp_469 0x14
+	add m.MainControlT_tmp_469 0x22
 	mov m.MainControlT_tmp_470 m.MainControlT_dispatch_entries
 	shl m.MainControlT_tmp_470 0x3
 	mov m.MainControlT_tmp_471 m.MainControlT_tmp_469
@@ -4427,13 +4464,13 @@ apply {
 	mov h.walk.block m.MainControlT_tmp_473
 	or h.walk.block m.MainControlT_tmp_475
 	regrd m.MainControlT_dispatch_generation cell_generation h.walk.cell
-	jmpneq LABEL_FALSE_233 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
+	jmpneq LABEL_FALSE_235 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
 	mov h.intrinsic.step 0x2
 	recirculate
-	jmp LABEL_END_208
-	LABEL_FALSE_233 :	regadd dropped_packets 0x0 1
+	jmp LABEL_END_210
+	LABEL_FALSE_235 :	regadd dropped_packets 0x0 1
 	regadd dropped_bytes 0x0 h.intrinsic.length
-	LABEL_END_208 :	mov h.intrinsic.port m.local_metadata__egress_port14
+	LABEL_END_210 :	mov h.intrinsic.port m.local_metadata__egress_port14
 	mov m.pna_main_output_metadata_output_port 0x0
 	emit h.intrinsic
 	emit h.walk
@@ -4458,6 +4495,7 @@ apply {
 	emit h.ipv6
 	emit h.ports
 	emit h.udp
+	emit h.cookie
 	emit h.repair
 	emit h.quarter1
 	emit h.quarter2
