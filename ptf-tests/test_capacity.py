@@ -2,10 +2,8 @@
 
 from collections import Counter
 
-import finsy
 import pytest
 
-from maelstrom.dataplane.p4 import tables
 from maelstrom.planning import capacity
 from rig.edge import peer
 
@@ -13,8 +11,8 @@ pytestmark = pytest.mark.walks
 
 
 def passes(edge):
-    counted = edge.run(tables.read(edge.driver.switch, [finsy.P4CounterEntry("passes")]))
-    return sum(c.packet_count for c in counted), sum(c.byte_count for c in counted)
+    counted = edge.run(edge.driver.client.counters([("passes", None)]))
+    return tuple(map(sum, zip(*counted.values(), strict=True)))
 
 
 def measure(edge, traffic, lengths):

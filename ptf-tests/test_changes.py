@@ -5,12 +5,10 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-import finsy
 import pytest
 
-from maelstrom.dataplane.p4 import tables
-from maelstrom.dataplane.p4.driver import Driver
-from maelstrom.dataplane.p4.entries import Entry
+from maelstrom.dataplane import choice
+from maelstrom.dataplane.p4.client import Entry
 from maelstrom.model.codes import parse_code
 from maelstrom.model.errors import MaelstromError
 from rig.edge import ageless, header, peer
@@ -85,9 +83,9 @@ def test_a_restarted_controller_writes_nothing(edge, traffic, monkeypatch, helpe
     before = edge.counters()
     edge.run(edge.driver.close())
 
-    edge.driver = Driver(edge.switch.settings, edge.switch.target)
+    edge.driver = choice.data_plane(edge.switch.settings, edge.switch.target)
     with monkeypatch.context() as patch:
-        patch.setattr(finsy.Switch, "write", lambda *_: pytest.fail("the controller wrote"))
+        patch.setattr(edge.driver.client, "write", lambda *_: pytest.fail("the controller wrote"))
         edge.run(edge.driver.connect())
         if helper_up:
             edge.apply(edge.state)
@@ -101,9 +99,8 @@ def test_a_restarted_controller_writes_nothing(edge, traffic, monkeypatch, helpe
 def test_a_write_that_the_switch_refuses_is_undone(edge, traffic):
     edge.protect(traffic.mixed(5))
     # Behind the driver's back, so that its last insert collides.
-    switch = edge.driver.switch
-    intruder = tables.encode(Entry("channels", {"channel": 2}, "hold"), switch.p4info)
-    edge.run(switch.insert([intruder]))
+    client = edge.driver.client
+    edge.run(client.write("INSERT", [Entry("channels", {"channel": 2}, "hold")]))
 
     with pytest.raises(MaelstromError, match="refused"):
         edge.apply(edge.state.with_site(edge.site(peer(1), peer(2), protect_bfd=True)))
@@ -111,9 +108,21 @@ def test_a_write_that_the_switch_refuses_is_undone(edge, traffic):
     stray = traffic.frame(100, dst="10.3.0.1")
     edge.send("lan", stray)
     edge.expect(wan=[stray])
-    assert len(edge.run(tables.read(switch, [finsy.P4TableEntry("routes")]))) == 1
-    assert len(edge.run(tables.read(switch, [finsy.P4TableEntry("exclusions")]))) == 8
+    assert len(edge.run(client.read("routes"))) == 1
+    assert len(edge.run(client.read("exclusions"))) == 8
     assert edge.protect(traffic.mixed(3))
+
+
+def test_what_a_takeover_changed_is_put_right(edge, traffic):
+    # As `maelstrom bypass on` does to a controller that hangs. The controller's loop stands still.
+    choice.hold_all(edge.state.site)
+    edge.send("lan", *(sent := traffic.mixed(20)))
+    edge.expect(wan=sent)
+    assert edge.counted("unprotected") == {"held": 20}
+
+    edge.run(edge.driver.connect())
+    edge.apply(edge.state)
+    assert edge.protect(traffic.mixed(20))
 
 
 def test_a_new_cookie_keeps_the_bins(edge, traffic):

@@ -39,7 +39,7 @@ def test_frames_that_are_not_ip_cross_both_ways(edge):
 
 
 def test_empty_tables_are_a_wire(edge, traffic):
-    tables = Tables(edge.driver.switch, edge.switch.target)
+    tables = Tables(edge.driver.client)
     edge.run(tables.read())
     edge.run(tables.write([]))
     try:

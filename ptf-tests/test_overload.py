@@ -2,25 +2,25 @@
 
 import contextlib
 
-import finsy
-
-from maelstrom.dataplane.p4 import contract, tables
+from maelstrom.dataplane.p4 import contract
 from maelstrom.model.site import Repairs
 from rig.edge import ageless, header, peer
 
 
 @contextlib.contextmanager
 def clones_dropped(edge):
-    switch = edge.driver.switch
-    cloner = finsy.P4CloneSessionEntry(contract.RECIRCULATION_SESSION)
-    if edge.switch.target.walks:
-        cloner = finsy.P4MulticastGroupEntry()
-    saved = edge.run(tables.read(switch, [cloner]))
-    edge.run(switch.delete(saved))
+    def clones(item):
+        if edge.switch.target.walks:
+            return item.table == "multicast_groups"
+        return item.key == ("clone_sessions", contract.RECIRCULATION_SESSION)
+
+    client = edge.driver.client
+    saved = list(filter(clones, edge.run(client.read())))
+    edge.run(client.write("DELETE", saved))
     try:
         yield
     finally:
-        edge.run(switch.insert(saved))
+        edge.run(client.write("INSERT", saved))
 
 
 def drain(edge):

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import pickle
 import re
 import shutil
@@ -13,13 +14,14 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from types import SimpleNamespace
 
-import finsy
 import pytest
 
-from maelstrom.dataplane.p4 import compiler, session
-from maelstrom.dataplane.p4.driver import Driver
+from maelstrom.dataplane.choice import data_plane, hold_all
+from maelstrom.dataplane.p4 import compiler
+from maelstrom.dataplane.p4.p4runtime import client, session
 from maelstrom.model.errors import Conflict, MaelstromError, Unreachable
-from maelstrom.model.site import Tls
+from maelstrom.model.site import Switch, Tls
+from maelstrom.model.targets import TARGETS
 from rig import switches
 
 KINDS = [
@@ -28,20 +30,21 @@ KINDS = [
 ]
 CONNECT = """
 import asyncio, pickle, sys
-from maelstrom.switch.driver import Driver
+from maelstrom.dataplane.choice import data_plane
 async def connect():
-    driver = Driver(*pickle.load(sys.stdin.buffer))
+    driver = data_plane(*pickle.load(sys.stdin.buffer))
     await driver.connect()
     await driver.close()
 asyncio.run(connect())
 """
 HOLD = """
 import asyncio, pickle, sys
-from maelstrom.errors import MaelstromError
-from maelstrom.switch import driver, session
-session.FIRST_PROBE = float(sys.argv[1])
+from maelstrom.model.errors import MaelstromError
+from maelstrom.dataplane.choice import data_plane
+from maelstrom.dataplane.p4.p4runtime import client
+client.FIRST_PROBE = float(sys.argv[1])
 async def hold():
-    own = driver.Driver(*pickle.load(sys.stdin.buffer))
+    own = data_plane(*pickle.load(sys.stdin.buffer))
     for _ in range(300):
         try:
             await own.connect()
@@ -56,7 +59,7 @@ asyncio.run(hold())
 
 def connect(switch, allow=False, **settings):
     async def attempt():
-        driver = Driver(replace(switch.settings, **settings), switch.target)
+        driver = data_plane(replace(switch.settings, **settings), switch.target)
         try:
             if allow:
                 await driver.allow_new_pipeline()
@@ -80,6 +83,14 @@ def test_another_pipeline_is_replaced_only_when_allowed(kind, tmp_path_factory):
         connect(switch)
         connect(switch, allow=True, pipeline=folder)
         connect(switch, pipeline=folder)
+
+
+def test_a_switch_that_is_not_there_is_named(tmp_path):
+    settings = Switch("unused", address=f"unix:{tmp_path}/none")
+    absent = SimpleNamespace(settings=settings, attachment=settings, target=TARGETS["dpdk"])
+    for attempt in (connect, hold_all):
+        with pytest.raises(Unreachable, match=f"does not answer at {settings.address}"):
+            attempt(absent)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -145,20 +156,19 @@ def test_a_successor_gets_the_switch_of_a_machine_that_lost_power(
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_live_primary_is_probed_and_keeps_the_switch(kind, tmp_path_factory, monkeypatch):
     async def contend():
-        first, second = (Driver(switch.settings, switch.target) for _ in range(2))
-        probed = []
+        first, second = (data_plane(switch.settings, switch.target) for _ in range(2))
         try:
             await first.connect()
-            first.switch.ee.on(finsy.SwitchEvent.BECOME_BACKUP, probed.append)
+            held, before = first.client.session, first.client.session.highest_id
             for _ in range(3):
                 with pytest.raises(MaelstromError, match="another controller holds"):
                     await second.connect()
-            assert len(probed) == 1 and first.switch.is_primary
+            assert held.is_primary and held.highest_id == before + 1
         finally:
             await second.close()
             await first.close()
 
-    monkeypatch.setattr(session, "FIRST_PROBE", 0)
+    monkeypatch.setattr(client, "FIRST_PROBE", 0)
     with closing(kind(tmp_path_factory.mktemp("s"))) as switch:
         asyncio.run(contend())
 
@@ -166,16 +176,17 @@ def test_a_live_primary_is_probed_and_keeps_the_switch(kind, tmp_path_factory, m
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_silent_switch_is_given_up_and_found_again(kind, tmp_path_factory, monkeypatch):
     async def outlast():
-        driver = Driver(switch.settings, switch.target)
+        driver = data_plane(switch.settings, switch.target)
         try:
             await driver.connect()
             switch.process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, switch.process.pid, os.WSTOPPED)
             with monkeypatch.context() as patch, pytest.raises(Unreachable):
-                patch.setattr(finsy.p4client, "_DEFAULT_RPC_TIMEOUT", 0.5)
+                patch.setattr(session, "PATIENCE", 0.5)
                 await driver.counters(state)
             switch.process.send_signal(signal.SIGCONT)
             deadline = time.monotonic() + 30
-            while not driver.switch.is_primary:
+            while not driver.client.session.is_primary:
                 assert time.monotonic() < deadline
                 with suppress(MaelstromError):
                     await driver.connect()

@@ -4,13 +4,13 @@ import contextlib
 from dataclasses import replace
 from ipaddress import ip_address, ip_network
 
-import finsy
 import pytest
 from scapy.layers.inet import UDP
 
-from maelstrom.dataplane.p4.driver import Driver
+from maelstrom.dataplane.choice import data_plane
+from maelstrom.dataplane.p4.client import Entry
 from maelstrom.model.assignment import Assignment, Member
-from maelstrom.model.errors import Deposed
+from maelstrom.model.errors import Deposed, MaelstromError
 from maelstrom.model.site import Rack
 from maelstrom.model.state import State
 from rig.edge import peer
@@ -90,8 +90,8 @@ def test_a_shards_originals_and_repairs_go_to_its_helper(edge, traffic):
 
 
 def test_a_deposed_leader_cannot_write(edge):
-    old, new = (Driver(edge.switch.settings, edge.switch.target) for _ in range(2))
-    term = (edge.driver.switch.primary_id >> 64) + 1
+    old, new = (data_plane(edge.switch.settings, edge.switch.target) for _ in range(2))
+    term = (edge.driver.client.session.highest_id >> 64) + 1
     epoch = edge.counters()["peers"]["p1"]["sent"]["epoch"]
     edge.run(edge.driver.close())
     try:
@@ -99,11 +99,8 @@ def test_a_deposed_leader_cannot_write(edge):
             driver.lead(its_term)
             edge.run(driver.connect())
         assert edge.run(new.counters(edge.state))["peers"]["p1"]["sent"]["epoch"] == epoch
-        held = finsy.P4TableEntry(
-            "channels", match=finsy.P4TableMatch(channel=1), action=finsy.P4TableAction("hold")
-        )
-        with pytest.raises(finsy.P4ClientError, match="PERMISSION_DENIED"):
-            edge.run(old.switch.modify([held]))
+        with pytest.raises(MaelstromError, match="PERMISSION_DENIED"):
+            edge.run(old.client.write("MODIFY", [Entry("channels", {"channel": 1}, "hold")]))
         with pytest.raises(Deposed):
             edge.run(old.connect())
         # BMv2 forgets the highest election id once its client has gone.

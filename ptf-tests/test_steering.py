@@ -6,8 +6,7 @@ from scapy.layers.inet import UDP
 from scapy.layers.inet6 import ICMPv6EchoRequest, ICMPv6ND_NA, ICMPv6ND_NS
 from scapy.layers.l2 import ARP
 
-from maelstrom.dataplane.p4 import tables
-from maelstrom.dataplane.p4.entries import Entry
+from maelstrom.dataplane.p4.client import Entry
 from rig.edge import EDGE_MAC, peer
 from rig.frames import DIVERTED, FRAME, LAN, WAN, framed, ipv4, ipv6, shimmed
 
@@ -74,13 +73,12 @@ def test_stray_frames_on_the_helpers_port_are_dropped(edge, traffic):
 
 
 def test_divert_falls_back_to_pass_when_the_lease_lapses(edge):
-    switch = edge.driver.switch
+    client = edge.driver.client
     rule = Entry(
         "steering", {"destination_port": 7}, "divert", {"port": edge.switch.ports["helper"]}, 50
     )
-    entity = tables.encode(rule, switch.p4info)
     frame = framed(ipv4(dst="192.0.2.1") / UDP(dport=7))
-    edge.run(switch.insert([entity]))
+    edge.run(client.write("INSERT", [rule]))
     try:
         edge.send("helper", shimmed(DIVERTED, LAN, frame))
         edge.expect(wan=[frame], settle=False)
@@ -91,4 +89,4 @@ def test_divert_falls_back_to_pass_when_the_lease_lapses(edge):
         edge.send("lan", frame)
         edge.expect(wan=[frame])
     finally:
-        edge.run(switch.delete([entity]))
+        edge.run(client.write("DELETE", [rule]))

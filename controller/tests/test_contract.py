@@ -9,7 +9,8 @@ import finsy
 import pytest
 
 from maelstrom.config import sitefile
-from maelstrom.dataplane.p4 import compiler, contract, entries, shards, tables
+from maelstrom.dataplane.p4 import compiler, contract, entries, shards
+from maelstrom.dataplane.p4.p4runtime.entities import encode
 from maelstrom.model.codes import Code
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.site import Exclusion, Split, Switch, Titration
@@ -102,7 +103,7 @@ def test_entries_at_the_site_files_limits_fit_the_p4info(addresses, target):
         entries.hold(peer),
         *shards.channels(replace(site, peers=(sharded,))),
     ]
-    ids = [tables.encode(entry, schema).table_entry.table_id for entry in wanted]
+    ids = [encode(entry, schema).table_entry.table_id for entry in wanted]
     for table in schema.tables:
         # A change installs the new entries before it removes the old.
         assert 0 < 2 * ids.count(table.id) <= table.size, table.alias
@@ -131,6 +132,6 @@ def test_every_role_fits_the_steering_table(target):
 
     def diverted(**how):
         wanted = [e for e in entries.fixed(site, Switch("helper0"), **how) if e.action == "divert"]
-        return len({tables.encode(e, committed(target)).SerializeToString() for e in wanted})
+        return len({encode(e, committed(target)).SerializeToString() for e in wanted})
 
     assert (diverted(), diverted(bypass=True), diverted(divert=False)) == (14, 8, 0)

@@ -11,10 +11,11 @@ from click.testing import CliRunner
 
 from maelstrom import cli
 from maelstrom.config import sitefile
-from maelstrom.dataplane.p4 import compiler, entries, shards, stratum, tables, walk
+from maelstrom.dataplane.p4 import compiler, entries, shards, walk
+from maelstrom.dataplane.p4.client import Entry
 from maelstrom.dataplane.p4.compiler import Pipeline
-from maelstrom.dataplane.p4.entries import Entry
 from maelstrom.dataplane.p4.layout import Intent
+from maelstrom.dataplane.p4.p4runtime import entities, stratum
 from maelstrom.model import cells
 from maelstrom.model.assignment import MAX_HELPERS, Assignment, Member
 from maelstrom.model.codes import parse_code
@@ -113,7 +114,7 @@ def test_every_entry_fits_the_compiled_p4info(schema, site, ends, wan_mtu):
         *plan(site).items,
     ]
     # finsy refuses unknown names, missing parameters and values that are too wide.
-    written = {tables.encode(item, schema).table_entry.table_id for item in wanted}
+    written = {entities.encode(item, schema).table_entry.table_id for item in wanted}
     assert written - {0} == {table.id for table in schema.tables if not table.is_const}
     for name in ("unprotected", "members", "repairs", "flushes", "passes"):
         assert schema.counters[name].size >= 8
@@ -128,12 +129,12 @@ def test_every_entry_keeps_stratums_rules(schema, site):
         if isinstance(item, Entry):
             kinds = {field.match_type.name for field in schema.tables[item.table].match_fields}
             assert (0 < item.priority < 2**24) == ("TERNARY" in kinds)
-        elif isinstance(item, finsy.P4CloneSessionEntry):
+        elif item.table == "clone_sessions":
             # One replica, without an instance, and not to port 0.
-            assert 0 < item.session_id <= 1015
-            assert list(item.replicas) == [site.attachment.helper]
+            assert 0 < item.number <= 1015
+            assert item.replicas == [(site.attachment.helper, 0)]
         else:
-            assert 0 < item.multicast_group_id < 2**16
+            assert 0 < item.number < 2**16
             assert len(set(item.replicas)) == len(item.replicas)
 
 

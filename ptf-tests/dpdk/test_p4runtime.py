@@ -7,7 +7,7 @@ import grpc
 import pytest
 from finsy.proto import p4r
 
-from maelstrom.dataplane.p4.entries import Entry
+from maelstrom.dataplane.p4.client import Entry
 from rig import frames
 from rig.p4runtime import CODES, Code, outcome
 

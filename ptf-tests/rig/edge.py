@@ -5,8 +5,8 @@ import time
 from dataclasses import replace
 from ipaddress import ip_address, ip_network
 
+from maelstrom.dataplane.choice import data_plane
 from maelstrom.dataplane.interface import Link
-from maelstrom.dataplane.p4.driver import Driver
 from maelstrom.model.codes import parse_code
 from maelstrom.model.site import Edge as EdgeSettings
 from maelstrom.model.site import Peer, Repairs, Site
@@ -66,7 +66,7 @@ class Edge:
     def __init__(self, switch):
         self.switch = switch
         self.runner = asyncio.Runner()
-        self.driver = Driver(switch.settings, switch.target)
+        self.driver = data_plane(switch.settings, switch.target)
         self.run = self.runner.run
         self.run(self.driver.connect())
         self.state = None

@@ -7,7 +7,9 @@ import finsy
 import grpc
 from finsy.proto import p4r, p4r_grpc, rpc_status
 
-from maelstrom.dataplane.p4 import compiler, tables
+from maelstrom.dataplane.p4 import compiler
+from maelstrom.dataplane.p4.client import Item
+from maelstrom.dataplane.p4.p4runtime import entities
 from rig.edge import PATIENCE
 
 Code = grpc.StatusCode
@@ -95,7 +97,9 @@ class Client:
         return self.stub.GetForwardingPipelineConfig(request).config
 
     def encode(self, item):
-        return item if isinstance(item, p4r.Entity) else tables.encode(item, self.schema)
+        if isinstance(item, Item):
+            return entities.encode(item, self.schema)
+        return item if isinstance(item, p4r.Entity) else item.encode(self.schema)
 
     def write(self, kind, *items, **fields):
         updates = [p4r.Update(type=kind, entity=self.encode(item)) for item in items]

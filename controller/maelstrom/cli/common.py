@@ -40,9 +40,8 @@ member_name = click.option(
 
 def start_logging() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    # A lost switch is reported once; finsy would at every attempt, and httpx tell of each request.
-    for library in ("finsy", "httpx"):
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+    # httpx would tell of each request.
+    logging.getLogger("httpx").setLevel(logging.CRITICAL)
 
 
 def remote() -> dict[str, Any]:

@@ -12,23 +12,13 @@ from pathlib import Path
 
 from maelstrom.api.listeners import Listeners
 from maelstrom.config import sitefile
-from maelstrom.dataplane.interface import DataPlane, Kernel
+from maelstrom.dataplane.choice import data_plane
 from maelstrom.model.errors import MaelstromError
-from maelstrom.model.site import Interfaces, Site
 from maelstrom.model.state import State
 from maelstrom.service import events, store
 from maelstrom.service.controller import Controller, check_interface
 from maelstrom.service.rack import recall
 from maelstrom.system import paths, privileges
-
-
-def _data_plane(site: Site) -> DataPlane:
-    if isinstance(site.attachment, Interfaces):
-        return Kernel(site.attachment)
-    # gRPC takes a while to import, and the linux target does without.
-    from maelstrom.dataplane.p4.driver import Driver
-
-    return Driver(site.attachment, site.target)
 
 
 @contextlib.contextmanager
@@ -77,7 +67,7 @@ async def _serve(controller: Controller, listeners: Listeners) -> None:
 
 
 async def _run(state: State, name: str, listeners: Listeners, replace_pipeline: bool) -> None:
-    plane = _data_plane(state.site)
+    plane = data_plane(state.site.attachment, state.site.target)
     if replace_pipeline:
         await plane.allow_new_pipeline()
     if state.site.rack:
@@ -114,7 +104,7 @@ def run(file: Path, name: str, replace_pipeline: bool = False, discard: bool = F
         site = state.site
         listeners = Listeners(path, site.api)
         privileges.confine(
-            network=isinstance(site.attachment, Interfaces) or bool(site.carrier),
+            network=site.sets_up_interfaces,
             reads=[file, Path(__file__), Path(sys.executable), Path(sys.prefix), *site.files],
             writes=[path, paths.state_file(site.name)],
         )

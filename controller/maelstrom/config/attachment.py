@@ -8,9 +8,7 @@ from maelstrom.model import scalars
 from maelstrom.model.keys import keys_of
 from maelstrom.model.scalars import integer
 from maelstrom.model.site import Interfaces, Switch
-from maelstrom.model.targets import MAX_LOOPBACKS, Target
-
-PORTS_A_PIPE = 128
+from maelstrom.model.targets import MAX_LOOPBACKS, PORTS_A_PIPE, Target
 
 
 def read(top: Section, helper: Section, target: Target) -> Interfaces | Switch:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from maelstrom.model import scalars, units
 from maelstrom.model.codes import AUTO, SPELLINGS, Code, parse_choice
+from maelstrom.model.errors import Conflict
 from maelstrom.model.keys import derived, key, listed, optional, required
 from maelstrom.model.scalars import PROTOCOLS as PROTOCOLS
 from maelstrom.model.scalars import Address as Address
 from maelstrom.model.scalars import Prefix as Prefix
 from maelstrom.model.scalars import Range, boolean, duration, integer, power_of_two, size
-from maelstrom.model.targets import Target
+from maelstrom.model.targets import PORTS_A_PIPE, Target
 
 PROTOCOLS_WITH_PORTS = tuple(PROTOCOLS[name] for name in ("tcp", "udp", "sctp"))
 BFD_PORTS = (3784, 3785, 4784, 6784)
@@ -250,6 +251,30 @@ class Site:
         """Whether a switch would have to leave this channel to the helper."""
         has_role = self.titration or self.split or peer.has_parcels
         return bool(peer.code and (peer.code.is_block or has_role))
+
+    def switch_encodes(self, peer: Peer) -> bool:
+        return self.target.has_switch and not self.helper_encodes(peer)
+
+    @property
+    def sets_up_interfaces(self) -> bool:
+        return isinstance(self.attachment, Interfaces) or bool(self.carrier)
+
+    def helper_port(self, asked: int | None) -> int | None:
+        """The switch's port for one of a rack's helpers. None without a switch."""
+        switch, target = self.attachment, self.target
+        if not isinstance(switch, Switch):
+            return None
+        port = switch.helper if asked is None else asked
+        walk = (switch.return_port, *switch.loopbacks) if target.walks else ()
+        if port in (switch.lan, switch.wan, *walk):
+            fault = f"the switch's port {port} has another use"
+        elif target.is_chip and port // PORTS_A_PIPE != switch.lan // PORTS_A_PIPE:
+            fault = f"port {port} is not in the LAN's pipe"
+        elif not target.is_chip and port > target.max_port:
+            fault = f"ports go up to {target.max_port}"
+        else:
+            return port
+        raise Conflict(f"{fault}; give it another --port")
 
     @property
     def ordered_peers(self) -> tuple[Peer, ...]:

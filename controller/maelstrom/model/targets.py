@@ -9,6 +9,8 @@ from maelstrom.model.errors import MaelstromError
 
 # The ports of one of a Tofino's pipes.
 MAX_LOOPBACKS = 16
+# The port numbers of one.
+PORTS_A_PIPE = 128
 
 
 def _in_the_switch(codes: Iterable[Code | None]) -> list[Code]:

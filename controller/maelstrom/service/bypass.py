@@ -10,7 +10,6 @@ import socket
 from pathlib import Path
 
 from maelstrom.model.errors import MaelstromError, Unreachable
-from maelstrom.model.site import Switch
 from maelstrom.service import bypass_flag, events, store
 from maelstrom.system import lines, paths
 
@@ -52,13 +51,13 @@ def _hold_switch(site: str) -> None:
         return
     # Without the sections that name files, which may have gone and are of no use here.
     settings = saved.configuration.patched(dict.fromkeys(("peers", "api", "rack"))).site()
-    if isinstance(settings.attachment, Switch):
-        from maelstrom.dataplane.p4 import takeover
+    # asyncio takes a while to import, and a live controller spares us that.
+    from maelstrom.dataplane import choice
 
-        try:
-            takeover.hold_all(settings, settings.attachment)
-        except MaelstromError as error:
-            raise MaelstromError(
-                f"bypass is recorded and nothing is injected, but the switch may still be coding: "
-                f"{error}"
-            ) from None
+    try:
+        choice.hold_all(settings)
+    except MaelstromError as error:
+        raise MaelstromError(
+            f"bypass is recorded and nothing is injected, but the switch may still be coding: "
+            f"{error}"
+        ) from None

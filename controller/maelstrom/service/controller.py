@@ -153,8 +153,8 @@ class Controller:
         pairs = zip(state.in_force.peers, tuned.in_force.peers, strict=True)
         recoded = [old.name for old, new in pairs if old.code != new.code and not old.yields]
         try:
-            # A switch would abandon the bins. The helper flushes its own.
-            if recoded and state.site.target.has_switch:
+            # The helper flushes its own when a code changes.
+            if recoded and self._plane.has_bins:
                 await self._reconciler.flush(recoded)
             await self._reconciler.commit(tuned)
         except MaelstromError as error:

@@ -3,7 +3,6 @@
 Its caller makes one call at a time.
 """
 
-import asyncio
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,10 +14,6 @@ from maelstrom.model.json import Json
 from maelstrom.model.state import State
 from maelstrom.service import report
 from maelstrom.service.store import Store
-
-# The helper's ticks in a sweep are this far apart, and each brings a quarter of a second of this.
-_SWEEP_TICK = 0.0005
-_SWEEP_BUDGET = 32 << 20
 
 
 class Reconciler:
@@ -61,22 +56,8 @@ class Reconciler:
         await self.step()
         if not self.health.ready:
             raise Conflict(f"cannot flush: {'; '.join(self.health.problems)}")
-        state = self._store.read()
-        if not state.site.target.has_switch:
-            return await self._helper.flush(names)
-
-        site = state.in_force
-        eager = tuple(
-            replace(peer, auto=False, flush_age=0, budget=_SWEEP_BUDGET * peer.shards)
-            if peer.name in names
-            else peer
-            for peer in site.peers
-        )
-        await self._plane.apply(replace(state, site=replace(site, peers=eager)), None)
-        await self._helper.flush(names)
-        swept = (p.shards * max(p.code.interleaves) for p in eager if p.code and p.name in names)
-        ticks = max(swept, default=0)
-        await asyncio.sleep(2 * ticks * _SWEEP_TICK + 0.02)
+        async with self._plane.flushing(self._store.read(), names):
+            await self._helper.flush(names)
 
     async def counters(self) -> Json:
         counters: Json = {}

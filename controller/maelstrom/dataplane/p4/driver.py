@@ -2,59 +2,51 @@
 
 import asyncio
 import contextlib
-import logging
 import random
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 
-import finsy
-
 from maelstrom.dataplane.interface import Link
-from maelstrom.dataplane.p4 import compiler, contract, entries, shards, stratum
+from maelstrom.dataplane.p4 import compiler, contract, entries, shards
+from maelstrom.dataplane.p4.client import Client, Entry
 from maelstrom.dataplane.p4.layout import Direct, Intent, Layout
-from maelstrom.dataplane.p4.session import Session
-from maelstrom.dataplane.p4.tables import Tables, read
+from maelstrom.dataplane.p4.tables import Tables
 from maelstrom.dataplane.p4.walk import Walk
-from maelstrom.model.errors import Deposed, MaelstromError, Unreachable
+from maelstrom.model.errors import Conflict, MaelstromError
 from maelstrom.model.json import Json
 from maelstrom.model.site import Peer, Switch
 from maelstrom.model.state import State
 from maelstrom.model.targets import Target
 
 EPOCHS = 0xFFFF
-# Loading a pipeline is the slowest call.
-PATIENCE = 60
-# A slow switch may finish a load after finsy has given up. The next attempt finds it done.
-SILENCE = (finsy.GRPCStatusCode.UNAVAILABLE, finsy.GRPCStatusCode.DEADLINE_EXCEEDED)
+# The helper's ticks in a sweep are this far apart, and each brings a quarter of a second of this.
+_SWEEP_TICK = 0.0005
+_SWEEP_BUDGET = 32 << 20
+_TAKEOVER_PATIENCE = 5
 
 
-@contextlib.contextmanager
-def _cause_of_failure() -> Iterator[None]:
-    """When a connection or a load fails, finsy only logs why, and raises CancelledError."""
-    causes: list[BaseException] = []
-
-    def note(record: logging.LogRecord) -> bool:
-        if record.exc_info and record.exc_info[1]:
-            causes.append(record.exc_info[1])
-        return False
-
-    logging.getLogger("finsy").addFilter(note)
+async def hold_all(settings: Switch, client: Client) -> None:
+    """Holds every channel of a switch whose controller is dead or hung."""
     try:
-        yield
-    except asyncio.CancelledError:
-        task = asyncio.current_task()
-        if task and task.cancelling():
-            raise
-        raise (causes[0] if causes else TimeoutError()) from None
+        async with asyncio.timeout(_TAKEOVER_PATIENCE):
+            if await client.seize() and (found := await client.read("channels")):
+                held = (Entry(e.table, e.match, "hold") for e in found if isinstance(e, Entry))
+                await client.write("MODIFY", held)
+    except (TimeoutError, ValueError) as error:
+        cause = str(error) or "no answer"
+        raise MaelstromError(f"the switch at {settings.address}: {cause}") from None
     finally:
-        logging.getLogger("finsy").removeFilter(note)
+        await client.close()
 
 
 class Driver:
-    def __init__(self, settings: Switch, target: Target) -> None:
-        self._settings, self._target = settings, target
-        self._read_pipeline()
-        self._session = contextlib.AsyncExitStack()
+    has_bins = True
+
+    def __init__(self, settings: Switch, target: Target, client: Client) -> None:
+        self._settings, self._target, self.client = settings, target, client
+        client.use(compiler.locate(target.name, settings.pipeline))
+        self._tables = Tables(client)
+        self._may_replace = False
         self._layout: Layout = Walk(target) if target.walks else Direct(target)
         self._applied: tuple[State, Mapping[str, Link] | None] | None = None
         self._resets: Mapping[str, int] | None = None
@@ -67,55 +59,38 @@ class Driver:
         # The count of `no_channel` as last read, and as it is reported.
         self._no_channel = (0, 0)
 
-    def _read_pipeline(self) -> None:
-        settings, target = self._settings, self._target
-        pipeline = compiler.locate(target.name, settings.pipeline)
-        program = stratum.device_config(pipeline, settings) if target.is_chip else pipeline.program
-        self.switch = Session(settings, p4info=pipeline.p4info, p4blob=program)
-        self._tables = Tables(self.switch, target)
-
     async def allow_new_pipeline(self) -> None:
         await self.close()
-        self._read_pipeline()
-        self.switch.may_replace = True
+        self.client.use(compiler.locate(self._target.name, self._settings.pipeline))
+        self._may_replace = True
 
     @contextlib.asynccontextmanager
-    async def _talking(self, connecting: bool = False) -> AsyncIterator[None]:
-        address = self.switch.address
+    async def _talking(self) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(PATIENCE):
-                with _cause_of_failure():
-                    if not (connecting or self.switch.is_up):
-                        raise TimeoutError
-                    yield
-        except (TimeoutError, finsy.P4ClientError) as error:
+            yield
+        except BaseException:
             # The next connection reads the tables again, whatever state this left them in.
             await self.close()
-            if isinstance(error, TimeoutError) or error.code in SILENCE:
-                tls = ", or one side refuses the other's certificate" if self._settings.tls else ""
-                raise Unreachable(f"the switch does not answer at {address}{tls}") from None
-            raise MaelstromError(f"the switch at {address} refused: {error}") from None
+            raise
 
     def lead(self, term: int) -> None:
         self._term, self._resets, self._tenants = term, None, {}
 
     async def connect(self) -> None:
-        if self.switch.is_up and self.switch.is_primary:
-            return
-        await self.close()
-        if self._term:
-            self.switch.bid(self._term)
-        async with self._talking(connecting=True):
-            await self._session.enter_async_context(self.switch)
-            if not self.switch.is_primary:
-                raise (Deposed if self._term else MaelstromError)(
-                    f"another controller holds the switch at {self.switch.address}"
-                )
-            await self._tables.read()
+        async with self._talking():
+            if await self.client.connect(self._term):
+                if not await self.client.load(self._may_replace):
+                    raise Conflict(
+                        f"the switch at {self._settings.address} runs another pipeline, and "
+                        "loading ours interrupts traffic: allow it with "
+                        "`maelstrom reload --pipeline`"
+                    )
+                self._applied, self._may_replace = None, False
+                await self._tables.read()
 
     async def close(self) -> None:
         self._applied = None
-        await self._session.aclose()
+        await self.client.close()
 
     async def apply(self, state: State, links: Mapping[str, Link] | None) -> None:
         if (state, links) == self._applied:
@@ -134,7 +109,7 @@ class Driver:
                 held.append(entries.hold(peer))
         wiring = list(self._layout.wiring(settings))
         if plan:
-            ports = (e for e in wiring if isinstance(e, entries.Entry) and e.table == "ports")
+            ports = (e for e in wiring if isinstance(e, Entry) and e.table == "ports")
             wiring += shards.helper_ports(plan, next(ports))
         wanted = [
             *wiring,
@@ -150,6 +125,20 @@ class Driver:
         self._applied = (state, links)
         self._resets = state.resets
         self._tenants = {peer.channel: (peer.name, peer.shard) for peer in each_shard}
+
+    @contextlib.asynccontextmanager
+    async def flushing(self, state: State, names: list[str]) -> AsyncIterator[None]:
+        site = state.in_force
+        eager = tuple(
+            replace(peer, auto=False, flush_age=0, budget=_SWEEP_BUDGET * peer.shards)
+            if peer.name in names
+            else peer
+            for peer in site.peers
+        )
+        await self.apply(replace(state, site=replace(site, peers=eager)), None)
+        yield
+        swept = (p.shards * max(p.code.interleaves) for p in eager if p.code and p.name in names)
+        await asyncio.sleep(2 * max(swept, default=0) * _SWEEP_TICK + 0.02)
 
     def _epoch(self, peer: Peer) -> int | None:
         return self._tables.find("channels", channel=peer.channel).get("epoch")
@@ -190,25 +179,25 @@ class Driver:
 
     async def counters(self, state: State) -> Json:
         # Each part of a chip has a counter of its own for what it drops.
-        drops = [c.alias for c in self.switch.p4info.counters if c.alias.endswith("dropped")]
-        wanted = [finsy.P4CounterEntry(name) for name in ("unprotected", *drops)] + [
-            finsy.P4CounterEntry(name, index=channel)
+        drops = [name for name in self.client.counter_names if name.endswith("dropped")]
+        wanted = [(name, None) for name in ("unprotected", *drops)] + [
+            (name, channel)
             for name in ("members", "held", "repairs", "flushes")
             for peer in state.site.peers
             for channel in (peer.channel, *peer.more_channels)
         ]
         async with self._talking():
-            counts = {(e.counter_id, e.index): e for e in await read(self.switch, wanted)}
+            counts = await self.client.counters(wanted)
 
         def by_reason(counters: list[str], reasons: tuple[str, ...]) -> Json:
             return {
-                reason: sum(counts[counter, n].packet_count for counter in counters)
+                reason: sum(counts[counter, n][0] for counter in counters)
                 for n, reason in enumerate(reasons)
             }
 
         def total(counter: str, peer: Peer) -> tuple[int, int]:
             found = [counts[counter, channel] for channel in (peer.channel, *peer.more_channels)]
-            return sum(e.packet_count for e in found), sum(e.byte_count for e in found)
+            return sum(frames for frames, _ in found), sum(size for _, size in found)
 
         def frame_bytes(counter: str, peer: Peer) -> int:
             frames, counted = total(counter, peer)

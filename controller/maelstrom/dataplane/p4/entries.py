@@ -1,11 +1,11 @@
 """Turns a site into table entries. Nothing here talks to a switch."""
 
 import itertools
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from ipaddress import ip_network
 
 from maelstrom.dataplane.p4 import contract
+from maelstrom.dataplane.p4.client import Entry, Match, Replication
 from maelstrom.model.codes import MAX_LAYERS, Code
 from maelstrom.model.site import (
     PROTOCOLS,
@@ -18,24 +18,12 @@ from maelstrom.model.site import (
     Switch,
 )
 
-# A ternary field is a value and a mask.
-Match = Mapping[str, int | tuple[int, int]]
-
 ETHER_ARP = 0x0806
 ETHER_TYPES = {4: 0x0800, 6: 0x86DD}
 NEIGHBOUR_DISCOVERY = (135, 136)
 # IP, UDP, the cookie and the repair header.
 HEADER_BYTES = {4: 20 + 8 + 14 + 20, 6: 40 + 8 + 14 + 20}
 RECIPE_ENTRY_BYTES = 12
-
-
-@dataclass(frozen=True)
-class Entry:
-    table: str
-    match: Match
-    action: str
-    params: Mapping[str, int] = field(default_factory=dict)
-    priority: int = 0
 
 
 def _mac(text: str) -> int:
@@ -54,6 +42,10 @@ def _prefix_match(name: str, prefix: Prefix) -> Match:
     masks = _address_fields(name, prefix.netmask)
     # P4Runtime wants a field that matches anything left out.
     return {key: (values[key], mask) for key, mask in masks.items() if mask}
+
+
+def clone_session(number: int, port: int) -> Replication:
+    return Replication("clone_sessions", number, [(port, 0)])
 
 
 def ports(switch: Switch, **more: int) -> Iterator[Entry]:

@@ -1,13 +1,14 @@
 """The entries that differ between pipelines, and those of the ones that code in a single pass."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from maelstrom.dataplane.p4 import entries, replication
-from maelstrom.dataplane.p4.entries import Entry
-from maelstrom.dataplane.p4.replication import Replication
+from maelstrom.dataplane.p4 import contract, entries
+from maelstrom.dataplane.p4.client import Entry, Item, Replication
 from maelstrom.dataplane.p4.tables import Tables
+from maelstrom.model.codes import MAX_LAYERS
 from maelstrom.model.site import Peer, Site, Switch
 from maelstrom.model.targets import Target
 
@@ -26,7 +27,7 @@ class Intent:
 
 
 class Layout(Protocol):
-    def wiring(self, switch: Switch) -> Iterator[Entry | Replication]:
+    def wiring(self, switch: Switch) -> Iterator[Item]:
         """Ports, clone sessions and multicast groups."""
 
     def route(self, site: Site, peer: Peer, next_hop: str, cookie: str) -> Entry: ...
@@ -45,8 +46,17 @@ class Direct:
     def __init__(self, target: Target) -> None:
         self._target = target
 
-    def wiring(self, switch: Switch) -> Iterator[Entry | Replication]:
-        yield from replication.entries(switch, self._target)
+    def wiring(self, switch: Switch) -> Iterator[Item]:
+        port = contract.RECIRCULATION_PORT
+        yield entries.clone_session(contract.RECIRCULATION_SESSION, port)
+        yield entries.clone_session(contract.MIRROR_SESSION, switch.helper)
+        # One packet may complete a bin in every layer, each with one segment or two. A group's
+        # number has a bit for each of those segments, and the group makes a copy for each bit.
+        for segments in itertools.product(range(3), repeat=MAX_LAYERS):
+            copies = [2 * layer + n for layer, count in enumerate(segments) for n in range(count)]
+            if copies and self._target.multicast:
+                group = sum(1 << copy for copy in copies)
+                yield Replication("multicast_groups", group, [(port, copy) for copy in copies])
         yield from entries.ports(switch)
 
     def route(self, site: Site, peer: Peer, next_hop: str, cookie: str) -> Entry:

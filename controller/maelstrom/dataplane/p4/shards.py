@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import finsy
-
 from maelstrom.dataplane.p4 import contract, entries
-from maelstrom.dataplane.p4.entries import Entry
-from maelstrom.dataplane.p4.replication import Replication
+from maelstrom.dataplane.p4.client import Entry, Item, Match
 from maelstrom.model.assignment import Assignment
 from maelstrom.model.site import PROTOCOLS, Peer, Site, Switch
 
 
-def _is(peer: Peer, shard: int) -> entries.Match:
+def _is(peer: Peer, shard: int) -> Match:
     return {"shard": (shard, peer.shards - 1)} if peer.shards > 1 else {}
 
 
@@ -29,7 +26,7 @@ def with_speaker(switch: Switch, plan: Assignment | None) -> Switch:
     return switch if port is None else replace(switch, helper=port)
 
 
-def helper_ports(plan: Assignment, lan: Entry) -> Iterator[Entry | Replication]:
+def helper_ports(plan: Assignment, lan: Entry) -> Iterator[Item]:
     """`lan` is that port's entry. What a helper that is not live sends only comes back to it."""
     ports = {name: member.port for name, member in plan.members.items() if member.port is not None}
     for name, port in ports.items():
@@ -37,9 +34,7 @@ def helper_ports(plan: Assignment, lan: Entry) -> Iterator[Entry | Replication]:
         params = {**lan.params, "side": contract.SIDE_HELPER, "helper": port, **shut}
         yield replace(lan, match={"port": port}, params=params)
     for name, port in ports.items():
-        yield finsy.P4CloneSessionEntry(
-            contract.MIRROR_SESSION + plan.numbers[name], replicas=[port]
-        )
+        yield entries.clone_session(contract.MIRROR_SESSION + plan.numbers[name], port)
 
 
 def steering(site: Site, plan: Assignment, bypass: bool) -> Iterator[Entry]:
@@ -51,7 +46,7 @@ def steering(site: Site, plan: Assignment, bypass: bool) -> Iterator[Entry]:
             session = {"clone_session": contract.MIRROR_SESSION + plan.numbers[owner]}
             for way in ways:
                 yield Entry("steering", {**way, **_is(peer, shard)}, "mirror", session, priority=9)
-            repairs: entries.Match = {
+            repairs: Match = {
                 "side": contract.SIDE_WAN,
                 "source": contract.SITE_EDGE + peer.channel,
                 "destination": contract.SITE_SELF,

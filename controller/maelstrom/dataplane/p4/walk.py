@@ -4,12 +4,9 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import finsy
-
 from maelstrom.dataplane.p4 import contract, entries
-from maelstrom.dataplane.p4.entries import Entry
+from maelstrom.dataplane.p4.client import Entry, Item, Replication
 from maelstrom.dataplane.p4.layout import Intent
-from maelstrom.dataplane.p4.replication import Replication
 from maelstrom.dataplane.p4.tables import Tables
 from maelstrom.model import cells
 from maelstrom.model.codes import MAX_LAYERS, Code
@@ -111,19 +108,18 @@ class Walk:
     def __init__(self, target: Target) -> None:
         self._target = target
 
-    def wiring(self, switch: Switch) -> Iterator[Entry | Replication]:
-        yield finsy.P4CloneSessionEntry(contract.MIRROR_SESSION, replicas=[switch.helper])
+    def wiring(self, switch: Switch) -> Iterator[Item]:
+        yield entries.clone_session(contract.MIRROR_SESSION, switch.helper)
         if not self._target.is_chip:
-            port = contract.RECIRCULATION_PORT
-            yield finsy.P4CloneSessionEntry(contract.RECIRCULATION_SESSION, replicas=[port])
+            yield entries.clone_session(contract.RECIRCULATION_SESSION, contract.RECIRCULATION_PORT)
 
         lanes = switch.loopbacks
         for lane, port in enumerate(lanes):
             for layers in range(1, MAX_LAYERS + 1):
                 copies = [(lanes[(lane + n) % len(lanes)], n) for n in range(layers)]
-                yield finsy.P4MulticastGroupEntry(layers * GROUPS_A_CODE + lane, replicas=copies)
+                yield Replication("multicast_groups", layers * GROUPS_A_CODE + lane, copies)
             copies = [(port, n) for n in range(3)]
-            yield finsy.P4MulticastGroupEntry(SPLIT_GROUPS + lane, replicas=copies)
+            yield Replication("multicast_groups", SPLIT_GROUPS + lane, copies)
         for lane, port in enumerate(lanes):
             params = {"way_back": switch.return_port, "group": SPLIT_GROUPS + lane}
             yield Entry("lanes", {"port": port}, "attach_lane", params)

@@ -5,26 +5,14 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from maelstrom.config.attachment import PORTS_A_PIPE
 from maelstrom.model.assignment import MAX_HELPERS, Assignment, Member
 from maelstrom.model.errors import Conflict, NotFound
-from maelstrom.model.site import Site, Switch
+from maelstrom.model.site import Site
 from maelstrom.service.rack import balance
 from maelstrom.service.rack.balance import Shard
 
 # Seconds for which load must stay uneven.
 PATIENCE = 5.0
-
-
-def _port_fault(site: Site, switch: Switch, port: int) -> str | None:
-    walk = (switch.return_port, *switch.loopbacks) if site.target.walks else ()
-    if port in (switch.lan, switch.wan, *walk):
-        return f"the switch's port {port} has another use"
-    if site.target.is_chip and port // PORTS_A_PIPE != switch.lan // PORTS_A_PIPE:
-        return f"port {port} is not in the LAN's pipe"
-    if not site.target.is_chip and port > site.target.max_port:
-        return f"ports go up to {site.target.max_port}"
-    return None
 
 
 def _without(plan: Assignment, name: str) -> Assignment:
@@ -65,18 +53,15 @@ class Scheduler:
         self.refusals: list[str] = []
 
     def _admit(self, plan: Assignment, site: Site, name: str, member: Member) -> Assignment:
-        switch = site.attachment
-        if isinstance(switch, Switch):
-            port = switch.helper if member.port is None else member.port
+        port = site.helper_port(member.port)
+        if port is None:
+            member = Member(member.address)
+        else:
             member = replace(member, port=port)
-            if fault := _port_fault(site, switch, port):
-                raise Conflict(f"{fault}; give it another --port")
             for other in (n for n, m in plan.members.items() if m.port == port and n != name):
                 if other in plan.live:
                     raise Conflict(f"{other} has the switch's port {port}; give it another --port")
                 plan = _without(plan, other)
-        else:
-            member = Member(member.address)
         if name not in plan.members and len(plan.members) >= MAX_HELPERS:
             raise Conflict(f"a rack has at most {MAX_HELPERS}; see `maelstrom rack remove`")
         free = (n for n in itertools.count(1) if n not in plan.numbers.values())

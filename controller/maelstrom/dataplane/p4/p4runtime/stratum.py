@@ -4,10 +4,10 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from maelstrom.config.attachment import PORTS_A_PIPE
 from maelstrom.dataplane.p4.compiler import Pipeline
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.site import Switch
+from maelstrom.model.targets import PORTS_A_PIPE
 
 _Field = descriptor_pb2.FieldDescriptorProto
 

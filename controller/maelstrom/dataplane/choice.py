@@ -1,0 +1,29 @@
+"""The one place that chooses a data plane, and for a switch the protocol to it."""
+
+import asyncio
+
+from maelstrom.dataplane.interface import DataPlane
+from maelstrom.dataplane.linux.kernel import Kernel
+from maelstrom.dataplane.p4 import driver
+from maelstrom.dataplane.p4.client import Client
+from maelstrom.model.site import Interfaces, Site, Switch
+from maelstrom.model.targets import Target
+
+
+def _client(switch: Switch, target: Target) -> Client:
+    # gRPC takes a while to import, and the linux target does without.
+    from maelstrom.dataplane.p4.p4runtime.client import P4Runtime
+
+    return P4Runtime(switch, target)
+
+
+def data_plane(attachment: Interfaces | Switch, target: Target) -> DataPlane:
+    if isinstance(attachment, Interfaces):
+        return Kernel(attachment)
+    return driver.Driver(attachment, target, _client(attachment, target))
+
+
+def hold_all(site: Site) -> None:
+    """Stop whatever codes besides the helper, without a controller."""
+    if isinstance(site.attachment, Switch):
+        asyncio.run(driver.hold_all(site.attachment, _client(site.attachment, site.target)))

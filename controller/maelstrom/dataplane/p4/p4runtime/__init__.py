@@ -1,0 +1,1 @@
+"""The client for P4Runtime. Nothing outside this package imports finsy."""
