@@ -51,7 +51,7 @@ def test_the_committed_dpdk_pipeline_is_current():
     assert compiler.is_current("dpdk"), "p4src has changed: run `make pipelines`"
 
 
-@pytest.mark.parametrize("file", ["pna/absorb.p4", "shared/sites.p4"])
+@pytest.mark.parametrize("file", ["pna/absorb.p4", "shared/sites.p4", "shared/software/wire.p4"])
 def test_without_a_compiler_a_stale_dpdk_pipeline_is_refused(file, tmp_path, monkeypatch):
     monkeypatch.setattr(compiler, "SOURCES", shutil.copytree(compiler.SOURCES, tmp_path / "p4src"))
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -111,7 +111,7 @@ def test_entries_at_the_site_files_limits_fit_the_p4info(addresses, target):
 
 @pytest.mark.parametrize("folder", ["v1model", "pna"])
 def test_the_controllers_numbers_are_the_pipelines(folder):
-    files = ("shared/define.p4", f"{folder}/types.p4")
+    files = ("shared/define.p4", "shared/software/types.p4", f"{folder}/types.p4")
     text = "".join((compiler.SOURCES / file).read_text() for file in files)
     numbers = {n: int(v, 0) for n, v in re.findall(r"const \S+ (\w+) = (0x\w+|\d+);", text)}
 

@@ -1,9 +1,6 @@
 // Before the clone: gives a member its sequence number and, in each layer, its cell and slot.
 // Originals pass here in order, so it does not matter how late their clones come round.
 
-// DPDK cannot multiply, but the compiler turns these powers of two into shifts.
-#define LAYER_INDEX(walk, layer) (((bit<32>) walk.channel - 1) * LAYERS + layer)
-
 // Empties a cell for a new generation. Clones that still name the old one are then dropped.
 control Claim(in intrinsic_t intrinsic, in cell_t cell, in bit<8> flags) {
     bit<8> awaited;
@@ -28,6 +25,7 @@ control Claim(in intrinsic_t intrinsic, in cell_t cell, in bit<8> flags) {
 control AssignLayer(in intrinsic_t intrinsic, in walk_t walk, in bit<16> last_epoch,
                     in bit<8> stride, inout ticket_t ticket)(bit<32> layer) {
     Claim() claim;
+    Advance() advance;
     bit<32> index;
     bit<32> bin_index;
     cell_t first_cell;
@@ -99,20 +97,7 @@ control AssignLayer(in intrinsic_t intrinsic, in walk_t walk, in bit<16> last_ep
             awaited = awaited - OPEN;
         }
         cell_awaited.write(cell, awaited + 1);
-
-        // The schedule of docs/wire-format.md, one member on.
-        bin = bin + 1;
-        if (bin == ticket.interleave) {
-            bin = 0;
-            round = round + 1;
-            if (round == walk.r) {
-                round = 0;
-            }
-            phase = round;
-        }
-        layer_bin.write(index, bin);
-        layer_round.write(index, round);
-        layer_phase.write(index, phase);
+        advance.apply(index, ticket.interleave, walk.r, bin, round, phase);
     }
 }
 

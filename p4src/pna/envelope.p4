@@ -1,4 +1,4 @@
-// Puts Ethernet, IP, UDP and the cookie in front of a segment. Without a route, none is valid.
+// Completes a segment that has its route's headers: its length, and the IPv4 checksum.
 
 #define ADD(word)                   \
     sum = sum + (bit<32>) (word);   \
@@ -7,72 +7,24 @@
 control Envelope(inout headers_t hdr) {
     bit<32> sum;
 
-    // `tag` is 0 for an untagged link.
-    action link(bit<48> source_mac, bit<48> destination_mac, bit<16> tag, bit<16> ether_type) {
-        hdr.ethernet = { destination_mac, source_mac, ether_type };
-        hdr.vlan = { tag, ether_type };
-    }
-
-    // `shard` is as the repair header has it, in the upper byte.
-    action udp(bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
-               bit<32> max_wait, bit<32> cookie_number, bit<64> cookie) {
-        hdr.repair.channel = hdr.repair.channel | shard;
-        hdr.ports = { first_port | (bit<16>) (hdr.repair.sequence >> 8) & port_mask, port };
-        hdr.cookie = { COOKIE_VERSION, 0, cookie_number, cookie };
-        hdr.udp = { 8 + hdr.walk.payload, 0 };
-        // Never 0, which would mean no limit.
-        hdr.intrinsic.max_wait = max_wait | 1;
-    }
-
-    action via_ipv4(bit<48> source_mac, bit<48> destination_mac, bit<16> tag, bit<8> tos,
-                    bit<32> source, bit<32> destination,
-                    bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
-                    bit<32> max_wait, bit<32> cookie_number, bit<64> cookie) {
-        link(source_mac, destination_mac, tag, ETHER_IPV4);
-        hdr.ipv4 = { 0x45, tos, 28 + hdr.walk.payload, 0, 0x4000, 255, PROTOCOL_UDP, 0,
-                     source, destination };
-        udp(shard, first_port, port, port_mask, max_wait, cookie_number, cookie);
-        hdr.intrinsic.length = 42 + hdr.walk.payload;
-    }
-
-    action via_ipv6(bit<48> source_mac, bit<48> destination_mac, bit<16> tag,
-                    bit<16> version_class, bit<64> source_high, bit<64> source_low,
-                    bit<64> destination_high, bit<64> destination_low,
-                    bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
-                    bit<32> max_wait, bit<32> cookie_number, bit<64> cookie) {
-        link(source_mac, destination_mac, tag, ETHER_IPV6);
-        hdr.ipv6 = { version_class, 0, 8 + hdr.walk.payload, PROTOCOL_UDP, 255,
-                     source_high, source_low, destination_high, destination_low };
-        udp(shard, first_port, port, port_mask, max_wait, cookie_number, cookie);
-        hdr.intrinsic.length = 62 + hdr.walk.payload;
-    }
-
-    table routes {
-        key = { hdr.walk.channel : exact @name("channel"); }
-        actions = { via_ipv4; via_ipv6; @defaultonly NoAction; }
-        const default_action = NoAction();
-        size = CHANNEL_ENTRIES;
-    }
-
     apply {
-        if (routes.apply().hit) {
-            if (hdr.vlan.tag == 0) {
-                hdr.vlan.setInvalid();
-            } else {
-                hdr.ethernet.ether_type = ETHER_VLAN;
-                hdr.intrinsic.length = hdr.intrinsic.length + 4;
-            }
-            if (hdr.ipv4.isValid()) {
-                // The one's complement sum of the words that `via_ipv4` fixes: 4500, 4000 and FF11.
-                sum = 0x8412;
-                ADD(hdr.ipv4.tos)
-                ADD(hdr.ipv4.total_length)
-                ADD(hdr.ipv4.source >> 16)
-                ADD(hdr.ipv4.source & 0xFFFF)
-                ADD(hdr.ipv4.destination >> 16)
-                ADD(hdr.ipv4.destination & 0xFFFF)
-                hdr.ipv4.checksum = (bit<16>) sum ^ 0xFFFF;
-            }
+        hdr.intrinsic.length = 62 + hdr.walk.payload;
+        if (hdr.ipv4.isValid()) {
+            hdr.intrinsic.length = 42 + hdr.walk.payload;
+            // The one's complement sum of the words that `via_ipv4` fixes: 4500, 4000 and FF11.
+            sum = 0x8412;
+            ADD(hdr.ipv4.tos)
+            ADD(hdr.ipv4.total_length)
+            ADD(hdr.ipv4.source >> 16)
+            ADD(hdr.ipv4.source & 0xFFFF)
+            ADD(hdr.ipv4.destination >> 16)
+            ADD(hdr.ipv4.destination & 0xFFFF)
+            hdr.ipv4.checksum = (bit<16>) sum ^ 0xFFFF;
         }
+        if (hdr.vlan.isValid()) {
+            hdr.intrinsic.length = hdr.intrinsic.length + 4;
+        }
+        // Never 0, which would mean no limit.
+        hdr.intrinsic.max_wait = hdr.intrinsic.max_wait | 1;
     }
 }

@@ -9,7 +9,8 @@
 // p4c-dpdk 1.2.5 miscompiles these without a word, so none of them occurs here:
 //   - a control instance that is applied to two different headers;
 //   - `<` or `>` behind `&&`, and `<=` or `>=` behind `||`, which it leaves out;
-//   - an expression that twice uses a variable computed just before.
+//   - an expression that twice uses a variable computed just before;
+//   - `hdr` and one of its fields as two arguments that a control changes.
 
 #include <core.p4>
 #include <dpdk/pna.p4>
@@ -20,10 +21,9 @@
 #include "types.p4"
 #include "state.p4"
 
-#include "../shared/sites.p4"
-#include "../shared/shards.p4"
-#include "../shared/steering.p4"
-#include "../shared/exclusions.p4"
+#include "../shared/software/wire.p4"
+#include "../shared/software/routes.p4"
+#include "../shared/software/schedule.p4"
 #include "parser.p4"
 #include "wire.p4"
 #include "channels.p4"
@@ -48,6 +48,7 @@ control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metad
     Ports() ports;
     Forward() forward;
     FromHelper() from_helper;
+    Measure() measure;
     Admit() admit;
     Channels() channels;
     Assign() assign;
@@ -58,6 +59,7 @@ control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metad
     Fire() fire;
     Dispatch() dispatch;
     ReadOut() read_out;
+    Routes() routes;
     Envelope() envelope;
     Charge() charge;
     bit<8> then = THEN_NOTHING;
@@ -74,8 +76,9 @@ control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metad
         } else if (hdr.intrinsic.step == STEP_READ_OUT) {
             read_out.apply(hdr);
             if (hdr.repair.isValid()) {
-                envelope.apply(hdr);
+                routes.apply(hdr, meta);
                 if (hdr.ethernet.isValid()) {
+                    envelope.apply(hdr);
                     charge.apply(hdr);
                     hdr.intrinsic.priority = PRIORITY_LOW;
                     meta.egress_port = hdr.walk.wan_port;
@@ -100,7 +103,7 @@ control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metad
             hdr.intrinsic.priority = PRIORITY_HIGH;
             meta.channel = 0;
             meta.reason = UNPROTECTED_NO_CHANNEL;
-            ports.apply(hdr, meta);
+            ports.apply(meta, hdr.intrinsic.port);
             if (meta.frame.side == SIDE_NONE) {
                 // With empty tables, ports 1 and 2 are a wire.
                 meta.egress_port = hdr.intrinsic.port ^ 3;
@@ -109,7 +112,8 @@ control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metad
             } else {
                 forward.apply(hdr, meta);
                 if (meta.frame.side == SIDE_LAN) {
-                    admit.apply(hdr, meta);
+                    measure.apply(hdr, meta);
+                    admit.apply(hdr, meta, meta.length);
                 }
             }
 

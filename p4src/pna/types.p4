@@ -3,22 +3,17 @@
 
 typedef bit<16> port_t;
 typedef bit<16> session_t;
-// Microseconds.
 typedef bit<64> time_t;
 
-// The switch's own ports, as targets/dpdk/README.md lists them.
-const port_t RECIRCULATION_PORT = 508;
+#include "../shared/software/types.p4"
+
+// The switch's other ports, as targets/dpdk/README.md lists them.
 const port_t EXPIRED_PORT = 509;
 // Unlike `drop_packet`, this still makes the copy.
 const port_t DISCARD_PORT = 511;
-#define PORTS 512
-
-const session_t RECIRCULATION_SESSION = 1;
 
 const bit<8> PRIORITY_HIGH = 1;
 const bit<8> PRIORITY_LOW = 0;
-
-const time_t LEASE_MICROSECONDS = 1000000;
 
 // DPDK has no clock, no packet length and no queues, and PNA's `send_to_port` and `mirror_packet`
 // take no computed argument. So the switch puts this in front of every frame, and reads it back.
@@ -46,16 +41,9 @@ const bit<32> STEP_READ_OUT = 2;
 
 #define GO_ON(next) hdr.intrinsic.step = next; recirculate()
 
-// A cell holds one generation of one bin. Every layer of every channel has 256 of its own, so each
-// bin has at least two: one fills while the other is read out.
-typedef bit<32> cell_t;
-typedef bit<16> generation_t;
-#define LAYER_CELLS (2 * MAX_INTERLEAVE)
-// A narrow layer uses only so many of them. That outlasts the clones of the switch's longest burst,
+// A narrow layer uses only so many cells. That outlasts the clones of the switch's longest burst,
 // and keeps a channel's cells in the CPU's cache.
 #define BUSY_CELLS 64
-#define CELLS (CHANNELS * LAYERS * LAYER_CELLS)
-const cell_t NO_CELL = CELLS;
 
 // Members and XORs are walked in blocks, numbered from their end. Twelve hold 1500 bytes.
 #define BLOCK_BYTES 128
@@ -72,10 +60,6 @@ const cell_t NO_CELL = CELLS;
 #define WORD_FIELD(n) bit<64> word##n;
 header block_t { EACH_WORD(WORD_FIELD) }
 
-header bytes1_t { bit<8> bits; }
-header bytes2_t { bit<16> bits; }
-header bytes4_t { bit<32> bits; }
-header bytes8_t { bit<64> bits; }
 header bytes16_t { bit<64> word0; bit<64> word1; }
 header bytes32_t { bit<64> word0; bit<64> word1; bit<64> word2; bit<64> word3; }
 
@@ -141,8 +125,6 @@ header ticket_t {
 }
 
 const bit<8> WALK_BYTES = walk_t.minSizeInBytes() + LAYERS * ticket_t.minSizeInBytes();
-#define SHIM_BYTES 16
-#define TICK_BYTES 14
 
 struct headers_t {
     intrinsic_t intrinsic;
@@ -220,3 +202,9 @@ struct metadata_t {
     bit<32> due2;
     bit<32> due3;
 }
+
+// For shared/software: a frame's channel, and a segment's channel, length and longest wait.
+#define CHANNEL meta.channel
+#define ROUTE hdr.walk.channel
+#define PAYLOAD hdr.walk.payload
+#define MAX_WAIT hdr.intrinsic.max_wait

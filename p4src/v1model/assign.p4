@@ -1,8 +1,6 @@
 // Before the clone: gives a member its sequence number and, in each layer, its cell and slot.
 // Originals pass here in order, so it does not matter in which order their clones come round.
 
-#define LAYER_INDEX(code, layer) (((bit<32>) code.channel - 1) * LAYERS + layer)
-
 // Ends a bin's generation. Its repair leaves once the last clone is in.
 control Close(in cell_t cell) {
     bit<8> awaited;
@@ -56,6 +54,7 @@ control AssignLayer(in code_t code, in bit<32> sequence, in bool restart, in tim
                     in bit<32> layer, in bit<8> stride, inout ticket_t ticket) {
     Close() close;
     Claim() claim;
+    Advance() advance;
     bit<32> index;
     bit<32> bin_index;
     bit<16> bin;
@@ -128,20 +127,7 @@ control AssignLayer(in code_t code, in bit<32> sequence, in bool restart, in tim
         if (phase == code.r - 1 && code.flags & FLAG_DELAYED == 0) {
             close.apply(ticket.cell);
         }
-
-        // The schedule of docs/wire-format.md, one member on.
-        bin = bin + 1;
-        if (bin == ticket.interleave) {
-            bin = 0;
-            round = round + 1;
-            if (round == code.r) {
-                round = 0;
-            }
-            phase = round;
-        }
-        layer_round.write(index, round);
-        layer_bin.write(index, bin);
-        layer_phase.write(index, phase);
+        advance.apply(index, ticket.interleave, code.r, bin, round, phase);
     }
 }
 

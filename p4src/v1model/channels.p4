@@ -1,43 +1,9 @@
-// A channel's whole code is one entry, so a change takes effect between two packets.
+// Where a channel's entry goes in the metadata.
 
-control Channels(inout metadata_t meta) {
-    action protect(bit<16> epoch, bit<8> r, bit<8> layers, bit<8> flags, bit<16> max_length,
-                   bit<16> whole, bit<16> cut, bit<32> credit_cap,
-                   bit<16> interleave0, bit<8> stride0, bit<32> due0,
-                   bit<16> interleave1, bit<8> stride1, bit<32> due1,
-                   bit<16> interleave2, bit<8> stride2, bit<32> due2,
-                   bit<16> interleave3, bit<8> stride3, bit<32> due3) {
-        meta.reason = PROTECTED;
-        meta.code = { meta.code.channel, epoch, r, layers, flags, whole, cut };
-        meta.max_length = max_length;
-        meta.credit_cap = credit_cap;
-        meta.ticket0.interleave = interleave0;
-        meta.ticket1.interleave = interleave1;
-        meta.ticket2.interleave = interleave2;
-        meta.ticket3.interleave = interleave3;
-        meta.layer0 = { stride0, due0 };
-        meta.layer1 = { stride1, due1 };
-        meta.layer2 = { stride2, due2 };
-        meta.layer3 = { stride3, due3 };
-    }
+#define LOAD_CODE meta.code = { CHANNEL, epoch, r, layers, flags, whole, cut };
 
-    // The peer is silent, or there is no way to it yet.
-    action hold() {
-        meta.reason = UNPROTECTED_HELD;
-    }
+#define LOAD_LAYER(n)                           \
+    meta.ticket##n.interleave = interleave##n;  \
+    meta.layer##n = { stride##n, due##n };
 
-    action no_channel() {
-        meta.reason = UNPROTECTED_NO_CHANNEL;
-    }
-
-    table channels {
-        key = { meta.code.channel : exact @name("channel"); }
-        actions = { protect; hold; no_channel; }
-        const default_action = no_channel();
-        size = CHANNEL_ENTRIES;
-    }
-
-    apply {
-        channels.apply();
-    }
-}
+#include "../shared/software/channels.p4"

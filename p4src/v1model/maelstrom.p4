@@ -3,7 +3,7 @@
 //   ingress  Forward sends the original on; Admit, Channels and Assign prepare its clone
 //   egress   Canonical strips and pads the clone, which recirculates
 //   ingress  Absorb XORs it into its cells; Fire makes a job of each segment now due
-//   egress   ReadOut and Envelope turn a job into that segment, which recirculates
+//   egress   ReadOut and Routes turn a job into that segment, which recirculates
 //   ingress  it is counted at its true length, and joins the WAN's low-priority queue
 
 #include <core.p4>
@@ -15,10 +15,9 @@
 #include "types.p4"
 #include "state.p4"
 
-#include "../shared/sites.p4"
-#include "../shared/shards.p4"
-#include "../shared/steering.p4"
-#include "../shared/exclusions.p4"
+#include "../shared/software/wire.p4"
+#include "../shared/software/routes.p4"
+#include "../shared/software/schedule.p4"
 #include "parser.p4"
 #include "wire.p4"
 #include "channels.p4"
@@ -29,13 +28,13 @@
 #include "flush.p4"
 #include "fire.p4"
 #include "readout.p4"
-#include "envelope.p4"
 
 control EdgeIngress(inout headers_t hdr, inout metadata_t meta,
                     inout standard_metadata_t standard) {
     Ports() ports;
     Forward() forward;
     FromHelper() from_helper;
+    Measure() measure;
     Admit() admit;
     Channels() channels;
     Assign() assign;
@@ -64,12 +63,13 @@ control EdgeIngress(inout headers_t hdr, inout metadata_t meta,
             } else {
                 forward.apply(hdr, meta, standard);
                 if (meta.frame.side == SIDE_LAN) {
-                    admit.apply(hdr, meta, standard.packet_length);
+                    measure.apply(hdr, meta, standard.packet_length);
+                    admit.apply(hdr, meta, meta.member.length);
                 }
             }
 
             if (meta.code.channel != 0 && meta.stage != STAGE_JOB) {
-                channels.apply(meta);
+                channels.apply(hdr, meta);
                 meta.room = (bit<16>) standard.packet_length + MAX_GROWTH;
             }
 
@@ -104,8 +104,7 @@ control EdgeEgress(inout headers_t hdr, inout metadata_t meta,
                    inout standard_metadata_t standard) {
     Canonical() canonical;
     ReadOut() read_out;
-    Envelope() envelope;
-    bit<16> bytes;
+    Routes() routes;
 
     apply {
         if (standard.instance_type == INSTANCE_CLONE) {
@@ -116,10 +115,10 @@ control EdgeEgress(inout headers_t hdr, inout metadata_t meta,
                 hdr.shim = { 0, 0, ETHER_SHIM, SHIM_FRAME, meta.mirrored_side };
             }
         } else if (meta.stage == STAGE_JOB) {
-            read_out.apply(hdr, meta, standard.egress_rid, standard.egress_global_timestamp, bytes);
-            envelope.apply(hdr, meta, bytes);
-            if (bytes == 0 || !hdr.ethernet.isValid()) {
-                dropped.count((bit<32>) (bytes == 0 ? DROPPED_STALE_PASS : DROPPED_MUTED));
+            read_out.apply(hdr, meta, standard.egress_rid, standard.egress_global_timestamp);
+            routes.apply(hdr, meta);
+            if (meta.bytes == 0 || !hdr.ethernet.isValid()) {
+                dropped.count((bit<32>) (meta.bytes == 0 ? DROPPED_STALE_PASS : DROPPED_MUTED));
                 mark_to_drop(standard);
             } else {
                 if (hdr.repair.flags & FLAG_FLUSHED != 0 && hdr.repair.offset == 0) {

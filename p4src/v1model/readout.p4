@@ -74,10 +74,9 @@ control ReadRecipe(inout headers_t hdr, inout metadata_t meta, inout bit<32> ind
     }
 }
 
-// `copy` is twice the layer, plus one for a second segment. `bytes` is what follows the UDP header,
-// or 0 if the cell has moved on to another generation.
-control ReadOut(inout headers_t hdr, inout metadata_t meta, in bit<16> copy, in time_t now,
-                out bit<16> bytes) {
+// `copy` is twice the layer, plus one for a second segment. `meta.bytes` is 0 if the cell has
+// moved on to another generation.
+control ReadOut(inout headers_t hdr, inout metadata_t meta, in bit<16> copy, in time_t now) {
     ReadXor() read_xor;
     ReadRecipe() read_recipe;
     ticket_t ticket;
@@ -113,11 +112,11 @@ control ReadOut(inout headers_t hdr, inout metadata_t meta, in bit<16> copy, in 
             }
             locate_recipe();
             read_recipe.apply(hdr, meta, index, hdr.repair.count);
-            bytes = COOKIE_BYTES + 20 + length + 12 * (bit<16>) hdr.repair.count;
+            meta.bytes = COOKIE_BYTES + 20 + length + 12 * (bit<16>) hdr.repair.count;
         } else {
             hdr.repair.offset = meta.code.cut;
             length = length > meta.code.cut ? length - meta.code.cut : 0;
-            bytes = COOKIE_BYTES + 20 + length;
+            meta.bytes = COOKIE_BYTES + 20 + length;
         }
         locate_rows();
         read_xor.apply(hdr, meta, index, length);
@@ -125,7 +124,7 @@ control ReadOut(inout headers_t hdr, inout metadata_t meta, in bit<16> copy, in 
         // Last, because ingress runs in another thread and may claim the cell meanwhile.
         cell_generation.read(generation, ticket.closed);
         if (generation != ticket.closed_generation) {
-            bytes = 0;
+            meta.bytes = 0;
         }
     }
 }

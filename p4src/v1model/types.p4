@@ -4,17 +4,13 @@ typedef bit<9> port_t;
 typedef bit<32> session_t;
 typedef bit<48> time_t;
 
-// It has no interface: only clones and the jobs that read a bin out go there.
-const port_t RECIRCULATION_PORT = 508;
-const session_t RECIRCULATION_SESSION = 1;
+#include "../shared/software/types.p4"
 
 const bit<32> INSTANCE_CLONE = 1;
 
 // BMv2 serves the highest number first.
 const bit<3> PRIORITY_HIGH = 1;
 const bit<3> PRIORITY_LOW = 0;
-
-const time_t LEASE_MICROSECONDS = 1000000;
 
 // BMv2 allocates this much more than a frame brought, and nothing made from it can be longer.
 const bit<16> MAX_GROWTH = 512;
@@ -34,23 +30,11 @@ const bit<8> KEEP_MIRROR = 1;
 const bit<8> KEEP_MEMBER = 2;
 const bit<8> KEEP_REPAIR = 3;
 
-// A cell holds one generation of one bin. Every layer of every channel has 256 of its own, so each
-// bin has at least two: one fills while the other is read out.
-typedef bit<32> cell_t;
-typedef bit<16> generation_t;
-#define LAYER_CELLS (2 * MAX_INTERLEAVE)
-#define CELLS (CHANNELS * LAYERS * LAYER_CELLS)
-const cell_t NO_CELL = CELLS;
-
 // A recipe is stored in four words of sixteen entries, slot 0 lowest.
 #define RECIPE_WORDS 4
 typedef bit<2048> row_t;
 typedef bit<1536> recipe_word_t;
 
-header bytes1_t { bit<8> bits; }
-header bytes2_t { bit<16> bits; }
-header bytes4_t { bit<32> bits; }
-header bytes8_t { bit<64> bits; }
 header bytes16_t { bit<128> bits; }
 header bytes32_t { bit<256> bits; }
 header bytes64_t { bit<512> bits; }
@@ -198,8 +182,16 @@ struct metadata_t {
     bit<16> group;
     // The room that the longest of those segments needs.
     bit<16> needed;
+    // What follows the UDP header of a segment.
+    bit<16> bytes;
 
     // Scratch.
     row_t row;
     recipe_word_t word;
 }
+
+// For shared/software: a frame's channel, and a segment's channel, length and longest wait.
+#define CHANNEL meta.code.channel
+#define ROUTE meta.code.channel
+#define PAYLOAD meta.bytes
+#define MAX_WAIT meta.max_wait

@@ -1,52 +1,15 @@
-// The bump in the wire: which side a frame came from, where it goes, and what the helper sees.
-
-control Ports(inout metadata_t meta, in port_t ingress_port) {
-    action attach(side_t side, port_t lan, port_t wan, port_t helper) {
-        meta.frame.side = side;
-        meta.lan_port = lan;
-        meta.wan_port = wan;
-        meta.helper_port = helper;
-    }
-
-    action unattached() {
-        meta.frame.side = SIDE_NONE;
-    }
-
-    table ports {
-        key = { ingress_port : exact @name("port"); }
-        actions = { attach; unattached; }
-        const default_action = unattached();
-        size = PORT_ENTRIES;
-    }
-
-    apply {
-        ports.apply();
-    }
-}
+// The bump in the wire: where a frame goes, and what the helper sees.
 
 // Forwards a frame from the LAN or the WAN, unless the steering table gives it to a helper.
 control Forward(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
-    Sites() sites;
-    FindShard() find_shard;
-    Steering() steering;
+    Steer() steer;
     port_t helper_port = 0;
     session_t session = 0;
-    time_t lease;
 
     apply {
         standard.egress_spec = meta.frame.side == SIDE_LAN ? meta.wan_port : meta.lan_port;
         standard.priority = PRIORITY_HIGH;
-        if (hdr.ethernet.isValid()) {
-            sites.apply(hdr, meta.frame);
-            find_shard.apply(hdr, meta.frame);
-            steering.apply(hdr, meta.frame, helper_port, session);
-        }
-        if (meta.frame.verdict == VERDICT_DIVERT) {
-            lease_end.read(lease, (bit<32>) helper_port);
-            if (standard.ingress_global_timestamp >= lease) {
-                meta.frame.verdict = VERDICT_PASS;
-            }
-        }
+        steer.apply(hdr, meta.frame, standard.ingress_global_timestamp, helper_port, session);
 
         if (meta.frame.verdict == VERDICT_MIRROR) {
             meta.stage = STAGE_MIRROR;
@@ -98,11 +61,8 @@ control FromHelper(inout headers_t hdr, inout metadata_t meta, inout standard_me
     }
 }
 
-// Names the channel that a frame from the LAN may join, or the reason why there is none.
-control Admit(inout headers_t hdr, inout metadata_t meta, in bit<32> frame_length) {
-    Exclusions() exclusions;
-    Shards() shards;
-    bit<8> channel = 0;
+// Finds the length of the IP packet in a frame from the LAN.
+control Measure(inout headers_t hdr, inout metadata_t meta, in bit<32> frame_length) {
     bit<32> available;
     bool sound;
 
@@ -117,26 +77,8 @@ control Admit(inout headers_t hdr, inout metadata_t meta, in bit<32> frame_lengt
             meta.member.length = hdr.ipv6.payload_length |+| 40;
             sound = hdr.ipv6.version_class >> 12 == 6;
         }
-
-        if (meta.frame.ether_type != ETHER_IPV4 && meta.frame.ether_type != ETHER_IPV6) {
-            meta.reason = UNPROTECTED_NOT_IP;
-            if (IS_ENCAPSULATION(meta.frame.ether_type)) {
-                meta.reason = UNPROTECTED_ENCAPSULATED;
-            }
-        } else if (!sound || (bit<32>) meta.member.length > available) {
-            meta.reason = UNPROTECTED_MALFORMED;
-        } else if (meta.frame.source != SITE_LOCAL || meta.frame.verdict != VERDICT_PASS
-                   || meta.frame.destination == SITE_UNKNOWN
-                   || meta.frame.destination > CHANNELS) {
-            meta.reason = UNPROTECTED_NO_CHANNEL;
-        } else {
-            exclusions.apply(hdr, meta.frame);
-            if (meta.frame.excluded == 1) {
-                meta.reason = UNPROTECTED_EXCLUDED;
-            } else {
-                shards.apply(meta.frame, channel);
-                meta.code.channel = (bit<16>) channel;
-            }
+        if (!sound || (bit<32>) meta.member.length > available) {
+            meta.member.length = 0;
         }
     }
 }

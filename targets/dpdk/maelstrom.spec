@@ -224,7 +224,42 @@ struct channels_protect_0_arg_t {
 	bit<32> due3
 }
 
-struct envelope_via_ipv4_0_arg_t {
+struct forward_steer_sites_from_site_0_arg_t {
+	bit<8> site
+}
+
+struct forward_steer_sites_from_site_1_arg_t {
+	bit<8> site
+}
+
+struct forward_steer_sites_to_site_0_arg_t {
+	bit<8> site
+}
+
+struct forward_steer_sites_to_site_1_arg_t {
+	bit<8> site
+}
+
+struct forward_steer_steering_deliver_0_arg_t {
+	bit<16> port
+}
+
+struct forward_steer_steering_divert_0_arg_t {
+	bit<16> port
+}
+
+struct forward_steer_steering_mirror_0_arg_t {
+	bit<16> clone_session
+}
+
+struct ports_attach_0_arg_t {
+	bit<8> side
+	bit<16> lan
+	bit<16> wan
+	bit<16> helper
+}
+
+struct routes_via_ipv4_0_arg_t {
 	bit<48> source_mac
 	bit<48> destination_mac
 	bit<16> tag
@@ -240,7 +275,7 @@ struct envelope_via_ipv4_0_arg_t {
 	bit<64> cookie
 }
 
-struct envelope_via_ipv6_0_arg_t {
+struct routes_via_ipv6_0_arg_t {
 	bit<48> source_mac
 	bit<48> destination_mac
 	bit<16> tag
@@ -256,41 +291,6 @@ struct envelope_via_ipv6_0_arg_t {
 	bit<32> max_wait
 	bit<32> cookie_number
 	bit<64> cookie
-}
-
-struct forward_sites_from_site_0_arg_t {
-	bit<8> site
-}
-
-struct forward_sites_from_site_1_arg_t {
-	bit<8> site
-}
-
-struct forward_sites_to_site_0_arg_t {
-	bit<8> site
-}
-
-struct forward_sites_to_site_1_arg_t {
-	bit<8> site
-}
-
-struct forward_steering_deliver_0_arg_t {
-	bit<16> port
-}
-
-struct forward_steering_divert_0_arg_t {
-	bit<16> port
-}
-
-struct forward_steering_mirror_0_arg_t {
-	bit<16> clone_session
-}
-
-struct ports_attach_0_arg_t {
-	bit<8> side
-	bit<16> lan
-	bit<16> wan
-	bit<16> helper
 }
 
 header intrinsic instanceof intrinsic_t
@@ -365,7 +365,7 @@ struct metadata_t {
 	bit<32> local_metadata__due226
 	bit<32> local_metadata__due327
 	bit<32> pna_main_output_metadata_output_port
-	bit<48> Edge_forward_steering_steering_ethernet_destination
+	bit<48> Edge_forward_steer_steering_steering_ethernet_destination
 	bit<8> Edge_admit_exclusions_exclusions_ipv4_tos
 	bit<32> Edge_admit_exclusions_exclusions_ipv4_source
 	bit<32> Edge_admit_exclusions_exclusions_ipv4_destination
@@ -775,7 +775,7 @@ struct metadata_t {
 	bit<8> MainControlT_then
 	bit<16> MainControlT_forward_helper_port
 	bit<16> MainControlT_forward_session
-	bit<64> MainControlT_forward_lease
+	bit<64> MainControlT_forward_steer_lease
 	bit<8> MainControlT_admit_channel
 	bit<32> MainControlT_assign_channel
 	bit<16> MainControlT_assign_epoch
@@ -943,7 +943,6 @@ metadata instanceof metadata_t
 
 regarray channel_epoch size 0x41 initval 0
 regarray channel_sequence size 0x41 initval 0
-regarray channel_credit size 0x41 initval 0x100000
 regarray layer_bin size 0x100 initval 0
 regarray layer_round size 0x100 initval 0
 regarray layer_phase size 0x100 initval 0
@@ -956,24 +955,6 @@ regarray cell_members size 0x10000 initval 0
 regarray cell_awaited size 0x10000 initval 0
 regarray cell_flags size 0x10000 initval 0
 regarray cell_length size 0x10000 initval 0
-regarray cell_xor0 size 0x100000 initval 0
-regarray cell_xor1 size 0x100000 initval 0
-regarray cell_xor2 size 0x100000 initval 0
-regarray cell_xor3 size 0x100000 initval 0
-regarray cell_xor4 size 0x100000 initval 0
-regarray cell_xor5 size 0x100000 initval 0
-regarray cell_xor6 size 0x100000 initval 0
-regarray cell_xor7 size 0x100000 initval 0
-regarray cell_xor8 size 0x100000 initval 0
-regarray cell_xor9 size 0x100000 initval 0
-regarray cell_xor10 size 0x100000 initval 0
-regarray cell_xor11 size 0x100000 initval 0
-regarray cell_xor12 size 0x100000 initval 0
-regarray cell_xor13 size 0x100000 initval 0
-regarray cell_xor14 size 0x100000 initval 0
-regarray cell_xor15 size 0x100000 initval 0
-regarray entry_identifier size 0x400000 initval 0
-regarray entry_restore size 0x400000 initval 0
 regarray lease_end size 0x200 initval 0
 regarray unprotected_packets size 0x8 initval 0x0
 
@@ -993,6 +974,25 @@ regarray repairs_bytes size 0x41 initval 0x0
 regarray flushes_packets size 0x41 initval 0x0
 
 regarray flushes_bytes size 0x41 initval 0x0
+regarray channel_credit size 0x41 initval 0x100000
+regarray cell_xor0 size 0x100000 initval 0
+regarray cell_xor1 size 0x100000 initval 0
+regarray cell_xor2 size 0x100000 initval 0
+regarray cell_xor3 size 0x100000 initval 0
+regarray cell_xor4 size 0x100000 initval 0
+regarray cell_xor5 size 0x100000 initval 0
+regarray cell_xor6 size 0x100000 initval 0
+regarray cell_xor7 size 0x100000 initval 0
+regarray cell_xor8 size 0x100000 initval 0
+regarray cell_xor9 size 0x100000 initval 0
+regarray cell_xor10 size 0x100000 initval 0
+regarray cell_xor11 size 0x100000 initval 0
+regarray cell_xor12 size 0x100000 initval 0
+regarray cell_xor13 size 0x100000 initval 0
+regarray cell_xor14 size 0x100000 initval 0
+regarray cell_xor15 size 0x100000 initval 0
+regarray entry_identifier size 0x400000 initval 0
+regarray entry_restore size 0x400000 initval 0
 regarray direction size 0x100 initval 0
 action NoAction args none {
 	return
@@ -1011,44 +1011,44 @@ action ports_unattached_0 args none {
 	return
 }
 
-action forward_sites_from_site_0 args instanceof forward_sites_from_site_0_arg_t {
+action forward_steer_sites_from_site_0 args instanceof forward_steer_sites_from_site_0_arg_t {
 	mov m.local_metadata__frame_source5 t.site
 	return
 }
 
-action forward_sites_from_site_1 args instanceof forward_sites_from_site_1_arg_t {
+action forward_steer_sites_from_site_1 args instanceof forward_steer_sites_from_site_1_arg_t {
 	mov m.local_metadata__frame_source5 t.site
 	return
 }
 
-action forward_sites_to_site_0 args instanceof forward_sites_to_site_0_arg_t {
+action forward_steer_sites_to_site_0 args instanceof forward_steer_sites_to_site_0_arg_t {
 	mov m.local_metadata__frame_destination6 t.site
 	return
 }
 
-action forward_sites_to_site_1 args instanceof forward_sites_to_site_1_arg_t {
+action forward_steer_sites_to_site_1 args instanceof forward_steer_sites_to_site_1_arg_t {
 	mov m.local_metadata__frame_destination6 t.site
 	return
 }
 
-action forward_steering_pass_0 args none {
+action forward_steer_steering_pass_0 args none {
 	mov m.local_metadata__frame_verdict8 0x0
 	return
 }
 
-action forward_steering_mirror_0 args instanceof forward_steering_mirror_0_arg_t {
+action forward_steer_steering_mirror_0 args instanceof forward_steer_steering_mirror_0_arg_t {
 	mov m.local_metadata__frame_verdict8 0x1
 	mov m.MainControlT_forward_session t.clone_session
 	return
 }
 
-action forward_steering_divert_0 args instanceof forward_steering_divert_0_arg_t {
+action forward_steer_steering_divert_0 args instanceof forward_steer_steering_divert_0_arg_t {
 	mov m.local_metadata__frame_verdict8 0x2
 	mov m.MainControlT_forward_helper_port t.port
 	return
 }
 
-action forward_steering_deliver_0 args instanceof forward_steering_deliver_0_arg_t {
+action forward_steer_steering_deliver_0 args instanceof forward_steer_steering_deliver_0_arg_t {
 	mov m.local_metadata__frame_verdict8 0x3
 	mov m.MainControlT_forward_helper_port t.port
 	return
@@ -1126,7 +1126,7 @@ action channels_no_channel_0 args none {
 	return
 }
 
-action envelope_via_ipv4_0 args instanceof envelope_via_ipv4_0_arg_t {
+action routes_via_ipv4_0 args instanceof routes_via_ipv4_0_arg_t {
 	validate h.ethernet
 	mov h.ethernet.destination t.destination_mac
 	mov h.ethernet.source t.source_mac
@@ -1171,13 +1171,10 @@ action envelope_via_ipv4_0 args instanceof envelope_via_ipv4_0_arg_t {
 	add h.udp.length 0x8
 	mov h.udp.checksum 0x0
 	mov h.intrinsic.max_wait t.max_wait
-	or h.intrinsic.max_wait 0x1
-	mov h.intrinsic.length h.walk.payload
-	add h.intrinsic.length 0x2A
 	return
 }
 
-action envelope_via_ipv6_0 args instanceof envelope_via_ipv6_0_arg_t {
+action routes_via_ipv6_0 args instanceof routes_via_ipv6_0_arg_t {
 	validate h.ethernet
 	mov h.ethernet.destination t.destination_mac
 	mov h.ethernet.source t.source_mac
@@ -1221,9 +1218,6 @@ action envelope_via_ipv6_0 args instanceof envelope_via_ipv6_0_arg_t {
 	add h.udp.length 0x8
 	mov h.udp.checksum 0x0
 	mov h.intrinsic.max_wait t.max_wait
-	or h.intrinsic.max_wait 0x1
-	mov h.intrinsic.length h.walk.payload
-	add h.intrinsic.length 0x3E
 	return
 }
 
@@ -1240,60 +1234,60 @@ table ports_ports {
 }
 
 
-table forward_sites_source_v4 {
+table forward_steer_sites_source_v4 {
 	key {
 		h.ipv4.source wildcard
 	}
 	actions {
-		forward_sites_from_site_0
+		forward_steer_sites_from_site_0
 	}
-	default_action forward_sites_from_site_0 args site 0x0 const
+	default_action forward_steer_sites_from_site_0 args site 0x0 const
 	size 0x400
 }
 
 
-table forward_sites_destination_v4 {
+table forward_steer_sites_destination_v4 {
 	key {
 		h.ipv4.destination wildcard
 	}
 	actions {
-		forward_sites_to_site_0
+		forward_steer_sites_to_site_0
 	}
-	default_action forward_sites_to_site_0 args site 0x0 const
+	default_action forward_steer_sites_to_site_0 args site 0x0 const
 	size 0x400
 }
 
 
-table forward_sites_source_v6 {
+table forward_steer_sites_source_v6 {
 	key {
 		h.ipv6.source_high wildcard
 		h.ipv6.source_low wildcard
 	}
 	actions {
-		forward_sites_from_site_1
+		forward_steer_sites_from_site_1
 	}
-	default_action forward_sites_from_site_1 args site 0x0 const
+	default_action forward_steer_sites_from_site_1 args site 0x0 const
 	size 0x400
 }
 
 
-table forward_sites_destination_v6 {
+table forward_steer_sites_destination_v6 {
 	key {
 		h.ipv6.destination_high wildcard
 		h.ipv6.destination_low wildcard
 	}
 	actions {
-		forward_sites_to_site_1
+		forward_steer_sites_to_site_1
 	}
-	default_action forward_sites_to_site_1 args site 0x0 const
+	default_action forward_steer_sites_to_site_1 args site 0x0 const
 	size 0x400
 }
 
 
-table forward_steering_steering {
+table forward_steer_steering_steering {
 	key {
 		m.local_metadata__frame_side0 wildcard
-		m.Edge_forward_steering_steering_ethernet_destination wildcard
+		m.Edge_forward_steer_steering_steering_ethernet_destination wildcard
 		m.local_metadata__frame_ether_type1 wildcard
 		m.local_metadata__frame_source5 wildcard
 		m.local_metadata__frame_destination6 wildcard
@@ -1303,12 +1297,12 @@ table forward_steering_steering {
 		m.local_metadata__frame_destination_port4 wildcard
 	}
 	actions {
-		forward_steering_pass_0
-		forward_steering_mirror_0
-		forward_steering_divert_0
-		forward_steering_deliver_0
+		forward_steer_steering_pass_0
+		forward_steer_steering_mirror_0
+		forward_steer_steering_divert_0
+		forward_steer_steering_deliver_0
 	}
-	default_action forward_steering_pass_0 args none const
+	default_action forward_steer_steering_pass_0 args none const
 	size 0x200
 }
 
@@ -1365,13 +1359,13 @@ table channels_channels {
 }
 
 
-table envelope_routes {
+table routes_routes {
 	key {
 		h.walk.channel exact
 	}
 	actions {
-		envelope_via_ipv4_0
-		envelope_via_ipv6_0
+		routes_via_ipv4_0
+		routes_via_ipv6_0
 		NoAction @defaultonly
 	}
 	default_action NoAction args none const
@@ -2971,54 +2965,58 @@ apply {
 	regrd h.repair.sequence cell_newest h.walk.cell
 	regrd h.repair.count cell_members h.walk.cell
 	LABEL_END_59 :	jmpnv LABEL_FALSE_69 h.repair
-	table envelope_routes
+	table routes_routes
 	jmpnh LABEL_END_70
 	jmpneq LABEL_FALSE_71 h.vlan.tag 0x0
 	invalidate h.vlan
-	jmp LABEL_END_71
+	jmp LABEL_END_70
 	LABEL_FALSE_71 :	mov h.ethernet.ether_type 0x8100
-	add h.intrinsic.length 0x4
-	LABEL_END_71 :	jmpnv LABEL_END_70 h.ipv4
+	LABEL_END_70 :	jmpnv LABEL_FALSE_72 h.ethernet
+	mov h.intrinsic.length h.walk.payload
+	add h.intrinsic.length 0x3E
+	jmpnv LABEL_END_73 h.ipv4
+	mov h.intrinsic.length h.walk.payload
+	add h.intrinsic.length 0x2A
 	mov m.MainControlT_envelope_sum 0x8412
 	mov m.MainControlT_envelope_sum h.ipv4.tos
 	add m.MainControlT_envelope_sum 0x8412
 	mov m.MainControlT_tmp_17 h.ipv4.tos
 	add m.MainControlT_tmp_17 0x8412
-	jmpgt LABEL_TRUE_73 m.MainControlT_tmp_17 0xFFFF
-	jmp LABEL_END_73
-	LABEL_TRUE_73 :	mov m.MainControlT_tmp_215 h.ipv4.tos
+	jmpgt LABEL_TRUE_74 m.MainControlT_tmp_17 0xFFFF
+	jmp LABEL_END_74
+	LABEL_TRUE_74 :	mov m.MainControlT_tmp_215 h.ipv4.tos
 	add m.MainControlT_tmp_215 0x8412
 	mov m.MainControlT_envelope_sum m.MainControlT_tmp_215
 	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_73 :	add m.MainControlT_envelope_sum h.ipv4.total_length
-	jmpgt LABEL_TRUE_74 m.MainControlT_envelope_sum 0xFFFF
-	jmp LABEL_END_74
-	LABEL_TRUE_74 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_74 :	mov m.MainControlT_tmp_217 h.ipv4.source
-	shr m.MainControlT_tmp_217 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_217
+	LABEL_END_74 :	add m.MainControlT_envelope_sum h.ipv4.total_length
 	jmpgt LABEL_TRUE_75 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_75
 	LABEL_TRUE_75 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_75 :	mov m.MainControlT_tmp_218 h.ipv4.source
-	and m.MainControlT_tmp_218 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_218
+	LABEL_END_75 :	mov m.MainControlT_tmp_217 h.ipv4.source
+	shr m.MainControlT_tmp_217 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_217
 	jmpgt LABEL_TRUE_76 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_76
 	LABEL_TRUE_76 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_76 :	mov m.MainControlT_tmp_219 h.ipv4.destination
-	shr m.MainControlT_tmp_219 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_219
+	LABEL_END_76 :	mov m.MainControlT_tmp_218 h.ipv4.source
+	and m.MainControlT_tmp_218 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_218
 	jmpgt LABEL_TRUE_77 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_77
 	LABEL_TRUE_77 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_77 :	mov m.MainControlT_tmp_220 h.ipv4.destination
-	and m.MainControlT_tmp_220 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_220
+	LABEL_END_77 :	mov m.MainControlT_tmp_219 h.ipv4.destination
+	shr m.MainControlT_tmp_219 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_219
 	jmpgt LABEL_TRUE_78 m.MainControlT_envelope_sum 0xFFFF
 	jmp LABEL_END_78
 	LABEL_TRUE_78 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_78 :	mov m.MainControlT_tmp_221 m.MainControlT_envelope_sum
+	LABEL_END_78 :	mov m.MainControlT_tmp_220 h.ipv4.destination
+	and m.MainControlT_tmp_220 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_220
+	jmpgt LABEL_TRUE_79 m.MainControlT_envelope_sum 0xFFFF
+	jmp LABEL_END_79
+	LABEL_TRUE_79 :	add m.MainControlT_envelope_sum 0xFFFF0001
+	LABEL_END_79 :	mov m.MainControlT_tmp_221 m.MainControlT_envelope_sum
 	and m.MainControlT_tmp_221 0xFFFF
 	mov m.MainControlT_tmp_222 m.MainControlT_tmp_221
 	and m.MainControlT_tmp_222 0xFFFF
@@ -3027,45 +3025,47 @@ apply {
 	mov m.MainControlT_tmp_224 m.MainControlT_tmp_223
 	mov h.ipv4.checksum m.MainControlT_tmp_224
 	xor h.ipv4.checksum 0xFFFF
-	LABEL_END_70 :	jmpnv LABEL_FALSE_79 h.ethernet
+	LABEL_END_73 :	jmpnv LABEL_END_80 h.vlan
+	add h.intrinsic.length 0x4
+	LABEL_END_80 :	or h.intrinsic.max_wait 0x1
 	mov m.MainControlT_tmp_480 h.walk.channel
 	regadd repairs_packets m.MainControlT_tmp_480 1
 	regadd repairs_bytes m.MainControlT_tmp_480 h.intrinsic.length
 	mov m.MainControlT_charge_least 0x100000
 	mov m.MainControlT_tmp_18 h.repair.flags
 	and m.MainControlT_tmp_18 0x1
-	jmpeq LABEL_END_80 m.MainControlT_tmp_18 0x0
+	jmpeq LABEL_END_81 m.MainControlT_tmp_18 0x0
 	mov m.MainControlT_charge_least 0x0
-	jmpneq LABEL_END_80 h.repair.offset 0x0
+	jmpneq LABEL_END_81 h.repair.offset 0x0
 	mov m.MainControlT_tmp_482 h.walk.channel
 	regadd flushes_packets m.MainControlT_tmp_482 1
 	regadd flushes_bytes m.MainControlT_tmp_482 h.intrinsic.length
-	LABEL_END_80 :	regrd m.MainControlT_charge_credit channel_credit h.walk.channel
+	LABEL_END_81 :	regrd m.MainControlT_charge_credit channel_credit h.walk.channel
 	mov m.MainControlT_tmp_20 m.MainControlT_charge_least
 	add m.MainControlT_tmp_20 h.intrinsic.length
-	jmpgt LABEL_TRUE_82 m.MainControlT_charge_credit m.MainControlT_tmp_20
-	jmpgt LABEL_TRUE_83 m.MainControlT_charge_credit m.MainControlT_charge_least
-	jmp LABEL_END_82
-	LABEL_TRUE_83 :	mov m.MainControlT_charge_credit m.MainControlT_charge_least
-	jmp LABEL_END_82
-	LABEL_TRUE_82 :	sub m.MainControlT_charge_credit h.intrinsic.length
-	LABEL_END_82 :	regwr channel_credit h.walk.channel m.MainControlT_charge_credit
+	jmpgt LABEL_TRUE_83 m.MainControlT_charge_credit m.MainControlT_tmp_20
+	jmpgt LABEL_TRUE_84 m.MainControlT_charge_credit m.MainControlT_charge_least
+	jmp LABEL_END_83
+	LABEL_TRUE_84 :	mov m.MainControlT_charge_credit m.MainControlT_charge_least
+	jmp LABEL_END_83
+	LABEL_TRUE_83 :	sub m.MainControlT_charge_credit h.intrinsic.length
+	LABEL_END_83 :	regwr channel_credit h.walk.channel m.MainControlT_charge_credit
 	mov h.intrinsic.priority 0x0
 	mov m.local_metadata__egress_port14 h.walk.wan_port
 	jmp LABEL_END_6
-	LABEL_FALSE_79 :	regadd dropped_packets 0x3 1
+	LABEL_FALSE_72 :	regadd dropped_packets 0x3 1
 	regadd dropped_bytes 0x3 h.intrinsic.length
 	jmp LABEL_END_6
 	LABEL_FALSE_69 :	mov h.intrinsic.step 0x2
 	recirculate
 	jmp LABEL_END_6
-	LABEL_FALSE_49 :	jmpneq LABEL_FALSE_84 h.intrinsic.port 0x1FC
-	jmpeq LABEL_FALSE_85 h.walk.due 0x0
+	LABEL_FALSE_49 :	jmpneq LABEL_FALSE_85 h.intrinsic.port 0x1FC
+	jmpeq LABEL_FALSE_86 h.walk.due 0x0
 	mov m.MainControlT_then 0x2
 	jmp LABEL_END_6
-	LABEL_FALSE_85 :	invalidate h.ethernet
+	LABEL_FALSE_86 :	invalidate h.ethernet
 	invalidate h.vlan
-	jmpnv LABEL_FALSE_86 h.ipv4
+	jmpnv LABEL_FALSE_87 h.ipv4
 	mov m.MainControlT_tmp_227 h.ipv4.ttl
 	shl m.MainControlT_tmp_227 0x8
 	mov m.MainControlT_canonical_restore m.MainControlT_tmp_227
@@ -3073,8 +3073,8 @@ apply {
 	mov h.ipv4.ttl 0x0
 	mov h.ipv4.tos 0x0
 	mov h.ipv4.checksum 0x0
-	jmp LABEL_END_86
-	LABEL_FALSE_86 :	mov m.MainControlT_tmp_230 h.ipv6.hop_limit
+	jmp LABEL_END_87
+	LABEL_FALSE_87 :	mov m.MainControlT_tmp_230 h.ipv6.hop_limit
 	shl m.MainControlT_tmp_230 0x8
 	mov m.MainControlT_tmp_232 h.ipv6.version_class
 	shr m.MainControlT_tmp_232 0x4
@@ -3084,7 +3084,7 @@ apply {
 	or m.MainControlT_canonical_restore m.MainControlT_tmp_233
 	mov h.ipv6.hop_limit 0x0
 	and h.ipv6.version_class 0xF00F
-	LABEL_END_86 :	mov m.MainControlT_tmp_234 m.MainControlT_canonical_restore
+	LABEL_END_87 :	mov m.MainControlT_tmp_234 m.MainControlT_canonical_restore
 	shl m.MainControlT_tmp_234 0x10
 	mov m.MainControlT_tmp_235 h.walk.sequence
 	and m.MainControlT_tmp_235 0xFFFF
@@ -3100,7 +3100,7 @@ apply {
 	sub m.MainControlT_tmp_21 h.walk.length
 	mov m.MainControlT_tmp_22 m.MainControlT_tmp_21
 	and m.MainControlT_tmp_22 0x40
-	jmpeq LABEL_END_87 m.MainControlT_tmp_22 0x0
+	jmpeq LABEL_END_88 m.MainControlT_tmp_22 0x0
 	validate h.pad64a
 	mov h.pad64a.word0 0x0
 	mov h.pad64a.word1 0x0
@@ -3111,60 +3111,60 @@ apply {
 	mov h.pad64b.word1 0x0
 	mov h.pad64b.word2 0x0
 	mov h.pad64b.word3 0x0
-	LABEL_END_87 :	mov m.MainControlT_tmp_23 0x1000
+	LABEL_END_88 :	mov m.MainControlT_tmp_23 0x1000
 	sub m.MainControlT_tmp_23 h.walk.length
 	mov m.MainControlT_tmp_24 m.MainControlT_tmp_23
 	and m.MainControlT_tmp_24 0x20
-	jmpeq LABEL_END_88 m.MainControlT_tmp_24 0x0
+	jmpeq LABEL_END_89 m.MainControlT_tmp_24 0x0
 	validate h.pad32
 	mov h.pad32.word0 0x0
 	mov h.pad32.word1 0x0
 	mov h.pad32.word2 0x0
 	mov h.pad32.word3 0x0
-	LABEL_END_88 :	mov m.MainControlT_tmp_25 0x1000
+	LABEL_END_89 :	mov m.MainControlT_tmp_25 0x1000
 	sub m.MainControlT_tmp_25 h.walk.length
 	mov m.MainControlT_tmp_26 m.MainControlT_tmp_25
 	and m.MainControlT_tmp_26 0x10
-	jmpeq LABEL_END_89 m.MainControlT_tmp_26 0x0
+	jmpeq LABEL_END_90 m.MainControlT_tmp_26 0x0
 	validate h.pad16
 	mov h.pad16.word0 0x0
 	mov h.pad16.word1 0x0
-	LABEL_END_89 :	mov m.MainControlT_tmp_27 0x1000
+	LABEL_END_90 :	mov m.MainControlT_tmp_27 0x1000
 	sub m.MainControlT_tmp_27 h.walk.length
 	mov m.MainControlT_tmp_28 m.MainControlT_tmp_27
 	and m.MainControlT_tmp_28 0x8
-	jmpeq LABEL_END_90 m.MainControlT_tmp_28 0x0
+	jmpeq LABEL_END_91 m.MainControlT_tmp_28 0x0
 	validate h.pad8
 	mov h.pad8.bits 0x0
-	LABEL_END_90 :	mov m.MainControlT_tmp_29 0x1000
+	LABEL_END_91 :	mov m.MainControlT_tmp_29 0x1000
 	sub m.MainControlT_tmp_29 h.walk.length
 	mov m.MainControlT_tmp_30 m.MainControlT_tmp_29
 	and m.MainControlT_tmp_30 0x4
-	jmpeq LABEL_END_91 m.MainControlT_tmp_30 0x0
+	jmpeq LABEL_END_92 m.MainControlT_tmp_30 0x0
 	validate h.pad4
 	mov h.pad4.bits 0x0
-	LABEL_END_91 :	mov m.MainControlT_tmp_31 0x1000
+	LABEL_END_92 :	mov m.MainControlT_tmp_31 0x1000
 	sub m.MainControlT_tmp_31 h.walk.length
 	mov m.MainControlT_tmp_32 m.MainControlT_tmp_31
 	and m.MainControlT_tmp_32 0x2
-	jmpeq LABEL_END_92 m.MainControlT_tmp_32 0x0
+	jmpeq LABEL_END_93 m.MainControlT_tmp_32 0x0
 	validate h.pad2
 	mov h.pad2.bits 0x0
-	LABEL_END_92 :	mov m.MainControlT_tmp_33 0x1000
+	LABEL_END_93 :	mov m.MainControlT_tmp_33 0x1000
 	sub m.MainControlT_tmp_33 h.walk.length
 	mov m.MainControlT_tmp_34 m.MainControlT_tmp_33
 	and m.MainControlT_tmp_34 0x1
-	jmpeq LABEL_END_93 m.MainControlT_tmp_34 0x0
+	jmpeq LABEL_END_94 m.MainControlT_tmp_34 0x0
 	validate h.pad1
 	mov h.pad1.bits 0x0
-	LABEL_END_93 :	jmpeq LABEL_END_94 h.ticket0.cell 0x10000
+	LABEL_END_94 :	jmpeq LABEL_END_95 h.ticket0.cell 0x10000
 	regrd m.MainControlT_join_layer0_generation cell_generation h.ticket0.cell
-	jmpeq LABEL_FALSE_95 m.MainControlT_join_layer0_generation h.ticket0.generation
+	jmpeq LABEL_FALSE_96 m.MainControlT_join_layer0_generation h.ticket0.generation
 	regadd dropped_packets 0x0 1
 	regadd dropped_bytes 0x0 h.intrinsic.length
 	mov h.ticket0.cell 0x10000
-	jmp LABEL_END_94
-	LABEL_FALSE_95 :	regrd m.MainControlT_join_layer0_length cell_length h.ticket0.cell
+	jmp LABEL_END_95
+	LABEL_FALSE_96 :	regrd m.MainControlT_join_layer0_length cell_length h.ticket0.cell
 	mov m.MainControlT_tmp_238 m.MainControlT_join_layer0_length
 	add m.MainControlT_tmp_238 0x7F
 	mov m.MainControlT_tmp_239 m.MainControlT_tmp_238
@@ -3176,21 +3176,21 @@ apply {
 	mov m.MainControlT_tmp_242 m.MainControlT_tmp_241
 	and m.MainControlT_tmp_242 0xFF
 	mov h.ticket0.filled m.MainControlT_tmp_242
-	jmpgt LABEL_TRUE_96 h.walk.length m.MainControlT_join_layer0_length
-	jmp LABEL_END_94
-	LABEL_TRUE_96 :	mov m.MainControlT_tmp_243 h.walk.length
+	jmpgt LABEL_TRUE_97 h.walk.length m.MainControlT_join_layer0_length
+	jmp LABEL_END_95
+	LABEL_TRUE_97 :	mov m.MainControlT_tmp_243 h.walk.length
 	add m.MainControlT_tmp_243 0x1F
 	mov m.MainControlT_tmp_488 m.MainControlT_tmp_243
 	and m.MainControlT_tmp_488 0xFFE0
 	regwr cell_length h.ticket0.cell m.MainControlT_tmp_488
-	LABEL_END_94 :	jmpeq LABEL_END_97 h.ticket1.cell 0x10000
+	LABEL_END_95 :	jmpeq LABEL_END_98 h.ticket1.cell 0x10000
 	regrd m.MainControlT_join_layer1_generation cell_generation h.ticket1.cell
-	jmpeq LABEL_FALSE_98 m.MainControlT_join_layer1_generation h.ticket1.generation
+	jmpeq LABEL_FALSE_99 m.MainControlT_join_layer1_generation h.ticket1.generation
 	regadd dropped_packets 0x0 1
 	regadd dropped_bytes 0x0 h.intrinsic.length
 	mov h.ticket1.cell 0x10000
-	jmp LABEL_END_97
-	LABEL_FALSE_98 :	regrd m.MainControlT_join_layer1_length cell_length h.ticket1.cell
+	jmp LABEL_END_98
+	LABEL_FALSE_99 :	regrd m.MainControlT_join_layer1_length cell_length h.ticket1.cell
 	mov m.MainControlT_tmp_244 m.MainControlT_join_layer1_length
 	add m.MainControlT_tmp_244 0x7F
 	mov m.MainControlT_tmp_245 m.MainControlT_tmp_244
@@ -3202,21 +3202,21 @@ apply {
 	mov m.MainControlT_tmp_248 m.MainControlT_tmp_247
 	and m.MainControlT_tmp_248 0xFF
 	mov h.ticket1.filled m.MainControlT_tmp_248
-	jmpgt LABEL_TRUE_99 h.walk.length m.MainControlT_join_layer1_length
-	jmp LABEL_END_97
-	LABEL_TRUE_99 :	mov m.MainControlT_tmp_249 h.walk.length
+	jmpgt LABEL_TRUE_100 h.walk.length m.MainControlT_join_layer1_length
+	jmp LABEL_END_98
+	LABEL_TRUE_100 :	mov m.MainControlT_tmp_249 h.walk.length
 	add m.MainControlT_tmp_249 0x1F
 	mov m.MainControlT_tmp_490 m.MainControlT_tmp_249
 	and m.MainControlT_tmp_490 0xFFE0
 	regwr cell_length h.ticket1.cell m.MainControlT_tmp_490
-	LABEL_END_97 :	jmpeq LABEL_END_100 h.ticket2.cell 0x10000
+	LABEL_END_98 :	jmpeq LABEL_END_101 h.ticket2.cell 0x10000
 	regrd m.MainControlT_join_layer2_generation cell_generation h.ticket2.cell
-	jmpeq LABEL_FALSE_101 m.MainControlT_join_layer2_generation h.ticket2.generation
+	jmpeq LABEL_FALSE_102 m.MainControlT_join_layer2_generation h.ticket2.generation
 	regadd dropped_packets 0x0 1
 	regadd dropped_bytes 0x0 h.intrinsic.length
 	mov h.ticket2.cell 0x10000
-	jmp LABEL_END_100
-	LABEL_FALSE_101 :	regrd m.MainControlT_join_layer2_length cell_length h.ticket2.cell
+	jmp LABEL_END_101
+	LABEL_FALSE_102 :	regrd m.MainControlT_join_layer2_length cell_length h.ticket2.cell
 	mov m.MainControlT_tmp_250 m.MainControlT_join_layer2_length
 	add m.MainControlT_tmp_250 0x7F
 	mov m.MainControlT_tmp_251 m.MainControlT_tmp_250
@@ -3228,21 +3228,21 @@ apply {
 	mov m.MainControlT_tmp_254 m.MainControlT_tmp_253
 	and m.MainControlT_tmp_254 0xFF
 	mov h.ticket2.filled m.MainControlT_tmp_254
-	jmpgt LABEL_TRUE_102 h.walk.length m.MainControlT_join_layer2_length
-	jmp LABEL_END_100
-	LABEL_TRUE_102 :	mov m.MainControlT_tmp_255 h.walk.length
+	jmpgt LABEL_TRUE_103 h.walk.length m.MainControlT_join_layer2_length
+	jmp LABEL_END_101
+	LABEL_TRUE_103 :	mov m.MainControlT_tmp_255 h.walk.length
 	add m.MainControlT_tmp_255 0x1F
 	mov m.MainControlT_tmp_492 m.MainControlT_tmp_255
 	and m.MainControlT_tmp_492 0xFFE0
 	regwr cell_length h.ticket2.cell m.MainControlT_tmp_492
-	LABEL_END_100 :	jmpeq LABEL_END_103 h.ticket3.cell 0x10000
+	LABEL_END_101 :	jmpeq LABEL_END_104 h.ticket3.cell 0x10000
 	regrd m.MainControlT_join_layer3_generation cell_generation h.ticket3.cell
-	jmpeq LABEL_FALSE_104 m.MainControlT_join_layer3_generation h.ticket3.generation
+	jmpeq LABEL_FALSE_105 m.MainControlT_join_layer3_generation h.ticket3.generation
 	regadd dropped_packets 0x0 1
 	regadd dropped_bytes 0x0 h.intrinsic.length
 	mov h.ticket3.cell 0x10000
-	jmp LABEL_END_103
-	LABEL_FALSE_104 :	regrd m.MainControlT_join_layer3_length cell_length h.ticket3.cell
+	jmp LABEL_END_104
+	LABEL_FALSE_105 :	regrd m.MainControlT_join_layer3_length cell_length h.ticket3.cell
 	mov m.MainControlT_tmp_256 m.MainControlT_join_layer3_length
 	add m.MainControlT_tmp_256 0x7F
 	mov m.MainControlT_tmp_257 m.MainControlT_tmp_256
@@ -3254,35 +3254,35 @@ apply {
 	mov m.MainControlT_tmp_260 m.MainControlT_tmp_259
 	and m.MainControlT_tmp_260 0xFF
 	mov h.ticket3.filled m.MainControlT_tmp_260
-	jmpgt LABEL_TRUE_105 h.walk.length m.MainControlT_join_layer3_length
-	jmp LABEL_END_103
-	LABEL_TRUE_105 :	mov m.MainControlT_tmp_261 h.walk.length
+	jmpgt LABEL_TRUE_106 h.walk.length m.MainControlT_join_layer3_length
+	jmp LABEL_END_104
+	LABEL_TRUE_106 :	mov m.MainControlT_tmp_261 h.walk.length
 	add m.MainControlT_tmp_261 0x1F
 	mov m.MainControlT_tmp_494 m.MainControlT_tmp_261
 	and m.MainControlT_tmp_494 0xFFE0
 	regwr cell_length h.ticket3.cell m.MainControlT_tmp_494
-	LABEL_END_103 :	mov h.intrinsic.step 0x1
+	LABEL_END_104 :	mov h.intrinsic.step 0x1
 	recirculate
 	jmp LABEL_END_6
-	LABEL_FALSE_84 :	jmpneq LABEL_FALSE_106 h.intrinsic.port 0x1FD
+	LABEL_FALSE_85 :	jmpneq LABEL_FALSE_107 h.intrinsic.port 0x1FD
 	regadd dropped_packets 0x2 1
 	regadd dropped_bytes 0x2 h.intrinsic.length
 	drop
 	jmp LABEL_END_6
-	LABEL_FALSE_106 :	mov h.intrinsic.priority 0x1
+	LABEL_FALSE_107 :	mov h.intrinsic.priority 0x1
 	mov m.local_metadata__channel16 0x0
 	mov m.local_metadata__reason15 0x2
 	table ports_ports
-	jmpneq LABEL_FALSE_107 m.local_metadata__frame_side0 0x3
+	jmpneq LABEL_FALSE_108 m.local_metadata__frame_side0 0x3
 	mov m.local_metadata__egress_port14 h.intrinsic.port
 	xor m.local_metadata__egress_port14 0x3
-	jmp LABEL_END_107
-	LABEL_FALSE_107 :	jmpneq LABEL_FALSE_108 m.local_metadata__frame_side0 0x2
+	jmp LABEL_END_108
+	LABEL_FALSE_108 :	jmpneq LABEL_FALSE_109 m.local_metadata__frame_side0 0x2
 	mov m.MainControlT_tmp_497 h.intrinsic.now
 	add m.MainControlT_tmp_497 0xF4240
 	regwr lease_end h.intrinsic.port m.MainControlT_tmp_497
-	jmpnv LABEL_FALSE_109 h.shim_rest
-	jmpneq LABEL_FALSE_109 h.shim_rest.kind 0x6
+	jmpnv LABEL_FALSE_110 h.shim_rest
+	jmpneq LABEL_FALSE_110 h.shim_rest.kind 0x6
 	mov m.MainControlT_tmp_262 h.ethernet.destination
 	and m.MainControlT_tmp_262 0xFFFF
 	mov m.MainControlT_tmp_263 m.MainControlT_tmp_262
@@ -3291,46 +3291,46 @@ apply {
 	and m.MainControlT_tmp_264 0xFFFF
 	mov m.local_metadata__egress_port14 m.MainControlT_tmp_264
 	mov h.intrinsic.priority 0x0
-	jmp LABEL_END_107
-	LABEL_FALSE_109 :	jmpnv LABEL_FALSE_110 h.tick
+	jmp LABEL_END_108
+	LABEL_FALSE_110 :	jmpnv LABEL_FALSE_111 h.tick
 	mov m.local_metadata__channel16 h.tick.channel
-	jmp LABEL_END_110
-	LABEL_FALSE_110 :	jmpnv LABEL_FALSE_111 h.shim_rest
-	jmpeq LABEL_TRUE_111 h.shim_rest.kind 0x1
-	jmpeq LABEL_TRUE_111 h.shim_rest.kind 0x2
-	LABEL_FALSE_111 :	regadd dropped_packets 0x4 1
+	jmp LABEL_END_111
+	LABEL_FALSE_111 :	jmpnv LABEL_FALSE_112 h.shim_rest
+	jmpeq LABEL_TRUE_112 h.shim_rest.kind 0x1
+	jmpeq LABEL_TRUE_112 h.shim_rest.kind 0x2
+	LABEL_FALSE_112 :	regadd dropped_packets 0x4 1
 	regadd dropped_bytes 0x4 h.intrinsic.length
 	drop
-	jmp LABEL_END_110
-	LABEL_TRUE_111 :	mov m.local_metadata__egress_port14 m.local_metadata__wan_port12
-	jmpneq LABEL_FALSE_112 h.shim_rest.kind 0x1
-	jmpneq LABEL_END_112 h.shim_rest.side 0x0
+	jmp LABEL_END_111
+	LABEL_TRUE_112 :	mov m.local_metadata__egress_port14 m.local_metadata__wan_port12
+	jmpneq LABEL_FALSE_113 h.shim_rest.kind 0x1
+	jmpneq LABEL_END_113 h.shim_rest.side 0x0
 	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
-	jmp LABEL_END_112
-	jmp LABEL_END_112
-	LABEL_FALSE_112 :	jmpeq LABEL_END_112 h.shim_rest.side 0x0
+	jmp LABEL_END_113
+	jmp LABEL_END_113
+	LABEL_FALSE_113 :	jmpeq LABEL_END_113 h.shim_rest.side 0x0
 	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
-	LABEL_END_112 :	add h.intrinsic.length 0xFFF0
-	LABEL_END_110 :	invalidate h.ethernet
+	LABEL_END_113 :	add h.intrinsic.length 0xFFF0
+	LABEL_END_111 :	invalidate h.ethernet
 	invalidate h.shim_rest
-	jmp LABEL_END_107
-	LABEL_FALSE_108 :	mov m.MainControlT_forward_helper_port 0x0
+	jmp LABEL_END_108
+	LABEL_FALSE_109 :	mov m.MainControlT_forward_helper_port 0x0
 	mov m.MainControlT_forward_session 0x0
 	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
-	jmpneq LABEL_END_115 m.local_metadata__frame_side0 0x0
+	jmpneq LABEL_END_116 m.local_metadata__frame_side0 0x0
 	mov m.local_metadata__egress_port14 m.local_metadata__wan_port12
-	LABEL_END_115 :	mov m.local_metadata__frame_source5 0x0
+	LABEL_END_116 :	mov m.local_metadata__frame_source5 0x0
 	mov m.local_metadata__frame_destination6 0x0
 	mov m.local_metadata__frame_verdict8 0x0
-	jmpnv LABEL_END_116 h.ethernet
-	jmpnv LABEL_FALSE_117 h.ipv4
-	table forward_sites_source_v4
-	table forward_sites_destination_v4
-	jmp LABEL_END_117
-	LABEL_FALSE_117 :	jmpnv LABEL_END_117 h.ipv6
-	table forward_sites_source_v6
-	table forward_sites_destination_v6
-	LABEL_END_117 :	jmpnv LABEL_FALSE_119 h.ipv4
+	jmpnv LABEL_END_117 h.ethernet
+	jmpnv LABEL_FALSE_118 h.ipv4
+	table forward_steer_sites_source_v4
+	table forward_steer_sites_destination_v4
+	jmp LABEL_END_118
+	LABEL_FALSE_118 :	jmpnv LABEL_END_118 h.ipv6
+	table forward_steer_sites_source_v6
+	table forward_steer_sites_destination_v6
+	LABEL_END_118 :	jmpnv LABEL_FALSE_120 h.ipv4
 	mov m.MainControlT_tmp_81 h.ipv4.source
 	shr m.MainControlT_tmp_81 0x6
 	mov m.MainControlT_tmp_82 h.ipv4.source
@@ -3380,8 +3380,8 @@ apply {
 	mov m.MainControlT_tmp_104 m.MainControlT_tmp_103
 	and m.MainControlT_tmp_104 0xFF
 	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_104
-	jmp LABEL_END_119
-	LABEL_FALSE_119 :	mov m.MainControlT_tmp_105 h.ipv6.source_low
+	jmp LABEL_END_120
+	LABEL_FALSE_120 :	mov m.MainControlT_tmp_105 h.ipv6.source_low
 	shr m.MainControlT_tmp_105 0x6
 	mov m.MainControlT_tmp_106 h.ipv6.source_low
 	xor m.MainControlT_tmp_106 m.MainControlT_tmp_105
@@ -3430,69 +3430,69 @@ apply {
 	mov m.MainControlT_tmp_128 m.MainControlT_tmp_127
 	and m.MainControlT_tmp_128 0xFF
 	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_128
-	LABEL_END_119 :	mov m.Edge_forward_steering_steering_ethernet_destination h.ethernet.destination
-	table forward_steering_steering
-	LABEL_END_116 :	jmpneq LABEL_END_120 m.local_metadata__frame_verdict8 0x2
-	regrd m.MainControlT_forward_lease lease_end m.MainControlT_forward_helper_port
-	jmplt LABEL_END_120 h.intrinsic.now m.MainControlT_forward_lease
+	LABEL_END_120 :	mov m.Edge_forward_steer_steering_steering_ethernet_destination h.ethernet.destination
+	table forward_steer_steering_steering
+	LABEL_END_117 :	jmpneq LABEL_END_121 m.local_metadata__frame_verdict8 0x2
+	regrd m.MainControlT_forward_steer_lease lease_end m.MainControlT_forward_helper_port
+	jmplt LABEL_END_121 h.intrinsic.now m.MainControlT_forward_steer_lease
 	mov m.local_metadata__frame_verdict8 0x0
-	LABEL_END_120 :	jmpeq LABEL_END_122 m.local_metadata__frame_verdict8 0x0
+	LABEL_END_121 :	jmpeq LABEL_END_123 m.local_metadata__frame_verdict8 0x0
 	validate h.shim
 	mov h.shim.destination 0x0
 	mov h.shim.source 0x0
 	mov h.shim.ether_type 0x88B5
 	mov h.shim.kind 0x1
 	mov h.shim.side m.local_metadata__frame_side0
-	jmpneq LABEL_FALSE_123 m.local_metadata__frame_verdict8 0x1
+	jmpneq LABEL_FALSE_124 m.local_metadata__frame_verdict8 0x1
 	mov h.intrinsic.note 0x10
 	mov h.intrinsic.session m.MainControlT_forward_session
-	jmp LABEL_END_122
-	LABEL_FALSE_123 :	jmpneq LABEL_END_124 m.local_metadata__frame_verdict8 0x2
+	jmp LABEL_END_123
+	LABEL_FALSE_124 :	jmpneq LABEL_END_125 m.local_metadata__frame_verdict8 0x2
 	mov h.shim.kind 0x2
-	LABEL_END_124 :	add h.intrinsic.length 0x10
+	LABEL_END_125 :	add h.intrinsic.length 0x10
 	mov m.local_metadata__egress_port14 m.MainControlT_forward_helper_port
 	mov h.intrinsic.priority 0x0
-	LABEL_END_122 :	jmpneq LABEL_END_107 m.local_metadata__frame_side0 0x0
+	LABEL_END_123 :	jmpneq LABEL_END_108 m.local_metadata__frame_side0 0x0
 	mov m.local_metadata__length17 0x0
-	jmpnv LABEL_FALSE_126 h.ipv4
+	jmpnv LABEL_FALSE_127 h.ipv4
 	mov m.MainControlT_tmp_35 h.ipv4.version_ihl
 	and m.MainControlT_tmp_35 0xF
 	mov m.MainControlT_tmp_37 m.MainControlT_tmp_35
 	shl m.MainControlT_tmp_37 0x2
 	mov m.MainControlT_tmp_38 h.ipv4.total_length
 	add m.MainControlT_tmp_38 0xFFEC
-	jmplt LABEL_END_126 h.ipv4.version_ihl 0x45
-	jmpgt LABEL_END_126 h.ipv4.version_ihl 0x4F
-	jmplt LABEL_END_126 h.ipv4.total_length m.MainControlT_tmp_37
-	jmpgt LABEL_END_126 m.MainControlT_tmp_38 m.local_metadata__unparsed10
+	jmplt LABEL_END_127 h.ipv4.version_ihl 0x45
+	jmpgt LABEL_END_127 h.ipv4.version_ihl 0x4F
+	jmplt LABEL_END_127 h.ipv4.total_length m.MainControlT_tmp_37
+	jmpgt LABEL_END_127 m.MainControlT_tmp_38 m.local_metadata__unparsed10
 	mov m.local_metadata__length17 h.ipv4.total_length
-	jmp LABEL_END_126
-	jmp LABEL_END_126
-	LABEL_FALSE_126 :	jmpnv LABEL_END_126 h.ipv6
+	jmp LABEL_END_127
+	jmp LABEL_END_127
+	LABEL_FALSE_127 :	jmpnv LABEL_END_127 h.ipv6
 	mov m.MainControlT_tmp_39 h.ipv6.version_class
 	shr m.MainControlT_tmp_39 0xC
-	jmpneq LABEL_END_126 m.MainControlT_tmp_39 0x6
-	jmpgt LABEL_END_126 h.ipv6.payload_length m.local_metadata__unparsed10
+	jmpneq LABEL_END_127 m.MainControlT_tmp_39 0x6
+	jmpgt LABEL_END_127 h.ipv6.payload_length m.local_metadata__unparsed10
 	mov m.local_metadata__length17 h.ipv6.payload_length
 	add m.local_metadata__length17 0x28
-	LABEL_END_126 :	jmpeq LABEL_FALSE_130 m.local_metadata__frame_ether_type1 0x800
-	jmpeq LABEL_FALSE_130 m.local_metadata__frame_ether_type1 0x86DD
+	LABEL_END_127 :	jmpeq LABEL_FALSE_131 m.local_metadata__frame_ether_type1 0x800
+	jmpeq LABEL_FALSE_131 m.local_metadata__frame_ether_type1 0x86DD
 	mov m.local_metadata__reason15 0x0
-	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x8100
-	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x88A8
-	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x9100
-	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x8847
-	jmpeq LABEL_TRUE_131 m.local_metadata__frame_ether_type1 0x8864
-	jmp LABEL_END_107
-	LABEL_TRUE_131 :	mov m.local_metadata__reason15 0x6
-	jmp LABEL_END_107
-	LABEL_FALSE_130 :	jmpneq LABEL_FALSE_132 m.local_metadata__length17 0x0
+	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x8100
+	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x88A8
+	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x9100
+	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x8847
+	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x8864
+	jmp LABEL_END_108
+	LABEL_TRUE_132 :	mov m.local_metadata__reason15 0x6
+	jmp LABEL_END_108
+	LABEL_FALSE_131 :	jmpneq LABEL_FALSE_133 m.local_metadata__length17 0x0
 	mov m.local_metadata__reason15 0x1
-	jmp LABEL_END_107
-	LABEL_FALSE_132 :	jmpneq LABEL_TRUE_133 m.local_metadata__frame_source5 0xFF
-	jmpneq LABEL_TRUE_133 m.local_metadata__frame_verdict8 0x0
-	jmpeq LABEL_TRUE_133 m.local_metadata__frame_destination6 0x0
-	jmpgt LABEL_TRUE_133 m.local_metadata__frame_destination6 0x40
+	jmp LABEL_END_108
+	LABEL_FALSE_133 :	jmpneq LABEL_TRUE_134 m.local_metadata__frame_source5 0xFF
+	jmpneq LABEL_TRUE_134 m.local_metadata__frame_verdict8 0x0
+	jmpeq LABEL_TRUE_134 m.local_metadata__frame_destination6 0x0
+	jmpgt LABEL_TRUE_134 m.local_metadata__frame_destination6 0x40
 	mov m.Edge_admit_exclusions_exclusions_ipv4_tos h.ipv4.tos
 	mov m.Edge_admit_exclusions_exclusions_ipv4_source h.ipv4.source
 	mov m.Edge_admit_exclusions_exclusions_ipv4_destination h.ipv4.destination
@@ -3502,22 +3502,22 @@ apply {
 	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_high h.ipv6.destination_high
 	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_low h.ipv6.destination_low
 	table admit_exclusions_exclusions
-	jmpneq LABEL_FALSE_134 m.local_metadata__frame_excluded9 0x1
+	jmpneq LABEL_FALSE_135 m.local_metadata__frame_excluded9 0x1
 	mov m.local_metadata__reason15 0x3
-	jmp LABEL_END_107
-	LABEL_FALSE_134 :	table admit_shards_shards
+	jmp LABEL_END_108
+	LABEL_FALSE_135 :	table admit_shards_shards
 	mov m.local_metadata__channel16 m.MainControlT_admit_channel
-	jmp LABEL_END_107
-	LABEL_TRUE_133 :	mov m.local_metadata__reason15 0x2
-	LABEL_END_107 :	jmpeq LABEL_END_135 m.local_metadata__channel16 0x0
+	jmp LABEL_END_108
+	LABEL_TRUE_134 :	mov m.local_metadata__reason15 0x2
+	LABEL_END_108 :	jmpeq LABEL_END_136 m.local_metadata__channel16 0x0
 	table channels_channels
-	LABEL_END_135 :	jmpneq LABEL_FALSE_136 m.local_metadata__frame_side0 0x0
+	LABEL_END_136 :	jmpneq LABEL_FALSE_137 m.local_metadata__frame_side0 0x0
 	mov m.MainControlT_tmp_40 m.local_metadata__max_length18
 	add m.MainControlT_tmp_40 0x1
-	jmpneq LABEL_END_137 m.local_metadata__reason15 0x7
-	jmplt LABEL_END_137 m.local_metadata__length17 m.MainControlT_tmp_40
+	jmpneq LABEL_END_138 m.local_metadata__reason15 0x7
+	jmplt LABEL_END_138 m.local_metadata__length17 m.MainControlT_tmp_40
 	mov m.local_metadata__reason15 0x4
-	LABEL_END_137 :	jmpneq LABEL_FALSE_138 m.local_metadata__reason15 0x7
+	LABEL_END_138 :	jmpneq LABEL_FALSE_139 m.local_metadata__reason15 0x7
 	mov m.MainControlT_tmp_500 m.local_metadata__channel16
 	regadd members_packets m.MainControlT_tmp_500 1
 	regadd members_bytes m.MainControlT_tmp_500 h.intrinsic.length
@@ -3525,10 +3525,10 @@ apply {
 	regrd m.MainControlT_assign_epoch channel_epoch m.MainControlT_assign_channel
 	mov h.walk.length m.local_metadata__length17
 	regrd h.walk.sequence channel_sequence m.MainControlT_assign_channel
-	jmpeq LABEL_END_139 m.MainControlT_assign_epoch h.walk.epoch
+	jmpeq LABEL_END_140 m.MainControlT_assign_epoch h.walk.epoch
 	regwr channel_epoch m.MainControlT_assign_channel h.walk.epoch
 	mov h.walk.sequence 0x0
-	LABEL_END_139 :	mov m.MainControlT_tmp_502 h.walk.sequence
+	LABEL_END_140 :	mov m.MainControlT_tmp_502 h.walk.sequence
 	add m.MainControlT_tmp_502 0x1
 	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_502
 	mov m.MainControlT_tmp_266 h.walk.channel
@@ -3538,14 +3538,14 @@ apply {
 	mov m.MainControlT_assign_layer0_bin 0x0
 	mov m.MainControlT_assign_layer0_round 0x0
 	mov m.MainControlT_assign_layer0_phase 0x0
-	jmpneq LABEL_END_140 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_141 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer0_bin layer_bin m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_round layer_round m.MainControlT_assign_layer0_index
 	regrd m.MainControlT_assign_layer0_phase layer_phase m.MainControlT_assign_layer0_index
-	LABEL_END_140 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride020
-	jmplt LABEL_END_141 m.MainControlT_assign_layer0_phase h.walk.r
+	LABEL_END_141 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride020
+	jmplt LABEL_END_142 m.MainControlT_assign_layer0_phase h.walk.r
 	sub m.MainControlT_assign_layer0_phase h.walk.r
-	LABEL_END_141 :	mov m.MainControlT_tmp_268 h.walk.channel
+	LABEL_END_142 :	mov m.MainControlT_tmp_268 h.walk.channel
 	add m.MainControlT_tmp_268 0xFFFFFFFF
 	mov m.MainControlT_tmp_269 m.MainControlT_tmp_268
 	shl m.MainControlT_tmp_269 0x9
@@ -3562,13 +3562,13 @@ apply {
 	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_275
 	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
 	mov m.MainControlT_assign_layer0_awaited 0x0
-	jmpneq LABEL_END_142 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	jmpneq LABEL_END_143 m.MainControlT_assign_layer0_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer0_awaited cell_awaited m.MainControlT_assign_layer0_cell
-	LABEL_END_142 :	mov m.MainControlT_tmp_41 h.walk.flags
+	LABEL_END_143 :	mov m.MainControlT_tmp_41 h.walk.flags
 	and m.MainControlT_tmp_41 0x2
-	jmpneq LABEL_END_143 m.MainControlT_assign_layer0_phase 0x0
-	jmplt LABEL_END_143 m.MainControlT_assign_layer0_awaited 0x80
-	jmpeq LABEL_END_143 m.MainControlT_tmp_41 0x0
+	jmpneq LABEL_END_144 m.MainControlT_assign_layer0_phase 0x0
+	jmplt LABEL_END_144 m.MainControlT_assign_layer0_awaited 0x80
+	jmpeq LABEL_END_144 m.MainControlT_tmp_41 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_awaited
 	mov m.MainControlT_tmp_278 h.walk.channel
@@ -3580,21 +3580,21 @@ apply {
 	mov h.ticket0.closed m.MainControlT_tmp_281
 	add h.ticket0.closed m.MainControlT_assign_layer0_bank
 	regrd h.ticket0.closed_generation cell_generation m.MainControlT_assign_layer0_cell
-	LABEL_END_143 :	jmplt LABEL_TRUE_144 m.MainControlT_assign_layer0_awaited 0x80
-	jmp LABEL_END_144
-	LABEL_TRUE_144 :	jmpeq LABEL_FALSE_145 m.MainControlT_assign_layer0_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer0_bank 0x0
+	LABEL_END_144 :	jmplt LABEL_TRUE_145 m.MainControlT_assign_layer0_awaited 0x80
 	jmp LABEL_END_145
-	LABEL_FALSE_145 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
+	LABEL_TRUE_145 :	jmpeq LABEL_FALSE_146 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer0_bank 0x0
+	jmp LABEL_END_146
+	LABEL_FALSE_146 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
 	shl m.MainControlT_tmp_42 0x1
 	mov m.MainControlT_tmp_43 m.MainControlT_assign_layer0_bank
 	add m.MainControlT_tmp_43 m.MainControlT_tmp_42
-	jmpeq LABEL_TRUE_146 m.MainControlT_assign_layer0_bank 0x0
-	jmplt LABEL_TRUE_146 m.MainControlT_tmp_43 0x41
+	jmpeq LABEL_TRUE_147 m.MainControlT_assign_layer0_bank 0x0
+	jmplt LABEL_TRUE_147 m.MainControlT_tmp_43 0x41
 	mov m.MainControlT_assign_layer0_bank 0x0
-	jmp LABEL_END_145
-	LABEL_TRUE_146 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
-	LABEL_END_145 :	mov m.MainControlT_tmp_284 h.walk.channel
+	jmp LABEL_END_146
+	LABEL_TRUE_147 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
+	LABEL_END_146 :	mov m.MainControlT_tmp_284 h.walk.channel
 	add m.MainControlT_tmp_284 0xFFFFFFFF
 	mov m.MainControlT_tmp_285 m.MainControlT_tmp_284
 	shl m.MainControlT_tmp_285 0xA
@@ -3611,10 +3611,10 @@ apply {
 	regrd m.MainControlT_assign_layer0_claim_awaited cell_awaited m.MainControlT_assign_layer0_cell
 	mov m.MainControlT_tmp_44 m.MainControlT_assign_layer0_claim_awaited
 	and m.MainControlT_tmp_44 0x7F
-	jmpeq LABEL_END_147 m.MainControlT_tmp_44 0x0
+	jmpeq LABEL_END_148 m.MainControlT_tmp_44 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_147 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
+	LABEL_END_148 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer0_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer0_cell 0x0
 	mov m.MainControlT_tmp_505 h.walk.flags
@@ -3622,39 +3622,39 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_505
 	regwr cell_length m.MainControlT_assign_layer0_cell 0x0
 	mov m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_144 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
+	LABEL_END_145 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.generation cell_generation m.MainControlT_assign_layer0_cell
 	regrd h.ticket0.slot cell_members m.MainControlT_assign_layer0_cell
 	mov m.MainControlT_tmp_506 h.ticket0.slot
 	add m.MainControlT_tmp_506 0x1
 	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_506
 	regwr cell_newest m.MainControlT_assign_layer0_cell h.walk.sequence
-	jmpneq LABEL_END_148 h.ticket0.closed 0x10000
+	jmpneq LABEL_END_149 h.ticket0.closed 0x10000
 	mov h.ticket0.closed m.MainControlT_assign_layer0_cell
 	mov h.ticket0.closed_generation h.ticket0.generation
-	LABEL_END_148 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
+	LABEL_END_149 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
 	add m.MainControlT_tmp_45 0x1
 	mov m.MainControlT_tmp_46 h.walk.flags
 	and m.MainControlT_tmp_46 0x2
-	jmpneq LABEL_END_149 m.MainControlT_tmp_45 h.walk.r
-	jmpneq LABEL_END_149 m.MainControlT_tmp_46 0x0
+	jmpneq LABEL_END_150 m.MainControlT_tmp_45 h.walk.r
+	jmpneq LABEL_END_150 m.MainControlT_tmp_46 0x0
 	add m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_149 :	mov m.MainControlT_tmp_507 m.MainControlT_assign_layer0_awaited
+	LABEL_END_150 :	mov m.MainControlT_tmp_507 m.MainControlT_assign_layer0_awaited
 	add m.MainControlT_tmp_507 0x1
 	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_507
 	add m.MainControlT_assign_layer0_bin 0x1
-	jmpneq LABEL_END_150 m.MainControlT_assign_layer0_bin h.ticket0.interleave
+	jmpneq LABEL_END_151 m.MainControlT_assign_layer0_bin h.ticket0.interleave
 	mov m.MainControlT_assign_layer0_bin 0x0
 	add m.MainControlT_assign_layer0_round 0x1
-	jmpneq LABEL_END_151 m.MainControlT_assign_layer0_round h.walk.r
+	jmpneq LABEL_END_152 m.MainControlT_assign_layer0_round h.walk.r
 	mov m.MainControlT_assign_layer0_round 0x0
-	LABEL_END_151 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
-	LABEL_END_150 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
+	LABEL_END_152 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
+	LABEL_END_151 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
 	regwr layer_round m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_round
 	regwr layer_phase m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_phase
-	jmpgt LABEL_TRUE_152 h.walk.layers 0x1
-	jmp LABEL_END_152
-	LABEL_TRUE_152 :	mov m.MainControlT_tmp_290 h.walk.channel
+	jmpgt LABEL_TRUE_153 h.walk.layers 0x1
+	jmp LABEL_END_153
+	LABEL_TRUE_153 :	mov m.MainControlT_tmp_290 h.walk.channel
 	add m.MainControlT_tmp_290 0xFFFFFFFF
 	mov m.MainControlT_tmp_291 m.MainControlT_tmp_290
 	shl m.MainControlT_tmp_291 0x2
@@ -3663,14 +3663,14 @@ apply {
 	mov m.MainControlT_assign_layer1_bin 0x0
 	mov m.MainControlT_assign_layer1_round 0x0
 	mov m.MainControlT_assign_layer1_phase 0x0
-	jmpneq LABEL_END_153 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_154 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer1_bin layer_bin m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_round layer_round m.MainControlT_assign_layer1_index
 	regrd m.MainControlT_assign_layer1_phase layer_phase m.MainControlT_assign_layer1_index
-	LABEL_END_153 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride121
-	jmplt LABEL_END_154 m.MainControlT_assign_layer1_phase h.walk.r
+	LABEL_END_154 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride121
+	jmplt LABEL_END_155 m.MainControlT_assign_layer1_phase h.walk.r
 	sub m.MainControlT_assign_layer1_phase h.walk.r
-	LABEL_END_154 :	mov m.MainControlT_tmp_293 h.walk.channel
+	LABEL_END_155 :	mov m.MainControlT_tmp_293 h.walk.channel
 	add m.MainControlT_tmp_293 0xFFFFFFFF
 	mov m.MainControlT_tmp_294 m.MainControlT_tmp_293
 	shl m.MainControlT_tmp_294 0x2
@@ -3695,13 +3695,13 @@ apply {
 	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_304
 	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
 	mov m.MainControlT_assign_layer1_awaited 0x0
-	jmpneq LABEL_END_155 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	jmpneq LABEL_END_156 m.MainControlT_assign_layer1_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer1_awaited cell_awaited m.MainControlT_assign_layer1_cell
-	LABEL_END_155 :	mov m.MainControlT_tmp_47 h.walk.flags
+	LABEL_END_156 :	mov m.MainControlT_tmp_47 h.walk.flags
 	and m.MainControlT_tmp_47 0x2
-	jmpneq LABEL_END_156 m.MainControlT_assign_layer1_phase 0x0
-	jmplt LABEL_END_156 m.MainControlT_assign_layer1_awaited 0x80
-	jmpeq LABEL_END_156 m.MainControlT_tmp_47 0x0
+	jmpneq LABEL_END_157 m.MainControlT_assign_layer1_phase 0x0
+	jmplt LABEL_END_157 m.MainControlT_assign_layer1_awaited 0x80
+	jmpeq LABEL_END_157 m.MainControlT_tmp_47 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_awaited
 	mov m.MainControlT_tmp_307 h.walk.channel
@@ -3717,21 +3717,21 @@ apply {
 	mov h.ticket1.closed m.MainControlT_tmp_312
 	add h.ticket1.closed m.MainControlT_assign_layer1_bank
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_assign_layer1_cell
-	LABEL_END_156 :	jmplt LABEL_TRUE_157 m.MainControlT_assign_layer1_awaited 0x80
-	jmp LABEL_END_157
-	LABEL_TRUE_157 :	jmpeq LABEL_FALSE_158 m.MainControlT_assign_layer1_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer1_bank 0x0
+	LABEL_END_157 :	jmplt LABEL_TRUE_158 m.MainControlT_assign_layer1_awaited 0x80
 	jmp LABEL_END_158
-	LABEL_FALSE_158 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
+	LABEL_TRUE_158 :	jmpeq LABEL_FALSE_159 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer1_bank 0x0
+	jmp LABEL_END_159
+	LABEL_FALSE_159 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
 	shl m.MainControlT_tmp_48 0x1
 	mov m.MainControlT_tmp_49 m.MainControlT_assign_layer1_bank
 	add m.MainControlT_tmp_49 m.MainControlT_tmp_48
-	jmpeq LABEL_TRUE_159 m.MainControlT_assign_layer1_bank 0x0
-	jmplt LABEL_TRUE_159 m.MainControlT_tmp_49 0x41
+	jmpeq LABEL_TRUE_160 m.MainControlT_assign_layer1_bank 0x0
+	jmplt LABEL_TRUE_160 m.MainControlT_tmp_49 0x41
 	mov m.MainControlT_assign_layer1_bank 0x0
-	jmp LABEL_END_158
-	LABEL_TRUE_159 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
-	LABEL_END_158 :	mov m.MainControlT_tmp_315 h.walk.channel
+	jmp LABEL_END_159
+	LABEL_TRUE_160 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
+	LABEL_END_159 :	mov m.MainControlT_tmp_315 h.walk.channel
 	add m.MainControlT_tmp_315 0xFFFFFFFF
 	mov m.MainControlT_tmp_316 m.MainControlT_tmp_315
 	shl m.MainControlT_tmp_316 0x2
@@ -3752,10 +3752,10 @@ apply {
 	regrd m.MainControlT_assign_layer1_claim_awaited cell_awaited m.MainControlT_assign_layer1_cell
 	mov m.MainControlT_tmp_50 m.MainControlT_assign_layer1_claim_awaited
 	and m.MainControlT_tmp_50 0x7F
-	jmpeq LABEL_END_160 m.MainControlT_tmp_50 0x0
+	jmpeq LABEL_END_161 m.MainControlT_tmp_50 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_160 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
+	LABEL_END_161 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer1_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer1_cell 0x0
 	mov m.MainControlT_tmp_510 h.walk.flags
@@ -3763,39 +3763,39 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_510
 	regwr cell_length m.MainControlT_assign_layer1_cell 0x0
 	mov m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_157 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
+	LABEL_END_158 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.generation cell_generation m.MainControlT_assign_layer1_cell
 	regrd h.ticket1.slot cell_members m.MainControlT_assign_layer1_cell
 	mov m.MainControlT_tmp_511 h.ticket1.slot
 	add m.MainControlT_tmp_511 0x1
 	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_511
 	regwr cell_newest m.MainControlT_assign_layer1_cell h.walk.sequence
-	jmpneq LABEL_END_161 h.ticket1.closed 0x10000
+	jmpneq LABEL_END_162 h.ticket1.closed 0x10000
 	mov h.ticket1.closed m.MainControlT_assign_layer1_cell
 	mov h.ticket1.closed_generation h.ticket1.generation
-	LABEL_END_161 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
+	LABEL_END_162 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
 	add m.MainControlT_tmp_51 0x1
 	mov m.MainControlT_tmp_52 h.walk.flags
 	and m.MainControlT_tmp_52 0x2
-	jmpneq LABEL_END_162 m.MainControlT_tmp_51 h.walk.r
-	jmpneq LABEL_END_162 m.MainControlT_tmp_52 0x0
+	jmpneq LABEL_END_163 m.MainControlT_tmp_51 h.walk.r
+	jmpneq LABEL_END_163 m.MainControlT_tmp_52 0x0
 	add m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_162 :	mov m.MainControlT_tmp_512 m.MainControlT_assign_layer1_awaited
+	LABEL_END_163 :	mov m.MainControlT_tmp_512 m.MainControlT_assign_layer1_awaited
 	add m.MainControlT_tmp_512 0x1
 	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_512
 	add m.MainControlT_assign_layer1_bin 0x1
-	jmpneq LABEL_END_163 m.MainControlT_assign_layer1_bin h.ticket1.interleave
+	jmpneq LABEL_END_164 m.MainControlT_assign_layer1_bin h.ticket1.interleave
 	mov m.MainControlT_assign_layer1_bin 0x0
 	add m.MainControlT_assign_layer1_round 0x1
-	jmpneq LABEL_END_164 m.MainControlT_assign_layer1_round h.walk.r
+	jmpneq LABEL_END_165 m.MainControlT_assign_layer1_round h.walk.r
 	mov m.MainControlT_assign_layer1_round 0x0
-	LABEL_END_164 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
-	LABEL_END_163 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
+	LABEL_END_165 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
+	LABEL_END_164 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
 	regwr layer_round m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_round
 	regwr layer_phase m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_phase
-	LABEL_END_152 :	jmpgt LABEL_TRUE_165 h.walk.layers 0x2
-	jmp LABEL_END_165
-	LABEL_TRUE_165 :	mov m.MainControlT_tmp_323 h.walk.channel
+	LABEL_END_153 :	jmpgt LABEL_TRUE_166 h.walk.layers 0x2
+	jmp LABEL_END_166
+	LABEL_TRUE_166 :	mov m.MainControlT_tmp_323 h.walk.channel
 	add m.MainControlT_tmp_323 0xFFFFFFFF
 	mov m.MainControlT_tmp_324 m.MainControlT_tmp_323
 	shl m.MainControlT_tmp_324 0x2
@@ -3804,14 +3804,14 @@ apply {
 	mov m.MainControlT_assign_layer2_bin 0x0
 	mov m.MainControlT_assign_layer2_round 0x0
 	mov m.MainControlT_assign_layer2_phase 0x0
-	jmpneq LABEL_END_166 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_167 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer2_bin layer_bin m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_round layer_round m.MainControlT_assign_layer2_index
 	regrd m.MainControlT_assign_layer2_phase layer_phase m.MainControlT_assign_layer2_index
-	LABEL_END_166 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride222
-	jmplt LABEL_END_167 m.MainControlT_assign_layer2_phase h.walk.r
+	LABEL_END_167 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride222
+	jmplt LABEL_END_168 m.MainControlT_assign_layer2_phase h.walk.r
 	sub m.MainControlT_assign_layer2_phase h.walk.r
-	LABEL_END_167 :	mov m.MainControlT_tmp_326 h.walk.channel
+	LABEL_END_168 :	mov m.MainControlT_tmp_326 h.walk.channel
 	add m.MainControlT_tmp_326 0xFFFFFFFF
 	mov m.MainControlT_tmp_327 m.MainControlT_tmp_326
 	shl m.MainControlT_tmp_327 0x2
@@ -3836,13 +3836,13 @@ apply {
 	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_337
 	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
 	mov m.MainControlT_assign_layer2_awaited 0x0
-	jmpneq LABEL_END_168 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	jmpneq LABEL_END_169 m.MainControlT_assign_layer2_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer2_awaited cell_awaited m.MainControlT_assign_layer2_cell
-	LABEL_END_168 :	mov m.MainControlT_tmp_53 h.walk.flags
+	LABEL_END_169 :	mov m.MainControlT_tmp_53 h.walk.flags
 	and m.MainControlT_tmp_53 0x2
-	jmpneq LABEL_END_169 m.MainControlT_assign_layer2_phase 0x0
-	jmplt LABEL_END_169 m.MainControlT_assign_layer2_awaited 0x80
-	jmpeq LABEL_END_169 m.MainControlT_tmp_53 0x0
+	jmpneq LABEL_END_170 m.MainControlT_assign_layer2_phase 0x0
+	jmplt LABEL_END_170 m.MainControlT_assign_layer2_awaited 0x80
+	jmpeq LABEL_END_170 m.MainControlT_tmp_53 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_awaited
 	mov m.MainControlT_tmp_340 h.walk.channel
@@ -3858,21 +3858,21 @@ apply {
 	mov h.ticket2.closed m.MainControlT_tmp_345
 	add h.ticket2.closed m.MainControlT_assign_layer2_bank
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_assign_layer2_cell
-	LABEL_END_169 :	jmplt LABEL_TRUE_170 m.MainControlT_assign_layer2_awaited 0x80
-	jmp LABEL_END_170
-	LABEL_TRUE_170 :	jmpeq LABEL_FALSE_171 m.MainControlT_assign_layer2_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer2_bank 0x0
+	LABEL_END_170 :	jmplt LABEL_TRUE_171 m.MainControlT_assign_layer2_awaited 0x80
 	jmp LABEL_END_171
-	LABEL_FALSE_171 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
+	LABEL_TRUE_171 :	jmpeq LABEL_FALSE_172 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer2_bank 0x0
+	jmp LABEL_END_172
+	LABEL_FALSE_172 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
 	shl m.MainControlT_tmp_54 0x1
 	mov m.MainControlT_tmp_55 m.MainControlT_assign_layer2_bank
 	add m.MainControlT_tmp_55 m.MainControlT_tmp_54
-	jmpeq LABEL_TRUE_172 m.MainControlT_assign_layer2_bank 0x0
-	jmplt LABEL_TRUE_172 m.MainControlT_tmp_55 0x41
+	jmpeq LABEL_TRUE_173 m.MainControlT_assign_layer2_bank 0x0
+	jmplt LABEL_TRUE_173 m.MainControlT_tmp_55 0x41
 	mov m.MainControlT_assign_layer2_bank 0x0
-	jmp LABEL_END_171
-	LABEL_TRUE_172 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
-	LABEL_END_171 :	mov m.MainControlT_tmp_348 h.walk.channel
+	jmp LABEL_END_172
+	LABEL_TRUE_173 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
+	LABEL_END_172 :	mov m.MainControlT_tmp_348 h.walk.channel
 	add m.MainControlT_tmp_348 0xFFFFFFFF
 	mov m.MainControlT_tmp_349 m.MainControlT_tmp_348
 	shl m.MainControlT_tmp_349 0x2
@@ -3893,10 +3893,10 @@ apply {
 	regrd m.MainControlT_assign_layer2_claim_awaited cell_awaited m.MainControlT_assign_layer2_cell
 	mov m.MainControlT_tmp_56 m.MainControlT_assign_layer2_claim_awaited
 	and m.MainControlT_tmp_56 0x7F
-	jmpeq LABEL_END_173 m.MainControlT_tmp_56 0x0
+	jmpeq LABEL_END_174 m.MainControlT_tmp_56 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_173 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
+	LABEL_END_174 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer2_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer2_cell 0x0
 	mov m.MainControlT_tmp_515 h.walk.flags
@@ -3904,39 +3904,39 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_515
 	regwr cell_length m.MainControlT_assign_layer2_cell 0x0
 	mov m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_170 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
+	LABEL_END_171 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.generation cell_generation m.MainControlT_assign_layer2_cell
 	regrd h.ticket2.slot cell_members m.MainControlT_assign_layer2_cell
 	mov m.MainControlT_tmp_516 h.ticket2.slot
 	add m.MainControlT_tmp_516 0x1
 	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_516
 	regwr cell_newest m.MainControlT_assign_layer2_cell h.walk.sequence
-	jmpneq LABEL_END_174 h.ticket2.closed 0x10000
+	jmpneq LABEL_END_175 h.ticket2.closed 0x10000
 	mov h.ticket2.closed m.MainControlT_assign_layer2_cell
 	mov h.ticket2.closed_generation h.ticket2.generation
-	LABEL_END_174 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
+	LABEL_END_175 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
 	add m.MainControlT_tmp_57 0x1
 	mov m.MainControlT_tmp_58 h.walk.flags
 	and m.MainControlT_tmp_58 0x2
-	jmpneq LABEL_END_175 m.MainControlT_tmp_57 h.walk.r
-	jmpneq LABEL_END_175 m.MainControlT_tmp_58 0x0
+	jmpneq LABEL_END_176 m.MainControlT_tmp_57 h.walk.r
+	jmpneq LABEL_END_176 m.MainControlT_tmp_58 0x0
 	add m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_175 :	mov m.MainControlT_tmp_517 m.MainControlT_assign_layer2_awaited
+	LABEL_END_176 :	mov m.MainControlT_tmp_517 m.MainControlT_assign_layer2_awaited
 	add m.MainControlT_tmp_517 0x1
 	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_517
 	add m.MainControlT_assign_layer2_bin 0x1
-	jmpneq LABEL_END_176 m.MainControlT_assign_layer2_bin h.ticket2.interleave
+	jmpneq LABEL_END_177 m.MainControlT_assign_layer2_bin h.ticket2.interleave
 	mov m.MainControlT_assign_layer2_bin 0x0
 	add m.MainControlT_assign_layer2_round 0x1
-	jmpneq LABEL_END_177 m.MainControlT_assign_layer2_round h.walk.r
+	jmpneq LABEL_END_178 m.MainControlT_assign_layer2_round h.walk.r
 	mov m.MainControlT_assign_layer2_round 0x0
-	LABEL_END_177 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
-	LABEL_END_176 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
+	LABEL_END_178 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
+	LABEL_END_177 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
 	regwr layer_round m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_round
 	regwr layer_phase m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_phase
-	LABEL_END_165 :	jmpgt LABEL_TRUE_178 h.walk.layers 0x3
-	jmp LABEL_END_178
-	LABEL_TRUE_178 :	mov m.MainControlT_tmp_356 h.walk.channel
+	LABEL_END_166 :	jmpgt LABEL_TRUE_179 h.walk.layers 0x3
+	jmp LABEL_END_179
+	LABEL_TRUE_179 :	mov m.MainControlT_tmp_356 h.walk.channel
 	add m.MainControlT_tmp_356 0xFFFFFFFF
 	mov m.MainControlT_tmp_357 m.MainControlT_tmp_356
 	shl m.MainControlT_tmp_357 0x2
@@ -3945,14 +3945,14 @@ apply {
 	mov m.MainControlT_assign_layer3_bin 0x0
 	mov m.MainControlT_assign_layer3_round 0x0
 	mov m.MainControlT_assign_layer3_phase 0x0
-	jmpneq LABEL_END_179 m.MainControlT_assign_epoch h.walk.epoch
+	jmpneq LABEL_END_180 m.MainControlT_assign_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer3_bin layer_bin m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_round layer_round m.MainControlT_assign_layer3_index
 	regrd m.MainControlT_assign_layer3_phase layer_phase m.MainControlT_assign_layer3_index
-	LABEL_END_179 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride323
-	jmplt LABEL_END_180 m.MainControlT_assign_layer3_phase h.walk.r
+	LABEL_END_180 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride323
+	jmplt LABEL_END_181 m.MainControlT_assign_layer3_phase h.walk.r
 	sub m.MainControlT_assign_layer3_phase h.walk.r
-	LABEL_END_180 :	mov m.MainControlT_tmp_359 h.walk.channel
+	LABEL_END_181 :	mov m.MainControlT_tmp_359 h.walk.channel
 	add m.MainControlT_tmp_359 0xFFFFFFFF
 	mov m.MainControlT_tmp_360 m.MainControlT_tmp_359
 	shl m.MainControlT_tmp_360 0x2
@@ -3977,13 +3977,13 @@ apply {
 	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_370
 	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
 	mov m.MainControlT_assign_layer3_awaited 0x0
-	jmpneq LABEL_END_181 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	jmpneq LABEL_END_182 m.MainControlT_assign_layer3_epoch h.walk.epoch
 	regrd m.MainControlT_assign_layer3_awaited cell_awaited m.MainControlT_assign_layer3_cell
-	LABEL_END_181 :	mov m.MainControlT_tmp_59 h.walk.flags
+	LABEL_END_182 :	mov m.MainControlT_tmp_59 h.walk.flags
 	and m.MainControlT_tmp_59 0x2
-	jmpneq LABEL_END_182 m.MainControlT_assign_layer3_phase 0x0
-	jmplt LABEL_END_182 m.MainControlT_assign_layer3_awaited 0x80
-	jmpeq LABEL_END_182 m.MainControlT_tmp_59 0x0
+	jmpneq LABEL_END_183 m.MainControlT_assign_layer3_phase 0x0
+	jmplt LABEL_END_183 m.MainControlT_assign_layer3_awaited 0x80
+	jmpeq LABEL_END_183 m.MainControlT_tmp_59 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
 	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_awaited
 	mov m.MainControlT_tmp_373 h.walk.channel
@@ -3999,21 +3999,21 @@ apply {
 	mov h.ticket3.closed m.MainControlT_tmp_378
 	add h.ticket3.closed m.MainControlT_assign_layer3_bank
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_assign_layer3_cell
-	LABEL_END_182 :	jmplt LABEL_TRUE_183 m.MainControlT_assign_layer3_awaited 0x80
-	jmp LABEL_END_183
-	LABEL_TRUE_183 :	jmpeq LABEL_FALSE_184 m.MainControlT_assign_layer3_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer3_bank 0x0
+	LABEL_END_183 :	jmplt LABEL_TRUE_184 m.MainControlT_assign_layer3_awaited 0x80
 	jmp LABEL_END_184
-	LABEL_FALSE_184 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
+	LABEL_TRUE_184 :	jmpeq LABEL_FALSE_185 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer3_bank 0x0
+	jmp LABEL_END_185
+	LABEL_FALSE_185 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
 	shl m.MainControlT_tmp_60 0x1
 	mov m.MainControlT_tmp_61 m.MainControlT_assign_layer3_bank
 	add m.MainControlT_tmp_61 m.MainControlT_tmp_60
-	jmpeq LABEL_TRUE_185 m.MainControlT_assign_layer3_bank 0x0
-	jmplt LABEL_TRUE_185 m.MainControlT_tmp_61 0x41
+	jmpeq LABEL_TRUE_186 m.MainControlT_assign_layer3_bank 0x0
+	jmplt LABEL_TRUE_186 m.MainControlT_tmp_61 0x41
 	mov m.MainControlT_assign_layer3_bank 0x0
-	jmp LABEL_END_184
-	LABEL_TRUE_185 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
-	LABEL_END_184 :	mov m.MainControlT_tmp_381 h.walk.channel
+	jmp LABEL_END_185
+	LABEL_TRUE_186 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
+	LABEL_END_185 :	mov m.MainControlT_tmp_381 h.walk.channel
 	add m.MainControlT_tmp_381 0xFFFFFFFF
 	mov m.MainControlT_tmp_382 m.MainControlT_tmp_381
 	shl m.MainControlT_tmp_382 0x2
@@ -4034,10 +4034,10 @@ apply {
 	regrd m.MainControlT_assign_layer3_claim_awaited cell_awaited m.MainControlT_assign_layer3_cell
 	mov m.MainControlT_tmp_62 m.MainControlT_assign_layer3_claim_awaited
 	and m.MainControlT_tmp_62 0x7F
-	jmpeq LABEL_END_186 m.MainControlT_tmp_62 0x0
+	jmpeq LABEL_END_187 m.MainControlT_tmp_62 0x0
 	regadd dropped_packets 0x1 1
 	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_186 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
+	LABEL_END_187 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
 	regwr cell_opened m.MainControlT_assign_layer3_cell h.intrinsic.now
 	regwr cell_members m.MainControlT_assign_layer3_cell 0x0
 	mov m.MainControlT_tmp_520 h.walk.flags
@@ -4045,39 +4045,39 @@ apply {
 	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_520
 	regwr cell_length m.MainControlT_assign_layer3_cell 0x0
 	mov m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_183 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
+	LABEL_END_184 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.generation cell_generation m.MainControlT_assign_layer3_cell
 	regrd h.ticket3.slot cell_members m.MainControlT_assign_layer3_cell
 	mov m.MainControlT_tmp_521 h.ticket3.slot
 	add m.MainControlT_tmp_521 0x1
 	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_521
 	regwr cell_newest m.MainControlT_assign_layer3_cell h.walk.sequence
-	jmpneq LABEL_END_187 h.ticket3.closed 0x10000
+	jmpneq LABEL_END_188 h.ticket3.closed 0x10000
 	mov h.ticket3.closed m.MainControlT_assign_layer3_cell
 	mov h.ticket3.closed_generation h.ticket3.generation
-	LABEL_END_187 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
+	LABEL_END_188 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
 	add m.MainControlT_tmp_63 0x1
 	mov m.MainControlT_tmp_64 h.walk.flags
 	and m.MainControlT_tmp_64 0x2
-	jmpneq LABEL_END_188 m.MainControlT_tmp_63 h.walk.r
-	jmpneq LABEL_END_188 m.MainControlT_tmp_64 0x0
+	jmpneq LABEL_END_189 m.MainControlT_tmp_63 h.walk.r
+	jmpneq LABEL_END_189 m.MainControlT_tmp_64 0x0
 	add m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_188 :	mov m.MainControlT_tmp_522 m.MainControlT_assign_layer3_awaited
+	LABEL_END_189 :	mov m.MainControlT_tmp_522 m.MainControlT_assign_layer3_awaited
 	add m.MainControlT_tmp_522 0x1
 	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_522
 	add m.MainControlT_assign_layer3_bin 0x1
-	jmpneq LABEL_END_189 m.MainControlT_assign_layer3_bin h.ticket3.interleave
+	jmpneq LABEL_END_190 m.MainControlT_assign_layer3_bin h.ticket3.interleave
 	mov m.MainControlT_assign_layer3_bin 0x0
 	add m.MainControlT_assign_layer3_round 0x1
-	jmpneq LABEL_END_190 m.MainControlT_assign_layer3_round h.walk.r
+	jmpneq LABEL_END_191 m.MainControlT_assign_layer3_round h.walk.r
 	mov m.MainControlT_assign_layer3_round 0x0
-	LABEL_END_190 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
-	LABEL_END_189 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
+	LABEL_END_191 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
+	LABEL_END_190 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
 	regwr layer_round m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_round
 	regwr layer_phase m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_phase
-	LABEL_END_178 :	mov h.intrinsic.session 0x1
+	LABEL_END_179 :	mov h.intrinsic.session 0x1
 	jmp LABEL_END_6
-	LABEL_FALSE_138 :	mov m.MainControlT_tmp_523 m.local_metadata__reason15
+	LABEL_FALSE_139 :	mov m.MainControlT_tmp_523 m.local_metadata__reason15
 	regadd unprotected_packets m.MainControlT_tmp_523 1
 	regadd unprotected_bytes m.MainControlT_tmp_523 h.intrinsic.length
 	jmpneq LABEL_END_6 m.local_metadata__reason15 0x5
@@ -4085,35 +4085,35 @@ apply {
 	regadd held_packets m.MainControlT_tmp_525 1
 	regadd held_bytes m.MainControlT_tmp_525 h.intrinsic.length
 	jmp LABEL_END_6
-	LABEL_FALSE_136 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
+	LABEL_FALSE_137 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
 	jmpnv LABEL_END_6 h.tick
-	jmpeq LABEL_END_193 m.local_metadata__reason15 0x7
+	jmpeq LABEL_END_194 m.local_metadata__reason15 0x7
 	drop
-	LABEL_END_193 :	mov m.MainControlT_flush_earned h.tick.credit
-	jmpgt LABEL_TRUE_194 h.tick.credit m.local_metadata__credit_cap19
-	jmp LABEL_END_194
-	LABEL_TRUE_194 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap19
-	LABEL_END_194 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel16
+	LABEL_END_194 :	mov m.MainControlT_flush_earned h.tick.credit
+	jmpgt LABEL_TRUE_195 h.tick.credit m.local_metadata__credit_cap19
+	jmp LABEL_END_195
+	LABEL_TRUE_195 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap19
+	LABEL_END_195 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel16
 	add m.MainControlT_flush_credit m.MainControlT_flush_earned
 	mov m.MainControlT_tmp_65 m.local_metadata__credit_cap19
 	add m.MainControlT_tmp_65 0x100000
-	jmpgt LABEL_TRUE_195 m.MainControlT_flush_credit m.MainControlT_tmp_65
-	jmp LABEL_END_195
-	LABEL_TRUE_195 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap19
+	jmpgt LABEL_TRUE_196 m.MainControlT_flush_credit m.MainControlT_tmp_65
+	jmp LABEL_END_196
+	LABEL_TRUE_196 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap19
 	add m.MainControlT_flush_credit 0x100000
-	LABEL_END_195 :	regwr channel_credit m.local_metadata__channel16 m.MainControlT_flush_credit
-	jmpgt LABEL_TRUE_196 m.MainControlT_flush_credit 0x100000
-	jmp LABEL_END_196
-	LABEL_TRUE_196 :	jmplt LABEL_TRUE_197 h.tick.bin0 h.ticket0.interleave
-	jmp LABEL_END_196
-	LABEL_TRUE_197 :	mov m.MainControlT_tmp_389 h.walk.channel
+	LABEL_END_196 :	regwr channel_credit m.local_metadata__channel16 m.MainControlT_flush_credit
+	jmpgt LABEL_TRUE_197 m.MainControlT_flush_credit 0x100000
+	jmp LABEL_END_197
+	LABEL_TRUE_197 :	jmplt LABEL_TRUE_198 h.tick.bin0 h.ticket0.interleave
+	jmp LABEL_END_197
+	LABEL_TRUE_198 :	mov m.MainControlT_tmp_389 h.walk.channel
 	add m.MainControlT_tmp_389 0xFFFFFFFF
 	mov m.MainControlT_tmp_390 m.MainControlT_tmp_389
 	shl m.MainControlT_tmp_390 0x9
 	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_390
 	add m.MainControlT_flush_layer0_bin_index h.tick.bin0
 	regrd m.MainControlT_flush_layer0_epoch bin_epoch m.MainControlT_flush_layer0_bin_index
-	jmpneq LABEL_END_196 m.MainControlT_flush_layer0_epoch h.walk.epoch
+	jmpneq LABEL_END_197 m.MainControlT_flush_layer0_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer0_bank bin_bank m.MainControlT_flush_layer0_bin_index
 	mov m.MainControlT_tmp_393 h.walk.channel
 	add m.MainControlT_tmp_393 0xFFFFFFFF
@@ -4129,8 +4129,8 @@ apply {
 	add m.MainControlT_tmp_67 m.local_metadata__due024
 	mov m.MainControlT_tmp_68 m.MainControlT_tmp_67
 	add m.MainControlT_tmp_68 0x1
-	jmplt LABEL_END_196 m.MainControlT_flush_layer0_awaited 0x80
-	jmplt LABEL_END_196 h.intrinsic.now m.MainControlT_tmp_68
+	jmplt LABEL_END_197 m.MainControlT_flush_layer0_awaited 0x80
+	jmplt LABEL_END_197 h.intrinsic.now m.MainControlT_tmp_68
 	mov m.MainControlT_tmp_529 m.MainControlT_flush_layer0_awaited
 	add m.MainControlT_tmp_529 0x80
 	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_529
@@ -4146,15 +4146,15 @@ apply {
 	mov h.ticket0.closed m.MainControlT_tmp_399
 	add h.ticket0.closed m.MainControlT_tmp_400
 	regrd h.ticket0.closed_generation cell_generation m.MainControlT_flush_layer0_cell
-	LABEL_END_196 :	mov m.MainControlT_tmp_78 m.local_metadata__credit_cap19
+	LABEL_END_197 :	mov m.MainControlT_tmp_78 m.local_metadata__credit_cap19
 	shr m.MainControlT_tmp_78 0x1
 	mov m.MainControlT_tmp_79 m.MainControlT_tmp_78
 	add m.MainControlT_tmp_79 0x100000
-	jmpgt LABEL_TRUE_200 m.MainControlT_flush_credit m.MainControlT_tmp_79
-	jmp LABEL_END_200
-	LABEL_TRUE_200 :	jmplt LABEL_TRUE_201 h.tick.bin1 h.ticket1.interleave
+	jmpgt LABEL_TRUE_201 m.MainControlT_flush_credit m.MainControlT_tmp_79
 	jmp LABEL_END_201
-	LABEL_TRUE_201 :	mov m.MainControlT_tmp_403 h.walk.channel
+	LABEL_TRUE_201 :	jmplt LABEL_TRUE_202 h.tick.bin1 h.ticket1.interleave
+	jmp LABEL_END_202
+	LABEL_TRUE_202 :	mov m.MainControlT_tmp_403 h.walk.channel
 	add m.MainControlT_tmp_403 0xFFFFFFFF
 	mov m.MainControlT_tmp_404 m.MainControlT_tmp_403
 	shl m.MainControlT_tmp_404 0x2
@@ -4165,7 +4165,7 @@ apply {
 	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_406
 	add m.MainControlT_flush_layer1_bin_index h.tick.bin1
 	regrd m.MainControlT_flush_layer1_epoch bin_epoch m.MainControlT_flush_layer1_bin_index
-	jmpneq LABEL_END_201 m.MainControlT_flush_layer1_epoch h.walk.epoch
+	jmpneq LABEL_END_202 m.MainControlT_flush_layer1_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer1_bank bin_bank m.MainControlT_flush_layer1_bin_index
 	mov m.MainControlT_tmp_409 h.walk.channel
 	add m.MainControlT_tmp_409 0xFFFFFFFF
@@ -4185,8 +4185,8 @@ apply {
 	add m.MainControlT_tmp_70 m.local_metadata__due125
 	mov m.MainControlT_tmp_71 m.MainControlT_tmp_70
 	add m.MainControlT_tmp_71 0x1
-	jmplt LABEL_END_201 m.MainControlT_flush_layer1_awaited 0x80
-	jmplt LABEL_END_201 h.intrinsic.now m.MainControlT_tmp_71
+	jmplt LABEL_END_202 m.MainControlT_flush_layer1_awaited 0x80
+	jmplt LABEL_END_202 h.intrinsic.now m.MainControlT_tmp_71
 	mov m.MainControlT_tmp_531 m.MainControlT_flush_layer1_awaited
 	add m.MainControlT_tmp_531 0x80
 	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_531
@@ -4206,9 +4206,9 @@ apply {
 	mov h.ticket1.closed m.MainControlT_tmp_419
 	add h.ticket1.closed m.MainControlT_tmp_420
 	regrd h.ticket1.closed_generation cell_generation m.MainControlT_flush_layer1_cell
-	LABEL_END_201 :	jmplt LABEL_TRUE_204 h.tick.bin2 h.ticket2.interleave
-	jmp LABEL_END_204
-	LABEL_TRUE_204 :	mov m.MainControlT_tmp_423 h.walk.channel
+	LABEL_END_202 :	jmplt LABEL_TRUE_205 h.tick.bin2 h.ticket2.interleave
+	jmp LABEL_END_205
+	LABEL_TRUE_205 :	mov m.MainControlT_tmp_423 h.walk.channel
 	add m.MainControlT_tmp_423 0xFFFFFFFF
 	mov m.MainControlT_tmp_424 m.MainControlT_tmp_423
 	shl m.MainControlT_tmp_424 0x2
@@ -4219,7 +4219,7 @@ apply {
 	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_426
 	add m.MainControlT_flush_layer2_bin_index h.tick.bin2
 	regrd m.MainControlT_flush_layer2_epoch bin_epoch m.MainControlT_flush_layer2_bin_index
-	jmpneq LABEL_END_204 m.MainControlT_flush_layer2_epoch h.walk.epoch
+	jmpneq LABEL_END_205 m.MainControlT_flush_layer2_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer2_bank bin_bank m.MainControlT_flush_layer2_bin_index
 	mov m.MainControlT_tmp_429 h.walk.channel
 	add m.MainControlT_tmp_429 0xFFFFFFFF
@@ -4239,8 +4239,8 @@ apply {
 	add m.MainControlT_tmp_73 m.local_metadata__due226
 	mov m.MainControlT_tmp_74 m.MainControlT_tmp_73
 	add m.MainControlT_tmp_74 0x1
-	jmplt LABEL_END_204 m.MainControlT_flush_layer2_awaited 0x80
-	jmplt LABEL_END_204 h.intrinsic.now m.MainControlT_tmp_74
+	jmplt LABEL_END_205 m.MainControlT_flush_layer2_awaited 0x80
+	jmplt LABEL_END_205 h.intrinsic.now m.MainControlT_tmp_74
 	mov m.MainControlT_tmp_533 m.MainControlT_flush_layer2_awaited
 	add m.MainControlT_tmp_533 0x80
 	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_533
@@ -4260,9 +4260,9 @@ apply {
 	mov h.ticket2.closed m.MainControlT_tmp_439
 	add h.ticket2.closed m.MainControlT_tmp_440
 	regrd h.ticket2.closed_generation cell_generation m.MainControlT_flush_layer2_cell
-	LABEL_END_204 :	jmplt LABEL_TRUE_207 h.tick.bin3 h.ticket3.interleave
-	jmp LABEL_END_200
-	LABEL_TRUE_207 :	mov m.MainControlT_tmp_443 h.walk.channel
+	LABEL_END_205 :	jmplt LABEL_TRUE_208 h.tick.bin3 h.ticket3.interleave
+	jmp LABEL_END_201
+	LABEL_TRUE_208 :	mov m.MainControlT_tmp_443 h.walk.channel
 	add m.MainControlT_tmp_443 0xFFFFFFFF
 	mov m.MainControlT_tmp_444 m.MainControlT_tmp_443
 	shl m.MainControlT_tmp_444 0x2
@@ -4273,7 +4273,7 @@ apply {
 	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_446
 	add m.MainControlT_flush_layer3_bin_index h.tick.bin3
 	regrd m.MainControlT_flush_layer3_epoch bin_epoch m.MainControlT_flush_layer3_bin_index
-	jmpneq LABEL_END_200 m.MainControlT_flush_layer3_epoch h.walk.epoch
+	jmpneq LABEL_END_201 m.MainControlT_flush_layer3_epoch h.walk.epoch
 	regrd m.MainControlT_flush_layer3_bank bin_bank m.MainControlT_flush_layer3_bin_index
 	mov m.MainControlT_tmp_449 h.walk.channel
 	add m.MainControlT_tmp_449 0xFFFFFFFF
@@ -4293,8 +4293,8 @@ apply {
 	add m.MainControlT_tmp_76 m.local_metadata__due327
 	mov m.MainControlT_tmp_77 m.MainControlT_tmp_76
 	add m.MainControlT_tmp_77 0x1
-	jmplt LABEL_END_200 m.MainControlT_flush_layer3_awaited 0x80
-	jmplt LABEL_END_200 h.intrinsic.now m.MainControlT_tmp_77
+	jmplt LABEL_END_201 m.MainControlT_flush_layer3_awaited 0x80
+	jmplt LABEL_END_201 h.intrinsic.now m.MainControlT_tmp_77
 	mov m.MainControlT_tmp_535 m.MainControlT_flush_layer3_awaited
 	add m.MainControlT_tmp_535 0x80
 	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_535
@@ -4314,73 +4314,73 @@ apply {
 	mov h.ticket3.closed m.MainControlT_tmp_459
 	add h.ticket3.closed m.MainControlT_tmp_460
 	regrd h.ticket3.closed_generation cell_generation m.MainControlT_flush_layer3_cell
-	LABEL_END_200 :	invalidate h.tick
+	LABEL_END_201 :	invalidate h.tick
 	mov m.MainControlT_then 0x1
-	LABEL_END_6 :	jmpeq LABEL_END_210 m.MainControlT_then 0x0
-	jmpneq LABEL_END_211 m.MainControlT_then 0x1
-	jmpeq LABEL_END_212 h.ticket0.closed 0x10000
+	LABEL_END_6 :	jmpeq LABEL_END_211 m.MainControlT_then 0x0
+	jmpneq LABEL_END_212 m.MainControlT_then 0x1
+	jmpeq LABEL_END_213 h.ticket0.closed 0x10000
 	regrd m.MainControlT_fire_layer0_awaited cell_awaited h.ticket0.closed
-	jmpneq LABEL_END_212 m.MainControlT_fire_layer0_awaited 0x0
+	jmpneq LABEL_END_213 m.MainControlT_fire_layer0_awaited 0x0
 	regrd m.MainControlT_fire_layer0_generation cell_generation h.ticket0.closed
 	regrd m.MainControlT_fire_layer0_flags cell_flags h.ticket0.closed
-	jmpneq LABEL_END_212 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
-	jmplt LABEL_END_212 m.MainControlT_fire_layer0_flags 0x80
+	jmpneq LABEL_END_213 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
+	jmplt LABEL_END_213 m.MainControlT_fire_layer0_flags 0x80
 	mov m.MainControlT_tmp_537 m.MainControlT_fire_layer0_flags
 	add m.MainControlT_tmp_537 0x80
 	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_537
 	or h.walk.due 0x1
 	regrd m.MainControlT_fire_layer0_length cell_length h.ticket0.closed
-	jmpgt LABEL_TRUE_215 m.MainControlT_fire_layer0_length h.walk.whole
-	jmp LABEL_END_212
-	LABEL_TRUE_215 :	or h.walk.due 0x2
-	LABEL_END_212 :	jmpeq LABEL_END_216 h.ticket1.closed 0x10000
+	jmpgt LABEL_TRUE_216 m.MainControlT_fire_layer0_length h.walk.whole
+	jmp LABEL_END_213
+	LABEL_TRUE_216 :	or h.walk.due 0x2
+	LABEL_END_213 :	jmpeq LABEL_END_217 h.ticket1.closed 0x10000
 	regrd m.MainControlT_fire_layer1_awaited cell_awaited h.ticket1.closed
-	jmpneq LABEL_END_216 m.MainControlT_fire_layer1_awaited 0x0
+	jmpneq LABEL_END_217 m.MainControlT_fire_layer1_awaited 0x0
 	regrd m.MainControlT_fire_layer1_generation cell_generation h.ticket1.closed
 	regrd m.MainControlT_fire_layer1_flags cell_flags h.ticket1.closed
-	jmpneq LABEL_END_216 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
-	jmplt LABEL_END_216 m.MainControlT_fire_layer1_flags 0x80
+	jmpneq LABEL_END_217 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
+	jmplt LABEL_END_217 m.MainControlT_fire_layer1_flags 0x80
 	mov m.MainControlT_tmp_538 m.MainControlT_fire_layer1_flags
 	add m.MainControlT_tmp_538 0x80
 	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_538
 	or h.walk.due 0x4
 	regrd m.MainControlT_fire_layer1_length cell_length h.ticket1.closed
-	jmpgt LABEL_TRUE_219 m.MainControlT_fire_layer1_length h.walk.whole
-	jmp LABEL_END_216
-	LABEL_TRUE_219 :	or h.walk.due 0x8
-	LABEL_END_216 :	jmpeq LABEL_END_220 h.ticket2.closed 0x10000
+	jmpgt LABEL_TRUE_220 m.MainControlT_fire_layer1_length h.walk.whole
+	jmp LABEL_END_217
+	LABEL_TRUE_220 :	or h.walk.due 0x8
+	LABEL_END_217 :	jmpeq LABEL_END_221 h.ticket2.closed 0x10000
 	regrd m.MainControlT_fire_layer2_awaited cell_awaited h.ticket2.closed
-	jmpneq LABEL_END_220 m.MainControlT_fire_layer2_awaited 0x0
+	jmpneq LABEL_END_221 m.MainControlT_fire_layer2_awaited 0x0
 	regrd m.MainControlT_fire_layer2_generation cell_generation h.ticket2.closed
 	regrd m.MainControlT_fire_layer2_flags cell_flags h.ticket2.closed
-	jmpneq LABEL_END_220 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
-	jmplt LABEL_END_220 m.MainControlT_fire_layer2_flags 0x80
+	jmpneq LABEL_END_221 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
+	jmplt LABEL_END_221 m.MainControlT_fire_layer2_flags 0x80
 	mov m.MainControlT_tmp_539 m.MainControlT_fire_layer2_flags
 	add m.MainControlT_tmp_539 0x80
 	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_539
 	or h.walk.due 0x10
 	regrd m.MainControlT_fire_layer2_length cell_length h.ticket2.closed
-	jmpgt LABEL_TRUE_223 m.MainControlT_fire_layer2_length h.walk.whole
-	jmp LABEL_END_220
-	LABEL_TRUE_223 :	or h.walk.due 0x20
-	LABEL_END_220 :	jmpeq LABEL_END_211 h.ticket3.closed 0x10000
+	jmpgt LABEL_TRUE_224 m.MainControlT_fire_layer2_length h.walk.whole
+	jmp LABEL_END_221
+	LABEL_TRUE_224 :	or h.walk.due 0x20
+	LABEL_END_221 :	jmpeq LABEL_END_212 h.ticket3.closed 0x10000
 	regrd m.MainControlT_fire_layer3_awaited cell_awaited h.ticket3.closed
-	jmpneq LABEL_END_211 m.MainControlT_fire_layer3_awaited 0x0
+	jmpneq LABEL_END_212 m.MainControlT_fire_layer3_awaited 0x0
 	regrd m.MainControlT_fire_layer3_generation cell_generation h.ticket3.closed
 	regrd m.MainControlT_fire_layer3_flags cell_flags h.ticket3.closed
-	jmpneq LABEL_END_211 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
-	jmplt LABEL_END_211 m.MainControlT_fire_layer3_flags 0x80
+	jmpneq LABEL_END_212 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
+	jmplt LABEL_END_212 m.MainControlT_fire_layer3_flags 0x80
 	mov m.MainControlT_tmp_540 m.MainControlT_fire_layer3_flags
 	add m.MainControlT_tmp_540 0x80
 	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_540
 	or h.walk.due 0x40
 	regrd m.MainControlT_fire_layer3_length cell_length h.ticket3.closed
-	jmpgt LABEL_TRUE_227 m.MainControlT_fire_layer3_length h.walk.whole
-	jmp LABEL_END_211
-	LABEL_TRUE_227 :	or h.walk.due 0x80
-	LABEL_END_211 :	jmpneq LABEL_END_228 h.walk.due 0x0
+	jmpgt LABEL_TRUE_228 m.MainControlT_fire_layer3_length h.walk.whole
+	jmp LABEL_END_212
+	LABEL_TRUE_228 :	or h.walk.due 0x80
+	LABEL_END_212 :	jmpneq LABEL_END_229 h.walk.due 0x0
 	drop
-	LABEL_END_228 :	mov m.MainControlT_dispatch_others h.walk.due
+	LABEL_END_229 :	mov m.MainControlT_dispatch_others h.walk.due
 	add m.MainControlT_dispatch_others 0xFF
 	mov m.MainControlT_tmp_462 h.walk.due
 	add m.MainControlT_tmp_462 0xFF
@@ -4397,47 +4397,47 @@ apply {
 	mov m.MainControlT_tmp m.MainControlT_tmp_465
 	and m.MainControlT_tmp h.walk.due
 	mov h.walk.due m.MainControlT_tmp
-	jmpeq LABEL_END_229 m.MainControlT_dispatch_others 0x0
+	jmpeq LABEL_END_230 m.MainControlT_dispatch_others 0x0
 	mov h.intrinsic.session 0x1
-	LABEL_END_229 :	mov h.intrinsic.note 0x74
+	LABEL_END_230 :	mov h.intrinsic.note 0x74
 	mov h.intrinsic.length 0x0
-	jmplt LABEL_TRUE_230 m.MainControlT_dispatch_segment 0x4
-	jmplt LABEL_TRUE_231 m.MainControlT_dispatch_segment 0x10
-	jmplt LABEL_TRUE_232 m.MainControlT_dispatch_segment 0x40
+	jmplt LABEL_TRUE_231 m.MainControlT_dispatch_segment 0x4
+	jmplt LABEL_TRUE_232 m.MainControlT_dispatch_segment 0x10
+	jmplt LABEL_TRUE_233 m.MainControlT_dispatch_segment 0x40
 	mov h.walk.layer 0x3
 	mov h.walk.cell h.ticket3.closed
 	mov h.walk.interleave h.ticket3.interleave
 	mov m.MainControlT_dispatch_expected h.ticket3.closed_generation
-	jmp LABEL_END_230
-	LABEL_TRUE_232 :	mov h.walk.layer 0x2
+	jmp LABEL_END_231
+	LABEL_TRUE_233 :	mov h.walk.layer 0x2
 	mov h.walk.cell h.ticket2.closed
 	mov h.walk.interleave h.ticket2.interleave
 	mov m.MainControlT_dispatch_expected h.ticket2.closed_generation
-	jmp LABEL_END_230
-	LABEL_TRUE_231 :	mov h.walk.layer 0x1
+	jmp LABEL_END_231
+	LABEL_TRUE_232 :	mov h.walk.layer 0x1
 	mov h.walk.cell h.ticket1.closed
 	mov h.walk.interleave h.ticket1.interleave
 	mov m.MainControlT_dispatch_expected h.ticket1.closed_generation
-	jmp LABEL_END_230
-	LABEL_TRUE_230 :	mov h.walk.layer 0x0
+	jmp LABEL_END_231
+	LABEL_TRUE_231 :	mov h.walk.layer 0x0
 	mov h.walk.cell h.ticket0.closed
 	mov h.walk.interleave h.ticket0.interleave
 	mov m.MainControlT_dispatch_expected h.ticket0.closed_generation
-	LABEL_END_230 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
+	LABEL_END_231 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
 	mov m.MainControlT_tmp_80 m.MainControlT_dispatch_segment
 	and m.MainControlT_tmp_80 0x55
-	jmpeq LABEL_FALSE_233 m.MainControlT_tmp_80 0x0
-	jmpgt LABEL_TRUE_234 m.MainControlT_dispatch_length h.walk.whole
-	jmp LABEL_END_234
-	LABEL_TRUE_234 :	mov m.MainControlT_dispatch_length h.walk.cut
-	LABEL_END_234 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
+	jmpeq LABEL_FALSE_234 m.MainControlT_tmp_80 0x0
+	jmpgt LABEL_TRUE_235 m.MainControlT_dispatch_length h.walk.whole
+	jmp LABEL_END_235
+	LABEL_TRUE_235 :	mov m.MainControlT_dispatch_length h.walk.cut
+	LABEL_END_235 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
 	mov m.MainControlT_dispatch_entries m.MainControlT_dispatch_tmp
 	mov h.walk.offset 0x0
-	jmp LABEL_END_233
-	LABEL_FALSE_233 :	sub m.MainControlT_dispatch_length h.walk.cut
+	jmp LABEL_END_234
+	LABEL_FALSE_234 :	sub m.MainControlT_dispatch_length h.walk.cut
 	mov m.MainControlT_dispatch_entries 0x0
 	mov h.walk.offset h.walk.cut
-	LABEL_END_233 :	mov h.walk.bytes m.MainControlT_dispatch_length
+	LABEL_END_234 :	mov h.walk.bytes m.MainControlT_dispatch_length
 	mov m.MainControlT_tmp_466 m.MainControlT_dispatch_entries
 	and m.MainControlT_tmp_466 0xFF
 	mov m.MainControlT_tmp_467 m.MainControlT_tmp_466
@@ -4464,13 +4464,13 @@ apply {
 	mov h.walk.block m.MainControlT_tmp_473
 	or h.walk.block m.MainControlT_tmp_475
 	regrd m.MainControlT_dispatch_generation cell_generation h.walk.cell
-	jmpneq LABEL_FALSE_235 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
+	jmpneq LABEL_FALSE_236 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
 	mov h.intrinsic.step 0x2
 	recirculate
-	jmp LABEL_END_210
-	LABEL_FALSE_235 :	regadd dropped_packets 0x0 1
+	jmp LABEL_END_211
+	LABEL_FALSE_236 :	regadd dropped_packets 0x0 1
 	regadd dropped_bytes 0x0 h.intrinsic.length
-	LABEL_END_210 :	mov h.intrinsic.port m.local_metadata__egress_port14
+	LABEL_END_211 :	mov h.intrinsic.port m.local_metadata__egress_port14
 	mov m.pna_main_output_metadata_output_port 0x0
 	emit h.intrinsic
 	emit h.walk

@@ -32,10 +32,13 @@ class Build:
     comment: str | None = None
 
 
+_SOFTWARE = ("shared", "shared/software")
 _TNA = ("tna", "tna/front", "tna/coder", "shared")
 BUILDS = {
-    "bmv2": Build("p4c-bm2-ss", ("v1model", "shared"), "maelstrom.json"),
-    "dpdk": Build("p4c-dpdk", ("pna", "shared"), "maelstrom.spec", ("--arch", "pna"), comment=";"),
+    "bmv2": Build("p4c-bm2-ss", ("v1model", *_SOFTWARE), "maelstrom.json"),
+    "dpdk": Build(
+        "p4c-dpdk", ("pna", *_SOFTWARE), "maelstrom.spec", ("--arch", "pna"), comment=";"
+    ),
     "bmv2-stepped": Build("p4c-bm2-ss", ("v1model/stepped", *_TNA), "maelstrom.json"),
     **{chip: Build("p4c", _TNA, tofino.PROGRAM) for chip in tofino.ARCHITECTURES},
 }

@@ -1,6 +1,7 @@
-// Puts Ethernet, IP, UDP and the cookie in front of a segment.
+// Puts Ethernet, IP, UDP and the cookie in front of a segment. Without a route, none is valid.
+// The IPv4 checksum is left to the architecture.
 
-control Envelope(inout headers_t hdr, inout metadata_t meta, in bit<16> bytes) {
+control Routes(inout headers_t hdr, inout metadata_t meta) {
     // `tag` is 0 for an untagged link.
     action link(bit<48> source_mac, bit<48> destination_mac, bit<16> tag, bit<16> ether_type) {
         hdr.ethernet = { destination_mac, source_mac, ether_type };
@@ -11,10 +12,10 @@ control Envelope(inout headers_t hdr, inout metadata_t meta, in bit<16> bytes) {
     action udp(bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
                bit<32> max_wait, bit<32> cookie_number, bit<64> cookie) {
         hdr.repair.channel = hdr.repair.channel | shard;
-        hdr.ports = { first_port | hdr.repair.sequence[23:8] & port_mask, port };
+        hdr.ports = { first_port | (bit<16>) (hdr.repair.sequence >> 8) & port_mask, port };
         hdr.cookie = { COOKIE_VERSION, 0, cookie_number, cookie };
-        hdr.udp = { 8 + bytes, 0 };
-        meta.max_wait = max_wait;
+        hdr.udp = { 8 + PAYLOAD, 0 };
+        MAX_WAIT = max_wait;
     }
 
     action via_ipv4(bit<48> source_mac, bit<48> destination_mac, bit<16> tag, bit<8> tos,
@@ -22,7 +23,8 @@ control Envelope(inout headers_t hdr, inout metadata_t meta, in bit<16> bytes) {
                     bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
                     bit<32> max_wait, bit<32> cookie_number, bit<64> cookie) {
         link(source_mac, destination_mac, tag, ETHER_IPV4);
-        hdr.ipv4 = { 0x45, tos, 28 + bytes, 0, 0x4000, 255, PROTOCOL_UDP, 0, source, destination };
+        hdr.ipv4 = { 0x45, tos, 28 + PAYLOAD, 0, 0x4000, 255, PROTOCOL_UDP, 0,
+                     source, destination };
         udp(shard, first_port, port, port_mask, max_wait, cookie_number, cookie);
     }
 
@@ -32,13 +34,13 @@ control Envelope(inout headers_t hdr, inout metadata_t meta, in bit<16> bytes) {
                     bit<16> shard, bit<16> first_port, bit<16> port, bit<16> port_mask,
                     bit<32> max_wait, bit<32> cookie_number, bit<64> cookie) {
         link(source_mac, destination_mac, tag, ETHER_IPV6);
-        hdr.ipv6 = { version_class, 0, 8 + bytes, PROTOCOL_UDP, 255, source_high, source_low,
+        hdr.ipv6 = { version_class, 0, 8 + PAYLOAD, PROTOCOL_UDP, 255, source_high, source_low,
                      destination_high, destination_low };
         udp(shard, first_port, port, port_mask, max_wait, cookie_number, cookie);
     }
 
     table routes {
-        key = { meta.code.channel : exact @name("channel"); }
+        key = { ROUTE : exact @name("channel"); }
         actions = { via_ipv4; via_ipv6; @defaultonly NoAction; }
         const default_action = NoAction();
         size = CHANNEL_ENTRIES;
