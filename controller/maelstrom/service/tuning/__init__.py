@@ -1,1 +1,1 @@
-"""`auto`: from the peer's reports to a code. docs/tuning.md explains the rules."""
+"""`auto`: from the peer's reports to a code. docs/tuning.md says what users see."""

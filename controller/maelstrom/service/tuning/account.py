@@ -1,4 +1,8 @@
-"""Keeps a channel's measured repair bytes within a share of its measured data."""
+"""Keeps a channel's measured repair bytes within a share of its measured data.
+
+The data earns that share, and repairs spend it, flushes included. Up to half a second's earnings
+are saved, and bins are flushed only out of savings. A channel in debt is muted.
+"""
 
 from maelstrom.model.codes import Code
 from maelstrom.model.json import Json
@@ -8,6 +12,7 @@ from maelstrom.planning.formulas import Traffic
 _SMOOTHING = 2.0
 # A flush may spend this much at once, so it waits until there is more.
 _FLUSH_BURST = 12_000
+# The debt that a code within the cap may run up.
 _START_FRAMES = 64
 # The account is settled only now and then, so it aims a little low.
 MARGIN = 0.95

@@ -2,6 +2,11 @@
 
 The link's loss goes on when the traffic is light and the queues are empty. So an interval is left
 out if the path was under pressure and more was lost than the other intervals lead one to expect.
+
+There are two kinds of pressure. Behind a queue, heartbeats take longer than their best. Near a
+policer, the loss has jumped without a queue in the last minute, and the rate is at least half of
+what it was then. Loss that neither a queue explains nor the senders react to gets a trial of
+protection. After a trial that made it worse, the next waits for 1 to 16 minutes.
 """
 
 import math
@@ -23,6 +28,7 @@ _CHANGE = 8.0
 _QUEUE, _QUEUE_SHARE = 0.005, 0.6
 # A queue overflows by this share. Evidence of fewer losses than this is thin.
 _OVERFLOW, _THIN = 0.05, 30
+# At the start there is nothing to compare with, so loss above this counts as a jump.
 _HEAVY = 0.04
 # Senders that react to loss have done so within this time.
 _REACTION = 2.0

@@ -1,4 +1,8 @@
-"""Chooses each `auto` channel's code, and when to change it."""
+"""Chooses each `auto` channel's code, and when to change it.
+
+The code does not depend on the packet rate, so it stays as TCP speeds up. A slow flow's generations
+end by age instead: see `_patience` in helper/control.py.
+"""
 
 import math
 from collections.abc import Callable
@@ -18,7 +22,8 @@ TARGET = 1e-5
 # A bin spans at most that round trip's packets, and fewer as more losses need a later layer. A slow
 # flow would otherwise retransmit before their repairs come, and so stay slow.
 _REACH, _LEAST_REACH, _LOSSES_IN_REACH = 900, 200, 3.5
-# A generation has this share of that reach, since each of its losses waits for the end.
+# A generation has this share of that reach, since each of its losses waits for the end, and TCP
+# drops a rebuilt packet that a retransmission has overtaken (PAWS).
 _BLOCK_SHARE = 0.26
 # A code is chosen for this much more than the estimate, since it stays until the loss exceeds that.
 _HEADROOM = 1.5
