@@ -71,14 +71,12 @@ class Edge(ABC):
             parts = racks.build(self, self._site_file())
             return {self.site.own("switch"): self.build_switch(), **parts}
         YAML(typ="rt").dump(self._site_file(), self.site.file)
-        handicap = self.settings.handicap * (self.site == layout.B)
-        slowed = ["env", f"MAELSTROM_HANDICAP_US={handicap}"] if handicap else []
         return {
             self.site.own("switch"): self.build_switch(),
             helper: Process(
                 helper,
                 self.pid,
-                [*slowed, paths.binary("maelstrom-helper"), "run", "--socket", helper_socket],
+                [paths.binary("maelstrom-helper"), "run", "--socket", helper_socket],
                 lambda: listens(helper_socket),
             ),
             controller: Process(

@@ -52,8 +52,6 @@ class LabSettings:
     titrate: bool = False
     # For each site from `a` on, how many helpers its rack has; 0 is an edge that is no rack.
     helpers: tuple[int, ...] = ()
-    # Microseconds that site b's helper wastes on each frame that is diverted to it.
-    handicap: int = 0
     # Further keys for every site file, and for each peer in it.
     site_keys: dict[str, Any] = field(default_factory=dict)
     peer_keys: dict[str, Any] = field(default_factory=dict)

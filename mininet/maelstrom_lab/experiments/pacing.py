@@ -2,9 +2,11 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -32,7 +34,7 @@ file, memory = tempfile.TemporaryFile(buffering=0), bytearray(1 << 27)
 while True: {}"""
 # So many such programs run for one second in every 2.5, which leaves the helper a quarter.
 _PROGRAMS, _STALL, _PERIOD = 3, 1.0, 2.5
-_OVER, _HANDICAP, _FRAME = 1.27, 150, 1514
+_OVER, _COST, _FRAME = 1.27, 150e-6, 1514
 # The paper's round trip is 56 ms.
 _LINK = LinkSettings(rate=200_000_000, delay=0.028, loss=0)
 
@@ -44,6 +46,27 @@ def trials(loads: Sequence[str], seconds: int, runs: int) -> list[Trial]:
         for load in loads
         for scheme in SCHEMES
     ]
+
+
+def slow_down(lab: Lab, seconds: float) -> None:
+    """Each frame that b's helper sends into its LAN costs it about so much more CPU time.
+
+    A veth delivers on the sender's thread, so that thread runs the idle rules at the other end.
+    """
+
+    def spend(jumps: int) -> None:
+        rules = "flush chain netdev slow in;" + "add rule netdev slow in jump idle;" * jumps
+        lab.run("lan-b", "nft", rules)
+
+    hook, idle = "type filter hook ingress device edge priority 0;", "meta mark 1;" * 500
+    lab.run(
+        "lan-b", "nft", f"table netdev slow {{ chain idle {{ {idle} }}; chain in {{ {hook} }}; }}"
+    )
+    with lab.entered("edge-b"), socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as port:
+        port.bind(("lan0", 0))
+        spend(50)
+        cost = min(timeit.repeat(lambda: port.send(bytes(60)), number=1, repeat=100))
+    spend(round(50 * seconds / cost))
 
 
 @contextmanager
@@ -80,7 +103,7 @@ def _delivered(lab: Lab) -> int:
 
 
 def pacing(load: str, scheme: str, seconds: int, seed: int) -> Json:
-    settings = LabSettings(("linux", "linux"), "rs:60:1", _LINK, handicap=_HANDICAP)
+    settings = LabSettings(("linux", "linux"), "rs:60:1", _LINK)
     with (
         lifecycle.running(settings) as lab,
         Client(site=layout.A.name) as sender,
@@ -93,10 +116,11 @@ def pacing(load: str, scheme: str, seconds: int, seed: int) -> Json:
             sent = titrator.outcomes["original_sent"] if titrator else 0
             return {"sent": sent, "delivered": _delivered(lab), "ns": time.monotonic_ns()}
 
+        slow_down(lab, _COST)
         # In-order release has the traffic pass through the helper.
         keys = {"in_order": True, "hold": "1ms", "rate_control": scheme}
         receiver.patch_config({"peers": {layout.A.name: keys}})
-        with Stream(lab, "a1", "b1", 1.1e6 / _HANDICAP, [1500]):
+        with Stream(lab, "a1", "b1", 1.3 / _COST, [1500]):
             time.sleep(1)
             before = counts()
             time.sleep(1)
