@@ -39,10 +39,17 @@ class Outcome:
 
 
 class Crowd:
-    """From site a to site b, for as long as its `with` block lasts."""
+    """From site a to site b, for as long as its `with` block lasts.
 
-    def __init__(self, lab: Lab, a_second: float, loss: float, ip_length: int = 300) -> None:
-        self._lab, self._a_second, self._loss = lab, a_second, loss
+    A pair sends a `train` of packets at a time. Only the last may be dropped, since a helper that
+    has just been given the pair rebuilds nothing of it until a packet has come.
+    """
+
+    def __init__(
+        self, lab: Lab, a_second: float, loss: float, ip_length: int = 300, train: int = 2
+    ) -> None:
+        self._lab, self._a_second, self._loss, self._train = lab, a_second, loss, train
+        self.lost: list[bytes] = []
         self._filler = ip_length - 28 - _HEAD.size
         self._sent: list[tuple[float, bytes]] = []
         self._arrived: Counter[bytes] = Counter()
@@ -104,11 +111,17 @@ class Crowd:
             # After a stall it falls behind, rather than flooding a switch that is short of CPU.
             start = max(start, time.monotonic() - 0.02 - len(self._sent) / self._a_second)
             while len(self._sent) < ((now := time.monotonic()) - start) * self._a_second:
-                head = _HEAD.pack(dice.random() < self._loss, len(self._sent))
-                self._sent.append((now, head + dice.randbytes(self._filler)))
-                sender, sink = dice.choice(pairs)
-                sender.sendto(self._sent[-1][1], (sink, _PORT))
+                if not (place := len(self._sent) % self._train):
+                    sender, sink = dice.choice(pairs)
+                is_lost = place == self._train - 1 and dice.random() < self._train * self._loss
+                payload = _HEAD.pack(is_lost, len(self._sent)) + dice.randbytes(self._filler)
+                self._sent.append((now, payload))
+                self.lost += [payload] * is_lost
+                sender.sendto(payload, (sink, _PORT))
             self._collect()
+
+    def has_arrived(self, payload: bytes) -> bool:
+        return payload in self._arrived
 
     def stop_losing(self) -> None:
         """What follows fills the bins that are still open."""
@@ -124,6 +137,6 @@ class Crowd:
             dropped=sum(not payload[0] for _, payload in missing),
             garbled=len(arrived.keys() - {payload for _, payload in self._sent}),
             duplicates=sum(arrived.values()) - len(arrived),
-            lost=sum(payload[0] for _, payload in self._sent),
+            lost=len(self.lost),
             unrecovered=[when for when, payload in missing if payload[0]],
         )

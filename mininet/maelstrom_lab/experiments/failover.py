@@ -96,7 +96,8 @@ def faults(target: str, code: str, seconds: int, run: int) -> Json:
 def lateness(target: str, code: str, shards: int, seconds: int, run: int) -> Json:
     keys = {"shards": shards}
     settings = LabSettings((target, target), code, _LINK, helpers=_HELPERS, peer_keys=keys)
-    with lifecycle.running(settings) as lab, Crowd(lab, _RATES.get(target, _RATE), _LOSS / 2):
+    rate = _RATES.get(target, _RATE)
+    with lifecycle.running(settings) as lab, Crowd(lab, rate, _LOSS / 2, train=1):
         time.sleep(2)
         before = lab.channel("b", "a")["received"]
         time.sleep(seconds)
