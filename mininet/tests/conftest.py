@@ -3,7 +3,9 @@
 Tests assert on counts and contents and never on speed, so that they hold on a busy machine.
 """
 
+import json
 import signal
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +13,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
+from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 
 from maelstrom.client import Client
-from maelstrom_lab import emulator, lifecycle
-from maelstrom_lab.counts import growth
+from maelstrom_lab import lifecycle
 from maelstrom_lab.edges import EDGES
 from maelstrom_lab.settings import LabSettings, LinkSettings
 from maelstrom_lab.traffic import Datagrams, Flow
@@ -106,55 +109,80 @@ def prime():
 
 
 @pytest.fixture
+def probe():
+    def until_counted(lab, count):
+        """Send from a1 to b1 until `count()` grows, as it does once a role has the traffic."""
+        before = count()
+        assert _eventually(lambda: _prime(lab, "a1", "b1") or count() > before)
+
+    return until_counted
+
+
+@contextmanager
+def _dropping(lab, match, site="a"):
+    def nft(command):
+        return subprocess.check_output(lab.command(f"router-{site}", ["nft", "--json", command]))
+
+    table, dropped = f"inet test{uuid4().hex}", SimpleNamespace()
+    rule = f"type filter hook forward priority 0; {match} counter name n drop;"
+    nft(f"table {table} {{ counter n {{}}; chain c {{ {rule} }}; }}")
+    try:
+        yield dropped
+    finally:
+        nft(f"flush chain {table} c")
+        [*_, listed] = json.loads(nft(f"list counter {table} n"))["nftables"]
+        dropped.count = listed["counter"]["packets"]
+        nft(f"delete table {table}")
+
+
+@pytest.fixture
+def dropping():
+    """A site's router drops what matches, and has the `count` once the block has ended.
+
+    Unlike the link's own loss this spares the repairs, so a test knows what must be rebuilt.
+    """
+    return _dropping
+
+
+@pytest.fixture
 def assert_tcp_is_masked():
     def check(lab, source, sink, version=4):
-        def counts():
-            return lab.channel(sink[0], source[0])["received"]
+        def rebuilt():
+            received = lab.channel(sink[0], source[0])["received"]
+            return received["recovered"] - received["duplicates"]
 
-        before = counts()
-        lab.set_link(loss=0.02)
+        before = rebuilt()
         with Flow(lab, source, sink, "cubic", version, window=100_000) as flow:
-            assert _eventually(lambda: flow.received > 2_000_000, 60)
-            # Read while the flow runs: its tail is left to flushes, which have a budget.
-            grown = growth(before, counts())
-        lab.set_link(loss=0)
+            match = "iifname site0 meta l4proto tcp numgen inc mod 50 == 25"
+            with _dropping(lab, match, source[0]) as dropped:
+                mark = flow.received
+                assert _eventually(lambda: flow.received > mark + 1_000_000, 60)
+            # The flow runs on: its tail is left to flushes, which have a budget.
+            _eventually(lambda: rebuilt() - before >= dropped.count)
+            assert rebuilt() - before == dropped.count >= 10
         assert flow.intact
-        assert grown["recovered"] >= 10
-        assert grown["unrecovered"] <= grown["recovered"] / 5
 
     return check
 
 
 @pytest.fixture
 def assert_udp_is_masked():
-    """The stricter check: only the edges can make good these losses."""
-
     def check(lab, source, sink, version=4, ip_length=1000):
-        def send(batches):
-            # Paced by what arrives, so that a switch that is short of CPU builds no backlog.
-            for _ in range(batches):
-                datagrams.send(20, 1000, ip_length)
-                assert _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent) - 60)
-
+        """Of 260 datagrams 11 are lost, and each arrives once. The last 70 fill the open bins."""
+        lost = range(20, 200, 17)
         _prime(lab, source, sink, version)
-        lab.set_link(loss=0.03)
-        before = emulator.counts()
         with Datagrams(lab, source, sink, version) as datagrams:
-            send(30)
-            lab.set_link(loss=0)
-            # These fill the bins that the first left open.
-            send(5)
-            # About 18 were lost. Now and then one is lost with the only repair that has it yet.
-            _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent), 2)
-            assert _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent) - 1), (
-                f"missing: {sorted(set(datagrams.sent) - set(datagrams.arrived()))}\n"
-                f"sender: {lab.channel(source[0], sink[0])}\n"
-                f"receiver: {lab.channel(sink[0], source[0])}"
-            )
-            arrived = datagrams.arrived()
-        assert sum(lane["lost"] for lane in growth(before, emulator.counts()).values()) >= 10
-        assert len(set(arrived)) == len(arrived)
-        assert set(arrived) <= set(datagrams.sent)
+            port, numbers = datagrams.receiver.getsockname()[1], ", ".join(map(str, lost))
+            with _dropping(
+                lab, f"udp dport {port} @th,64,32 {{ {numbers} }}", source[0]
+            ) as dropped:
+                # Paced by what arrives, so that a switch that is short of CPU builds no backlog.
+                for _ in range(13):
+                    datagrams.send(20, 1000, ip_length)
+                    assert _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent) - 40)
+                _eventually(lambda: set(datagrams.arrived()) >= set(datagrams.sent), 10)
+            assert sorted(datagrams.arrived()) == datagrams.sent
+        assert dropped.count == len(lost)
 
     return check
 
@@ -162,8 +190,8 @@ def assert_udp_is_masked():
 @pytest.fixture
 def steady():
     @contextmanager
-    def flowing(lab, source="a1", sink="b1", ip_length=300, ahead=20):
-        """Datagrams for as long as the block lasts. Then the last ones arrive.
+    def flowing(lab, source="a1", sink="b1", ip_length=300, ahead=20, whole=True):
+        """Datagrams for as long as the block lasts. With `whole`, the rest is then awaited.
 
         The sender keeps within `ahead` of the newest that came. A BMv2 that is short of CPU would
         otherwise fall seconds behind, and then drop packets at its input.
@@ -189,29 +217,20 @@ def steady():
             finally:
                 done.set()
             sending.result()
-        _eventually(lambda: datagrams.sent[-1] in datagrams.arrived(), 20)
-        time.sleep(0.1)
+        _eventually(lambda: not whole or set(datagrams.arrived()) >= set(datagrams.sent))
 
     with ExitStack() as stack:
         yield flowing
 
 
 @pytest.fixture
-def lose_originals():
-    @contextmanager
-    def losing(lab):
-        """The link could lose a repair too, so a filter at the router drops what is for b1.
+def carry():
+    def more(datagrams, count=100):
+        """Wait until so many more of a steady flow have arrived."""
+        seen = len(datagrams.arrived())
+        assert _eventually(lambda: len(datagrams.arrived()) >= seen + count)
 
-        The far edge rebuilds those for a moment, if their flow has got through before.
-        """
-        rule = "type filter hook forward priority 0; ip daddr 10.2.0.1 drop;"
-        lab.run("router-a", "nft", f"table ip test {{ chain lose {{ {rule} }}; }}")
-        try:
-            yield
-        finally:
-            lab.run("router-a", "nft", "delete table ip test")
-
-    return losing
+    return more
 
 
 @pytest.fixture
@@ -222,8 +241,6 @@ def changed():
         with Client(site=f"lab-{site}") as client:
             client.patch_config(patch)
             try:
-                # A lease is taken up within this time.
-                time.sleep(0.3)
                 yield client
             finally:
                 client.reload(discard=True)

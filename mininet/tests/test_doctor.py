@@ -1,7 +1,6 @@
 """Each misconfiguration is built for real, and must name itself."""
 
 import socket
-import time
 from contextlib import ExitStack
 
 import httpx
@@ -70,10 +69,12 @@ def stream(lab, host=1, length=1000):
     return Stream(lab, f"a{host}", f"b{host}", 400, [length])
 
 
-def test_a_sound_lossy_link_has_no_findings_and_a_fixed_code_may_hide_congestion(lab, assert_names):
+def test_a_sound_lossy_link_has_no_findings_and_a_fixed_code_may_hide_congestion(
+    lab, assert_names, eventually
+):
     lab.set_link(loss=0.03)
     with stream(lab):
-        time.sleep(3)
+        assert eventually(lambda: lab.channel("b", "a")["received"]["recovered"] >= 40)
         for site in "ab":
             assert_names(site)
     lab.set_link(loss=0, queue=100_000)
@@ -129,11 +130,12 @@ def test_traffic_that_goes_round_an_edge(lab, site, assert_names, detour):
         assert_names("b", "detour")
 
 
-def test_mismatched_prefixes(lab, assert_names):
+def test_mismatched_prefixes(lab, assert_names, probe):
     with Client(site="lab-a") as client:
         halves = ["10.2.0.128/25", "10.2.0.0/25", "fd00:2::/64"]
         client.change_peer("lab-b", PeerSettings(prefixes=halves))
-        time.sleep(0.6)
+        # Until a heartbeat has come since.
+        probe(lab, lambda: client.channel("lab-b").report.members)
         assert_names("a")
         client.change_peer("lab-b", PeerSettings(prefixes=halves[1:]))
     for site in "ab":

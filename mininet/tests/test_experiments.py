@@ -15,25 +15,24 @@ MAELSTROM = (sys.executable, "-m", "maelstrom")
 
 def test_the_link_tester_passes_the_emulator_and_fails_a_token_bucket(start_lab):
     def tested(*more):
-        words = ("link", "test", "10.2.0.1", "--rate", "8M", "--stage", "0.5s", *more)
+        words = ("link", "test", "10.2.0.1", "--rate", "2M", "--stage", "1s", *more)
         return subprocess.run(lab.command("a1", [*MAELSTROM, *words]), capture_output=True)
 
     claim = ("--delay", "20ms", "--queue", "120kB", "--json")
     with start_lab("linux", "linux", code="off") as lab:
-        lab.set_link(rate=8_000_000, delay=0.02, queue=120_000)
+        # The tester allows for an eighth of the queue: 60 ms, more than a machine's stalls.
+        lab.set_link(rate=2_000_000, delay=0.02, queue=120_000)
         assert b"run `maelstrom link respond` there" in tested().stderr
         respond = [*MAELSTROM, "link", "respond", "10.2.0.1", "--time", "2min"]
         with subprocess.Popen(lab.command("b1", respond), stdout=subprocess.PIPE) as responder:
             try:
                 assert b"10.2.0.1:6236" in responder.stdout.readline()
-                # A machine that stalls the emulator makes it a worse link, for that while.
-                runs = (tested(*claim) for _ in range(4))
-                report = json.loads(next(run for run in runs if run.returncode == 0).stdout)
+                report = json.loads(tested(*claim).stdout)
                 lab.set_link(bucket=400_000)
                 failed = tested(*claim[:-1])
             finally:
                 responder.terminate()
-    assert [stage["passed"] for stage in report["stages"]] == [True] * 4
+    assert [stage["faults"] for stage in report["stages"]] == [[]] * 4
     assert report["buffer_bytes"] == pytest.approx(120_000, rel=0.2)
     assert failed.returncode == 1 and b"or a token bucket" in failed.stdout
 

@@ -13,12 +13,11 @@ def target():
 
 
 @pytest.fixture
-def flush(lab, eventually):
+def flush(lab, carry):
     def flush_under(datagrams):
         for edge in ("edge-a", "edge-b"):
             lab.run(edge, "nft", "flush ruleset")
-        seen = len(datagrams.arrived())
-        assert eventually(lambda: len(datagrams.arrived()) > seen + 100)
+        carry(datagrams)
 
     return flush_under
 

@@ -108,6 +108,9 @@ def test_tagged_packets_are_recovered_with_their_tag(port, eventually):
         packet = IP(src="10.1.0.88", dst="10.2.0.88", ttl=ttl) / UDP(sport=7, dport=7)
         return bytes(Ether(src=SOURCE, dst=SINK) / Dot1Q(vlan=42) / packet / (b"%4d" % number * 50))
 
+    def to_sink(frame):
+        return socket.inet_aton("10.2.0.88") in frame[:38]
+
     sent = [tagged(number, 64) for number in range(100)]
     routed = [tagged(number, 62) for number in range(100)]
     lan_a, wan_b, lan_b = port("lan-a", "edge"), port("router-b", "site0"), port("lan-b", "edge")
@@ -117,9 +120,6 @@ def test_tagged_packets_are_recovered_with_their_tag(port, eventually):
             wan_b.socket.send(routed[number])
         lan_a.socket.send(sent[number])
         time.sleep(0.002)
-
-    def to_sink(frame):
-        return socket.inet_aton("10.2.0.88") in frame[:38]
 
     eventually(lambda: len(lan_b.arrived(to_sink)) >= len(routed), 5)
     assert sorted(lan_b.arrived(to_sink)) == sorted(routed)

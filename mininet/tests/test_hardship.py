@@ -1,34 +1,37 @@
-"""Whatever the path does, nothing wrong is delivered and little is delivered twice."""
+"""Whatever the path does, nothing wrong is delivered and nothing is delivered twice."""
 
 import math
 import socket
 import subprocess
-import time
 from contextlib import suppress
 
+from maelstrom_lab import emulator
 from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams
 
 RAW = (socket.AF_PACKET, socket.SOCK_RAW)
 
 
-def duplicates(datagrams):
-    arrived = datagrams.arrived()
-    assert set(arrived) <= set(datagrams.sent)
-    return len(arrived) - len(set(arrived))
-
-
-def test_a_cut_link_and_bursts_far_beyond_the_code(lab, steady, assert_udp_is_masked):
-    with steady(lab, ahead=math.inf) as datagrams:
-        for link in ({"loss": 1}, {"loss": 0.5, "burst": 200}, {"loss": 0, "burst": 1}):
-            lab.set_link(**link)
-            time.sleep(1.2)
-    assert duplicates(datagrams) == 0
-    assert len(datagrams.arrived()) < len(datagrams.sent)
+def test_a_cut_link_and_bursts_far_beyond_the_code(
+    lab, steady, carry, eventually, assert_udp_is_masked
+):
+    with steady(lab, ahead=math.inf, whole=False) as datagrams:
+        lab.set_link(loss=1)
+        assert eventually(lambda: lab.channel("a", "b")["state"] == "held")
+        lost = emulator.counts()["a-b"]["lost"]
+        lab.set_link(loss=0.5, burst=200)
+        assert eventually(lambda: emulator.counts()["a-b"]["lost"] >= lost + 400)
+        lab.set_link(loss=0, burst=1)
+        lab.wait_until_protecting()
+        carry(datagrams)
     assert_udp_is_masked(lab, "a1", "b1")
+    arrived = datagrams.arrived()
+    assert len(arrived) == len(set(arrived)) and set(arrived) < set(datagrams.sent)
 
 
-def test_replayed_repairs_rebuild_nothing_again(lab, prime, lose_originals, eventually):
+def test_replayed_repairs_rebuild_nothing_again(
+    lab, prime, dropping, eventually, assert_udp_is_masked
+):
     prime(lab, "a1", "b1")
     with (
         lab.socket("router-b", *RAW) as tap,
@@ -36,31 +39,32 @@ def test_replayed_repairs_rebuild_nothing_again(lab, prime, lose_originals, even
     ):
         tap.bind(("site0", 3))
         datagrams.send(20, 500, 100)
-        with lose_originals(lab):
+        assert eventually(lambda: len(datagrams.arrived()) == 20)
+        with dropping(lab, "ip daddr 10.2.0.1"):
             datagrams.send(3, 10, 100)
             assert eventually(lambda: len(datagrams.arrived()) == 23)
         seen = []
         with suppress(BlockingIOError):
             while True:
                 seen.append(tap.recv(2000, socket.MSG_DONTWAIT))
-        repairs = [frame for frame in seen if frame[36:38] + frame[42:44] == b"\x18\x5b\x01\x01"]
+        # By the UDP port, and the version and type that follow the cookie.
+        repairs = [frame for frame in seen if frame[36:38] + frame[56:58] == b"\x18\x5b\x01\x01"]
         assert len(repairs) >= 3
-        for pause in (0, 3.5):
-            time.sleep(pause)
-            for frame in repairs:
-                tap.send(frame)
-        time.sleep(0.3)
+        for frame in repairs:
+            tap.send(frame)
+        # The helper gets to these losses after the replays.
+        assert_udp_is_masked(lab, "a1", "b1")
         assert sorted(datagrams.arrived()) == datagrams.sent
 
 
-def test_a_path_split_in_two(lab, steady):
-    lab.set_link(second_path=0.005)
-    with steady(lab) as datagrams:
-        time.sleep(2)
+def test_a_path_split_in_two(lab, steady, carry, changed):
+    # An emulator that is stalled delays the second path by far more than it was asked to.
+    with changed("b", {"helper": {"reorder": "400ms", "jitter": "400ms"}}):
+        lab.set_link(second_path=0.005)
+        with steady(lab) as datagrams:
+            carry(datagrams, 400)
     assert datagrams.arrived() != datagrams.sent
-    assert set(datagrams.arrived()) == set(datagrams.sent)
-    # The reorder window has 1 ms to spare, which a busy machine's emulator may exceed.
-    assert duplicates(datagrams) <= len(datagrams.sent) / 20
+    assert sorted(datagrams.arrived()) == datagrams.sent
 
 
 def test_a_fifth_of_the_originals_go_round_the_far_edge(
@@ -71,26 +75,18 @@ def test_a_fifth_of_the_originals_go_round_the_far_edge(
         for host in "12":
             prime(lab, f"a{host}", f"b{host}")
         with Datagrams(lab, "a1", "b1") as through, Datagrams(lab, "a2", "b2") as round_it:
-
-            def send(count):
-                for _ in range(count):
-                    through.send(4, 2000, 100)
-                    round_it.send(1, 1, 100)
-                    assert eventually(lambda: len(through.arrived()) >= len(through.sent) - 40)
-                time.sleep(0.5)
-
-            send(250)
-            at_first = duplicates(round_it)
-            send(150)
-            assert duplicates(round_it) == at_first < 160
-            assert set(round_it.arrived()) == set(round_it.sent)
-            assert sorted(through.arrived()) == through.sent
+            for _ in range(100):
+                through.send(4, 2000, 100)
+                round_it.send(1, 1, 100)
+                assert eventually(lambda: len(through.arrived()) >= len(through.sent) - 40)
+            assert eventually(lambda: lab.status()["edges"]["lab-b"]["dropped"].get("filtered"))
+            for datagrams in (through, round_it):
+                assert eventually(lambda d=datagrams: sorted(d.arrived()) == d.sent)
 
 
 def test_an_overloaded_helper_invents_nothing(lab, target, prime, eventually, assert_udp_is_masked):
     def counts():
-        edge = lab.status()["edges"]["lab-b"]
-        return {"ring": edge["dropped"]["ring"], **edge["peers"]["lab-a"]["received"]}
+        return lab.status()["edges"]["lab-b"]["dropped"]
 
     def send(batches):
         # A backlog in a switch would make these look later than their repairs' ages say.
@@ -99,7 +95,6 @@ def test_an_overloaded_helper_invents_nothing(lab, target, prime, eventually, as
             assert eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent))
 
     prime(lab, "a1", "b1")
-    time.sleep(1)
     before = counts()
     # The link is too slow to fill the helper's ring, so frames of no interest do it from nearby.
     node, port = ("router-b", "site0") if target == "linux" else ("edge-b", "switch0")
@@ -111,11 +106,10 @@ def test_an_overloaded_helper_invents_nothing(lab, target, prime, eventually, as
                     flood.send(bytes([2] * 12) + b"\x88\xb6" + bytes(1400))
             send(20)
         send(60)
-        time.sleep(0.6)
+        assert growth(before, counts())["ring"]
+        # The helper gets to these losses after the repairs of what it missed.
+        assert_udp_is_masked(lab, "a1", "b1")
         assert sorted(datagrams.arrived()) == datagrams.sent
-    grown = growth(before, counts())
-    assert grown["ring"] > 0 == grown["recovered"]
-    assert_udp_is_masked(lab, "a1", "b1")
 
 
 def test_loss_of_carrier_on_one_port_drops_the_other(lab, eventually, assert_udp_is_masked):

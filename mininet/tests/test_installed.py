@@ -15,7 +15,6 @@ from maelstrom.client import local_status
 from maelstrom.model.errors import MaelstromError
 from maelstrom.system import paths
 from maelstrom_lab import layout
-from maelstrom_lab.traffic import Datagrams
 
 pytestmark = pytest.mark.root
 GUIDE = (paths.ROOT / "docs/deployment.md").read_text()
@@ -45,7 +44,8 @@ def installed(tmp_path_factory):
     [packages] = folder.glob("lib/python*/site-packages")
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     where = (
-        "from maelstrom import compiler, paths\n"
+        "from maelstrom.dataplane.p4 import compiler\n"
+        "from maelstrom.system import paths\n"
         "print(paths.binary('maelstrom-link'), compiler.ensure('dpdk').program)"
     )
     found = subprocess.check_output([folder / "bin/python", "-P", "-c", where], text=True)
@@ -53,7 +53,7 @@ def installed(tmp_path_factory):
     return folder / "bin"
 
 
-def test_the_deployment_guide(installed, start_lab, tmp_path, eventually):
+def test_the_deployment_guide(installed, start_lab, tmp_path, eventually, assert_udp_is_masked):
     def follow(site, text):
         script = text.replace("/etc/", f"{tmp_path}/")
         command = lab.command(f"edge-{site}", ["sh", "-ec", script])
@@ -89,13 +89,7 @@ def test_the_deployment_guide(installed, start_lab, tmp_path, eventually):
                 assert "oneshot" not in text or daemon.wait() == 0
 
         assert eventually(protecting, 40)
-        lab.set_link(loss=0.01)
-        with Datagrams(lab, "a1", "b1") as there, Datagrams(lab, "b1", "a1") as back:
-            for _ in range(30):
-                for datagrams in (there, back):
-                    datagrams.send(50, 1000, 500)
-            for datagrams in (there, back):
-                # Without the edges, 15 would be missing.
-                assert eventually(lambda d=datagrams: len(set(d.arrived())) >= 1495, 5)
+        assert_udp_is_masked(lab, "a1", "b1")
+        assert_udp_is_masked(lab, "b1", "a1")
         for name in "ab":
             assert follow(name, CHECK).wait() == 0

@@ -1,11 +1,8 @@
 """Edges of different targets, a site in transit, and plain forwarding."""
 
-import time
-
 import pytest
 
 from maelstrom.client import local_status
-from maelstrom_lab import emulator
 from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams
 
@@ -39,15 +36,18 @@ def test_packets_in_transit_are_encoded_once(
             for way in ("sent", "received")
         }
 
+    def repairs(site, peer):
+        return lab.channel(site[0], peer[0])["received"]["repair_segments"]
+
     with start_lab(target, target, target) as lab:
         for source, sink in (("a1", "c1"), ("c1", "a1")):
             prime(lab, source, sink)
-            before = counts()
+            before, came = counts(), repairs(sink, source)
             with Datagrams(lab, source, sink) as datagrams:
                 datagrams.send(200, 400, 500)
                 assert eventually(lambda: len(datagrams.arrived()) == 200)
-            # Long enough for flushes, whose repairs also cross b's edge.
-            time.sleep(0.6)
+            # Their repairs also cross b's edge: 25 in the first layer alone.
+            assert eventually(lambda s=source, k=sink, n=came: repairs(k, s) >= n + 25)
             grown = {key: count for key, count in growth(before, counts()).items() if count}
             assert grown == {
                 (source[0], sink[0], "sent"): 200,
@@ -57,19 +57,14 @@ def test_packets_in_transit_are_encoded_once(
         assert lab.channel("b", "a")["received"]["recovered"] == 0
 
 
-def test_with_the_code_off_only_originals_cross(start_lab, target, prime, eventually):
+def test_with_the_code_off_only_originals_cross(start_lab, target, prime, dropping, eventually):
     with start_lab(target, target, code="off") as lab, Datagrams(lab, "a1", "b1") as datagrams:
         prime(lab, "a1", "b1")
-        lab.set_link(loss=0.1)
-        before = emulator.counts()["a-b"]
-        datagrams.send(300, 500, 1500)
-
-        def link():
-            return growth(before, emulator.counts()["a-b"])
-
-        assert eventually(lambda: link()["offered"] >= 300)
-        assert eventually(lambda: len(datagrams.arrived()) >= 300 - link()["lost"])
-        assert len(datagrams.arrived()) < 290
-        # The routers add a few frames of their own.
-        assert link()["offered"] < 320
+        # Every tenth of all that comes from the site, so that one packet more would shift the rest.
+        match = "iifname site0 ip protocol udp ip saddr 10.1.0.0/24 numgen inc mod 10 == 0"
+        with dropping(lab, match) as dropped:
+            datagrams.send(300, 500, 1500)
+            assert eventually(lambda: datagrams.sent[-1] in datagrams.arrived())
+        assert datagrams.arrived() == [each for n, each in enumerate(datagrams.sent) if n % 10]
+        assert dropped.count == 30
         assert local_status("lab-a")["peers"]["lab-b"]["sent"]["packets"] == 0

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,9 +11,11 @@ import pytest
 
 from maelstrom.client import ChannelSettings, Client, PeerSettings
 from maelstrom.system import paths
-from maelstrom_lab import emulator
 from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams
+
+# By the UDP port, and the version and type that follow the cookie.
+REPAIRS = "iifname site0 udp dport 6235 @th,176,16 0x0101"
 
 
 def maelstrom(*words):
@@ -52,47 +53,51 @@ def test_changes_under_traffic_lose_and_repeat_nothing(lab, api, steady, assert_
     assert_udp_is_masked(lab, "a1", "b1")
 
 
-def test_a_flush_sends_what_the_budget_would_not(lab, api, prime, lose_originals, eventually):
+def test_a_flush_sends_what_the_budget_would_not(lab, api, dropping, eventually):
     a, _ = api
-    prime(lab, "a1", "b1")
     a.change_channel("lab-b", ChannelSettings(code="xor:64:1", budget="0"))
     epoch = a.channel("lab-b").sent.epoch
-    time.sleep(0.3)
-    with lose_originals(lab), Datagrams(lab, "a1", "b1") as datagrams:
+    with Datagrams(lab, "a1", "b1") as datagrams:
         datagrams.send(1, 1, 200)
-        assert not eventually(datagrams.arrived, 0.3)
-        assert a.flush().peers["lab-b"].sent.epoch == epoch
-        assert eventually(lambda: datagrams.arrived() == datagrams.sent, 5)
+        assert eventually(datagrams.arrived)
+        with dropping(lab, "ip daddr 10.2.0.1"):
+            datagrams.send(1, 1, 200)
+            assert not eventually(lambda: datagrams.arrived() == datagrams.sent, 0.3)
+            assert a.flush().peers["lab-b"].sent.epoch == epoch
+            assert eventually(lambda: datagrams.arrived() == datagrams.sent)
 
 
-def test_observing_measures_and_injects_nothing(lab, api, prime, lose_originals, eventually):
+def test_observing_measures_and_injects_nothing(lab, api, dropping, eventually):
     _, b = api
-    prime(lab, "a1", "b1")
     b.patch_config({"mode": "observe"})
-    lost = b.channel("lab-a").received.lost
-    with lose_originals(lab), Datagrams(lab, "a1", "b1") as datagrams:
-        datagrams.send(5, 10, 200)
-        assert eventually(lambda: b.channel("lab-a").received.lost == lost + 5)
-        assert datagrams.arrived() == []
+    before = b.channel("lab-a").received.unrecovered
+    with Datagrams(lab, "a1", "b1") as datagrams:
+        datagrams.send(1, 1, 200)
+        assert eventually(datagrams.arrived)
+        with dropping(lab, "ip daddr 10.2.0.1"):
+            datagrams.send(5, 10, 200)
+            assert eventually(lambda: b.channel("lab-a").received.unrecovered == before + 5)
+        assert datagrams.arrived() == datagrams.sent[:1]
 
 
 @pytest.mark.parametrize(
     "dead", [[], ["controller"], ["helper"], ["helper", "controller"]], ids=str
 )
-def test_bypass_needs_no_daemon_and_outlasts_them(lab, api, dead, prime, assert_udp_is_masked):
-    def assert_only_originals_cross():
+def test_bypass_needs_no_daemon_and_outlasts_them(
+    lab, api, dead, prime, dropping, eventually, assert_udp_is_masked
+):
+    def repairs_of_a_flow():
         prime(lab, "a1", "b1")
-        before = emulator.counts()["a-b"]["offered"]
-        with Datagrams(lab, "a1", "b1") as datagrams:
+        with dropping(lab, REPAIRS) as repairs, Datagrams(lab, "a1", "b1") as datagrams:
             datagrams.send(100, 500, 1500)
-            prime(lab, "a1", "b1")
-        # Heartbeats cross too. Repairs would be 75 more.
-        assert emulator.counts()["a-b"]["offered"] - before < 130
+            assert eventually(lambda: sorted(datagrams.arrived()) == datagrams.sent)
+        return repairs.count
 
+    assert repairs_of_a_flow()
     for part in dead:
         lab.kill(f"{part}-a")
     maelstrom("bypass", "on", "lab-a")
-    assert_only_originals_cross()
+    assert repairs_of_a_flow() == 0
     if len(dead) == 2:
         # As after a reboot: only the saved state is left.
         lab.kill("switch-a")
@@ -100,7 +105,7 @@ def test_bypass_needs_no_daemon_and_outlasts_them(lab, api, dead, prime, assert_
         for part in ("switch-a", "helper-a", "controller-a"):
             lab.start(part)
         assert api[0].status().bypass
-        assert_only_originals_cross()
+        assert repairs_of_a_flow() == 0
     for part in dead:
         lab.start(f"{part}-a")
     maelstrom("bypass", "off", "lab-a")
@@ -119,13 +124,14 @@ def test_bypass_gets_past_a_controller_that_hangs(lab, api, prime, assert_udp_is
     assert_udp_is_masked(lab, "a1", "b1")
 
 
-def test_a_shared_key(lab, api, eventually, assert_udp_is_masked):
+def test_a_shared_key(lab, api, probe, eventually, assert_udp_is_masked):
     a, b = api
     key = shutil.copy(__file__, paths.run_dir() / "key")
     a.change_peer("lab-b", PeerSettings(key_file=str(key)))
     assert eventually(lambda: "key" in [finding.check for finding in b.doctor()])
     b.change_peer("lab-a", PeerSettings(key_file=str(key)))
-    time.sleep(0.6)
+    # A report that has crossed since has come from edges that both have the key.
+    probe(lab, lambda: getattr(a.channel("lab-b").report, "members", 0))
     before = b.status().dropped
     assert_udp_is_masked(lab, "a1", "b1", ip_length=1500)
     assert not growth(before, b.status().dropped)["bad_seal"]

@@ -1,7 +1,6 @@
 """Paths that filter, are narrow or fail: the edges do what is right, or say why they cannot."""
 
 import socket
-from contextlib import contextmanager
 
 import pytest
 from scapy.layers.inet import IP, UDP
@@ -13,16 +12,6 @@ from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams, Stream
 
 
-@contextmanager
-def dropping(lab, match):
-    rule = f"type filter hook forward priority 0; {match} drop;"
-    lab.run("router-a", "nft", f"table inet test {{ chain c {{ {rule} }}; }}")
-    try:
-        yield
-    finally:
-        lab.run("router-a", "nft", "delete table inet test")
-
-
 def udp(lab, host, port=0):
     opened = lab.socket(host, socket.AF_INET, socket.SOCK_DGRAM)
     opened.bind(("", port))
@@ -30,7 +19,7 @@ def udp(lab, host, port=0):
     return opened
 
 
-def test_a_firewall_holds_and_what_it_lets_through_is_rebuilt(lab, prime, eventually):
+def test_a_firewall_holds_and_what_it_lets_through_is_rebuilt(lab, prime, dropping, eventually):
     prime(lab, "a1", "b1")
     with udp(lab, "b1", 2323) as shut, udp(lab, "b1", 53) as server, udp(lab, "a1") as client:
 
@@ -56,7 +45,7 @@ def test_a_firewall_holds_and_what_it_lets_through_is_rebuilt(lab, prime, eventu
             shut.recv(100)
 
 
-def test_a_syn_to_a_known_service_is_rebuilt(lab, prime):
+def test_a_syn_to_a_known_service_is_rebuilt(lab, prime, dropping):
     prime(lab, "a1", "b1")
     with lab.socket("b1", socket.AF_INET, socket.SOCK_STREAM) as server:
         server.bind(("10.2.0.1", 8080))
@@ -70,7 +59,7 @@ def test_a_syn_to_a_known_service_is_rebuilt(lab, prime):
                 assert client.connect_ex(server.getsockname()) == 0
 
 
-def test_an_outage_is_counted_in_full(lab, prime, eventually):
+def test_an_outage_is_counted_in_full(lab, prime, dropping, eventually):
     def counts():
         """Of a flow that has stopped coming, what is rebuilt may have been filtered."""
         edge = lab.status()["edges"]["lab-b"]
@@ -114,7 +103,7 @@ def test_pppoe_and_qinq_are_named(lab, eventually):
 
 
 def test_repairs_fit_a_narrow_path_and_have_a_checksum_or_say_why_not(
-    start_lab, target, eventually, assert_udp_is_masked
+    start_lab, target, dropping, eventually, assert_udp_is_masked
 ):
     with start_lab(target, target, edge_ip_version=6) as lab:
         lab.run("router-a", "ip", "link", "set", "link0", "mtu", "1400")

@@ -1,8 +1,6 @@
 """Loss is masked, and nothing else changes."""
 
 import socket
-import time
-from contextlib import nullcontext
 
 import pytest
 
@@ -11,20 +9,13 @@ from maelstrom_lab.layout import BACKBONE, ROUTER, A, host_address
 from maelstrom_lab.traffic import Datagrams, Flow
 
 
-@pytest.mark.parametrize(("source", "sink", "version"), [("a1", "b1", 4), ("b2", "a2", 6)])
-def test_loss_is_masked(lab, source, sink, version, assert_tcp_is_masked, assert_udp_is_masked):
-    assert_tcp_is_masked(lab, source, sink, version)
-    assert_udp_is_masked(lab, source, sink, version, ip_length=1500)
-
-
+# First, since a loss is counted only a while after the test that caused it.
 def test_nothing_is_injected_on_a_clean_link(lab, prime, eventually):
     def counts():
         return {"a": lab.channel("a", "b")["received"], "b": lab.channel("b", "a")["received"]}
 
     for source, sink in (("a1", "b1"), ("b1", "a1"), ("a2", "b2")):
         prime(lab, source, sink)
-    # Repairs for an earlier test's losses may still be on their way.
-    time.sleep(1)
     before = counts()
     lab.set_link(jitter=0.003)
     with Flow(lab, "a1", "b1", window=100_000) as flow, Datagrams(lab, "a2", "b2") as datagrams:
@@ -38,16 +29,22 @@ def test_nothing_is_injected_on_a_clean_link(lab, prime, eventually):
         assert (grown["lost"], grown["recovered"]) == (0, 0)
 
 
+@pytest.mark.parametrize(("source", "sink", "version"), [("a1", "b1", 4), ("b2", "a2", 6)])
+def test_loss_is_masked(lab, source, sink, version, assert_tcp_is_masked, assert_udp_is_masked):
+    assert_tcp_is_masked(lab, source, sink, version)
+    assert_udp_is_masked(lab, source, sink, version, ip_length=1500)
+
+
 @pytest.mark.parametrize("ip_length", [64, 1500])
-def test_a_lone_packet_is_recovered_from_a_flush(lab, ip_length, lose_originals, eventually):
+def test_a_lone_packet_is_recovered_from_a_flush(lab, ip_length, dropping, eventually):
     before = lab.channel("a", "b")["sent"]["flushes"]
     with Datagrams(lab, "a1", "b1") as datagrams:
-        for count in (1, 2, 3):
-            with lose_originals(lab) if count > 1 else nullcontext():
-                datagrams.send(1, 1, ip_length)
-            assert eventually(lambda count=count: len(datagrams.arrived()) == count, 5)
-            time.sleep(0.6)
-        assert datagrams.arrived() == datagrams.sent
+        datagrams.send(1, 1, ip_length)
+        assert eventually(datagrams.arrived)
+        with dropping(lab, "ip daddr 10.2.0.1") as dropped:
+            datagrams.send(1, 1, ip_length)
+            assert eventually(lambda: datagrams.arrived() == datagrams.sent)
+    assert dropped.count == 1
     assert lab.channel("a", "b")["sent"]["flushes"] > before
 
 

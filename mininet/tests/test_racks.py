@@ -33,6 +33,14 @@ def status(controller=None):
         return client.status()
 
 
+def own_status(helper):
+    return lines.ask(paths.helper_socket("lab-b", helper), {"op": "status"}, 5)["status"]
+
+
+def repairs_taken(helper):
+    return sum(peer["received"]["repair_segments"] for peer in own_status(helper)["peers"].values())
+
+
 def owners(controller=None):
     helpers = status(controller).rack.helpers
     return {n: name for name, each in helpers.items() for n in each.shards.get("lab-a", ())}
@@ -60,31 +68,25 @@ def crowd(lab):
     @contextmanager
     def flowing():
         """Nothing is dropped by an edge, or garbled, or delivered twice."""
-        with Crowd(lab, 200 if lab.settings.targets[0] == "bmv2" else 1000, 0.03) as traffic:
+        with Crowd(
+            lab, 200 if lab.settings.targets[0] == "bmv2" else 1000, 0.05, train=4
+        ) as traffic:
             yield traffic
         outcome = traffic.outcome()
         assert (outcome.dropped, outcome.garbled, outcome.duplicates) == (0, 0, 0)
-        assert outcome.lost > len(outcome.unrecovered)
 
     return flowing
 
 
 @pytest.fixture
-def assert_masked(lab, eventually):
-    def check():
-        """In every shard: the sender names nearly all that it sends, and losses are made good."""
-
-        def counts():
-            return lab.channel("b", "a")["received"]
-
-        def is_masked():
-            before = counts()
-            assert eventually(lambda: growth(before, counts())["lost"] >= 20, 60)
-            grown = growth(before, counts())
-            named = grown["members"] >= 0.8 * grown["packets"]
-            return named and grown["recovered"] >= 0.7 * grown["lost"]
-
-        assert any(is_masked() for _ in range(3))
+def assert_masked(eventually):
+    def check(traffic):
+        """The next 24 losses are all made good. No two of them share a first-layer bin."""
+        first = len(traffic.lost)
+        assert eventually(lambda: len(traffic.lost) >= first + 24, 60)
+        lost = traffic.lost[first : first + 24]
+        eventually(lambda: all(map(traffic.has_arrived, lost)), 10)
+        assert [n for n, each in enumerate(lost) if not traffic.has_arrived(each)] == []
         assert len(owners()) == racks.SHARDS
 
     return check
@@ -93,8 +95,8 @@ def assert_masked(lab, eventually):
 def test_only_the_shards_of_a_dead_helper_move_and_it_gets_as_many_back(
     lab, crowd, assert_masked, eventually
 ):
-    with crowd():
-        assert_masked()
+    with crowd() as traffic:
+        assert_masked(traffic)
         before, helpers = owners(), status().rack.helpers
         assert all(each.packets_a_second for each in helpers.values())
         dead = next(name for name, each in helpers.items() if each.speaks)
@@ -102,7 +104,7 @@ def test_only_the_shards_of_a_dead_helper_move_and_it_gets_as_many_back(
         lab.kill(f"helper-{dead}")
         assert eventually(lambda: dead not in owners().values())
         assert {giver for giver, _ in moved(before)} == {dead}
-        assert_masked()
+        assert_masked(traffic)
         assert status().peers["lab-a"].received.recovered > counted
         assert any(f"helper {dead}" in problem for problem in status().problems)
         # Another speaks for the edge now, and reports what all of them see.
@@ -120,11 +122,11 @@ def test_only_the_shards_of_a_dead_helper_move_and_it_gets_as_many_back(
         lab.restore()
         assert {taker for _, taker in moved(before)} == {dead}
         assert 4 <= list(owners().values()).count(dead) <= 6
-        assert_masked()
+        assert_masked(traffic)
 
 
 def test_a_helper_is_drained_resumed_stopped_and_removed(lab, crowd, assert_masked, eventually):
-    with crowd(), Client(site="lab-b") as client:
+    with crowd() as traffic, Client(site="lab-b") as client:
         drained = subprocess.check_output([*MAELSTROM, "rack", "drain", "b2", "--site", "lab-b"])
         assert b"drained" in drained and "b2" not in owners().values()
         client.drain_helper("b3")
@@ -133,7 +135,7 @@ def test_a_helper_is_drained_resumed_stopped_and_removed(lab, crowd, assert_mask
         with pytest.raises(NotFound, match="b1, b2, b3"):
             client.drain_helper("b9")
         assert set(owners().values()) == {"b1"}
-        assert_masked()
+        assert_masked(traffic)
         for name in ("b2", "b3"):
             client.drain_helper(name, False)
         assert set(owners().values()) == {"b1", "b2", "b3"}
@@ -144,7 +146,7 @@ def test_a_helper_is_drained_resumed_stopped_and_removed(lab, crowd, assert_mask
         assert eventually(lambda: not lab.part_pid("helper-b3"))
         assert eventually(lambda: status().rack.helpers["b3"].state == "down")
         assert "b3" not in client.remove_helper("b3").rack.helpers
-        assert_masked()
+        assert_masked(traffic)
 
 
 def test_a_standby_takes_over_and_disturbs_nothing(lab, crowd, assert_masked, eventually):
@@ -155,13 +157,13 @@ def test_a_standby_takes_over_and_disturbs_nothing(lab, crowd, assert_masked, ev
         assert eventually(lambda: owners(heir) == owners())
     with Client(site="lab-b") as client:
         version = client.patch_config({"repairs": {"dscp": 8}}).version
-    with crowd():
+    with crowd() as traffic:
         before, epoch = owners(), status().peers["lab-a"].sent.epoch
         lab.kill(f"controller-{leader}")
         assert eventually(lambda: leads(heir))
         assert (status().version, owners()) == (version, before)
         assert status().peers["lab-a"].sent.epoch == epoch
-        assert_masked()
+        assert_masked(traffic)
     with Client(site="lab-b") as client:
         assert client.reload(discard=True).changes[0].old == "8"
 
@@ -169,7 +171,7 @@ def test_a_standby_takes_over_and_disturbs_nothing(lab, crowd, assert_masked, ev
 def test_without_etcd_the_assignment_holds_and_changes_are_refused(
     lab, crowd, assert_masked, eventually
 ):
-    with crowd(), Client(site="lab-b") as client:
+    with crowd() as traffic, Client(site="lab-b") as client:
         before, version = owners(), status().version
         lab.kill("etcd-b")
         for change in (
@@ -183,7 +185,9 @@ def test_without_etcd_the_assignment_holds_and_changes_are_refused(
         time.sleep(3.5)
         lab.kill("helper-b2")
         lab.start("helper-b2")
-        assert_masked()
+        # It takes no repairs until the leader has given it its shards again.
+        assert eventually(lambda: repairs_taken("b2"))
+        assert_masked(traffic)
         assert (owners(), status().version, status().ready) == (before, version, True)
         assert status().peers["lab-a"].code == "xor:4:1,5"
         lab.restore()
@@ -193,7 +197,7 @@ def test_without_etcd_the_assignment_holds_and_changes_are_refused(
 
 def test_a_leader_that_is_cut_off_can_write_no_more(lab, crowd, assert_masked, eventually):
     leader, heir = status().rack.leader, standby()
-    with crowd(), racks.cut_off(lab, leader):
+    with crowd() as traffic, racks.cut_off(lab, leader):
         assert eventually(lambda: leads(heir))
         # It has no word from etcd. The switch and the helpers have told it.
         assert eventually(lambda: not status(leader).rack.leads)
@@ -201,7 +205,7 @@ def test_a_leader_that_is_cut_off_can_write_no_more(lab, crowd, assert_masked, e
             with pytest.raises(Conflict, match="stands by"):
                 client.flush()
             assert not client.status().rack.etcd
-        assert_masked()
+        assert_masked(traffic)
     assert eventually(lambda: status(leader).rack.leader == heir)
 
 
@@ -210,23 +214,21 @@ def test_a_helper_that_hung_invents_nothing(lab, eventually):
         with lab.paused("helper-b2"):
             assert eventually(lambda: "b2" not in owners().values())
         assert eventually(lambda: "b2" in owners().values())
-        time.sleep(1)
+        taken = repairs_taken("b2")
+        assert eventually(lambda: repairs_taken("b2") > taken + 50)
     outcome = traffic.outcome()
     assert (outcome.dropped, outcome.duplicates) == (0, 0)
 
 
 def test_bypass_is_the_whole_racks(lab, eventually):
     def helpers_in_bypass():
-        ask = {"op": "status"}
-        sockets = (paths.helper_socket("lab-b", f"b{n}") for n in (1, 2, 3))
-        return {lines.ask(each, ask, 5)["status"]["bypass"] for each in sockets}
+        return {own_status(name)["bypass"] for name in ("b1", "b2", "b3")}
 
     for setting, on in (("on", True), ("off", False)):
         subprocess.run([*MAELSTROM, "bypass", setting, "lab-b"], check=True)
         state = "peer in bypass" if on else "protecting"
         assert eventually(lambda state=state: lab.channel("a", "b")["state"] == state)
-        time.sleep(1)
-        assert helpers_in_bypass() == {on} and status().bypass == on
+        assert eventually(lambda on=on: helpers_in_bypass() == {on} and status().bypass == on)
 
 
 def test_status_and_metrics_show_the_rack(lab, promtool):

@@ -13,12 +13,14 @@ import pytest
 from maelstrom.cache import Cache
 from maelstrom.client import Client
 from maelstrom.system import paths
-from maelstrom_lab import emulator
 from maelstrom_lab.counts import growth
+from maelstrom_lab.experiments import pacing
 from maelstrom_lab.layout import FAMILIES
 from maelstrom_lab.traffic import Datagrams, Stream
 
 GROUPS = {4: "239.1.2.3", 6: "ff3e::1234"}
+# By the UDP port, and the version and type that follow the cookie.
+PARCELS = "iifname site0 udp dport 6235 @th,176,16 0x0107"
 
 
 def both(changed, **keys):
@@ -74,7 +76,9 @@ def test_a_host_gets_only_its_own_packets_and_only_so_often(lab, changed, prime,
         assert client.status().cache["rate_limited"]
 
 
-def test_small_packets_cross_in_parcels_as_they_would_have_alone(lab, changed, prime, eventually):
+def test_small_packets_cross_in_parcels_as_they_would_have_alone(
+    lab, changed, prime, dropping, eventually
+):
     def arriving():
         with Datagrams(lab, "a1", "b1") as datagrams:
             datagrams.sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0x29)
@@ -96,24 +100,24 @@ def test_small_packets_cross_in_parcels_as_they_would_have_alone(lab, changed, p
         assert eventually(
             lambda: arriving() == alone and lab.channel("a", "b")["parcels"]["aggregated"]
         )
-        before = emulator.counts()
-        lab.set_link(loss=0.05)
-        small.send(1000, 1000, 100)
-        lab.set_link(loss=0)
+        before = lab.channel("a", "b")["parcels"]
+        with dropping(lab, f"{PARCELS} numgen inc mod 25 == 10") as dropped:
+            small.send(1000, 1000, 100)
         small.send(200, 1000, 100)
-        link = growth(before, emulator.counts())["a-b"]
         assert eventually(lambda: sorted(small.arrived()) == small.sent)
-        assert link["offered"] < 400 and link["lost"]
+        assert growth(before, lab.channel("a", "b")["parcels"])["aggregated"] == 1200
+        # So there were 11 to 260 parcels.
+        assert 1 <= dropped.count <= 10
         assert 'maelstrom_parcels_total{kind="unpacked"' in metrics("b")
 
         lab.kill("helper-b")
-        time.sleep(1.2)
+        assert eventually(lambda: not lab.channel("a", "b")["alive"])
         assert arriving() == alone
         lab.start("helper-b")
 
 
 @pytest.mark.parametrize("version", [4, 6])
-def test_a_group_crosses_once_and_does_not_come_back(lab, changed, version, eventually):
+def test_a_group_crosses_once_and_does_not_come_back(lab, changed, version, dropping, eventually):
     family, group = FAMILIES[version], GROUPS[version]
     level, join, hops, loop = {
         4: (
@@ -131,12 +135,11 @@ def test_a_group_crosses_once_and_does_not_come_back(lab, changed, version, even
     }[version]
 
     def heard(receiver):
-        payloads = []
-        try:
-            while True:
-                payloads.append(receiver.recv(2000))
-        except TimeoutError:
-            return sorted(payloads)
+        payloads = [receiver.recv(2000) for _ in sent]
+        receiver.settimeout(0.3)
+        with pytest.raises(TimeoutError):
+            receiver.recv(2000)
+        return sorted(payloads)
 
     with both(changed, groups=["239.1.0.0/16", "ff3e::/32"]), ExitStack() as stack:
         receivers = []
@@ -147,7 +150,7 @@ def test_a_group_crosses_once_and_does_not_come_back(lab, changed, version, even
                 level, join, socket.inet_pton(family, group) + struct.pack("I", 0)
             )
             receivers[-1].setsockopt(socket.SOL_SOCKET, 33, 1 << 22)  # SO_RCVBUFFORCE
-            receivers[-1].settimeout(0.3)
+            receivers[-1].settimeout(20)
         sender = stack.enter_context(lab.socket("a1", family, socket.SOCK_DGRAM))
         sender.setsockopt(level, hops, 8)
         sender.setsockopt(level, loop, 0)
@@ -161,13 +164,12 @@ def test_a_group_crosses_once_and_does_not_come_back(lab, changed, version, even
         before = lab.channel("a", "b")["parcels"]
         # Every other one fills the MTU, and so needs two parcels.
         sent = [bytes([n]) * (100, 1472 if version == 4 else 1452)[n % 2] for n in range(120)]
-        for number, payload in enumerate(sent):
-            if number in (0, 80):
-                lab.set_link(loss=0.05 * (number < 80))
-            sender.sendto(payload, (group, 7001))
-            time.sleep(0.003)
-        time.sleep(0.5)
-        assert [heard(receiver) for receiver in receivers] == [sent] * 3
+        with dropping(lab, f"{PARCELS} numgen inc mod 1000 {{ 20, 45, 70, 95 }}") as dropped:
+            for payload in sent:
+                sender.sendto(payload, (group, 7001))
+                time.sleep(0.003)
+            assert [heard(receiver) for receiver in receivers] == [sent] * 3
+        assert dropped.count == 4
         assert growth(before, lab.channel("a", "b")["parcels"])["multicast_sent"] == 120
         assert lab.channel("b", "a")["parcels"]["multicast_sent"] == 0
 
@@ -191,9 +193,10 @@ def test_reports_steer_the_titrator_and_a_dead_peer_frees_it(lab, changed, event
 def test_a_receiver_that_overflows_has_the_rate_cut(start_lab, eventually):
     keys = {"peer_keys": {"rate_control": "asynch", "in_order": True, "hold": "1ms"}}
     with (
-        start_lab("linux", "linux", code="rs:60:1", titrate=True, handicap=600, **keys) as lab,
+        start_lab("linux", "linux", code="rs:60:1", titrate=True, **keys) as lab,
         Client(site="lab-a") as sender,
         Stream(lab, "a1", "b1", 6000, [200]),
     ):
+        pacing.slow_down(lab, 600e-6)
         assert eventually(lambda: sender.channel("lab-b").rate_control["cuts"])
         assert eventually(lambda: sender.status().titrator.rate_bps < 4_000_000)

@@ -3,14 +3,13 @@
 import resource
 import socket
 import struct
-import time
 from contextlib import ExitStack
 
 import pytest
 
 from maelstrom.client import Client
 from maelstrom_lab.layout import FAMILIES, host_address
-from maelstrom_lab.traffic import Flow, connection
+from maelstrom_lab.traffic import connection
 
 
 @pytest.fixture(scope="module")
@@ -40,15 +39,13 @@ def connected(stack, lab, version=4, ends=("a1", "b1")):
 
 
 @pytest.mark.parametrize("version", [4, 6])
-def test_a_lossy_transfer_is_relayed_intact(lab, split, version, eventually):
-    before = lab.channel("b", "a")["received"]["recovered"]
-    lab.set_link(loss=0.02)
-    with Flow(lab, "a1", "b1", version=version) as flow:
-        assert eventually(lambda: flow.received > 2_000_000, 60)
-        assert split("a")["open"] == split("b")["open"] == 1
-        lab.set_link(loss=0)
-    assert flow.intact
-    assert lab.channel("b", "a")["received"]["recovered"] > before
+def test_a_lossy_transfer_is_relayed_intact(lab, split, version, assert_tcp_is_masked, eventually):
+    def ended(site):
+        return split(site)["closed"] + split(site)["reset"]
+
+    before = {site: ended(site) for site in "ab"}
+    assert_tcp_is_masked(lab, "a1", "b1", version)
+    assert eventually(lambda: all(ended(site) == before[site] + 1 for site in "ab"))
 
 
 @pytest.mark.parametrize(("version", "ends"), [(4, ("a1", "b1")), (6, ("b2", "a1"))])
@@ -67,6 +64,7 @@ def test_addresses_stay_and_a_half_close_passes(lab, split, version, ends, event
 
 
 def test_a_reset_and_a_refusal_pass(lab, split):
+    before = split()["unreached"]
     with ExitStack() as stack:
         client, server = connected(stack, lab)
         client.sendall(b"x")
@@ -80,7 +78,7 @@ def test_a_reset_and_a_refusal_pass(lab, split):
             client.settimeout(20)
             with pytest.raises(ConnectionRefusedError):
                 client.connect((host_address("b1", version), 9))
-    assert split()["unreached"] >= 2
+    assert split()["unreached"] == before + 2
 
 
 def test_two_thousand_connections_at_once(lab, split, target):
@@ -122,7 +120,7 @@ def test_bypass_drains_and_without_the_helper_connections_go_end_to_end(lab, spl
         edge.bypass(True)
         try:
             new = connected(stack, lab)
-            time.sleep(1)
+            assert eventually(lambda: lab.channel("b", "a")["state"] == "peer in bypass")
             assert works(*old) and works(*new) and split()["open"] == 1
             for end in old:
                 end.close()

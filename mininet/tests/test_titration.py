@@ -1,7 +1,7 @@
 """The titrator, block codes and in-order release, on every target."""
 
 import socket
-import time
+from contextlib import contextmanager
 
 import pytest
 
@@ -15,21 +15,25 @@ SLOW = {"rate": "405.6kbit/s", "shock_absorber": "20kB", "residual": "2kB", "max
 
 
 @pytest.fixture
-def titrating(changed):
+def titrating(lab, changed, probe):
+    @contextmanager
     def change(code="rs:60:30", **keys):
-        return changed("a", {"titration": SLOW | keys, "peers": {"lab-b": {"code": code}}})
+        with changed("a", {"titration": SLOW | keys, "peers": {"lab-b": {"code": code}}}) as client:
+            probe(lab, lambda: client.status().titrator.outcomes["original_sent"])
+            yield client
 
     return change
 
 
 @pytest.mark.parametrize("code", ["rs:20:5:2", "rlnc:40:8"])
-def test_block_codes_mask_loss(lab, changed, code, assert_udp_is_masked):
+def test_block_codes_mask_loss(lab, changed, code, probe, assert_udp_is_masked):
     with changed("a", {"peers": {"lab-b": {"code": code}}}) as client:
+        probe(lab, lambda: client.channel("lab-b").sent.packets)
         before = client.status()
         assert_udp_is_masked(lab, "a1", "b1")
         after = client.status()
     assert after.peers["lab-b"].protecting
-    assert after.peers["lab-b"].sent.packets - before.peers["lab-b"].sent.packets >= 700
+    assert after.peers["lab-b"].sent.packets - before.peers["lab-b"].sent.packets == 261
     assert after.unprotected["no_channel"] - before.unprotected["no_channel"] < 20
 
 
@@ -70,24 +74,22 @@ def test_the_rate_changes_live_and_chosen_dscps_overtake(lab, titrating, prime, 
         assert client.status().titrator.outcomes["express_sent"] == 1
 
 
-def test_turning_roles_on_and_off_and_bypass_lose_nothing(lab, titrating, changed, steady):
+def test_turning_roles_on_and_off_and_bypass_lose_nothing(lab, titrating, changed, steady, carry):
     ordered = {"peers": {"lab-a": {"in_order": True}}}
     with steady(lab) as datagrams, titrating(rate="10M") as client, changed("b", ordered):
-        assert client.status().titrator.outcomes["original_sent"]
-        client.bypass(True)
-        time.sleep(0.3)
-        client.bypass(False)
-        time.sleep(0.3)
+        for on in (False, True, False):
+            client.bypass(on)
+            carry(datagrams)
     assert sorted(datagrams.arrived()) == datagrams.sent
 
 
-def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, titrating, eventually):
+def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, titrating, probe, eventually):
     def passes():
-        with Datagrams(lab, "a1", "b1") as datagrams:
-            # Nothing is diverted once a second has passed.
-            time.sleep(1.05)
+        with Datagrams(lab, "a1", "b1") as probes, Datagrams(lab, "a1", "b1") as datagrams:
+            # What is diverted before the lease has lapsed is lost.
+            assert eventually(lambda: probes.send(1, 1, 64) or probes.arrived())
             datagrams.send(40, 2000, 1000)
-            return eventually(lambda: len(datagrams.arrived()) == 40, 5)
+            return eventually(lambda: sorted(datagrams.arrived()) == datagrams.sent)
 
     with titrating() as client:
         with lab.paused("controller-a"), lab.paused("helper-a"):
@@ -95,15 +97,14 @@ def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, titrating, even
         lab.kill("helper-a")
         assert passes()
         lab.start("helper-a")
-        with Datagrams(lab, "a1", "b1") as datagrams:
-            assert eventually(lambda: client.status().titrator)
-            datagrams.send(30, 30, 100)
-        assert client.status().titrator.outcomes["original_sent"]
+        assert eventually(lambda: client.status().titrator)
+        probe(lab, lambda: client.status().titrator.outcomes["original_sent"])
 
 
 @pytest.mark.parametrize("code", ["rs:20:8", "xor:4:1,5,7"])
-def test_in_order_release_undoes_loss_and_reordering(lab, changed, code, prime, eventually):
-    prime(lab, "a1", "b1")
+def test_in_order_release_undoes_loss_and_reordering(
+    lab, changed, code, probe, dropping, eventually
+):
     with (
         changed("a", {"peers": {"lab-b": {"code": code}}}),
         # An emulator that is stalled delays the second path by far more than it was asked to.
@@ -111,21 +112,18 @@ def test_in_order_release_undoes_loss_and_reordering(lab, changed, code, prime, 
         Datagrams(lab, "a1", "b1") as datagrams,
     ):
         client.change_channel("lab-a", ChannelSettings(in_order=True, hold="2s"))
-        time.sleep(0.5)
+        probe(lab, lambda: client.channel("lab-a").in_order.in_order)
         came = client.channel("lab-a").received.packets
-        datagrams.send(40, 400, 300)
-        before = client.channel("lab-a").received.recovered
-        lab.set_link(["a-b"], loss=0.03, second_path=0.004)
-        for _ in range(8):
-            datagrams.send(50, 400, 300)
-            # Or a slow switch would still have most of them when the loss ends.
-            assert eventually(
-                lambda: client.channel("lab-a").received.packets - came >= len(datagrams.sent) - 60
-            )
-        lab.set_link(loss=0, second_path=0)
-        datagrams.send(40, 400, 300)
-        assert eventually(lambda: datagrams.sent[-1] in datagrams.arrived())
-        channel, arrived = client.channel("lab-a"), datagrams.arrived()
-    assert channel.received.recovered - before >= 5
-    assert channel.in_order.in_order >= 470
-    assert arrived == sorted(set(arrived)) and len(arrived) >= 479
+        lab.set_link(["a-b"], second_path=0.004)
+        with dropping(lab, "ip daddr 10.2.0.1 numgen inc mod 40 == 20") as dropped:
+            for _ in range(8):
+                datagrams.send(50, 400, 300)
+                # Paced, so that a switch that is short of CPU builds no backlog.
+                assert eventually(
+                    lambda: (
+                        client.channel("lab-a").received.packets - came >= len(datagrams.sent) - 60
+                    )
+                )
+            assert eventually(lambda: datagrams.sent[-1] in datagrams.arrived())
+        assert datagrams.arrived() == datagrams.sent
+    assert dropped.count == 10

@@ -15,7 +15,7 @@ def test_auto_goes_on_tuning(start_lab, target, steady, eventually):
     keys = {"flush_age": "200ms" if target == "bmv2" else "10ms"}
     with (
         start_lab(target, target, code="auto", peer_keys=keys) as lab,
-        steady(lab, "a1", "b1", 700),
+        steady(lab, "a1", "b1", 700, whole=False),
     ):
         assert eventually(lambda: channel()["state"] == "measuring", 30)
         # No file can replace a folder, and that takes no mount outside the lab.

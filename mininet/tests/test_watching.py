@@ -47,7 +47,8 @@ def test_the_metrics_tell_the_loss_and_feed_the_alerts(lab, promtool, eventually
     assert value["recovery_latency_seconds_bucket", "0.001"] == 0
     assert value["burst_length_bucket", "2.0"] > value["burst_length_bucket", "1.0"]
     used = re.findall(r"maelstrom_(?!rack_)\w+", (paths.ROOT / "deploy/alerts.yaml").read_text())
-    assert set(used) <= {each.name for each in samples}
+    # A metric is declared even while it has no samples, as the findings of a sound edge.
+    assert set(used) <= {each.name for each in samples} | set(re.findall(r"# TYPE (\w+)", text))
 
 
 def test_status_can_be_watched(lab):

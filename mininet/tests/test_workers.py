@@ -34,8 +34,8 @@ def test_each_shard_is_coded_and_recovered_by_one_worker(
 
         for pair in pairs[:2]:
             assert_udp_is_masked(lab, *pair)
-        recovered = b.channel("lab-a").received.recovered
-        assert eventually(lambda: a.channel("lab-b").report.recovered >= recovered >= 15)
+        assert eventually(lambda: b.channel("lab-a").received.recovered == 22)
+        assert eventually(lambda: a.channel("lab-b").report.recovered == 22)
 
         b.patch_config({"peers": {"lab-a": {"shards": 4}}})
         datagrams.send(50, 1000, 500)
