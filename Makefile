@@ -5,6 +5,7 @@
 # make fuzz    a short seeded run of the fuzzers; FUZZ=-max_total_time=600 makes it longer
 # make wheel   build the package into dist/
 # make tofino  compile and assemble for Tofino 1 and 2; needs p4c with that back end
+# make schema  renew the controller's copy of the helper's schema
 # make pipelines   compile p4src/pna into targets/dpdk again; needs p4c
 
 BIN := .venv/bin
@@ -19,7 +20,7 @@ CRATES = --workspace $(shell test -e helper/target/release/maelstrom-dpdk || \
 UNTESTED = --exclude maelstrom-dpdk --exclude maelstrom-bench --exclude maelstrom-simulator
 
 .NOTPARALLEL:
-.PHONY: setup demo lint lint-python lint-rust test test-rust test-tools fuzz wheel pipelines tofino root
+.PHONY: setup demo lint lint-python lint-rust test test-rust test-tools fuzz wheel schema pipelines tofino root
 
 setup:
 	@$(AS_CALLER) scripts/setup
@@ -55,6 +56,9 @@ test: test-tools
 
 wheel: setup
 	$(AS_OWNER) $(BIN)/hatchling build --target wheel
+
+schema: setup
+	helper/target/release/maelstrom-helper schema > controller/maelstrom/helper/schema.json
 
 pipelines: setup
 	$(AS_OWNER) $(BIN)/maelstrom compile dpdk

@@ -94,22 +94,27 @@ def test_a_helper_on_a_wrong_port_is_kept_out(site, port, cause):
 
 def test_totals_outlast_a_helper_and_its_restart():
     def status(lost):
-        received = dict.fromkeys(("members", "lost", "recovered", "bursts"), lost)
-        peer = {"received": received, "shard_packets": [lost], "path": {"detour": False}}
+        counts = {"lost": lost}
+        received = counts | {"longest_burst": lost, "latency_us": {"bounds": [9], "counts": [lost]}}
+        path = {"detour": lost == 7, "mtu": 1400 + lost}
+        peer = {"received": received, "counts": counts, "shard_packets": [lost], "path": path}
         return {"digest": "d", "share": {"shards": {"b": [0]}}, "peers": {"b": peer}}
 
     totals, seen = Totals(), []
     for now, counts in enumerate([{"x": 5, "y": 7}, {"x": 6}, {"x": 6, "y": 2}, {"y": 3}], 1):
         totals.add({name: status(lost) for name, lost in counts.items()}, "x", now)
-        seen.append(totals.status["peers"]["b"]["received"]["lost"])
-    assert seen == [12, 13, 15, 16]
+        seen.append(totals.status["peers"]["b"])
+    assert [each["received"]["lost"] for each in seen] == [12, 13, 15, 16]
+    assert [each["path"]["detour"] for each in seen] == [True, False, False, False]
+    assert seen[2]["path"]["mtu"] == 1406, "as the speaker has it"
+    assert seen[3]["received"]["longest_burst"] == 7
+    assert seen[3]["received"]["latency_us"] == {"bounds": [9], "counts": [16]}
     assert totals.unreported["b"]["lost"] == 3
 
 
 def test_a_shards_rate_is_not_bent_by_a_silence_or_a_move():
     def status(packets, shards):
-        received = dict.fromkeys(("members", "lost", "recovered", "bursts"), 0)
-        peer = {"received": received, "shard_packets": [packets], "path": {"detour": False}}
+        peer = {"counts": {}, "shard_packets": [packets]}
         return {"digest": "d", "share": {"shards": {"b": shards}}, "peers": {"b": peer}}
 
     totals = Totals()

@@ -2,36 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from maelstrom.helper import schema
 from maelstrom.model.codes import spell
 from maelstrom.model.json import Json
 from maelstrom.model.site import Peer
 from maelstrom.model.state import State
 
-_TRAFFIC = ("packets", "bytes", "repair_segments", "repair_bytes")
-_FATES = ("members", "lost", "recovered", "unrecovered", "congestion_lost", "late_originals")
-_COUNTS = ("arrived", "named", "members", "lost", "late", "excused", "bursts")
-_NO_BUCKETS = {"bounds": [], "counts": [], "sum": 0}
 # A peer that the helper has not told of.
-_UNSEEN: Json = {
-    "alive": False,
-    "hears_us": False,
-    "outdated": False,
-    "sending": False,
-    "cookie": None,
-    "counts": dict.fromkeys(_COUNTS, 0),
-    "next_hop": None,
-    "report": None,
-    **dict.fromkeys(("in_order", "rate_control", "parcels")),
-    "path": {
-        **dict.fromkeys(("prefixes_differ", "long_packets_vanish", "detour"), False),
-        **dict.fromkeys(("mtu", "sent", "came", "fragments", "filtered"), 0),
-    },
-    "sent": {"epoch": None, **dict.fromkeys((*_TRAFFIC, "flushes"), 0)},
-    "received": {
-        **dict.fromkeys((*_TRAFFIC, *_FATES, "duplicates", "bursts", "longest_burst"), 0),
-        **dict.fromkeys(("burst_lengths", "latency_us"), _NO_BUCKETS),
-    },
-}
+_UNSEEN = schema.PEER | {"sent": schema.PEER["sent"] | {"epoch": None}}
 
 
 @dataclass

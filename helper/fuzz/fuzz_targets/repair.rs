@@ -1,7 +1,8 @@
 //! The input is a run of IP packets, as they might reach an edge from the WAN.
 #![no_main]
 
-use maelstrom_codec::{Datagram, Decoder, DecoderConfig, Key, Message, Packet};
+use maelstrom_fec::{Decoder, DecoderConfig};
+use maelstrom_wire::{Datagram, Key, Message, Packet};
 use std::time::Duration;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -15,11 +16,14 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         rest = &rest[packet.bytes().len()..];
         now += Duration::from_millis(2);
         let message = Datagram::open(&packet).ok().and_then(|datagram| {
-            assert!(key.open(&datagram).is_none(), "a seal was forged");
+            assert!(
+                key.open([datagram.source, datagram.destination], datagram.payload).is_none(),
+                "a seal was forged"
+            );
             Some((Message::parse(datagram.payload).ok()?, datagram.hops))
         });
         match message {
-            Some((Message::Repair(segment), hops)) => decoder.repair(peer, &segment, hops, now),
+            Some((Message::Repair(segment), hops)) => _ = decoder.repair(peer, &segment, hops, now),
             _ => decoder.original(peer, &packet, now),
         }
         decoder.poll(now, |rebuilt| {

@@ -1,4 +1,4 @@
-"""The codes in memory, on one core. helper/crates/bench does the timing."""
+"""The codes in memory, on one core. helper/tools/bench does the timing."""
 
 import json
 import subprocess

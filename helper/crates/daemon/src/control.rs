@@ -1,10 +1,12 @@
 //! The control socket: a line of JSON in, a line of JSON out.
 
-use crate::config::Config;
 use crate::service::Service;
-use crate::share::Share;
-use crate::status::Counts;
+use crate::setup::Setup;
+use crate::store::beside;
 use anyhow::{Context, Result, bail, ensure};
+use maelstrom_io::clock;
+use maelstrom_model::config::Share;
+use maelstrom_model::status::Counts;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use socket2::{Domain, SockAddr, Socket, Type};
@@ -25,8 +27,8 @@ const MAX_CLIENTS: usize = 32;
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 enum Request {
-    Check { config: Config },
-    Configure { config: Config },
+    Check { config: Setup },
+    Configure { config: Setup },
     Serve { share: Share },
     Report { counts: HashMap<String, Counts> },
     Flush { peers: Vec<String> },
@@ -45,13 +47,6 @@ impl Drop for Claim {
     }
 }
 
-/// The path of one of the helper's own files, such as `helper.sock.lock`.
-pub fn beside(socket: &Path, suffix: &str) -> PathBuf {
-    let mut path = socket.as_os_str().to_owned();
-    path.push(format!(".{suffix}"));
-    path.into()
-}
-
 pub fn listen(path: &Path) -> Result<(UnixListener, Claim)> {
     bind(path).with_context(|| format!("cannot listen on {}", path.display()))
 }
@@ -61,33 +56,20 @@ fn bind(path: &Path) -> Result<(UnixListener, Claim)> {
         fs::create_dir_all(folder)?;
     }
     // The lock settles a race between two helpers that both find a stale socket.
-    let lock = File::options()
-        .create(true)
-        .append(true)
-        .mode(0o600)
-        .open(beside(path, "lock"))?;
+    let lock = File::options().create(true).append(true).mode(0o600).open(beside(path, "lock"))?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => bail!("another helper is running there"),
         result => result?,
     }
     if let Ok(found) = fs::symlink_metadata(path) {
-        ensure!(
-            found.file_type().is_socket(),
-            "it exists and is not a socket"
-        );
-        ensure!(
-            UnixStream::connect(path).is_err(),
-            "another program is listening there"
-        );
+        ensure!(found.file_type().is_socket(), "it exists and is not a socket");
+        ensure!(UnixStream::connect(path).is_err(), "another program is listening there");
         fs::remove_file(path)?;
     }
     // Nobody can connect before `listen`, so the mode is right from the start, whatever the umask.
     let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
     socket.bind(&SockAddr::unix(path)?)?;
-    let claim = Claim {
-        path: path.to_owned(),
-        _lock: lock,
-    };
+    let claim = Claim { path: path.to_owned(), _lock: lock };
     fs::set_permissions(path, Permissions::from_mode(0o600))?;
     socket.listen(MAX_CLIENTS as i32)?;
     let listener = OwnedFd::from(socket).into();
@@ -104,19 +86,14 @@ pub fn serve(listener: &UnixListener, service: &Arc<Mutex<Service>>) {
             continue;
         };
         if Arc::strong_count(&clients) > MAX_CLIENTS {
-            let _ = reply(
-                &stream,
-                &refusal(&format!("more than {MAX_CLIENTS} clients")),
-            );
+            let _ = reply(&stream, &refusal(&format!("more than {MAX_CLIENTS} clients")));
             continue;
         }
-        let (service, seat) = (Arc::clone(service), Arc::clone(&clients));
-        let _ = thread::Builder::new()
-            .name("control".into())
-            .spawn(move || {
-                let _ = converse(&stream, &service);
-                drop(seat);
-            });
+        let (service, place) = (Arc::clone(service), Arc::clone(&clients));
+        let _ = thread::Builder::new().name("control".into()).spawn(move || {
+            let _ = converse(&stream, &service);
+            drop(place);
+        });
     }
 }
 
@@ -124,11 +101,7 @@ fn converse(stream: &UnixStream, service: &Mutex<Service>) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
     loop {
         let mut line = Vec::new();
-        match reader
-            .by_ref()
-            .take(MAX_REQUEST)
-            .read_until(b'\n', &mut line)? as u64
-        {
+        match reader.by_ref().take(MAX_REQUEST).read_until(b'\n', &mut line)? as u64 {
             0 => return Ok(()),
             MAX_REQUEST => return reply(stream, &refusal("the request is longer than 4 MiB")),
             _ => {}
@@ -145,8 +118,12 @@ fn answer(line: &[u8], service: &Mutex<Service>) -> Result<Value> {
         Request::Check { config } => service.check(&config)?,
         Request::Configure { config } => service.configure(config)?,
         Request::Serve { share } => service.serve(share)?,
-        Request::Report { counts } => service.add_counts(counts),
-        Request::Flush { peers } => service.flush(peers),
+        Request::Report { counts } => {
+            service.pool.with_leader(move |edge| edge.add_counts(&counts, clock::now()))
+        }
+        Request::Flush { peers } => {
+            service.pool.with_edges(move |edge| peers.iter().for_each(|name| edge.flush(name)))
+        }
         Request::Status => return Ok(json!({"ok": true, "status": service.status()})),
     }
     Ok(json!({"ok": true}))

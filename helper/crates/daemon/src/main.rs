@@ -9,23 +9,20 @@ macro_rules! log {
     }};
 }
 
-mod clock;
-mod config;
 mod control;
-mod crew;
-mod edge;
 mod nic_settings;
-mod ports;
+mod pool;
 mod relay;
 mod service;
-mod share;
-mod status;
+mod setup;
 mod store;
 mod worker;
 
 use anyhow::Result;
 use clap::Parser;
-use maelstrom_packet_io::huge::HugePages;
+use maelstrom_model::status::Status;
+use maelstrom_sys::huge::HugePages;
+use schemars::generate::SchemaSettings;
 use service::Service;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -53,10 +50,22 @@ enum Command {
         #[arg(long, value_name = "PATH")]
         state: Option<PathBuf>,
     },
+    /// Print the JSON Schema of the configuration and of the status
+    Schema,
 }
 
 fn main() -> ExitCode {
-    let Command::Run { socket, state } = Command::parse();
+    let Command::Run { socket, state } = Command::parse() else {
+        let written = SchemaSettings::default()
+            .for_serialize()
+            .into_generator()
+            .into_root_schema_for::<Status>();
+        println!(
+            "{:#}",
+            serde_json::json!({"config": schemars::schema_for!(setup::Setup), "status": written})
+        );
+        return ExitCode::SUCCESS;
+    };
     match run(&socket, state.as_deref()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -70,7 +79,7 @@ fn run(socket: &Path, state: Option<&Path>) -> Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let (listener, _claim) = control::listen(socket)?;
     let relay = relay::Relay::spawn();
-    maelstrom_packet_io::privileges::confine([socket].into_iter().chain(state))?;
+    maelstrom_sys::privileges::confine([socket].into_iter().chain(state))?;
     let service = Arc::new(Mutex::new(Service::resume(socket, relay)?));
 
     let served = Arc::clone(&service);
@@ -78,18 +87,16 @@ fn run(socket: &Path, state: Option<&Path>) -> Result<()> {
         .name("listener".into())
         .spawn(move || control::serve(&listener, &served))?;
     let watched = Arc::clone(&service);
-    thread::Builder::new()
-        .name("watcher".into())
-        .spawn(move || {
-            loop {
-                thread::sleep(WATCH_PERIOD);
-                let mut service = Service::lock(&watched);
-                service.follow_bypass();
-                service.gather_reports();
-                service.reattach();
-                service.catch_up();
-            }
-        })?;
+    thread::Builder::new().name("watcher".into()).spawn(move || {
+        loop {
+            thread::sleep(WATCH_PERIOD);
+            let mut service = Service::lock(&watched);
+            service.follow_bypass();
+            service.pool.gather_counts();
+            service.reattach();
+            service.catch_up();
+        }
+    })?;
 
     signals.forever().next();
     let mut service = Service::lock(&service);

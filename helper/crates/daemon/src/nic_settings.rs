@@ -5,7 +5,8 @@
 
 use crate::store::Store;
 use anyhow::{Result, ensure};
-use maelstrom_packet_io::nic;
+use maelstrom_io::Need;
+use maelstrom_sys::nic;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::io;
@@ -16,13 +17,6 @@ const MERGING: [&str; 3] = ["rx-gro-hw", "rx-lro", "rx-gro"];
 /// These hide frames or add bytes to them. Some drivers cannot turn them off, but promiscuous
 /// mode lifts the filters there.
 const FILTERING: [&str; 3] = ["rx-vlan-filter", "rx-vlan-stag-filter", "rx-fcs"];
-
-/// What an interface must be like.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Need {
-    pub interface: String,
-    pub min_mtu: Option<usize>,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Original {
@@ -41,10 +35,7 @@ pub struct NicSettings {
 impl NicSettings {
     pub fn load(file: PathBuf) -> Self {
         let saved = Store::new(file);
-        Self {
-            originals: saved.load().unwrap_or_default(),
-            saved,
-        }
+        Self { originals: saved.load().unwrap_or_default(), saved }
     }
 
     pub fn unsaved(&self) -> Option<&str> {
@@ -95,10 +86,7 @@ impl NicSettings {
         }
         for (name, feature) in nic::features(interface)? {
             let merges = MERGING.contains(&&*name) && feature.active;
-            ensure!(
-                !merges,
-                "{interface} merges packets, and its driver did not turn {name} off"
-            );
+            ensure!(!merges, "{interface} merges packets, and its driver did not turn {name} off");
         }
         Ok(())
     }
@@ -107,13 +95,8 @@ impl NicSettings {
     pub fn restore_except(&mut self, needs: &[Need]) {
         let before = self.originals.len();
         self.originals.retain(|original| {
-            needs
-                .iter()
-                .any(|need| need.interface == original.interface)
-                || original
-                    .restore()
-                    .inspect_err(|error| log!("{error}"))
-                    .is_err()
+            needs.iter().any(|need| need.interface == original.interface)
+                || original.restore().inspect_err(|error| log!("{error}")).is_err()
         });
         if self.originals.len() != before {
             self.saved.save(&self.originals);
@@ -122,20 +105,11 @@ impl NicSettings {
 
     fn original(&mut self, interface: &str) -> io::Result<&mut Original> {
         let index = nic::index(interface)?;
-        self.originals
-            .retain(|known| known.interface != interface || known.index == index);
-        let known = self
-            .originals
-            .iter()
-            .position(|known| known.interface == interface);
+        self.originals.retain(|known| known.interface != interface || known.index == index);
+        let known = self.originals.iter().position(|known| known.interface == interface);
         let position = known.unwrap_or_else(|| {
             let (interface, turned_off) = (interface.to_owned(), BTreeSet::new());
-            self.originals.push(Original {
-                interface,
-                index,
-                turned_off,
-                mtu: None,
-            });
+            self.originals.push(Original { interface, index, turned_off, mtu: None });
             self.originals.len() - 1
         });
         Ok(&mut self.originals[position])
@@ -150,7 +124,6 @@ impl Original {
         for name in &self.turned_off {
             nic::set_feature(&self.interface, name, true)?;
         }
-        self.mtu
-            .map_or(Ok(()), |mtu| nic::set_mtu(&self.interface, mtu))
+        self.mtu.map_or(Ok(()), |mtu| nic::set_mtu(&self.interface, mtu))
     }
 }

@@ -5,7 +5,14 @@ use serde::de::DeserializeOwned;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+/// The path of one of the helper's own files, such as `helper.sock.lock`.
+pub fn beside(socket: &Path, suffix: &str) -> PathBuf {
+    let mut path = socket.as_os_str().to_owned();
+    path.push(format!(".{suffix}"));
+    path.into()
+}
 
 /// A file that cannot be read or written is reported and passed over: it must not stop the helper.
 pub struct Store {
@@ -15,10 +22,7 @@ pub struct Store {
 
 impl Store {
     pub fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            failure: None,
-        }
+        Self { path, failure: None }
     }
 
     /// Why the last value is not saved.
@@ -41,12 +45,8 @@ impl Store {
     pub fn save(&mut self, value: &impl Serialize) {
         let draft = self.path.with_extension("new");
         let write = || -> io::Result<()> {
-            let mut file = File::options()
-                .create(true)
-                .write(true)
-                .truncate(true)
-                .mode(0o600)
-                .open(&draft)?;
+            let mut file =
+                File::options().create(true).write(true).truncate(true).mode(0o600).open(&draft)?;
             file.write_all(&serde_json::to_vec_pretty(value)?)?;
             fs::rename(&draft, &self.path)
         };

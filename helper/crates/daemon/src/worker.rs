@@ -1,14 +1,16 @@
-//! A packet thread. It owns its edge and its ports, and takes no locks.
+//! A packet thread. It owns its edge and its port, and takes no locks.
 
-use crate::clock;
-use crate::edge::{Edge, Plan};
-use crate::ports::Ports;
 use crate::relay::Relay;
-use crate::status::{Status, Tally};
-use maelstrom_packet_io::Poller;
+use maelstrom_edge::Edge;
+use maelstrom_io::{Attach, Port, clock};
+use maelstrom_model::merge::Merge;
+use maelstrom_model::plan::Plan;
+use maelstrom_model::status::{Reasons, Status};
 use std::io::{self, Read, Write};
+use std::mem::{Discriminant, discriminant};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::rc::Rc;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -17,6 +19,7 @@ use std::time::Duration;
 const LAST_TURNS: usize = 64;
 
 type Job = Box<dyn FnOnce(&mut State) + Send>;
+pub type Opened = Option<Box<dyn Port>>;
 
 /// The other threads' handle on the packet thread.
 pub struct Worker {
@@ -24,12 +27,15 @@ pub struct Worker {
     bell: UnixStream,
 }
 
+#[derive(Default)]
 struct State {
     edge: Option<Edge>,
-    ports: Option<Ports>,
-    relay: Option<Relay>,
+    /// Another way to attach may have another link layer, and so gets a new edge.
+    mode: Option<Discriminant<Attach>>,
+    port: Opened,
+    relay: Option<Rc<Relay>>,
     /// What the ports dropped; it outlasts them.
-    dropped: Tally,
+    dropped: Reasons,
 }
 
 impl Worker {
@@ -37,40 +43,48 @@ impl Worker {
         let (jobs, queue) = mpsc::channel();
         let (bell, ear) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;
-        let state = State {
-            edge: None,
-            ports: None,
-            relay,
-            dropped: Tally::default(),
-        };
-        thread::Builder::new()
-            .name("packets".into())
-            .spawn(move || state.run(&queue, &ear))?;
+        let run = move || State { relay: relay.map(Rc::new), ..State::default() }.run(&queue, &ear);
+        thread::Builder::new().name("packets".into()).spawn(run)?;
         Ok(Self { jobs, bell })
     }
 
-    /// Changes the configuration, and the ports if `ports` is `Some`, between two frames. Returns
-    /// the former ports, as closing them would stall the packet thread.
-    pub fn configure(&self, plan: Plan, ports: Option<Option<Ports>>) -> Option<Ports> {
-        let bypass = plan.config.is_bypassed();
+    /// Changes the configuration, and the port if `port` is `Some`, between two frames. Returns the
+    /// former port, as closing it would stall the packet thread.
+    pub fn configure(
+        &self,
+        plan: Plan,
+        attach: Attach,
+        bypass: bool,
+        port: Option<Opened>,
+    ) -> Opened {
         self.call(move |state| {
-            // No original that was diverted may stay behind in the former ports.
-            if ports.is_some() && state.ports.as_ref().is_some_and(Ports::has_sidings) {
+            // No original that was diverted may stay behind in the former port.
+            if port.is_some() {
                 (0..LAST_TURNS).any(|_| state.turn() != Some(Duration::ZERO));
             }
-            let now = clock::now();
-            let edge = match &mut state.edge {
-                Some(edge) => {
-                    edge.configure(plan, now);
-                    edge
+            let (now, mode) = (clock::now(), Some(discriminant(&attach)));
+            match &mut state.edge {
+                Some(edge) if state.mode == mode => edge.configure(plan, now),
+                edge => {
+                    let (relay, seed) = (
+                        state.relay.clone(),
+                        getrandom::u64().expect("the kernel has random bytes"),
+                    );
+                    *edge = Some(Edge::new(
+                        plan,
+                        attach.link(),
+                        relay.map(|relay| relay as _),
+                        seed,
+                        now,
+                    ));
                 }
-                none => none.insert(Edge::new(plan, fastrand::Rng::new(), now)),
-            };
-            edge.set_bypass(bypass, now);
-            if matches!(ports, Some(None)) {
+            }
+            state.mode = mode;
+            state.edge.as_mut()?.set_bypass(bypass, now);
+            if matches!(port, Some(None)) {
                 state.turn();
             }
-            state.replace_ports(ports?)
+            state.replace_port(port?)
         })
     }
 
@@ -81,22 +95,19 @@ impl Worker {
         self.call(|state| state.edge.as_mut().map(job))
     }
 
-    pub fn replace_ports(&self, ports: Option<Ports>) -> Option<Ports> {
-        self.call(move |state| state.replace_ports(ports))
+    pub fn close_port(&self) {
+        self.call(|state| state.replace_port(None));
     }
 
     pub fn is_attached(&self) -> bool {
-        self.call(|state| state.ports.as_ref().is_some_and(Ports::is_attached))
+        self.call(|state| state.port.as_ref().is_some_and(|port| port.is_attached()))
     }
 
     pub fn status(&self) -> Status {
         self.call(|state| {
-            let now = clock::now();
-            let mut status = state
-                .edge
-                .as_ref()
-                .map_or_else(Status::default, |edge| edge.status(now));
-            status.dropped.merge(&state.dropped);
+            let mut status = (state.edge.as_ref())
+                .map_or_else(Status::default, |edge| edge.status(clock::now()));
+            status.dropped.absorb(state.dropped.clone());
             status
         })
     }
@@ -104,9 +115,7 @@ impl Worker {
     fn call<T: Send + 'static>(&self, job: impl FnOnce(&mut State) -> T + Send + 'static) -> T {
         const RUNS: &str = "the packet thread runs as long as its handle lasts";
         let (answer, answered) = mpsc::channel();
-        self.jobs
-            .send(Box::new(move |state| drop(answer.send(job(state)))))
-            .expect(RUNS);
+        self.jobs.send(Box::new(move |state| drop(answer.send(job(state))))).expect(RUNS);
         // A full bell has been rung already.
         let _ = (&self.bell).write(&[0]);
         answered.recv().expect(RUNS)
@@ -115,29 +124,20 @@ impl Worker {
 
 impl State {
     fn run(mut self, jobs: &mpsc::Receiver<Job>, mut ear: &UnixStream) {
-        let mut poller = Poller::default();
         loop {
-            while let Ok(job) = jobs.try_recv() {
-                job(&mut self);
-            }
+            jobs.try_iter().for_each(|job| job(&mut self));
             let sleep = self.turn();
             if sleep == Some(Duration::ZERO) {
                 continue;
             }
-            let splits =
-                self.ports.is_some() && self.edge.as_mut().and_then(Edge::splitter).is_some();
-            let relay = self
-                .relay
-                .iter()
-                .filter(|_| splits)
-                .flat_map(Relay::sockets);
-            let sockets = self.ports.iter().flat_map(Ports::sockets).chain(relay);
-            match poller.wait([ear.as_fd()].into_iter().chain(sockets), sleep) {
+            let relay = (self.relay.iter())
+                .filter(|_| self.port.is_some())
+                .flat_map(|relay| relay.sockets());
+            let sockets = self.port.iter().flat_map(|port| port.sockets()).chain(relay);
+            match maelstrom_sys::wait([ear.as_fd()].into_iter().chain(sockets), sleep) {
                 // Its handle has been dropped.
-                Ok(()) if poller.is_readable(0) && matches!(ear.read(&mut [0; 256]), Ok(0)) => {
-                    return;
-                }
-                Ok(()) => {}
+                Ok(true) if matches!(ear.read(&mut [0; 256]), Ok(0)) => return,
+                Ok(_) => {}
                 Err(error) => log!("cannot wait for frames: {error}"),
             }
         }
@@ -145,22 +145,15 @@ impl State {
 
     /// Handles a batch of frames and whatever is due, and says how long nothing else will be.
     fn turn(&mut self) -> Option<Duration> {
-        let (edge, ports) = self.edge.as_mut().zip(self.ports.as_mut())?;
-        let mut more = ports.turn(edge, &mut self.dropped);
-        if let Some((relay, (splitter, settings, mtu))) = self.relay.as_mut().zip(edge.splitter()) {
-            relay.give(splitter, settings, mtu);
-            more |= relay.fetch(splitter, clock::now());
-        }
-        if more {
-            return Some(Duration::ZERO);
-        }
-        Some(ports.deadline(edge).saturating_sub(clock::now()))
+        let (edge, port) = self.edge.as_mut().zip(self.port.as_mut())?;
+        let more = port.receive(&mut self.dropped, &mut |batch, sink| edge.handle(batch, sink));
+        let due = edge.poll(clock::now(), port.sink());
+        let due = due.min(port.flush(edge.diverts(), &mut self.dropped));
+        Some(if more { Duration::ZERO } else { due.saturating_sub(clock::now()) })
     }
 
-    fn replace_ports(&mut self, ports: Option<Ports>) -> Option<Ports> {
-        if let Some(edge) = &mut self.edge {
-            edge.attached(clock::now());
-        }
-        std::mem::replace(&mut self.ports, ports)
+    fn replace_port(&mut self, port: Opened) -> Opened {
+        self.edge.as_mut()?.attached(clock::now());
+        std::mem::replace(&mut self.port, port)
     }
 }

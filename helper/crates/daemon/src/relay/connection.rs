@@ -1,14 +1,14 @@
 //! One split connection, from the client's SYN to the last byte's delivery.
 
 use super::listeners::Listeners;
-use crate::config::Split;
-use crate::edge::{Outcome, Request, Side};
-use maelstrom_packet_io::island;
+use maelstrom_model::config::Split;
+use maelstrom_model::port::Side;
+use maelstrom_roles::split::{Outcome, Request};
+use maelstrom_sys::netns;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, Write};
-use std::mem::MaybeUninit;
 use std::net::{Shutdown, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
@@ -28,6 +28,7 @@ const LEAST_BUFFER: usize = 16 << 10;
 pub struct Shared {
     tun: File,
     listeners: Listeners,
+    buffer: RefCell<Vec<u8>>,
     open: Cell<usize>,
     /// The number of open connections, rounded up to a power of two.
     crowd: watch::Sender<usize>,
@@ -38,6 +39,7 @@ impl Shared {
         Self {
             tun,
             listeners: Listeners::default(),
+            buffer: vec![0; COPY_BYTES].into(),
             open: Cell::new(0),
             crowd: watch::Sender::new(1),
         }
@@ -52,24 +54,13 @@ impl Shared {
 
 /// A connection has four buffers, and all connections share the memory evenly.
 fn size_buffers(socket: BorrowedFd, side: Side, settings: &Split, crowd: usize) -> io::Result<()> {
-    let most = if side == Side::Lan {
-        LAN_BUFFER
-    } else {
-        settings.buffer
-    };
-    island::set_buffers(
-        socket,
-        most.min(settings.memory / crowd / 4).max(LEAST_BUFFER),
-    )
+    let most = if side == Side::Lan { LAN_BUFFER } else { settings.buffer };
+    netns::set_buffers(socket, most.min(settings.memory / crowd / 4).max(LEAST_BUFFER))
 }
 
 /// A socket with a host's address, that faces `side`.
 fn bound(address: SocketAddr, side: Side, dscp: u8, settings: &Split) -> io::Result<TcpSocket> {
-    let socket = Socket::new(
-        Domain::for_address(address),
-        Type::STREAM.nonblocking(),
-        None,
-    )?;
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
     match address {
         SocketAddr::V4(_) => {
             socket.set_ip_transparent_v4(true)?;
@@ -92,9 +83,9 @@ fn bound(address: SocketAddr, side: Side, dscp: u8, settings: &Split) -> io::Res
     Ok(TcpSocket::from_std_stream(socket.into()))
 }
 
-pub async fn relay(request: &Request, settings: &Split, shared: &Shared) -> Outcome {
+pub async fn relay(request: &Request, shared: &Shared) -> Outcome {
     shared.count(1);
-    let outcome = run(request, settings, shared).await;
+    let outcome = run(request, &request.settings, shared).await;
     shared.count(-1);
     outcome
 }
@@ -103,9 +94,7 @@ async fn run(request: &Request, settings: &Split, shared: &Shared) -> Outcome {
     let (near, far) = (request.client, request.client.other());
     let (client, server) = (request.ends[near as usize], request.ends[far as usize]);
     let reach = async {
-        let onward = bound(client, far, request.dscp, settings)?
-            .connect(server)
-            .await?;
+        let onward = bound(client, far, request.dscp, settings)?.connect(server).await?;
         size_buffers(onward.as_fd(), far, settings, *shared.crowd.borrow())?;
         io::Result::Ok(onward)
     };
@@ -115,9 +104,7 @@ async fn run(request: &Request, settings: &Split, shared: &Shared) -> Outcome {
     let answer = async {
         let listener =
             (shared.listeners).at(server, || bound(server, near, request.dscp, settings))?;
-        listener
-            .accept(client, || (&shared.tun).write_all(&request.syn))
-            .await
+        listener.accept(client, || (&shared.tun).write_all(&request.syn)).await
     };
     let Ok(Ok(back)) = timeout(HANDSHAKE, answer).await else {
         return reset([&onward]);
@@ -132,7 +119,9 @@ async fn run(request: &Request, settings: &Split, shared: &Shared) -> Outcome {
             crowd.changed().await.map_err(io::Error::other)?;
         }
     };
-    let copy = async { tokio::try_join!(pump(&back, &onward), pump(&onward, &back)).map(drop) };
+    let copy = async {
+        tokio::try_join!(pump(&back, &onward, shared), pump(&onward, &back, shared)).map(drop)
+    };
     let done: io::Result<()> = tokio::select! {
         biased;
         done = copy => done,
@@ -148,14 +137,13 @@ async fn run(request: &Request, settings: &Split, shared: &Shared) -> Outcome {
 }
 
 /// Carries one direction, and its end. A connection that is idle holds no buffer here.
-async fn pump(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
+async fn pump(from: &TcpStream, to: &TcpStream, shared: &Shared) -> io::Result<()> {
     loop {
         from.readable().await?;
         to.writable().await?;
         // Only what the other socket has taken is read, so nothing is left over.
         let moved = from.try_io(Interest::READABLE, || {
-            let mut bytes = [MaybeUninit::uninit(); COPY_BYTES];
-            island::pass_on(from.as_fd(), &mut bytes, |bytes| {
+            netns::pass_on(from.as_fd(), &mut shared.buffer.borrow_mut(), |bytes| {
                 match to.try_write(bytes) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(0),
                     written => written,
@@ -170,7 +158,7 @@ async fn pump(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
     }
     SockRef::from(to).shutdown(Shutdown::Write)?;
     // A socket that was closed now would keep its bytes, outside the count.
-    while island::unacknowledged(to.as_fd())? > 0 {
+    while netns::unacknowledged(to.as_fd())? > 0 {
         to.take_error()?.map_or(Ok(()), Err)?;
         sleep(DRAIN_POLL).await;
     }

@@ -30,10 +30,8 @@ impl Listeners {
         if let Some(listener) = all.get(&server).and_then(Weak::upgrade) {
             return Ok(listener);
         }
-        let listener = Rc::new(Listener {
-            socket: bound()?.listen(BACKLOG)?,
-            expected: RefCell::default(),
-        });
+        let listener =
+            Rc::new(Listener { socket: bound()?.listen(BACKLOG)?, expected: RefCell::default() });
         all.insert(server, Rc::downgrade(&listener));
         Ok(listener)
     }
@@ -47,9 +45,7 @@ impl Listener {
         start: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<TcpStream> {
         let (hand, mut take) = oneshot::channel();
-        self.expected
-            .borrow_mut()
-            .retain(|_, hand| !hand.is_closed());
+        self.expected.borrow_mut().retain(|_, hand| !hand.is_closed());
         self.expected.borrow_mut().insert(client, hand);
         start()?;
         loop {

@@ -6,10 +6,10 @@
 mod connection;
 mod listeners;
 
-use crate::config::Split;
-use crate::edge::{Ends, Outcome, Request, Splitter};
 use anyhow::{Context, Result, ensure};
-use maelstrom_packet_io::{island, privileges};
+use maelstrom_roles::split::{self, Ends, Outcome, Request};
+use maelstrom_sys::{netns, privileges};
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -17,38 +17,28 @@ use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::sync::mpsc;
-use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 const DEVICE: &str = "split";
-const BATCH: usize = 64;
 /// Where the kernel allows, a client can soon use its port again, and a path with a
 /// smaller MTU is found although its routers' notices go to the hosts.
-const SYSCTLS: [(&str, &str); 3] = [
-    ("tcp_tw_reuse", "1"),
-    ("tcp_mtu_probing", "1"),
-    ("tcp_no_metrics_save", "1"),
-];
+const SYSCTLS: [(&str, &str); 3] =
+    [("tcp_tw_reuse", "1"), ("tcp_mtu_probing", "1"), ("tcp_no_metrics_save", "1")];
 
 /// The packet thread's end.
 pub struct Relay {
     tun: File,
-    requests: UnboundedSender<Order>,
+    requests: UnboundedSender<Request>,
     outcomes: mpsc::Receiver<(Ends, Outcome)>,
     ear: UnixStream,
-    packet: Vec<u8>,
-}
-
-struct Order {
-    request: Request,
-    settings: Split,
-    mtu: usize,
+    /// The edge reads only once it has asked for something.
+    is_used: Cell<bool>,
 }
 
 impl Relay {
     /// This needs CAP_SYS_ADMIN, which the thread gives up before it sees any packet.
     pub fn spawn() -> Result<Self> {
-        let (requests, orders) = unbounded_channel();
+        let (requests, queue) = unbounded_channel();
         let (report, outcomes) = mpsc::channel();
         let (bell, ear) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;
@@ -57,9 +47,7 @@ impl Relay {
         let thread = std::thread::Builder::new().name("relay".into());
         thread.spawn(move || {
             let settled = settle().and_then(|tun| {
-                let runtime = tokio::runtime::Builder::new_current_thread()
-                    .enable_all()
-                    .build()?;
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
                 Ok((tun.try_clone()?, tun, runtime))
             });
             let (copy, tun, runtime) = match settled {
@@ -72,61 +60,38 @@ impl Relay {
                 // A full bell has been rung already.
                 let _ = (&bell).write(&[0]);
             };
-            tokio::task::LocalSet::new().block_on(&runtime, serve(orders, tun, Rc::new(tell)));
+            tokio::task::LocalSet::new().block_on(&runtime, serve(queue, tun, Rc::new(tell)));
         })?;
-        Ok(Self {
-            tun: opened.recv()??,
-            requests,
-            outcomes,
-            ear,
-            packet: vec![0; u16::MAX.into()],
-        })
+        Ok(Self { tun: opened.recv()??, requests, outcomes, ear, is_used: Cell::new(false) })
     }
 
-    pub fn sockets(&self) -> [BorrowedFd<'_>; 2] {
-        [self.tun.as_fd(), self.ear.as_fd()]
+    pub fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        [self.tun.as_fd(), self.ear.as_fd()].into_iter().filter(|_| self.is_used.get())
+    }
+}
+
+impl split::Relay for Relay {
+    fn open(&self, request: Request) {
+        self.is_used.set(true);
+        let _ = self.requests.send(request);
     }
 
-    /// Hands over what the splitter has for the relay. `settings` are those for new connections.
-    pub fn give(&mut self, splitter: &mut Splitter, settings: Option<&Split>, mtu: usize) {
-        for (request, settings) in splitter
-            .requests
-            .drain(..)
-            .zip(settings.into_iter().cycle())
-        {
-            let settings = settings.clone();
-            let _ = self.requests.send(Order {
-                request,
-                settings,
-                mtu,
-            });
-        }
-        splitter
-            .to_relay
-            .drain(|packet, ()| drop(self.tun.write(packet)));
+    fn write(&self, packet: &[u8]) {
+        let _ = (&self.tun).write(packet);
     }
 
-    /// Fetches one batch, and returns whether there was anything.
-    pub fn fetch(&mut self, splitter: &mut Splitter, now: Duration) -> bool {
-        let mut any = false;
-        for _ in 0..BATCH {
-            let Ok(len) = self.tun.read(&mut self.packet) else {
-                break;
-            };
-            splitter.from_relay.push(&self.packet[..len], ());
-            any = true;
-        }
-        let _ = self.ear.read(&mut self.packet);
-        for (ends, outcome) in self.outcomes.try_iter() {
-            splitter.ended(ends, outcome, now);
-            any = true;
-        }
-        any
+    fn read(&self, packet: &mut [u8]) -> Option<usize> {
+        (&self.tun).read(packet).ok()
+    }
+
+    fn outcomes(&self) -> Vec<(Ends, Outcome)> {
+        let _ = (&self.ear).read(&mut [0; 256]);
+        self.outcomes.try_iter().collect()
     }
 }
 
 fn settle() -> Result<File> {
-    let tun = island::enter(DEVICE).context(
+    let tun = netns::enter(DEVICE).context(
         "split mode needs CAP_SYS_ADMIN and /dev/net/tun when the helper starts \
          (under systemd, install split.conf)",
     )?;
@@ -147,46 +112,35 @@ fn settle() -> Result<File> {
 }
 
 fn ip(family: &str, script: &str) -> Result<()> {
-    let path = format!(
-        "{}:/usr/sbin:/sbin",
-        std::env::var("PATH").unwrap_or_default()
-    );
+    let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap_or_default());
     let mut command = Command::new("ip");
     command.args([family, "-batch", "-"]).env("PATH", path);
     let child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = child.context("split mode needs `ip`, from iproute2")?;
-    child
-        .stdin
-        .take()
-        .expect("it is piped")
-        .write_all(script.as_bytes())?;
+    child.stdin.take().expect("it is piped").write_all(script.as_bytes())?;
     let done = child.wait_with_output()?;
     let said = String::from_utf8_lossy(&done.stderr);
-    ensure!(
-        done.status.success(),
-        "split mode cannot set its routes: {}",
-        said.trim()
-    );
+    ensure!(done.status.success(), "split mode cannot set its routes: {}", said.trim());
     Ok(())
 }
 
 async fn serve(
-    mut orders: UnboundedReceiver<Order>,
+    mut requests: UnboundedReceiver<Request>,
     tun: File,
     tell: Rc<impl Fn(Ends, Outcome) + 'static>,
 ) {
     let shared = Rc::new(connection::Shared::new(tun));
     let mut mtu = 0;
-    while let Some(order) = orders.recv().await {
-        if std::mem::replace(&mut mtu, order.mtu) != order.mtu
-            && let Err(error) = maelstrom_packet_io::nic::set_mtu(DEVICE, mtu)
+    while let Some(request) = requests.recv().await {
+        if std::mem::replace(&mut mtu, request.mtu) != request.mtu
+            && let Err(error) = maelstrom_sys::nic::set_mtu(DEVICE, mtu)
         {
             log!("{error}");
         }
         let (shared, tell) = (Rc::clone(&shared), Rc::clone(&tell));
         tokio::task::spawn_local(async move {
-            let outcome = connection::relay(&order.request, &order.settings, &shared).await;
-            tell(order.request.ends, outcome);
+            let outcome = connection::relay(&request, &shared).await;
+            tell(request.ends, outcome);
         });
     }
 }

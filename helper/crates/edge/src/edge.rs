@@ -1,0 +1,302 @@
+//! Sorts what the ports hand over, and leads it into the stages or to the peers' sessions.
+
+use crate::session::Sessions;
+use crate::ways::{Stages, ways};
+use maelstrom_model::merge::Merge;
+use maelstrom_model::plan::Plan;
+use maelstrom_model::port::{Event, Frame, Hop, Link, Side, Sink, Unread, Via};
+use maelstrom_model::status::{Counts, PeerStatus, Status};
+use maelstrom_roles::reply;
+use maelstrom_roles::shared::Shared;
+use maelstrom_roles::split::Relay;
+use maelstrom_roles::stage::{Item, Next, Notice, Transit, Way};
+use maelstrom_wire::{Datagram, Message};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+/// Times are those since the helper started.
+pub struct Edge {
+    plan: Plan,
+    shared: Shared,
+    sessions: Sessions,
+    /// By the side that they lead from.
+    ways: [Stages; 2],
+}
+
+impl Edge {
+    pub fn new(
+        plan: Plan,
+        link: Box<dyn Link>,
+        relay: Option<Rc<dyn Relay>>,
+        seed: u64,
+        now: Duration,
+    ) -> Self {
+        let mut edge = Self {
+            ways: ways(&plan, relay),
+            shared: Shared::new(link, seed, now),
+            sessions: Sessions::default(),
+            plan,
+        };
+        edge.follow_plan(None, now);
+        edge
+    }
+
+    /// Whatever the new plan leaves as it was keeps its state.
+    pub fn configure(&mut self, plan: Plan, now: Duration) {
+        let old = std::mem::replace(&mut self.plan, plan);
+        self.follow_plan(Some(&old), now);
+    }
+
+    fn follow_plan(&mut self, old: Option<&Plan>, now: Duration) {
+        self.shared.link.configure(&self.plan, old);
+        self.sessions.configure(&self.plan, old, &mut self.shared);
+        for stage in self.ways.iter_mut().flatten() {
+            stage.configure(&self.plan, old, &mut self.shared, now);
+        }
+        self.notify(Notice::Wake);
+    }
+
+    pub fn set_bypass(&mut self, bypass: bool, now: Duration) {
+        if std::mem::replace(&mut self.shared.bypass, bypass) != bypass {
+            self.sessions.speak_soon();
+            self.notify(Notice::Missed(now));
+            self.notify(Notice::Wake);
+        }
+    }
+
+    /// Fires the part-filled bins of the channels to this peer.
+    pub fn flush(&mut self, name: &str) {
+        if let Some(peer) = self.plan.config.peers.iter().position(|peer| peer.name == name) {
+            self.notify(Notice::Flush(peer));
+        }
+    }
+
+    /// The ports are new: nothing was seen before now, and the neighbours may be new too.
+    pub fn attached(&mut self, now: Duration) {
+        let now = self.shared.advance(Side::Wan, Via::Tap, now);
+        self.shared.link.attached();
+        [Notice::Missed(now), Notice::Attached, Notice::Wake]
+            .into_iter()
+            .for_each(|each| self.notify(each));
+    }
+
+    /// Whether frames are to be diverted at all.
+    pub fn diverts(&self) -> bool {
+        !self.shared.bypass
+            || self.ways.iter().flatten().any(|stage| stage.is_diverting(&self.plan, &self.shared))
+    }
+
+    /// Takes a batch from a port. [`Self::poll`] must follow.
+    pub fn handle(&mut self, batch: &[(Event, Duration)], sink: &mut dyn Sink) {
+        for &(event, time) in batch {
+            match event {
+                Event::Frame(side, Via::Diversion, bytes) => self.diverted(side, bytes, time, sink),
+                Event::Frame(side, via, bytes) => {
+                    if self.tapped(side, bytes, time, sink) && via == Via::Tap && self.plan.leads {
+                        (self.plan.placement.share.relay_ports.iter())
+                            .for_each(|&port| sink.relay(port, side, bytes));
+                    }
+                }
+                Event::Oversized(side) => self.notify(Notice::Unread(side, Unread::TooLong)),
+                Event::Gap(Side::Wan) => {
+                    let time = self.shared.advance(Side::Wan, Via::Tap, time);
+                    self.notify(Notice::Missed(time));
+                }
+                Event::Gap(Side::Lan) => {}
+                Event::CaughtUp(side, via) => _ = self.shared.advance(side, via, time),
+                Event::LeaseLapsed => {
+                    let mut inward = self.ways[Side::Wan as usize].iter();
+                    if inward.any(|stage| stage.is_diverting(&self.plan, &self.shared)) {
+                        self.handle(&[(Event::Gap(Side::Wan), time)], sink);
+                    }
+                }
+                Event::Backlog { dropped, fill } => self.notify(Notice::Backlog { dropped, fill }),
+            }
+        }
+    }
+
+    /// Does what is due, and returns when more will be unless frames come first.
+    pub fn poll(&mut self, now: Duration, sink: &mut dyn Sink) -> Duration {
+        let (plan, shared, to) = (&self.plan, &mut self.shared, Side::Wan);
+        let deadlines = [
+            self.sessions.poll(
+                now,
+                |peer| count(&self.ways, peer, now),
+                &mut Next { stages: &mut [], to, plan, shared, sink },
+            ),
+            self.way(Side::Wan, sink).poll(now),
+            self.way(Side::Lan, sink).poll(now),
+            self.shared.link.poll(&self.plan, now, sink),
+        ];
+        deadlines.into_iter().flatten().fold(now + LONGEST_SLEEP, Duration::min)
+    }
+
+    fn way<'a>(&'a mut self, from: Side, sink: &'a mut dyn Sink) -> Next<'a> {
+        let (stages, plan, shared) = (&mut self.ways[from as usize], &self.plan, &mut self.shared);
+        Next { stages, to: from.other(), plan, shared, sink }
+    }
+
+    fn notify(&mut self, notice: Notice) {
+        self.sessions.notify(notice);
+        (self.ways.iter_mut().flatten())
+            .for_each(|stage| stage.notify(notice, &self.plan, &mut self.shared));
+    }
+
+    fn diverted(&mut self, side: Side, bytes: &[u8], time: Duration, sink: &mut dyn Sink) {
+        let time = self.shared.advance(side, Via::Diversion, time);
+        let mut next = self.way(side, sink);
+        let item = next.open(bytes, Way::Diverted, time).map(|mut transit| {
+            if side == Side::Lan
+                && (next.shared.bypass || !next.claims(&transit.frame.packet, transit.route))
+            {
+                transit.way = Way::Stray;
+            }
+            Item::Packet(transit)
+        });
+        next.push(&item.unwrap_or(Item::Bytes(bytes, time)));
+    }
+
+    /// Returns whether the frame concerns the whole edge, as a heartbeat or a neighbour's word does.
+    fn tapped(&mut self, side: Side, bytes: &[u8], time: Duration, sink: &mut dyn Sink) -> bool {
+        let time = self.shared.advance(side, Via::Tap, time);
+        let (frame, is_word) = self.shared.link.receive(&self.plan, side, bytes, time, sink);
+        let sees_all = !self.plan.placement.beside_switch;
+        match frame {
+            Ok(frame) if frame.packet.destination() == self.plan.config.edge.address => {
+                let result = self.addressed(side, frame, time, sink);
+                return result.inspect_err(|reason| self.shared.dropped.add(reason, 1)) == Ok(true);
+            }
+            Ok(frame) => {
+                let mut next = self.way(side, sink);
+                let route = next.route(&frame.packet);
+                // One that is claimed also comes by the diversion, and is encoded then.
+                if !(side == Side::Lan
+                    && sees_all
+                    && !next.shared.bypass
+                    && next.claims(&frame.packet, route))
+                {
+                    next.push(&Item::Packet(Transit { frame, route, way: Way::Tapped, time }));
+                }
+            }
+            Err(cause) if sees_all => self.notify(Notice::Unread(side, cause)),
+            Err(_) => {}
+        }
+        if is_word {
+            self.notify(Notice::Wake);
+        }
+        is_word
+    }
+
+    /// A packet for the edge's own address. Returns whether it was a heartbeat, or why it was dropped.
+    fn addressed(
+        &mut self,
+        side: Side,
+        frame: Frame,
+        time: Duration,
+        sink: &mut dyn Sink,
+    ) -> Result<bool, &'static str> {
+        let (transit, packet) =
+            (Transit { frame, route: None, way: Way::Tapped, time }, &frame.packet);
+        let Datagram { source, port, hops, payload, .. } = match Datagram::open(packet) {
+            Ok(datagram) => datagram,
+            Err(_)
+                if matches!(
+                    (packet.protocol(), packet.payload()),
+                    (1, [3, 4, ..]) | (58, [2, ..])
+                ) =>
+            {
+                return Err("too_big");
+            }
+            Err(error) => {
+                let back =
+                    self.shared.link.header(&self.plan, Hop::Reply(frame.header), packet.family());
+                let (back, echo) = back.zip(reply::echo(packet)).ok_or(error.reason())?;
+                sink.frame(side.into(), &[&back, &echo]);
+                return Ok(false);
+            }
+        };
+        match side {
+            Side::Lan
+                if self.way(Side::Wan, sink).push(&Item::Request { transit, port, payload }) =>
+            {
+                return Ok(false);
+            }
+            _ if port != self.plan.config.repairs.port => return Err("wrong_port"),
+            Side::Lan => return Err("wrong_side"),
+            Side::Wan => {}
+        }
+        let (plan, shared) = (&self.plan, &mut self.shared);
+        let next = &mut Next { stages: &mut [], to: Side::Wan, plan, shared, sink };
+        match self.sessions.admit(source, payload, &transit, next)? {
+            (_, Message::Heartbeat(heartbeat)) if heartbeat.probe => {}
+            (peer, Message::Heartbeat(ref heartbeat)) => {
+                let (seen, missing) =
+                    self.sessions.peers[peer].whole(plan, count(&self.ways, peer, time), time);
+                self.notify(Notice::Heartbeat { peer, heartbeat, seen, missing, time });
+                self.notify(Notice::Wake);
+                return Ok(true);
+            }
+            (_, Message::Hello(_)) => self.notify(Notice::Wake),
+            (peer, message) => {
+                _ = self.way(Side::Wan, sink).push(&Item::Message { transit, peer, message, hops })
+            }
+        }
+        Ok(false)
+    }
+
+    /// This worker's part of each peer's heartbeat, in the order of the configuration.
+    pub fn counts(&self) -> Vec<Counts> {
+        let now = self.shared.tapped[Side::Wan as usize];
+        (0..self.shared.peers.len()).map(|peer| count(&self.ways, peer, now)).collect()
+    }
+
+    /// Takes the sum of the other workers' [`Self::counts`].
+    pub fn hear_of_workers(&mut self, counts: Vec<Counts>) {
+        (self.sessions.peers.iter_mut().zip(counts))
+            .for_each(|(session, counts)| session.other_workers = counts);
+    }
+
+    /// Takes what other helpers, or the switch, have counted since the controller's last such word.
+    pub fn add_counts(&mut self, by_peer: &HashMap<String, Counts>, now: Duration) {
+        for (session, peer) in self.sessions.peers.iter_mut().zip(&self.plan.config.peers) {
+            if let Some(&more) = by_peer.get(&peer.name) {
+                session.elsewhere.absorb(more);
+                session.told_at = Some(now);
+            }
+        }
+    }
+
+    pub fn status(&self, now: Duration) -> Status {
+        let (plan, stages) = (&self.plan, || self.ways.iter().flatten());
+        let mut status = Status {
+            digest: Some(plan.config.digest.clone()),
+            share: plan.config.in_rack.then(|| plan.placement.share.clone()),
+            bypass: self.shared.bypass,
+            stranger: self.sessions.stranger,
+            dropped: self.shared.dropped.clone(),
+            ..Status::default()
+        };
+        status.dropped.absorb(self.shared.link.dropped().clone());
+        stages().for_each(|stage| stage.report(plan, &mut status));
+        for (number, peer) in plan.config.peers.iter().enumerate() {
+            let mut each = PeerStatus {
+                next_hop: self.shared.link.next_hop(plan, number),
+                counts: count(&self.ways, number, now),
+                shard_packets: vec![0; peer.shards],
+                ..self.sessions.peers[number].status(self.shared.peer(plan, number, now), now)
+            };
+            stages().for_each(|stage| stage.report_peer(plan, number, &mut each));
+            status.peers.insert(peer.name.clone(), each);
+        }
+        status
+    }
+}
+
+fn count(ways: &[Stages], peer: usize, now: Duration) -> Counts {
+    let mut counts = Counts::default();
+    ways.iter().flatten().for_each(|stage| stage.count(peer, &mut counts, now));
+    counts
+}

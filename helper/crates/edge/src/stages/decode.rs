@@ -1,0 +1,287 @@
+//! Gives the decoder the peers' members and repairs, and judges what it rebuilds.
+
+use super::clamping::Syns;
+use super::flows::Flows;
+use super::inbound::{Inbound, Shard};
+use super::losses::SETTLING;
+use super::silence::Silence;
+use maelstrom_fec::{Decoder, DecoderConfig, Offer, PeerId, outline};
+use maelstrom_model::plan::Plan;
+use maelstrom_model::port::{Side, Sighting, Unread};
+use maelstrom_model::status::{Counts, PeerStatus, Status};
+use maelstrom_roles::shared::Shared;
+use maelstrom_roles::stage::{Item, Next, Notice, Stage, Transit, Way};
+use maelstrom_wire::{Message, MessageError, Repair};
+use std::time::Duration;
+
+pub struct Decode {
+    decoder: Decoder,
+    peers: Vec<Inbound>,
+    flows: Flows,
+    syns: Syns,
+    silence: Silence,
+    /// The times that originals may have come unseen.
+    gaps: u64,
+    next_settlement: Duration,
+}
+
+fn settings(plan: &Plan) -> DecoderConfig {
+    let (recovery, workers) = (&plan.config.recovery, plan.config.workers);
+    DecoderConfig {
+        window_bytes: recovery.window_bytes / workers,
+        reorder: Duration::from_micros(recovery.reorder_us),
+        jitter: Duration::from_micros(recovery.jitter_us),
+        injection_pps: Some(recovery.injection_pps.div_ceil(workers as u64)),
+        ..DecoderConfig::default()
+    }
+}
+
+/// Whether a peer that both plans have may have sent originals which the old one passed over.
+fn watches_more(plan: &Plan, old: &Plan) -> bool {
+    let mut kept =
+        (0..plan.contacts.len()).filter_map(|n| Some((plan.former(Some(old), n)?.0, plan.peer(n))));
+    old.config.prefixes != plan.config.prefixes
+        || kept.any(|(was, is)| {
+            (&was.prefixes, was.shards) != (&is.prefixes, is.shards)
+                || (was.is_off() && !is.is_off())
+        })
+}
+
+impl Decode {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            decoder: Decoder::new(settings(plan)),
+            peers: Vec::new(),
+            flows: Flows::default(),
+            syns: Syns::default(),
+            silence: Silence::default(),
+            gaps: 0,
+            next_settlement: Duration::ZERO,
+        }
+    }
+
+    fn blind(&mut self, time: Duration) {
+        self.decoder.blind(time);
+        self.gaps += 1;
+    }
+
+    fn hear_a_peer(&mut self, plan: &Plan, time: Duration) {
+        if plan.placement.beside_switch && self.silence.ends_at(time) {
+            self.decoder.blind(time);
+        }
+    }
+
+    /// Lets `feed` give the decoder something, and passes on what that tells of the members' order.
+    fn feed(
+        &mut self,
+        peer: usize,
+        shard: usize,
+        time: Duration,
+        next: &mut Next,
+        feed: impl FnOnce(&mut Decoder, PeerId),
+    ) {
+        let id = self.peers[peer].shards[shard].id;
+        self.hear_a_peer(next.plan, time);
+        self.decoder.tell_order(id, next.shared.peers[peer].is_ordered);
+        feed(&mut self.decoder, id);
+        for named in self.decoder.take_named() {
+            next.push(&Item::Named { peer, shard, named });
+        }
+    }
+
+    fn member(&mut self, peer: usize, &Transit { ref frame, time, .. }: &Transit, next: &mut Next) {
+        let (plan, packet, inbound) = (next.plan, &frame.packet, &mut self.peers[peer]);
+        inbound.bytes += frame.bytes.len() as u64;
+        // Counting too many hides a little loss, whereas too few would invent some.
+        let heard = next.shared.peers[peer].heard.as_ref();
+        if heard.is_some_and(|(_, last)| last.exclusions != plan.contacts[peer].exclusions)
+            || !plan.excludes(packet)
+        {
+            inbound.arrived += 1;
+            inbound.fragments += u64::from(packet.is_fragment());
+        }
+        self.syns.arrived(packet);
+        self.flows.arrived(packet, frame.priority, time);
+        self.feed(peer, plan.shard_of(peer, packet), time, next, |decoder, id| {
+            decoder.original(id, packet, time)
+        });
+    }
+
+    fn repair(
+        &mut self,
+        peer: usize,
+        repair: &Repair,
+        hops: u8,
+        transit: &Transit,
+        next: &mut Next,
+    ) -> Result<(), &'static str> {
+        let (named, shard, time) =
+            (outline(repair).map_err(MessageError::reason)?.named, repair.shard(), transit.time);
+        if repair.shards() != next.plan.peer(peer).shards || shard >= repair.shards() {
+            return Err("shards_differ");
+        }
+        if !next.plan.contacts[peer].serves(shard) {
+            return Err("shard_moved");
+        }
+        let inbound = &mut self.peers[peer];
+        inbound.repair_bytes += transit.frame.bytes.len() as u64;
+        let Shard { id, ref mut detour } = inbound.shards[shard];
+        let suspected = detour.suspected;
+        // A titrator sends repairs just when originals are absent.
+        if next.peer(peer, time).says(|last| last.titrates) {
+            detour.suspected = false;
+        } else if named > 0 {
+            detour.repair(repair, named, time, || self.decoder.received(id));
+        }
+        if detour.suspected != suspected {
+            next.shared.peers[peer].detour = inbound.suspects_detour();
+        }
+        self.feed(peer, shard, time, next, |decoder, id| {
+            _ = decoder.repair(id, repair, hops, time)
+        });
+        Ok(())
+    }
+
+    /// Sends on the rebuilt packets whose originals are overdue.
+    fn inject(&mut self, now: Duration, next: &mut Next) {
+        let (plan, time) = (next.plan, next.shared.tapped[Side::Wan as usize]);
+        self.decoder.poll(time, |rebuilt| {
+            let packet = rebuilt.packet;
+            // A repair may only yield what its sender's channel covers, and that edge's parcels.
+            let Some(route) = next.route(&packet) else {
+                return Offer::Vetoed;
+            };
+            let (peer, inbound) = (route.peer, &mut self.peers[route.peer]);
+            let is_parcel = [packet.source(), packet.destination()] == plan.contacts[peer].ends
+                && plan.peer(peer).has_parcels();
+            if (route.of_an_edge && !is_parcel)
+                || inbound.shards[plan.shard_of(peer, &packet)].id != rebuilt.peer
+            {
+                return Offer::Vetoed;
+            }
+            let Some(priority) = self.flows.admit(&packet, now) else {
+                inbound.filtered += 1;
+                return Offer::Filtered;
+            };
+            let clamped = self.syns.came_clamped(&packet).then_some("mss_clamped");
+            if let Some(reason) = clamped.or(next.peer(peer, now).objection()) {
+                next.discard(reason);
+                return Offer::Withheld;
+            }
+            next.push(&Item::Bare { peer, packet, rebuilt: Some(priority), time });
+            Offer::Taken
+        });
+    }
+}
+
+impl Stage for Decode {
+    fn configure(&mut self, plan: &Plan, old: Option<&Plan>, shared: &mut Shared, now: Duration) {
+        self.decoder.reconfigure(settings(plan), now);
+        if old.is_some_and(|old| watches_more(plan, old)) {
+            self.blind(now);
+        }
+        for gone in plan.realign(old, &mut self.peers).iter().flat_map(|peer| &peer.shards) {
+            self.decoder.remove_peer(gone.id);
+        }
+        for (peer, inbound) in self.peers.iter_mut().enumerate() {
+            if old.is_some_and(|old| {
+                (old.leads, old.config.workers) != (plan.leads, plan.config.workers)
+            }) {
+                inbound.losses.census.forget();
+            }
+            let served = plan.contacts[peer].served();
+            let moved = plan.former(old, peer).map_or(0, |(_, contact)| contact.served() ^ served);
+            for (_, shard) in
+                inbound.shards.iter_mut().enumerate().filter(|(n, _)| moved >> n & 1 == 1)
+            {
+                self.decoder.blind_to(shard.id, now);
+                shard.detour.forget();
+                self.gaps += 1;
+            }
+            while inbound.shards.len() < plan.peer(peer).shards {
+                inbound
+                    .shards
+                    .push(Shard { id: self.decoder.add_peer(now), detour: Default::default() });
+            }
+            shared.peers[peer].detour = inbound.suspects_detour();
+        }
+    }
+
+    fn push(&mut self, item: &Item, next: &mut Next) -> bool {
+        match *item {
+            Item::Packet(ref transit @ Transit { way: Way::Tapped, route: Some(route), .. }) => {
+                (next.shared.link).learn(
+                    next.plan,
+                    route.peer,
+                    Sighting::FromPeer,
+                    &transit.frame,
+                    transit.time,
+                );
+                if !route.of_an_edge && !next.shared.bypass {
+                    self.member(route.peer, transit, next);
+                }
+            }
+            _ if next.shared.bypass => {}
+            Item::Message { peer, ref transit, message: Message::Parcel(_), .. } => {
+                self.member(peer, transit, next)
+            }
+            Item::Message { peer, ref transit, message: Message::Repair(ref repair), hops } => {
+                return self
+                    .repair(peer, repair, hops, transit, next)
+                    .map_err(|reason| next.discard(reason))
+                    .is_ok();
+            }
+            _ => {}
+        }
+        next.push(item)
+    }
+
+    fn poll(&mut self, now: Duration, next: &mut Next) -> Option<Duration> {
+        if now >= self.next_settlement {
+            self.next_settlement = now + SETTLING;
+            for (peer, inbound) in self.peers.iter_mut().enumerate() {
+                let yields = next.peer(peer, now).says(|last| last.yields);
+                inbound.losses.settle(&inbound.fates(&self.decoder), yields, now);
+            }
+        }
+        self.inject(now, next);
+        self.decoder.next_deadline().into_iter().chain([self.next_settlement]).min()
+    }
+
+    fn notify(&mut self, notice: Notice, plan: &Plan, shared: &mut Shared) {
+        match notice {
+            Notice::Attached => self.silence = Silence::default(),
+            Notice::Missed(time) => self.blind(time),
+            Notice::Unread(Side::Wan, Unread::TooLong) => {
+                shared.dropped.add("too_long", 1);
+                self.gaps += 1;
+            }
+            Notice::Heartbeat { peer, heartbeat, seen, missing, time } => {
+                if plan.leads {
+                    let comparable = !shared.bypass
+                        && !missing
+                        && heartbeat.prefixes == plan.contacts[peer].prefixes;
+                    let trails = plan.config.in_rack || plan.config.workers > 1;
+                    self.peers[peer].losses.census.hear(heartbeat, seen, comparable, trails);
+                }
+                self.hear_a_peer(plan, time);
+                self.silence.heartbeat(time);
+            }
+            _ => {}
+        }
+    }
+
+    fn count(&self, peer: usize, counts: &mut Counts, now: Duration) {
+        counts.gaps = self.gaps;
+        self.peers[peer].count(&self.decoder, counts, now);
+    }
+
+    fn report(&self, _: &Plan, status: &mut Status) {
+        (self.decoder.drops().by_reason().into_iter())
+            .for_each(|(reason, count)| status.dropped.add(reason, count));
+    }
+
+    fn report_peer(&self, _: &Plan, peer: usize, status: &mut PeerStatus) {
+        self.peers[peer].report(&self.decoder, status);
+    }
+}

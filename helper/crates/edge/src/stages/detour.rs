@@ -1,0 +1,92 @@
+//! Tells originals that are lost from those that go round this edge.
+//!
+//! A link loses originals and repairs alike. If many originals are absent while the repairs all
+//! come, the originals are taking another way, and rebuilding them would only make duplicates.
+
+use maelstrom_fec::{Received, SIZE_CLASSES};
+use maelstrom_wire::Repair;
+use std::time::Duration;
+
+/// At the least loss in question, this many repairs in a row come whole once in 150 times.
+const REPAIRS: u64 = 48;
+const MEMBERS: u64 = 200;
+/// One long outage is no evidence.
+const BURSTS: u64 = 8;
+/// A sender that is over its cap leaves out repairs for longer than this.
+const PAUSE: Duration = Duration::from_millis(150);
+const MAX_GAP: i32 = 1 << 20;
+
+/// Counts of members, from the repairs that are the first to name any.
+#[derive(Clone, Copy, Default)]
+pub struct Coverage {
+    pub repairs: u64,
+    /// Those in the repairs that came.
+    pub named: u64,
+    /// Those that the sequence numbers show to have been sent.
+    pub spanned: u64,
+}
+
+#[derive(Default)]
+pub struct Detour {
+    pub suspected: bool,
+    pub coverage: Coverage,
+    /// For each size class, the last repair's epoch, sequence and time.
+    last: [Option<(u16, u32, Duration)>; SIZE_CLASSES],
+    /// The counts when the present stretch of evidence began.
+    since: (Coverage, Received),
+}
+
+impl Detour {
+    /// The shard has come or gone, so its next repair does not follow its last.
+    pub fn forget(&mut self) {
+        (self.suspected, self.last) = Default::default();
+    }
+
+    /// For a repair that is the first to name so many members.
+    pub fn repair(
+        &mut self,
+        repair: &Repair,
+        named: u32,
+        now: Duration,
+        fates: impl FnOnce() -> Received,
+    ) {
+        let this = Some((repair.epoch(), repair.sequence(), now));
+        let last = &mut self.last[repair.size_class() % SIZE_CLASSES];
+        let step = last.and_then(|(epoch, sequence, time)| {
+            let gap = repair.sequence().wrapping_sub(sequence) as i32;
+            (epoch == repair.epoch() && gap.unsigned_abs() < MAX_GAP as u32).then_some((gap, time))
+        });
+        let Some((gap, time)) = step else {
+            return *last = this;
+        };
+        if gap > 0 {
+            *last = this;
+            self.coverage.spanned += gap as u64;
+        }
+        self.coverage.repairs += 1;
+        self.coverage.named += u64::from(named);
+
+        let paused = gap > named as i32 && now > time + PAUSE;
+        if paused || self.coverage.repairs >= self.since.0.repairs + REPAIRS {
+            self.judge(fates(), paused);
+        }
+    }
+
+    fn judge(&mut self, fates: Received, paused: bool) {
+        let (coverage, before) = &self.since;
+        let members = fates.members - before.members;
+        let lost = (fates.lost - before.lost).saturating_sub(fates.late() - before.late());
+        let spanned = self.coverage.spanned - coverage.spanned;
+        let unnamed = spanned.saturating_sub(self.coverage.named - coverage.named);
+        if members < MEMBERS {
+            if !paused {
+                return;
+            }
+        } else if 20 * lost < members || (!paused && 3 * unnamed > lost) {
+            self.suspected = false;
+        } else if !paused && 10 * lost >= members && 10 * unnamed <= lost {
+            self.suspected |= fates.bursts - before.bursts >= BURSTS;
+        }
+        self.since = (self.coverage, fates);
+    }
+}

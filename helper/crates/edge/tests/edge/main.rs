@@ -1,0 +1,10 @@
+//! Two edges and the WAN between them, in simulated time.
+
+mod basics;
+mod counting;
+mod filters;
+mod forgery;
+mod mtu;
+mod restraint;
+mod roles;
+mod support;

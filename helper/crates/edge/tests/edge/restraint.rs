@@ -1,0 +1,120 @@
+//! When an edge must not believe a message, or not inject what it has rebuilt.
+
+use crate::support::*;
+
+#[test]
+fn sealed_repairs_fit_the_mtu_and_rebuild() {
+    let mut pair = Pair::acquainted([keyed(1, "secret"), keyed(2, "secret")]);
+    assert_eq!(injected(&mut pair, 0..200, 20), 10);
+    let repairs = pair.take(0, Exit::Repairs);
+    assert!((repairs.iter()).all(|frame| frame.len() <= 1514 && frame[56..58] == [1, 3]));
+
+    pair.run(4000);
+    pair.feed(1, Side::Wan, &repairs[0]);
+    assert_eq!(pair.status(1, "/dropped/replayed"), 1);
+}
+
+#[test]
+fn messages_without_the_key_are_refused() {
+    for (sender, reason) in [(keyed(1, "other"), "bad_seal"), (site(1), "unsealed")] {
+        let sender = peer_with(sender, "one_way", json!(true));
+        let mut pair = Pair::acquainted([sender, keyed(2, "secret")]);
+        assert_eq!(injected(&mut pair, 0..200, 20), 0);
+        assert_eq!(pair.status(1, "/peers/peer/alive"), false);
+        assert!(pair.status(1, &format!("/dropped/{reason}")).as_u64() >= Some(5));
+    }
+}
+
+#[test]
+fn observing_or_yielding_measures_and_injects_nothing() {
+    let mut observing = site(2);
+    observing["observe"] = json!(true);
+    let yielding = peer_with(site(1), "yields", json!(true));
+    for (configs, reason) in [([site(1), observing], "observed"), ([yielding, site(2)], "yielded")]
+    {
+        let mut pair = Pair::acquainted(configs);
+        assert_eq!(injected(&mut pair, 0..200, 20), 0);
+        assert_eq!(pair.status(1, &format!("/dropped/{reason}")), 10);
+        assert_eq!(pair.status(0, "/peers/peer/report/lost"), 10);
+    }
+}
+
+#[test]
+fn bypass_at_either_edge_stops_both_and_ends_cleanly() {
+    for edge in 0..2 {
+        let mut pair = Pair::usual();
+        pair.edges[edge].set_bypass(true, pair.now);
+        pair.run(1);
+        assert_eq!(injected(&mut pair, 0..200, 20), 0);
+        assert_eq!(pair.take(0, Exit::Repairs).len(), 0);
+        pair.edges[edge].set_bypass(false, pair.now);
+        pair.run(100);
+        assert_eq!(injected(&mut pair, 200..400, 20), 10);
+    }
+}
+
+#[test]
+fn originals_that_go_round_the_edge_are_not_made_twice_for_long() {
+    let mut pair = Pair::usual();
+    assert!(injected(&mut pair, 0..1000, 5) < 100);
+    assert_eq!(pair.status(0, "/peers/peer/report/detour"), true);
+    assert_eq!(injected(&mut pair, 1000..2000, 5), 0);
+    injected(&mut pair, 2000..3000, 100);
+    assert_eq!(injected(&mut pair, 3000..4000, 100), 10);
+}
+
+#[test]
+fn heavy_loss_is_no_detour() {
+    let (mut pair, mut rng) = (Pair::usual(), fastrand::Rng::with_seed(1));
+    for number in 0..20_000 {
+        pair.connected = rng.f64() > 0.15;
+        match rng.f64() > 0.15 {
+            true => pair.carry(&numbered(number, 60), INWARD),
+            false => pair.lose(&numbered(number, 60)),
+        }
+        pair.run(1);
+    }
+    assert!(pair.status(1, "/peers/peer/received/recovered").as_u64() > Some(2500));
+    assert_eq!(pair.status(1, "/dropped/detour"), Value::Null);
+}
+
+#[test]
+fn a_syn_that_came_clamped_is_not_rebuilt() {
+    let syn = |mss: u8| {
+        let builder = PacketBuilder::ipv4([10, 1, 0, 1], [10, 2, 0, 1], 64).tcp(40_000, 80, 1, 1);
+        let options = [etherparse::TcpOptionElement::MaximumSegmentSize(1280 + u16::from(mss))];
+        let mut packet = Vec::new();
+        (builder.syn().options(&options).unwrap()).write(&mut packet, &[]).unwrap();
+        OUTWARD.frame(IPV4, &packet)
+    };
+    let mut pair = Pair::usual();
+    pair.lose(&syn(180));
+    pair.feed(1, Side::Wan, &relinked(&syn(80), INWARD));
+    pair.run(100);
+    assert_eq!(pair.take(1, Exit::Lan).len(), 0);
+    assert_eq!(pair.status(1, "/dropped/mss_clamped"), 1);
+}
+
+#[test]
+fn bins_by_size_recover_as_much_for_fewer_bytes() {
+    let [mixed, by_size] = [false, true].map(|by_size| {
+        let sender = with(site(1), "/peers/0/code", json!("xor:8:1"));
+        let sender = with(sender, "/peers/0/flush_age_us", json!(100_000));
+        let mut pair = Pair::acquainted([peer_with(sender, "by_size", json!(by_size)), site(2)]);
+        assert_eq!(injected(&mut pair, 0..1000, 50), 20);
+        pair.status(0, "/peers/peer/sent/repair_bytes").as_f64().unwrap()
+    });
+    assert!(by_size < 0.55 * mixed, "{by_size} of {mixed}");
+}
+
+#[test]
+fn a_new_code_or_an_order_flushes_what_is_in_the_bins() {
+    let unflushed = || with(site(1), "/peers/0/budget_bps", json!(0));
+    let mut pair =
+        Pair::acquainted([with(unflushed(), "/peers/0/code", json!("xor:64:1")), site(2)]);
+    assert_eq!(injected(&mut pair, 0..5, 5), 0);
+    pair.edges[0].flush("peer");
+    assert_eq!(injected(&mut pair, 5..10, 5), 1);
+    pair.edges[0].configure(plan(unflushed()), pair.now);
+    assert_eq!(injected(&mut pair, 0..0, 5), 1);
+}

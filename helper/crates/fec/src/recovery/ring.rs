@@ -1,0 +1,157 @@
+//! Bounded first-in, first-out storage. An item keeps its position for as long as it is held.
+
+use std::ops::{Index, IndexMut};
+
+use crate::vector::dispatch::prefetch;
+use crate::vector::lines::{LINE, Lines};
+
+pub(crate) type Position = u32;
+
+pub(crate) struct Ring<T> {
+    items: Vec<T>,
+    capacity: usize,
+    front: usize,
+    len: usize,
+}
+
+impl<T> Ring<T> {
+    pub(crate) fn new(capacity: usize) -> Self {
+        Self { items: Vec::with_capacity(capacity), capacity, front: 0, len: 0 }
+    }
+
+    pub(crate) fn room(&self) -> usize {
+        self.capacity - self.len
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.len == self.capacity
+    }
+
+    /// The position of the item that has `older` items in front of it.
+    pub(crate) fn nth(&self, older: usize) -> Option<Position> {
+        (older < self.len).then(|| self.wrap(self.front + older) as Position)
+    }
+
+    pub(crate) fn push(&mut self, item: T) -> Position {
+        assert!(!self.is_full());
+        let at = self.wrap(self.front + self.len);
+        match self.items.get_mut(at) {
+            Some(old) => *old = item,
+            None => self.items.push(item),
+        }
+        self.len += 1;
+        at as Position
+    }
+
+    /// Drops the oldest item, which stays readable until the next push.
+    pub(crate) fn pop(&mut self) -> Position {
+        let at = self.nth(0).expect("the ring is not empty");
+        self.front = self.wrap(self.front + 1);
+        self.len -= 1;
+        at
+    }
+
+    fn wrap(&self, at: usize) -> usize {
+        at.checked_sub(self.capacity).unwrap_or(at)
+    }
+}
+
+impl<T> Index<Position> for Ring<T> {
+    type Output = T;
+
+    fn index(&self, at: Position) -> &T {
+        &self.items[at as usize]
+    }
+}
+
+impl<T> IndexMut<Position> for Ring<T> {
+    fn index_mut(&mut self, at: Position) -> &mut T {
+        &mut self.items[at as usize]
+    }
+}
+
+/// A ring whose items each own some bytes of one shared buffer.
+pub(crate) struct Store<T> {
+    ring: Ring<Stored<T>>,
+    bytes: Lines,
+    /// Where the newest item's bytes end.
+    end: usize,
+}
+
+struct Stored<T> {
+    item: T,
+    start: usize,
+    end: usize,
+}
+
+impl<T> Store<T> {
+    pub(crate) const BYTES_PER_ITEM: usize = size_of::<Stored<T>>();
+
+    pub(crate) fn new(items: usize, bytes: usize) -> Self {
+        Self { ring: Ring::new(items), bytes: Lines::zeroed(bytes), end: 0 }
+    }
+
+    /// Drops the oldest item if that is needed to hold `len` more bytes.
+    pub(crate) fn evict_for(&mut self, len: usize) -> Option<Position> {
+        self.room(len).is_none().then(|| self.ring.pop())
+    }
+
+    /// The position of the item that has `older` items in front of it.
+    pub(crate) fn nth(&self, older: usize) -> Option<Position> {
+        self.ring.nth(older)
+    }
+
+    /// The bytes that the next item of this length will get.
+    pub(crate) fn next_bytes(&mut self, len: usize) -> &mut [u8] {
+        let start = self.room(len).expect("the caller made room");
+        &mut self.bytes[start..start + len]
+    }
+
+    /// Starts to fetch the bytes that the item after the next will get, if both have this length.
+    pub(crate) fn prepare(&self, len: usize) {
+        let ahead = self.bytes.get(self.end + len..self.end + 2 * len);
+        (ahead.unwrap_or_default().iter().step_by(LINE)).for_each(prefetch);
+    }
+
+    /// Adds an item with `len` bytes (at least one) for the caller to fill.
+    pub(crate) fn push(&mut self, item: T, len: usize) -> (Position, &mut [u8]) {
+        let start = self.room(len).expect("the caller made room");
+        let end = start + len;
+        self.end = end;
+        let at = self.ring.push(Stored { item, start, end });
+        (at, &mut self.bytes[start..end])
+    }
+
+    pub(crate) fn bytes(&self, at: Position) -> &[u8] {
+        &self.bytes[self.ring[at].start..self.ring[at].end]
+    }
+
+    fn room(&self, len: usize) -> Option<usize> {
+        let Some(oldest) = self.ring.nth(0).map(|at| self.ring[at].start) else {
+            return Some(0);
+        };
+        if self.ring.is_full() {
+            None
+        } else if self.end <= oldest {
+            (self.end + len <= oldest).then_some(self.end)
+        } else if self.end + len <= self.bytes.len() {
+            Some(self.end)
+        } else {
+            (len <= oldest).then_some(0)
+        }
+    }
+}
+
+impl<T> Index<Position> for Store<T> {
+    type Output = T;
+
+    fn index(&self, at: Position) -> &T {
+        &self.ring[at].item
+    }
+}
+
+impl<T> IndexMut<Position> for Store<T> {
+    fn index_mut(&mut self, at: Position) -> &mut T {
+        &mut self.ring[at].item
+    }
+}

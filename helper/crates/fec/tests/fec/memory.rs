@@ -1,0 +1,66 @@
+//! Memory is bounded, and the packet path does not allocate.
+
+use allocation_counter::measure;
+use fastrand::Rng;
+
+use crate::support::*;
+
+#[test]
+fn steady_traffic_with_loss_allocates_nothing() {
+    let mut rng = Rng::with_seed(1);
+    let packets: Vec<_> = (0..30_000).map(|_| random_packet(&mut rng, 1500)).collect();
+    let mut encoder = encoder_for(config("xor:8:1,19,41"));
+    let Receiver { mut decoder, peer, mut now, .. } = Receiver::new();
+    let mut rebuilt = 0;
+    let mut pass = |packets: &[Vec<u8>]| {
+        for packet in packets {
+            now += GAP;
+            if rng.u8(..20) > 0 {
+                decoder.original(peer, &view(packet), now);
+            }
+            encoder.push(&view(packet), now, |each| decoder.repair(peer, &each, 0, now).unwrap());
+            decoder.poll(now, |_| {
+                rebuilt += 1;
+                true
+            });
+        }
+    };
+    pass(&packets[..15_000]);
+    assert_eq!(measure(|| pass(&packets[15_000..])).count_total, 0);
+    assert!(rebuilt > 1000);
+}
+
+#[test]
+fn junk_stays_within_the_budget_and_recovery_goes_on() {
+    const BUDGET: usize = 2_000_000;
+    let wire = without(&send("xor:8:1,19,41", &all_numbered(1000)), [500]);
+    let mut rng = Rng::with_seed(2);
+    let anchor = numbered(1 << 40);
+    let pair = send("xor:2:1", &[anchor.clone(), numbered(1 << 41)]);
+    let used = measure(|| {
+        let mut receiver =
+            Receiver::with(DecoderConfig { window_bytes: BUDGET, ..DecoderConfig::default() });
+        let mut take = |member, bytes, at| receiver.take(&Event { at, member, bytes });
+        for round in 0..60_000 {
+            let at = GAP * round / 10;
+            // A true member validates a repair whose header and other member are random.
+            let mut junk = pair[2].bytes.clone();
+            (junk[5], junk[8], junk[9]) = (rng.u8(..30), rng.u8(..2), rng.u8(..2));
+            (junk[14], junk[15]) = (rng.u8(..64), rng.u8(1..));
+            rng.fill(&mut junk[52..60]);
+            take(Some(0), anchor.clone(), at);
+            take(None, junk.clone(), at);
+            junk.resize(20 + 32 * rng.usize(1..40) + 24, 0);
+            rng.fill(&mut junk[20..]);
+            junk[18] = rng.u8(..2);
+            take(None, junk, at);
+            let len = if round % 100 == 0 { 65_535 } else { 100 };
+            take(Some(0), random_packet(&mut rng, len), at);
+        }
+        assert!(receiver.decoder.drops().unused_repair > 0);
+        assert_eq!(receiver.run(&wire).rebuilt, [numbered(500)]);
+    });
+    // Two buffers, eight contexts, and this test's own packets.
+    let fixed = 2 * 65_536 + 8 * 13_000 + 3 * 65_536;
+    assert!(used.bytes_max as usize <= BUDGET + fixed, "{used:?}");
+}

@@ -1,0 +1,76 @@
+//! What a kind of port must do.
+
+use anyhow::Result;
+use maelstrom_model::config::Config;
+use maelstrom_model::plan::Plan;
+use maelstrom_model::port::{Event, Link, Sink};
+use maelstrom_model::status::Reasons;
+use maelstrom_sys::filter::Filter;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+/// The settings under the configuration's `attach`.
+pub trait Attachment {
+    /// Refuses what could not be opened, and changes nothing.
+    fn check(&self, config: &Config) -> Result<()>;
+
+    fn needs(&self, config: &Config) -> Vec<Need>;
+
+    /// A switch forwards, and hands over only what concerns the helper.
+    fn is_beside_switch(&self) -> bool;
+
+    fn link(&self) -> Box<dyn Link>;
+
+    /// `None` when there is nothing to open.
+    fn layout(&self, plan: &Plan) -> Option<Layout>;
+
+    fn open(&self, layout: &Layout) -> io::Result<Box<dyn Port>>;
+}
+
+pub type Take<'a> = &'a mut dyn FnMut(&[(Event, Duration)], &mut dyn Sink);
+
+/// One worker's way to both sides.
+pub trait Port: Send {
+    /// Lends what has come, a batch from each source, and returns whether more may be waiting.
+    fn receive(&mut self, dropped: &mut Reasons, take: Take) -> bool;
+
+    fn sink(&mut self) -> &mut dyn Sink;
+
+    /// Sends what is queued, and says whether frames are to be diverted. Returns when to call again.
+    fn flush(&mut self, diverts: bool, dropped: &mut Reasons) -> Duration;
+
+    /// To sleep on.
+    fn sockets(&self) -> Vec<BorrowedFd<'_>>;
+
+    /// False once an interface has been deleted.
+    fn is_attached(&self) -> bool;
+}
+
+/// All of a plan that a port depends on. It is opened anew when this changes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub wan_mtu: usize,
+    pub worker: usize,
+    pub workers: usize,
+    /// One for each receiver.
+    pub filters: Vec<Option<Filter>>,
+}
+
+impl Layout {
+    pub fn new(plan: &Plan, filters: impl IntoIterator<Item = Option<Filter>>) -> Self {
+        Self {
+            wan_mtu: plan.config.edge.wan_mtu,
+            worker: plan.placement.worker,
+            workers: plan.config.workers,
+            filters: filters.into_iter().collect(),
+        }
+    }
+}
+
+/// What an interface must be like, besides not merging packets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Need {
+    pub interface: String,
+    pub min_mtu: Option<usize>,
+}

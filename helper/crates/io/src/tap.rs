@@ -1,0 +1,154 @@
+//! The `linux` target: the kernel forwards, and the helper taps both ports.
+
+use crate::clock;
+use crate::ethernet::Ethernet;
+use crate::inlet::{Inlet, flush};
+use crate::lease::Lease;
+use crate::port::{Attachment, Layout, Need, Port, Take};
+use crate::steering::{Source, filter};
+use anyhow::{Result, ensure};
+use maelstrom_model::config::{Config, Peer};
+use maelstrom_model::plan::Plan;
+use maelstrom_model::port::{Event, Exit, Link, Side, Sink, Via};
+use maelstrom_model::status::Reasons;
+use maelstrom_sys::{Sender, nic};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+/// `TC_PRIO_BULK`, which the default priority map puts in the last band.
+const REPAIR_PRIORITY: u32 = 2;
+const SIDES: [Side; 2] = [Side::Lan, Side::Wan];
+
+#[derive(
+    Clone, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize, schemars::JsonSchema,
+)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Settings {
+    lan: String,
+    wan: String,
+    /// For a role: the interfaces to which the kernel diverts frames from the LAN and from the WAN.
+    #[serde(rename = "sidings")]
+    diversions: Option<[String; 2]>,
+}
+
+impl Attachment for Settings {
+    fn check(&self, config: &Config) -> Result<()> {
+        let (wan, wanted) = (&self.wan, config.edge.wan_mtu);
+        ensure!(self.lan != *wan, "the LAN and WAN ports are both {wan}");
+        let mtu = nic::mtu(wan)?;
+        ensure!(
+            mtu >= wanted,
+            "edge.wan_mtu is {wanted}, but {wan} has an MTU of {mtu}: raise that, or lower wan_mtu"
+        );
+        Ok(())
+    }
+
+    fn needs(&self, _: &Config) -> Vec<Need> {
+        [&self.lan, &self.wan].map(|name| Need { interface: name.clone(), min_mtu: None }).into()
+    }
+
+    fn is_beside_switch(&self) -> bool {
+        false
+    }
+
+    fn link(&self) -> Box<dyn Link> {
+        Box::<Ethernet>::default()
+    }
+
+    /// With nothing to tap, `off` costs the forwarding nothing.
+    fn layout(&self, plan: &Plan) -> Option<Layout> {
+        let sources = [SIDES.map(Source::Tap), SIDES.map(Source::Diversion)].concat();
+        let is_idle = self.diversions.is_none() && plan.config.peers.iter().all(Peer::is_off);
+        (!is_idle)
+            .then(|| Layout::new(plan, sources.into_iter().map(|source| filter(plan, source))))
+    }
+
+    fn open(&self, layout: &Layout) -> io::Result<Box<dyn Port>> {
+        let (ports, mut inlets, mut leases) = ([&self.lan, &self.wan], Vec::new(), Vec::new());
+        for (name, side) in ports.iter().zip(SIDES) {
+            inlets.push(Inlet::open(
+                name,
+                side,
+                Via::Tap,
+                layout.wan_mtu,
+                layout,
+                [inlets.len(), 2],
+            )?);
+        }
+        for (name, side) in self.diversions.iter().flatten().zip(SIDES) {
+            inlets.push(Inlet::open(
+                name,
+                side,
+                Via::Diversion,
+                nic::mtu(ports[side as usize])?,
+                layout,
+                [inlets.len(), 4],
+            )?);
+            if layout.worker == 0 {
+                leases.push(Lease::new(Sender::open(name)?));
+            }
+        }
+        let mut senders =
+            Senders([Sender::open(&self.lan)?, Sender::open(&self.wan)?, Sender::open(&self.wan)?]);
+        senders.0[Exit::Repairs as usize].set_priority(REPAIR_PRIORITY)?;
+        Ok(Box::new(Tap { inlets, leases, senders }))
+    }
+}
+
+struct Tap {
+    /// The LAN's tap and the WAN's, and then any diversions in the same order.
+    inlets: Vec<Inlet>,
+    leases: Vec<Lease>,
+    senders: Senders,
+}
+
+/// By exit.
+struct Senders([Sender; 3]);
+
+impl Port for Tap {
+    fn receive(&mut self, dropped: &mut Reasons, take: Take) -> bool {
+        let mut more = false;
+        for inlet in &mut self.inlets {
+            more |= inlet.read(dropped, |batch| take(batch, &mut self.senders));
+        }
+        let backlogs = self.inlets.iter_mut().skip(1).step_by(2).map(Inlet::backlog);
+        let (dropped, fill) =
+            backlogs.fold((0, 0), |most, each| (each.0.max(most.0), each.1.max(most.1)));
+        take(&[(Event::Backlog { dropped, fill }, Duration::ZERO)], &mut self.senders);
+        more
+    }
+
+    fn sink(&mut self) -> &mut dyn Sink {
+        &mut self.senders
+    }
+
+    fn flush(&mut self, diverts: bool, dropped: &mut Reasons) -> Duration {
+        self.senders.0.iter_mut().for_each(|sender| flush(sender, dropped));
+        let renewals = self.leases.iter_mut().map(|lease| lease.keep(diverts, clock::now()));
+        renewals.min().unwrap_or(Duration::MAX)
+    }
+
+    fn sockets(&self) -> Vec<BorrowedFd<'_>> {
+        self.inlets.iter().map(|inlet| inlet.receiver.as_fd()).collect()
+    }
+
+    fn is_attached(&self) -> bool {
+        self.inlets.iter().all(|inlet| inlet.receiver.is_attached())
+    }
+}
+
+impl Sink for Senders {
+    fn send(&mut self, exit: Exit, write: &dyn Fn(&mut Vec<u8>)) -> usize {
+        self.0[exit as usize].push_with(write)
+    }
+
+    fn now(&self) -> Duration {
+        clock::now()
+    }
+
+    fn stamp(&self) -> u64 {
+        clock::stamp()
+    }
+}

@@ -1,0 +1,17 @@
+//! The active roles. Each is a [`stage::Stage`] or two, and knows nothing of the others.
+
+pub mod cache;
+mod fifo;
+pub mod in_order;
+pub mod pacer;
+pub mod packer;
+pub mod parcels;
+pub mod rate_control;
+pub mod recent;
+pub mod reply;
+pub mod sequencer;
+pub mod shared;
+pub mod split;
+pub mod stage;
+pub mod titration;
+pub mod titrator;

@@ -1,0 +1,23 @@
+//! Whole Ethernet frames in and out of a Linux interface, with no allocation or system call per frame.
+
+mod error;
+pub mod filter;
+#[allow(unsafe_code)]
+pub mod huge;
+#[allow(unsafe_code)]
+pub mod netns;
+#[allow(unsafe_code)]
+pub mod nic;
+mod poll;
+pub mod privileges;
+mod receiver;
+#[allow(unsafe_code)]
+mod ring;
+mod sender;
+#[allow(unsafe_code)]
+mod socket;
+pub mod stamped;
+
+pub use poll::wait;
+pub use receiver::{Frame, Receiver, ReceiverOptions};
+pub use sender::{SendDrops, Sender};

@@ -1,0 +1,42 @@
+//! The types of message that are no repairs. Every other type belongs to a code.
+
+/// A message's first byte. Its type is the second.
+pub const VERSION: u8 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Heartbeat = 2,
+    Sealed = 3,
+    Load = 6,
+    Parcel = 7,
+    Hello = 8,
+}
+
+/// Which of an edge's workers must get a message. A repair is for that of its shard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    All,
+    Leader,
+}
+
+impl Kind {
+    /// Messages are read through this list, so one that is left out of it does not work at all.
+    pub const ALL: [Self; 5] =
+        [Self::Heartbeat, Self::Sealed, Self::Load, Self::Parcel, Self::Hello];
+
+    pub fn of(byte: u8) -> Option<Self> {
+        Self::ALL.into_iter().find(|&kind| kind as u8 == byte)
+    }
+
+    /// A seal's is that of the message in it, unless that is another seal.
+    pub fn audience(self) -> Audience {
+        match self {
+            Self::Heartbeat => Audience::All,
+            Self::Sealed | Self::Load | Self::Parcel | Self::Hello => Audience::Leader,
+        }
+    }
+
+    pub(crate) fn head(self) -> [u8; 2] {
+        [VERSION, self as u8]
+    }
+}

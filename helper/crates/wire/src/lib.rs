@@ -1,0 +1,27 @@
+//! IP packets, and the messages of `docs/wire-format.md`. It knows no code, and keeps no state.
+
+mod cookie;
+mod envelope;
+mod heartbeat;
+mod identifier;
+mod kind;
+mod load;
+mod message;
+mod packet;
+mod parcel;
+mod repair;
+mod seal;
+mod shard;
+
+pub use cookie::Cookie;
+pub use envelope::{DEFAULT_PORT, Datagram, Envelope, EnvelopeError, MIN_MTU};
+pub use heartbeat::{Heartbeat, MtuEcho, MtuSearch};
+pub use identifier::Identifier;
+pub use kind::{Audience, Kind, VERSION};
+pub use load::Load;
+pub use message::{Message, MessageError};
+pub use packet::{Family, MAX_LEN, MUTABLE_SPAN, Marks, Packet, PacketError, be16, be32};
+pub use parcel::{Parcel, Piece};
+pub use repair::{Need, Repair};
+pub use seal::{Key, Opened};
+pub use shard::{MAX_SHARDS, shard_of};
