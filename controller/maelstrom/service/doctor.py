@@ -239,7 +239,7 @@ def _outbound(site: Site, peer: Peer, seen: Json, span: Span) -> Iterator[Findin
     is_judged = not (peer.yields or report["observes"] or seen["congested"] or site.titration)
     # The peer learns of loss only from repairs that come.
     if segments >= (_PACKETS if came else 10) and came < segments * (1 - loss - _REPAIR_LOSS):
-        by_switch = site.target.has_switch and not site.helper_encodes(peer)
+        by_switch = site.switch_encodes(peer)
         unsummed = ", also with a zero checksum" * (by_switch and peer.address.version == 6)
         yield finding(
             "repairs_lost",

@@ -58,11 +58,10 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
         seen = _UNSEEN | told
         seen["encoding"] = bool(seen.pop("sending") and seen["next_hop"])
         del seen["cookie"]
-        if site.target.has_switch:
-            theirs = switch.get("peers", {}).get(peer.name, {"encoding": False})
-            encoder = seen if site.helper_encodes(peer) else seen | theirs
-            sent = _sums(seen["sent"], theirs.get("sent", {})) | {"epoch": encoder["sent"]["epoch"]}
-            seen |= {"encoding": encoder["encoding"], "sent": sent}
+        theirs = switch.get("peers", {}).get(peer.name, {"encoding": False})
+        encoder = seen | theirs if site.switch_encodes(peer) else seen
+        sent = _sums(seen["sent"], theirs.get("sent", {})) | {"epoch": encoder["sent"]["epoch"]}
+        seen |= {"encoding": encoder["encoding"], "sent": sent}
         tuning = state.tunings.get(peer.name)
         peers[peer.name] = {
             "address": str(peer.address),

@@ -27,7 +27,11 @@ control Measure(inout headers_t hdr, inout frame_t frame) {
             frame.ether_type = hdr.vlan.ether_type;
             hdr.head.layer = 18;
         } else {
-            frame.ether_type = hdr.ethernet.ether_type;
+            if (hdr.ethernet.isValid()) {
+                frame.ether_type = hdr.ethernet.ether_type;
+            } else {
+                frame.ether_type = ETHER_SHIM;
+            }
             hdr.head.layer = 14;
         }
 
