@@ -17,8 +17,9 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6
 from scapy.layers.l2 import ARP, Dot1AD, Dot1Q, Ether
 
-from maelstrom.dataplane.linux import divert_ports, nettools, tc, wire
+from maelstrom.dataplane.linux import nettools, tc, wire
 from maelstrom.model.errors import MaelstromError
+from maelstrom.model.targets import divert_names
 
 pytestmark = [
     pytest.mark.root,
@@ -76,13 +77,13 @@ def speak(device):
         own.sendto(b"hello", ("ff02::1", 9, 0, socket.if_nametoindex(device)))
 
 
-def forward_as_version_0_1(siding=False):
+def forward_as_version_0_1(diverting=False):
     """The rules that it leaves in the kernel."""
     script = ""
     for port, other in (("lan0", "wan0"), ("wan0", "lan0")):
-        near, far = wire.siding(port)
+        near, far = divert_names(port)[:2]
         role = divert = ""
-        if siding:
+        if diverting:
             run(f"ip link add name {near} gso_max_segs 1 type veth peer name {far}")
             for end in (near, far):
                 run(f"ip link set {end} addrgenmode none")
@@ -245,7 +246,7 @@ def test_a_role_gets_its_frames_only_under_a_lease_and_nothing_leaks(cables):
     wire.connect("lan0", "wan0", EDGE, EDGE_MAC, DIVERTED)
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as helper:
         helper.setsockopt(SOL_PACKET, PACKET_IGNORE_OUTGOING, 1)
-        helper.bind((wire.siding("lan0")[1], 3))
+        helper.bind((divert_names("lan0")[1], 3))
         helper.settimeout(5)
         for _ in range(2):
             assert is_connected()
@@ -259,7 +260,7 @@ def test_a_role_gets_its_frames_only_under_a_lease_and_nothing_leaks(cables):
             assert not is_connected()
             wire.connect("lan0", "wan0", EDGE, EDGE_MAC, DIVERTED)
 
-        for device in divert_ports.names("lan0"):
+        for device in divert_names("lan0"):
             speak(device)
         assert site.exchange([], far) == far.exchange([], site) == []
         assert not select.select([helper], [], [], 0)[0]
@@ -291,10 +292,10 @@ def test_without_nftables_multicast_crosses_and_the_host_hears_nothing(cables):
 
 
 @pytest.mark.parametrize("device", range(3))
-def test_a_deleted_siding_is_laid_again(cables, device):
+def test_a_deleted_divert_port_is_laid_again(cables, device):
     site, far = cables
     wire.connect("lan0", "wan0", EDGE, EDGE_MAC, DIVERTED)
-    run(f"ip link delete {divert_ports.names('lan0')[device]}")
+    run(f"ip link delete {divert_names('lan0')[device]}")
     assert not wire.is_connected("lan0", "wan0", diverting=True)
     wire.connect("lan0", "wan0", EDGE, EDGE_MAC, DIVERTED)
     assert site.exchange([FRAMES["IPv4"]], far) == [bytes(FRAMES["IPv4"])]
@@ -310,7 +311,7 @@ def test_an_upgrade_from_nftables_loses_and_repeats_no_frame(cables, diverted, b
         assert not re.search("chain (wire|siding|silence)", run("nft list ruleset"))
         run("nft flush ruleset")
 
-    forward_as_version_0_1(siding=any(diverted))
+    forward_as_version_0_1(diverting=any(diverted))
     # The kernel stops a port's queue for an instant to attach its first qdisc, whoever asks.
     nettools.batch("tc", map(tc.prepare, ("lan0", "wan0")))
     assert not wire.is_connected("lan0", "wan0")
@@ -320,7 +321,7 @@ def test_an_upgrade_from_nftables_loses_and_repeats_no_frame(cables, diverted, b
 
 
 def test_disconnect_removes_nftables_forwarding_too(cables):
-    forward_as_version_0_1(siding=True)
+    forward_as_version_0_1(diverting=True)
     wire.disconnect("lan0", "wan0")
     assert_nothing_is_left()
 

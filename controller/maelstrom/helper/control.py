@@ -7,11 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Protocol
 
-from maelstrom.dataplane.linux import wire
 from maelstrom.model.codes import spell
 from maelstrom.model.json import Json
 from maelstrom.model.site import Cache, Interfaces, Peer, Titration
 from maelstrom.model.state import State
+from maelstrom.model.targets import divert_names
 from maelstrom.system import lines, paths
 
 
@@ -52,8 +52,8 @@ def configuration(state: State, interface: str | None = None, secret: str | None
     attach: Json
     if isinstance(attachment, Interfaces):
         ports = asdict(attachment)
-        sidings = [wire.siding(port)[1] for port in ports.values()]
-        attach = {"mode": "tap", **ports, "sidings": sidings if site.diverts else None}
+        diverts = [divert_names(port)[1] for port in ports.values()]
+        attach = {"mode": "tap", **ports, "sidings": diverts if site.diverts else None}
     else:
         attach = {
             "mode": "switch",

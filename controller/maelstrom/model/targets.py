@@ -1,5 +1,6 @@
 """What each target can do."""
 
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -71,3 +72,9 @@ TARGETS = {
         Target("bmv2-stepped", tick_bytes=_WALK_TICK, multicast=True, walks=True),
     )
 }
+
+
+def divert_names(port: str) -> tuple[str, str, str]:
+    """On `linux`, a divert port's near end, its far end for the helper, and its macvlan."""
+    stem = f"mael-{zlib.crc32(port.encode()):08x}"
+    return f"{stem}k", f"{stem}h", f"{stem}m"

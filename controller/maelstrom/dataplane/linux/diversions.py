@@ -1,6 +1,6 @@
 """What the kernel diverts through the helper on the `linux` target, as nftables' matches.
 
-A switch has the same in its steering table, from `switch.entries`.
+A switch has the same in its steering table, from `p4/entries.py`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A port's siding on the `linux` target: the way through the helper, for an active role.
+"""A port's divert port on the `linux` target: the way through the helper, for an active role.
 
 It is a veth pair whose far end the helper reads. The port's IP frames arrive at the near end, where
 nftables sends a role's frames down the pair, and the others out of the other port. It does the
@@ -8,18 +8,18 @@ A firewall's reload may flush those rules. So a macvlan on the near end catches 
 has not taken, and sends it out of the other port too. A bridge would hand it to the firewall.
 """
 
-import zlib
 from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Address
 from typing import Any
 
 from maelstrom.dataplane.linux import nettools, tc
+from maelstrom.model.targets import divert_names
 
 _LEASE = "600ms"
 _RENEW_LEASE, _END_LEASE = 0x88B5, 0x88B6
 _NEAR_MAC = "02:6d:61:65:6c:00"
 
-# The frames that take a siding. A macvlan lets the host hear frames for a group's MAC address too,
+# The frames that are diverted. A macvlan lets the host hear frames for a group's MAC address too,
 # so of those only IP multicast does, and none for the link's own groups, which the host has joined.
 TAKEN = [
     (tc.ip(IPv4Address("224.0.0.1")), False),
@@ -31,18 +31,12 @@ TAKEN = [
 ]
 
 
-def names(port: str) -> tuple[str, str, str]:
-    """The near end, the far end and the macvlan."""
-    stem = f"mael-{zlib.crc32(port.encode()):08x}"
-    return f"{stem}k", f"{stem}h", f"{stem}m"
-
-
 def table(port: str) -> str:
     return f"maelstrom-{port}"
 
 
 def lay(port: str, other: str, matches: Sequence[str], links: Mapping[str, Any]) -> None:
-    near, far, catcher = devices = names(port)
+    near, far, catcher = devices = divert_names(port)
     made = []
     if near not in links:
         # With one segment at most, the kernel cuts up packets that offloads have merged.
@@ -75,7 +69,7 @@ def lay(port: str, other: str, matches: Sequence[str], links: Mapping[str, Any])
 
 
 def _rules(port: str, other: str, matches: Sequence[str]) -> list[str]:
-    own, near = f"netdev {table(port)}", names(port)[0]
+    own, near = f"netdev {table(port)}", divert_names(port)[0]
     rules = [
         f"ether type {_RENEW_LEASE} update @lease {{ meta iiftype }} drop",
         f"ether type {_END_LEASE} delete @lease {{ meta iiftype }} drop",
@@ -99,11 +93,11 @@ def are_laid(ports: Sequence[str], links: Mapping[str, Any]) -> bool:
     ruled = {rule["table"] for rule in nettools.netdev_rules() if rule["chain"] == "lease"}
     return all(
         table(port) in ruled
-        and all(each in links and "UP" in links[each]["flags"] for each in names(port))
+        and all(each in links and "UP" in links[each]["flags"] for each in divert_names(port))
         for port in ports
     )
 
 
 def remove(port: str, links: Mapping[str, Any]) -> None:
-    if (near := names(port)[0]) in links:
+    if (near := divert_names(port)[0]) in links:
         nettools.run("ip", "link", "delete", "dev", near)

@@ -2,7 +2,7 @@
 
 A bridge would keep LACP, LLDP and pause frames to itself, and a firewall's reload flushes nftables.
 So a tc filter on each port's ingress sends every frame out of the other port. The helper's tap
-comes before that filter. For an active role, an earlier one sends IP by way of the port's siding.
+comes before that filter. For an active role, an earlier one sends IP by way of a divert port.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from typing import Any
 
 from maelstrom.dataplane.linux import divert_ports, nettools, tc
 from maelstrom.model.errors import MaelstromError
+from maelstrom.model.targets import divert_names
 
 _PORT_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
 _MAC = re.compile(r"[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){5}")
@@ -25,11 +26,6 @@ _HOOKS: dict[tc.Hook, set[int]] = {
 }
 # This cookie on an action is the only record that `disconnect` must turn promiscuous mode off.
 _MADE_PROMISCUOUS = f"cookie {b'made promiscuous'.hex()}"
-
-
-def siding(port: str) -> tuple[str, str]:
-    """The kernel's end and the helper's."""
-    return divert_ports.names(port)[:2]
 
 
 def check(lan: str, wan: str) -> None:
@@ -69,7 +65,7 @@ def connect(
         forward = tc.redirecting([(tc.ANY, True)], other)
         if "PROMISC" not in links[port]["flags"] or _made_promiscuous(port, present, former):
             forward += f" {_MADE_PROMISCUOUS}"
-        divert = tc.redirecting(divert_ports.TAKEN, siding(port)[0], "ingress")
+        divert = tc.redirecting(divert_ports.TAKEN, divert_names(port)[0], "ingress")
         wanted = {
             _ECHOES: tc.dropping_echoes(),
             _CLAIM: tc.dropping(claimed) if claimed else None,
@@ -99,7 +95,7 @@ def _silence(port_mac: str, edge_address: IPv4Address | IPv6Address | None) -> s
 def is_connected(lan: str, wan: str, claiming: bool = False, diverting: bool = False) -> bool:
     """Whether the kernel forwards both ways. A port that was deleted and made anew does not.
 
-    If `claiming` it must also keep the edge's own frames, and if `diverting` have the sidings.
+    If `claiming` it must also keep the edge's own frames, and if `diverting` have the divert ports.
     """
     _check_names(lan, wan)
     links = nettools.links()
