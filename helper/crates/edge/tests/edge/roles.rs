@@ -121,7 +121,7 @@ fn a_burst_that_the_titrator_cuts_is_rebuilt() {
     frames.iter().for_each(|frame| pair.divert(0, Side::Lan, frame));
     assert_eq!(sorted(cross(&mut pair, &[])), arriving(&frames));
     assert_eq!(pair.received("recovered"), pair.count(0, "/titrator/outcomes/original_dropped"));
-    assert_eq!(pair.received("recovered"), 4);
+    assert_eq!(pair.received("recovered"), 3, "each queue holds 20, and one is on the wire");
 }
 
 #[test]
