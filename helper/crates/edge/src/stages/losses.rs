@@ -12,8 +12,8 @@ use std::time::Duration;
 
 /// Longer than an original may come after its rebuilt copy.
 pub const SETTLING: Duration = Duration::from_millis(250);
-/// Longer than the decoder waits for a repair.
-const HOPE: Duration = Duration::from_millis(3500);
+/// Longer than the decoder waits for a repair, and the census for a shortfall to last.
+const HOPE: Duration = Duration::from_millis(4500);
 /// A shortfall must last for this many heartbeats, after which no repair can make it good.
 const HEARTBEATS: usize = 16;
 
@@ -50,7 +50,7 @@ impl Losses {
         let named = (self.named_left).max(unrecovered.saturating_sub(fates.late_after_withholding));
         let left = self.left.max(named + self.census.unnamed);
         if now < self.yielding_until {
-            self.congestion += (named - self.named_left).min(left - self.left);
+            self.congestion += left - self.left;
         }
         (self.named_left, self.left) = (named, left);
     }

@@ -105,6 +105,17 @@ fn loss_that_is_left_as_congestion_is_shown_apart() {
 }
 
 #[test]
+fn so_is_congestion_that_takes_the_repairs_too() {
+    let mut pair = Pair::acquainted([peer_with(site(1), "yields", json!(true)), site(2)]);
+    stream(&mut pair, 0..1000);
+    pair.connected = false;
+    stream(&mut pair, 1000..3000);
+    pair.connected = true;
+    stream(&mut pair, 3000..3000 + SETTLED);
+    assert_eq!(["congestion_lost", "unrecovered"].map(|name| pair.received(name)), [2000, 0]);
+}
+
+#[test]
 fn counts_that_trail_the_traffic_invent_no_loss() {
     let mut pair = Pair::acquainted([beside_a_switch(site(1)), site(2)]);
     // The controller reads the switch five times a second, from the middle of the traffic on.
