@@ -346,3 +346,52 @@ fn the_edge_answers_arp_and_pings_on_either_side() {
         assert_eq!((pong[34], &pong[38..]), (0, &b"\0\x01\0\x02ping"[..]));
     }
 }
+
+#[test]
+fn a_link_that_loses_repairs_too_delivers_every_packet_once() {
+    for code in ["xor:8:1,19,41", "rs:30:6"] {
+        let mut pair = Pair::acquainted([peer_with(site(1), "code", json!(code)), site(2)]);
+        let mut rng = fastrand::Rng::with_seed(3);
+        pair.loses = Box::new(move |_| rng.f64() < 0.02);
+        pair.carry(&udp(u32::MAX), INWARD);
+        for number in 0..3000 {
+            pair.divert(0, Side::Lan, &udp(number));
+            pair.run(1);
+        }
+        pair.run(1000);
+        let mut came = pair.take(1, Exit::Lan);
+        came.sort_by_key(|frame| frame[42..].to_vec());
+        assert!(came.into_iter().eq((0..3000).map(|n| relinked(&udp(n), INWARD))), "{code}");
+        assert!((40..80).contains(&pair.received("recovered")), "about 2% were lost");
+    }
+}
+
+#[test]
+fn originals_on_a_path_that_is_5_ms_longer_are_not_made_twice() {
+    let mut pair = Pair::usual();
+    for number in 0..2005 {
+        match number % 4 {
+            _ if number >= 2000 => {}
+            0 => pair.lose(&udp(number)),
+            _ => pair.carry(&udp(number), INWARD),
+        }
+        if number >= 5 && number % 4 == 1 {
+            pair.feed(1, Side::Wan, &relinked(&udp(number - 5), INWARD));
+        }
+        pair.run(1);
+    }
+    pair.run(1000);
+    assert_eq!((pair.take(1, Exit::Lan).len(), pair.received("lost")), (0, 0));
+}
+
+#[test]
+fn each_lone_packet_is_rebuilt_from_a_flush() {
+    let mut pair = Pair::usual();
+    for number in (0..40).step_by(2) {
+        pair.carry(&udp(number), INWARD);
+        pair.run(600);
+        pair.lose(&udp(number + 1));
+        pair.run(17);
+        assert_eq!(pair.take(1, Exit::Lan), [relinked(&udp(number + 1), INWARD)]);
+    }
+}
