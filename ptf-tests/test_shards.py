@@ -90,6 +90,11 @@ def test_a_shards_originals_and_repairs_go_to_its_helper(edge, traffic):
 
 
 def test_a_deposed_leader_cannot_write(edge):
+    def is_back():
+        with contextlib.suppress(MaelstromError):
+            edge.run(edge.driver.connect())
+        return edge.driver.client.session.is_primary
+
     old, new = (data_plane(edge.switch.settings, edge.switch.target) for _ in range(2))
     term = (edge.driver.client.session.highest_id >> 64) + 1
     epoch = edge.counters()["peers"]["p1"]["sent"]["epoch"]
@@ -112,4 +117,6 @@ def test_a_deposed_leader_cannot_write(edge):
         for driver in (old, new):
             with contextlib.suppress(Deposed):
                 edge.run(driver.close())
+        # The switch may take a moment to see that they have gone.
+        edge.wait(is_back)
         edge.run(edge.driver.connect())

@@ -79,7 +79,9 @@ def test_a_crowd_locks_nobody_out(machine, held, http):
             assert open_files(controller) < 2 * MAX_CONNECTIONS
             with Client(site="a") as client:
                 version = client.reset().version
-            assert http.post("/v1/reset").json()["version"] == version + 1
+            # One that stayed open would be the next crowd's to push out.
+            answer = http.post("/v1/reset", headers={"Connection": "close"})
+            assert answer.json()["version"] == version + 1
         # Those that only wait make room for each other, and not at the cost of one that is served.
         if said == UPLOAD:
             told = b""
