@@ -32,7 +32,7 @@ def test_each_direction_follows_its_own_loss_within_the_cap(
 
 
 @pytest.mark.root
-def test_loss_behind_a_full_queue_is_left_to_the_sender(start_lab, eventually):
+def test_loss_behind_a_full_queue_is_left_to_the_sender(start_lab, steady, eventually):
     """The heartbeats' delay reaches the tuner, and its verdict reaches the far helper."""
 
     def received():
@@ -40,11 +40,12 @@ def test_loss_behind_a_full_queue_is_left_to_the_sender(start_lab, eventually):
 
     # A delay that was added later would pass for a queue.
     with start_lab("linux", "linux", code="auto", delay=0.025) as lab:
+        with steady(lab):
+            assert eventually(lambda: lab.channel("a", "b")["state"] == "measuring", 30)
         # The queue holds 320 ms, which a busy machine's stalls do not hide.
         lab.set_link(rate=2_500_000, queue=100_000)
         with Flow(lab, "a1", "b1"):
-            assert eventually(lambda: received()["congestion_lost"], 40)
-            before = received()
-            assert eventually(lambda: received()["congestion_lost"] > before["congestion_lost"], 40)
-            assert received()["recovered"] == before["recovered"]
+            # Without the delay, a few of these would have started the protection.
+            assert eventually(lambda: received()["congestion_lost"] >= 8, 60)
+            assert received()["recovered"] == 0
             assert lab.channel("a", "b")["state"] == "measuring"
