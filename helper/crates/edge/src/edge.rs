@@ -69,7 +69,7 @@ impl Edge {
 
     /// Fires the part-filled bins of the channels to this peer.
     pub fn flush(&mut self, name: &str) {
-        if let Some(peer) = self.plan.config.peers.iter().position(|peer| peer.name == name) {
+        if let Some(peer) = self.plan.number_of(name) {
             self.notify(Notice::Flush(peer));
         }
     }

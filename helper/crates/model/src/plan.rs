@@ -129,7 +129,7 @@ impl Plan {
         &self.config.peers[number]
     }
 
-    fn number_of(&self, name: &str) -> Option<usize> {
+    pub fn number_of(&self, name: &str) -> Option<usize> {
         self.config.peers.iter().position(|peer| peer.name == name)
     }
 

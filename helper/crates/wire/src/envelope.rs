@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use internet_checksum::{Checksum, checksum};
+use internet_checksum::Checksum;
 
 use crate::cookie::Cookie;
 use crate::message::Message;
@@ -181,7 +181,7 @@ impl<'a> Datagram<'a> {
             return Err(EnvelopeError::NotUdp);
         }
         if packet.family() == Family::V4 {
-            if checksum(&bytes[..packet.header_len()]) != [0, 0] {
+            if !packet.has_intact_header() {
                 return Err(EnvelopeError::Checksum);
             }
             if be16(bytes, 6) & 0x3fff != 0 {
