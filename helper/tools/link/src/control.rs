@@ -4,20 +4,26 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
-use maelstrom_link::Settings;
+use maelstrom_link::{Settings, Trace};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::pump::Pump;
 
-const MAX_REQUEST: u64 = 65_536;
+/// Room for the longest trace in each direction.
+const MAX_REQUEST: u64 = 4_000_000;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 enum Request {
     Status,
-    Set { directions: Box<[Settings; 2]> },
+    Traces,
+    Set {
+        directions: Box<[Settings; 2]>,
+        #[serde(default)]
+        traces: [Trace; 2],
+    },
 }
 
 pub fn serve(listener: &UnixListener, pumps: &[Pump; 2]) -> io::Result<()> {
@@ -37,11 +43,16 @@ fn converse(mut client: &UnixStream, pumps: &[Pump; 2]) -> io::Result<()> {
 }
 
 fn answer(line: &str, pumps: &[Pump; 2]) -> Result<Value, String> {
-    let request = serde_json::from_str(line).map_err(|error| error.to_string())?;
-    if let Request::Set { directions } = request {
-        directions.iter().try_for_each(Settings::check)?;
-        for (pump, settings) in pumps.iter().zip(*directions) {
-            pump.set(settings);
+    match serde_json::from_str(line).map_err(|error| error.to_string())? {
+        Request::Status => {}
+        Request::Traces => {
+            return Ok(json!({"ok": true, "traces": pumps.each_ref().map(Pump::trace)}));
+        }
+        Request::Set { directions, traces } => {
+            traces.iter().zip(*directions).try_for_each(|(trace, each)| trace.check(each))?;
+            for ((pump, settings), trace) in pumps.iter().zip(*directions).zip(traces) {
+                pump.set(settings, trace);
+            }
         }
     }
     Ok(json!({"ok": true, "directions": pumps.each_ref().map(Pump::status)}))

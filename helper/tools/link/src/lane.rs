@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::frame::resolves_neighbour;
 use crate::loss::Dice;
 use crate::settings::{Nanos, Settings};
+use crate::trace::Trace;
 
 /// Bounds the frames held, which no queue does when the rate is unlimited.
 const MEMORY_LIMIT: usize = 512_000_000;
@@ -30,7 +31,10 @@ pub struct Counts {
 }
 
 pub struct Lane {
+    /// Under a trace, as the last frame met them.
     settings: Settings,
+    trace: Trace,
+    trace_began: Nanos,
     stream: u64,
     dice: Dice,
     jitter: Rng,
@@ -59,6 +63,8 @@ impl Lane {
         let (dice, jitter) = generators(&settings, stream);
         Self {
             settings,
+            trace: Trace::default(),
+            trace_began: 0,
             stream,
             dice,
             jitter,
@@ -77,6 +83,21 @@ impl Lane {
         self.settings
     }
 
+    pub fn settings_at(&self, time: Nanos) -> Settings {
+        self.trace.over(self.settings, time.saturating_sub(self.trace_began))
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    /// The trace must have passed its `check`. One that is already being followed goes on.
+    pub fn follow(&mut self, trace: Trace, now: Nanos) {
+        if trace != self.trace {
+            (self.trace, self.trace_began) = (trace, now);
+        }
+    }
+
     pub fn counts(&self) -> Counts {
         self.counts
     }
@@ -91,6 +112,8 @@ impl Lane {
 
     pub fn offer(&mut self, frame: &[u8], now: Nanos) {
         self.counts.offered += 1;
+        // A frame meets the path as it is when the frame leaves the queue.
+        self.advance(self.idle_at.max(now));
         let length = frame.len() as u64;
         let on_wire = self.time_for(length);
         if !self.conforms(length, now) {
@@ -110,8 +133,20 @@ impl Lane {
             self.held_bytes += frame.len();
             let longer = self.settings.second_path_us > 0 && self.jitter.bool();
             let due = self.last_due + Nanos::from(longer) * self.settings.second_path_us * 1000;
-            self.held[usize::from(longer)].push_back((due, frame.to_vec()));
+            let path = &mut self.held[usize::from(longer)];
+            let ahead = path.back().map_or(0, |&(due, _)| due);
+            path.push_back((due.max(ahead), frame.to_vec()));
         }
+    }
+
+    fn advance(&mut self, time: Nanos) {
+        let next = self.settings_at(time);
+        // On a path that has become shorter, frames close up behind those still on the old one.
+        // If they kept their spacing, a full link would never see the shorter delay.
+        let shorter_us = self.settings.delay_us.saturating_sub(next.delay_us);
+        self.last_due = self.last_due.saturating_sub(shorter_us * 1000);
+        self.dice.set_fraction(next.loss.fraction);
+        self.settings = next;
     }
 
     fn time_for(&self, bytes: u64) -> Nanos {

@@ -5,7 +5,9 @@ mod lane;
 mod loss;
 mod settings;
 pub mod tester;
+mod trace;
 
 pub use lane::{Counts, Lane};
 pub use loss::Dice;
 pub use settings::{Loss, LossModel, Nanos, Settings};
+pub use trace::{Step, Trace};

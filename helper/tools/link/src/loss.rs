@@ -16,6 +16,11 @@ impl Dice {
         Self { loss, rng, burst_left: 0, bad: false }
     }
 
+    /// The draws go on where they are, so a trace that repeats does not repeat its losses.
+    pub(crate) fn set_fraction(&mut self, fraction: f64) {
+        self.loss.fraction = fraction;
+    }
+
     pub fn loses_next(&mut self) -> bool {
         match self.loss.model {
             _ if self.loss.fraction == 0.0 => false,

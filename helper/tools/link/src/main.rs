@@ -13,7 +13,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use clap::Parser;
-use maelstrom_link::{Lane, Settings};
+use maelstrom_link::{Lane, Settings, Trace};
 
 use pump::Pump;
 
@@ -22,7 +22,12 @@ use pump::Pump;
 #[command(version)]
 enum Command {
     /// Say whether the settings are valid.
-    Check { settings: String },
+    Check {
+        settings: String,
+        /// Also under the trace on standard input.
+        #[arg(long)]
+        trace: bool,
+    },
     /// Carry frames between two interfaces until killed.
     Run {
         first: String,
@@ -82,8 +87,14 @@ fn or_exit<T>(result: Result<T, impl std::fmt::Display>) -> T {
 
 fn main() {
     match Command::parse() {
-        Command::Check { settings } => {
-            or_exit(parse(&settings));
+        Command::Check { settings, trace } => {
+            let settings = or_exit(serde_json::from_str(&settings));
+            let steps = if trace {
+                or_exit(serde_json::from_reader(io::stdin().lock()))
+            } else {
+                Vec::new()
+            };
+            or_exit(or_exit(Trace::try_from(steps)).check(settings));
         }
         Command::Respond { address, seconds } => {
             let lifetime = or_exit(Duration::try_from_secs_f64(seconds));

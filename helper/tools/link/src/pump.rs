@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
-use maelstrom_link::{Counts, Lane, Nanos, Settings};
+use maelstrom_link::{Counts, Lane, Nanos, Settings, Step, Trace};
 use maelstrom_sys::{Receiver, ReceiverOptions, Sender, nic, wait};
 use serde::Serialize;
 
@@ -20,6 +20,8 @@ const MAX_AGE: Duration = Duration::from_secs(1);
 pub struct Status {
     settings: Settings,
     queue_bytes: u64,
+    /// After how long the trace repeats, or 0 without one.
+    trace_us: u64,
     #[serde(flatten)]
     counts: Counts,
     /// The kernel dropped these before the emulator could read them.
@@ -36,7 +38,10 @@ struct State {
     interface_drops: u64,
 }
 
-pub struct Pump(Mutex<State>);
+pub struct Pump {
+    state: Mutex<State>,
+    start: Instant,
+}
 
 impl Pump {
     pub fn open(from: &str, to: &str, lane: Lane) -> io::Result<Self> {
@@ -45,31 +50,43 @@ impl Pump {
             ring_bytes: RING_BYTES,
             ..ReceiverOptions::default()
         };
-        Ok(Self(Mutex::new(State {
+        let state = Mutex::new(State {
             lane,
             input: Receiver::open(from, &options)?,
             output: Sender::open(to)?,
             ring_drops: 0,
             interface_drops: 0,
-        })))
+        });
+        Ok(Self { state, start: Instant::now() })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().expect("a panic ends the process")
+        self.state.lock().expect("a panic ends the process")
     }
 
-    pub fn set(&self, settings: Settings) {
-        self.state().lane.set(settings);
+    fn clock(&self) -> Nanos {
+        self.start.elapsed().as_nanos() as Nanos
+    }
+
+    pub fn set(&self, settings: Settings, trace: Trace) {
+        let lane = &mut self.state().lane;
+        lane.set(settings);
+        lane.follow(trace, self.clock());
+    }
+
+    pub fn trace(&self) -> Vec<Step> {
+        self.state().lane.trace().steps().to_vec()
     }
 
     pub fn status(&self) -> Status {
         let state = &mut *self.state();
         state.ring_drops += state.input.take_drops();
         state.interface_drops += state.output.take_drops().total();
-        let settings = state.lane.settings();
+        let settings = state.lane.settings_at(self.clock());
         Status {
             settings,
             queue_bytes: settings.queue_limit(),
+            trace_us: state.lane.trace().period_us(),
             counts: state.lane.counts(),
             ring_drops: state.ring_drops,
             interface_drops: state.interface_drops,
@@ -79,16 +96,14 @@ impl Pump {
     /// Returns only with an error.
     pub fn run(&self) -> io::Result<()> {
         let input = self.state().input.as_fd().try_clone_to_owned()?;
-        let start = Instant::now();
-        let clock = || start.elapsed().as_nanos() as Nanos;
         loop {
             let mut state = self.state();
-            let received = state.receive(clock());
-            state.send(clock());
+            let received = state.receive(self.clock());
+            state.send(self.clock());
             let due = state.lane.next_due();
             drop(state);
             if received < BATCH {
-                let timeout = due.map(|due| Duration::from_nanos(due.saturating_sub(clock())));
+                let timeout = due.map(|due| Duration::from_nanos(due.saturating_sub(self.clock())));
                 wait([input.as_fd()], timeout)?;
             }
         }
