@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,11 @@ from maelstrom.cli.common import print_json
 from maelstrom.system import paths
 from maelstrom_lab import demo as demo_runs
 from maelstrom_lab import display, edges, emulator, layout, lifecycle, options, overhead
-from maelstrom_lab import tuning as tuning_runs
 from maelstrom_lab.benchmark import targets as bench
 from maelstrom_lab.experiments import commands as experiments
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import PRESETS, LabSettings, LinkSettings
+from maelstrom_lab.tuning.command import tuning
 
 
 def _name_alternatives(targets: tuple[str, ...]) -> None:
@@ -26,7 +25,7 @@ def _name_alternatives(targets: tuple[str, ...]) -> None:
         click.echo(f"Note: {text}.", err=True)
 
 
-@click.group(commands=experiments.COMMANDS)
+@click.group(commands=[*experiments.COMMANDS, tuning])
 def lab() -> None:
     """Run two sites and a lossy long link on this machine."""
 
@@ -69,7 +68,7 @@ def up(
         link["loss"] = 0.0
     settings = LabSettings(
         options.targets_for(sites, target),
-        link=replace(PRESETS[preset] if preset else LinkSettings(), **options.given(link)),
+        link=(PRESETS[preset] if preset else LinkSettings()).changed(**options.given(link)),
         titrate=titrate,
         site_keys={"split": "on"} if split_mode else {},
         helpers=helpers or (),
@@ -178,23 +177,6 @@ def benchmark(target: tuple[str, ...] | None, seconds: int, rounds: int, as_json
         click.echo(f"Measured {name}: {goodput / 1e6:.0f} Mbit/s", err=True)
 
     (print_json if as_json else display.bench)(bench.run(targets, seconds, rounds, progress))
-
-
-@lab.command()
-@click.option("--target", default="linux", type=click.Choice(list(edges.EDGES)), show_default=True)
-@click.option("--only", multiple=True, type=click.Choice(list(tuning_runs.PARTS)))
-@click.option("--warm-up", type=click.IntRange(0, 600), default=20, help="Seconds left out.")
-@click.option("--seconds", type=click.IntRange(1, 600), default=20, help="Of each measurement.")
-@options.as_json
-def tuning(target: str, only: tuple[str, ...], warm_up: int, seconds: int, as_json: bool) -> None:
-    """Measure `auto` beside bare BBR, in labs of its own. All of it takes 12 minutes."""
-    lifecycle.enter()
-    os.environ["MAELSTROM_RUN_DIR"] = str(paths.run_dir() / "bench")
-    runs = tuning_runs.Bench(
-        target, warm_up, seconds, lambda text: click.echo(f"Measuring {text}", err=True)
-    )
-    result = {name: list(tuning_runs.PARTS[name](runs)) for name in only or tuning_runs.PARTS}
-    (print_json if as_json else display.tuning)(result)
 
 
 @lab.command()

@@ -12,13 +12,13 @@ from maelstrom_lab import emulator, latency, lifecycle
 from maelstrom_lab.counts import growth
 from maelstrom_lab.edges import EDGES
 from maelstrom_lab.lab import Lab
+from maelstrom_lab.ping import Ping
 from maelstrom_lab.settings import LabSettings, LinkSettings
 from maelstrom_lab.traffic import Flow, has_congestion_control
 
 MEASURED = 10
-# The thin stream's warm-up and measurement, and the share of the link that is in use beside it.
+# The thin stream's warm-up and measurement.
 THIN = (4, 7)
-_BESIDE = 0.1
 # Longer than a round trip with both queues full.
 _DRAIN = 0.5
 # Without loss, CUBIC uses at least this much of the link.
@@ -68,7 +68,7 @@ def run(settings: LabSettings, progress: Progress) -> dict[str, Any]:
             # This comes first, which also lets `auto` see the loss before the flow starts.
             thin = [case for case in cases if case.lossy]
             names = [case.congestion_control for case in thin]
-            measured = latency.measure(lab, names, _BESIDE * settings.link.rate, *THIN)
+            measured = latency.measure(lab, names, latency.BESIDE * settings.link.rate, *THIN)
             times = {case: {"delivery_seconds": t} for case, t in zip(thin, measured, strict=True)}
             for name, sharing in groupby(cases, lambda case: case.congestion_control):
                 with Flow(lab, "a1", "b1", name) as flow:
@@ -119,14 +119,16 @@ def _measure(lab: Lab, flow: Flow, case: Case, progress: Progress) -> dict[str, 
     progress(case, 0, 0)
     goodput(range(case.warm_up))
     before = _counters(lab, flow)
-    steady = goodput(range(case.warm_up, case.warm_up + MEASURED))
-    grown = growth(before, _counters(lab, flow))
+    with Ping(lab, "a1", "b1") as ping:
+        steady = goodput(range(case.warm_up, case.warm_up + MEASURED))
+        grown = growth(before, _counters(lab, flow))
     if not flow.intact:
         raise MaelstromError(f"{case.label}: b1 received bytes that a1 did not send")
     result = {
         "congestion_control": case.congestion_control,
         "warm_up_seconds": case.warm_up,
         "goodput_bps": round(steady),
+        "round_trip_seconds": ping.round_trip,
         "retransmits": grown["retransmits"],
         "link": grown["link"],
     }

@@ -59,6 +59,8 @@ def link_settings(directions: Mapping[str, Any]) -> None:
         text = link(LinkSettings(**lane["settings"]))
         if lane["settings"]["rate"]:
             text += f", a queue of {lane['queue_bytes'] / 1000:,g} kB"
+        if lane["trace_us"]:
+            text += f", for now: it follows a trace of {lane['trace_us'] / 1e6:g} s"
         click.echo(f"Link {name}: {text}")
 
 
@@ -132,13 +134,16 @@ def demo_result(result: Mapping[str, Any]) -> None:
         if run is None:
             rows.append([case.label, "not run"])
             continue
-        row = [case.label, f"{run['goodput_bps'] / 1e6:.1f} Mbit/s", run["retransmits"]]
+        ping = run["round_trip_seconds"]
+        row = [case.label, f"{run['goodput_bps'] / 1e6:.1f} Mbit/s"]
+        row += [f"{1000 * ping['median']:.0f} ms" if ping else "", run["retransmits"]]
         times = run.get("delivery_seconds")
         row += [f"{1000 * times[key]:.0f} ms" if times else "" for key in ("median", "p99")]
         if case.protected:
             row += [f"{run['overhead']:.1%}", run["lost"], run["recovered"]]
         rows.append(row)
-    table(("", "goodput", "resent", "median", "99th pct", "overhead", "lost", "recovered"), rows)
+    headings = ",goodput,ping,resent,median,99th pct,overhead,lost,recovered"
+    table(headings.split(","), rows)
     if result["times_bare_cubic"] and result["share_of_no_loss"]:
         click.echo(
             f"Protected CUBIC has {result['times_bare_cubic']:.1f} times the goodput of bare "
@@ -149,7 +154,8 @@ def demo_result(result: Mapping[str, Any]) -> None:
         f"{result['measured_seconds']} s of a flow, once it has settled."
     )
     click.echo(
-        "The times are for a thin stream's messages to arrive, measured apart from the flow."
+        "The ping is the median round trip beside the flow. The other times are for a thin "
+        "stream's messages to arrive, measured apart from the flow."
     )
     warnings(result["warnings"])
 
@@ -165,37 +171,3 @@ def bench(result: Mapping[str, Mapping[str, Any]]) -> None:
         for target, found in result.items()
     ]
     table(("target", "protected goodput", "overhead", "times bmv2"), rows)
-
-
-def tuning(result: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
-    def goodput(run: Mapping[str, Any]) -> list[object]:
-        return [
-            *(f"{run['loss']:.1%}", run["code"], rate(run["goodput_bps"]), rate(run["bbr_bps"])),
-            f"{run['goodput_bps'] / run['bbr_bps']:.3f}",
-            *(f"{run['overhead']:.1%}", f"{run['ack_overhead']:.1%}", run["changes"]),
-        ]
-
-    def imix(run: Mapping[str, Any]) -> list[object]:
-        return [f"{run['loss']:.1%}", run["code"], f"{run['overhead']:.1%}"]
-
-    def settling(run: Mapping[str, Any]) -> list[object]:
-        times = ", ".join(f"{seconds:.1f} s" for seconds in run["changes_after"])
-        return [f"{run['from']:.1%} to {run['to']:.1%}", run["code"], times or "never"]
-
-    def harm(run: Mapping[str, Any]) -> list[object]:
-        ours, bare = run["goodput_bps"], run["off_bps"]
-        return [
-            *(run["bottleneck"], len(ours), rate(sum(ours)), f"{sum(ours) / sum(bare):.3f}"),
-            *([f"{f[1] / sum(f):.0%}" for f in (ours, bare)] if ours[1:] else []),
-        ]
-
-    tables = {
-        "goodput": (goodput, "loss,code,CUBIC,bare BBR,ratio,overhead,on ACKs,changes"),
-        "imix": (imix, "IMIX at,code,overhead"),
-        "settling": (settling, "step,code,changed after"),
-        "harm": (harm, "behind a,flows,goodput,of code off,unprotected share,with code off"),
-    }
-    for name, runs in result.items():
-        row, headings = tables[name]
-        table(headings.split(","), map(row, runs))
-        warnings(text for run in runs for text in run.get("warnings", ()))

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from maelstrom.system import lines, paths
 from maelstrom_lab import layout
 from maelstrom_lab.parts import Process
 from maelstrom_lab.settings import LinkSettings
+from maelstrom_lab.traces import Step, Trace
 
 DIRECTIONS = ("a-b", "b-a")
 # Any shared machine delays a few frames.
@@ -61,9 +63,29 @@ def _read(spelled: Mapping[str, Any]) -> LinkSettings:
     )
 
 
+def _spell_trace(trace: Trace) -> list[Json]:
+    return [
+        {
+            "lasts_us": round(seconds * 1e6),
+            "rate_bps": rate,
+            "delay_us": round(delay * 1e6),
+            "loss": loss,
+        }
+        for seconds, rate, delay, loss in trace
+    ]
+
+
+def _read_trace(steps: list[Json]) -> Trace:
+    return tuple(
+        Step(step["lasts_us"] / 1e6, step["rate_bps"], step["delay_us"] / 1e6, step["loss"])
+        for step in steps
+    )
+
+
 def check(link: LinkSettings) -> None:
-    command = [str(paths.binary("maelstrom-link")), "check", json.dumps(_spell(link))]
-    done = subprocess.run(command, capture_output=True, text=True)
+    command = [str(paths.binary("maelstrom-link")), "check", "--trace", json.dumps(_spell(link))]
+    trace = json.dumps(_spell_trace(link.trace))
+    done = subprocess.run(command, input=trace, capture_output=True, text=True)
     if done.returncode:
         raise MaelstromError(done.stderr.strip())
 
@@ -77,9 +99,9 @@ def process(node_pid: int, link: LinkSettings) -> Process:
     return Process("link", node_pid, command, lambda: lines.listens(socket_path()))
 
 
-def _call(request: Json) -> dict[str, dict[str, Any]]:
+def _call(request: Json, key: str = "directions") -> dict[str, Any]:
     try:
-        directions = lines.ask(socket_path(), request, 10)["directions"]
+        directions = lines.ask(socket_path(), request, 10)[key]
     except Unreachable:
         raise MaelstromError(
             f"the link emulator does not answer: see {layout.log_file('link')}, "
@@ -89,24 +111,34 @@ def _call(request: Json) -> dict[str, dict[str, Any]]:
 
 
 def settings() -> dict[str, LinkSettings]:
-    return {name: _read(lane["settings"]) for name, lane in _call({"op": "status"}).items()}
+    traces = _call({"op": "traces"}, "traces")
+    return {
+        name: replace(_read(lane["settings"]), trace=_read_trace(traces[name]))
+        for name, lane in _call({"op": "status"}).items()
+    }
 
 
 def apply(directions: Mapping[str, LinkSettings]) -> None:
-    _call({"op": "set", "directions": [_spell(directions[name]) for name in DIRECTIONS]})
+    links = [directions[name] for name in DIRECTIONS]
+    traces = [_spell_trace(link.trace) for link in links]
+    _call({"op": "set", "directions": [_spell(link) for link in links], "traces": traces})
 
 
 def status() -> dict[str, dict[str, Any]]:
-    """By direction, the settings and the counts."""
+    """By direction, the counts and the settings of the moment."""
+
+    def shown(spelled: Json) -> Json:
+        return {key: value for key, value in vars(_read(spelled)).items() if key != "trace"}
+
     return {
-        name: lane | {"settings": vars(_read(lane["settings"]))}
+        name: lane | {"settings": shown(lane["settings"])}
         for name, lane in _call({"op": "status"}).items()
     }
 
 
 def counts() -> dict[str, dict[str, int]]:
     """By direction, what only ever adds up."""
-    others = ("settings", "queue_bytes", "max_late_us")
+    others = ("settings", "queue_bytes", "trace_us", "max_late_us")
     return {
         name: {key: value for key, value in lane.items() if key not in others}
         for name, lane in status().items()

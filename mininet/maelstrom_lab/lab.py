@@ -7,7 +7,6 @@ import socket
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +81,7 @@ class Lab:
     def set_link(self, directions: Sequence[str] = emulator.DIRECTIONS, **changes: Any) -> None:
         """Change fields of `LinkSettings` under traffic."""
         links = emulator.settings()
-        emulator.apply(links | {name: replace(links[name], **changes) for name in directions})
+        emulator.apply(links | {name: links[name].changed(**changes) for name in directions})
 
     def channel(self, site: str, peer: str) -> dict[str, Any]:
         """What one site's edge says about a peer, both given by their letters."""

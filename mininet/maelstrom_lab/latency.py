@@ -12,6 +12,8 @@ from maelstrom_lab.lab import Lab
 from maelstrom_lab.traffic import Stream, connection
 
 MESSAGES_A_SECOND = 200
+# The share of the link that the demo and the benchmark keep in use beside the stream.
+BESIDE = 0.1
 _PERCENTILES = {"median": 0.5, "p99": 0.99, "p999": 0.999}
 _MESSAGE = struct.Struct("d192x")
 

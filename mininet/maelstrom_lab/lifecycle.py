@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from maelstrom.model.codes import parse_choice
@@ -85,7 +86,7 @@ def running(settings: LabSettings, *, stay: bool = False) -> Iterator[Lab]:
     try:
         lab = _wait_for_lab(keeper)
         lab.wait_until_protecting(_PATIENCE / 2 + 6 * settings.link.delay)
-        lab.set_link(loss=settings.link.loss)
+        emulator.apply(dict.fromkeys(emulator.DIRECTIONS, settings.link))
         yield lab
         if stay:
             keeper.stdin.write(b"\n")
@@ -167,7 +168,9 @@ def _start_keeper(settings: LabSettings) -> subprocess.Popen[bytes]:
         for pattern in ("*.log", "lab-?*.yaml"):
             for stale in layout.lab_dir().glob(pattern):
                 stale.unlink()
-        arguments = [json.dumps(settings.to_json()), str(lock)]
+        # The trace begins with the loss, and may be too long for an argument.
+        untraced = replace(settings, link=replace(settings.link, trace=()))
+        arguments = [json.dumps(untraced.to_json()), str(lock)]
         with layout.log_file("keeper").open("wb") as log:
             return subprocess.Popen(
                 [sys.executable, "-P", "-m", "maelstrom_lab.keeper", *arguments],

@@ -1,6 +1,7 @@
 """The lab's command-line options, and how their values are read."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,7 +9,7 @@ import click
 from maelstrom.model import units
 from maelstrom.model.codes import AUTO, SPELLINGS, is_auto, parse_code, spell
 from maelstrom.model.errors import MaelstromError
-from maelstrom_lab import edges
+from maelstrom_lab import edges, traces
 
 _Command = Callable[..., Any]
 _Decorator = Callable[[_Command], _Command]
@@ -97,6 +98,12 @@ _LINK = (
     _parsed("--bad-loss", units.parse_fraction, "In its bad state.", metavar="100%"),
     click.option(
         "--seed", type=click.IntRange(0, 2**64 - 1), metavar="1", help="For loss and jitter."
+    ),
+    _parsed(
+        "--trace",
+        lambda text: () if text == "off" else traces.read(Path(text)),
+        "CSV of time, rate, delay and loss to follow over and over, or off.",
+        metavar="FILE",
     ),
 )
 

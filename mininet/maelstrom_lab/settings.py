@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from maelstrom.model.codes import DEFAULT_CODE
+from maelstrom_lab.traces import Step, Trace
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,47 @@ class LinkSettings:
     good_loss: float = 0.0
     bad_loss: float = 1.0
     seed: int = 1
+    # It takes the place of the rate, the delay and the loss.
+    trace: Trace = ()
+
+    def changed(self, **changes: Any) -> Self:
+        """A rate, delay or loss that is given holds for the whole of a trace."""
+        link = replace(self, **changes)
+        if not link.trace:
+            return link
+        fixed = {name: changes[name] for name in Step._fields if name in changes}
+        trace = tuple(step._replace(**fixed) for step in link.trace)
+        # The hosts' buffers and the titrator are sized by these.
+        widest = max(trace, key=lambda step: step.rate * step.delay)
+        return replace(link, trace=trace, rate=widest.rate, delay=widest.delay, loss=widest.loss)
 
     def lossless(self) -> Self:
-        return replace(self, loss=0.0)
+        return self.changed(loss=0.0)
 
 
-# The satellite links of "Network coding over satellite links: scheduling redundancy for better
+# Starlink's path changes every 15 s, and its rate and delay with it ("A Multifaceted Look at
+# Starlink Performance"). Round trips go from 30 to 80 ms, and are 30 ms longer at a change ("A
+# Transport Protocol's View of Starlink"), where up to half of the packets are lost ("A Browser-side
+# View of Starlink Connectivity"). The rates are scaled to what a small machine carries, and the
+# loss between the changes and the length of a change are assumed.
+_LEO = tuple(
+    step
+    for rate, delay, loss in (
+        (80_000_000, 0.02, 0.004),
+        (50_000_000, 0.04, 0.01),
+        (100_000_000, 0.015, 0.002),
+        (65_000_000, 0.03, 0.006),
+    )
+    for step in (Step(0.1, rate, delay + 0.015, 0.25), Step(14.9, rate, delay, loss))
+)
+
+
+# GEO and MEO are those of "Network coding over satellite links: scheduling redundancy for better
 # goodput". It gives no delay for MEO, so that is the usual one at 8,000 km.
 PRESETS = {
     "geo": LinkSettings(rate=16_000_000, delay=0.25, queue=120_000, loss=0),
     "meo": LinkSettings(rate=64_000_000, delay=0.0625, queue=400_000, loss=0),
+    "leo": LinkSettings(jitter=0.003, queue=500_000).changed(trace=_LEO),
 }
 
 
@@ -78,9 +110,10 @@ class LabSettings:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
+        trace = tuple(Step(*step) for step in data["link"].get("trace", ()))
         typed: dict[str, Any] = {
             "targets": tuple(data["targets"]),
             "helpers": tuple(data["helpers"]),
-            "link": LinkSettings(**data["link"]),
+            "link": LinkSettings(**data["link"] | {"trace": trace}),
         }
         return cls(**data | typed)

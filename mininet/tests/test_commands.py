@@ -145,6 +145,8 @@ def test_the_demo_reports_each_case_and_spares_another_lab(run_dir, monkeypatch)
     assert re.search(r"^bare CUBIC +[\d.]+ Mbit/s .* ms .* ms", shown.stdout, re.MULTILINE)
     assert re.search(r"^bare BBR +not run", shown.stdout, re.MULTILINE)
     assert re.search(r"^protected CUBIC +[\d.]+ Mbit/s .*% +[\d,]+ +\d", shown.stdout, re.MULTILINE)
+    pings = re.findall(r"Mbit/s +(\d+) ms", shown.stdout)
+    assert len(pings) == 3 and all(int(each) >= 100 for each in pings)
     assert "this kernel has no bbr" in shown.stderr
     assert processes(run_dir / "demo") == {}
     assert all(Lab().status()["parts"].values())

@@ -11,7 +11,7 @@ unpack_tool() {
         as_owner mkdir -p "$folder" build/tools/bin
         as_owner env --chdir="$folder" apt-get download -qq "$package" 2>/dev/null &&
             as_owner dpkg-deb --extract "$folder"/*.deb "$folder" &&
-            as_owner mv "$folder/usr/bin/$program" build/tools/bin/
+            as_owner mv "$folder"/usr/*bin/"$program" build/tools/bin/
         as_owner rm -rf "$folder"
         break
     done
@@ -34,7 +34,14 @@ ensure_browser() {
     apt_offers chromium && apt_install chromium
 }
 
+# A second QUIC for `lab tuning`. The client's package brings the server's libraries too.
+ensure_ngtcp2() {
+    command -v gtlsclient >/dev/null || { apt_offers ngtcp2-client && apt_install ngtcp2-client; } &&
+        unpack_tool gtlsserver ngtcp2-server
+}
+
 ensure_test_tools() {
+    ensure_ngtcp2 || say "going on without ngtcp2"
     unpack_tool promtool promtool prometheus || say "going on without promtool"
     ensure_browser || say "going on without Chromium"
     # The benchmark's yardstick, and a second opinion on Reed-Solomon.

@@ -1,10 +1,12 @@
-"""One QUIC download, with aioquic. Both ends run in this thread, each on its own host's socket."""
+"""One QUIC download, with aioquic. Both ends run in one thread, each on its own host's socket."""
 
 import asyncio
-import datetime
 import socket
 import ssl
-from typing import Any
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self
 
 from aioquic.asyncio.protocol import QuicConnectionProtocol
 from aioquic.asyncio.server import QuicServer
@@ -14,10 +16,8 @@ from aioquic.quic.congestion.base import register_congestion_control
 from aioquic.quic.congestion.cubic import CubicCongestionControl
 from aioquic.quic.connection import QuicConnection
 from aioquic.quic.packet_builder import QuicSentPacket
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
 
+from maelstrom_lab.experiments.certificate import self_signed
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.layout import host_address
 
@@ -37,20 +37,43 @@ def _configuration(is_client: bool) -> QuicConfiguration:
         verify_mode=ssl.CERT_NONE,
     )
     if not is_client:
-        key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-        name = x509.Name.from_rfc4514_string("CN=lab")
-        draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now)
-        chosen.certificate, chosen.private_key = draft.sign(key, hashes.SHA256()), key
+        chosen.certificate, chosen.private_key = self_signed()
     return chosen
 
 
-async def _download(sockets: list[socket.socket], size: int, seconds: float) -> tuple[int, int]:
-    counts = {"received": 0, "lost": 0}
+class Download:
+    """For as long as its `with` block lasts, but of at most `size` bytes."""
 
+    def __init__(self, lab: Lab, source: str, sink: str, size: int) -> None:
+        # In bytes, and in packets that the sender took for lost.
+        self.received = self.lost = 0
+        self._size, self._done = size, threading.Event()
+        self._sockets = [
+            lab.socket(host, socket.AF_INET, socket.SOCK_DGRAM) for host in (source, sink)
+        ]
+        for each, host in zip(self._sockets, (source, sink), strict=True):
+            each.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER)
+            each.bind((host_address(host), 0))
+
+    def __enter__(self) -> Self:
+        self._pool = ThreadPoolExecutor(1)
+        work = _download(self._sockets, self._size, self, self._done)
+        self._running = self._pool.submit(asyncio.run, work)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._pool.shutdown()
+        self._running.result()
+
+
+async def _download(
+    sockets: list[socket.socket], size: int, counts: Download, done: threading.Event
+) -> None:
     class CountingCubic(CubicCongestionControl):
         def on_packets_lost(self, *, now: float, packets: Any) -> None:
             lost: list[QuicSentPacket] = list(packets)
-            counts["lost"] += len(lost)
+            counts.lost += len(lost)
             super().on_packets_lost(now=now, packets=lost)
 
     class Sender(QuicConnectionProtocol):
@@ -62,7 +85,7 @@ async def _download(sockets: list[socket.socket], size: int, seconds: float) -> 
     class Receiver(QuicConnectionProtocol):
         def quic_event_received(self, event: events.QuicEvent) -> None:
             if isinstance(event, events.StreamDataReceived):
-                counts["received"] += len(event.data)
+                counts.received += len(event.data)
 
     register_congestion_control("counting-cubic", CountingCubic)
     loop, serving = asyncio.get_running_loop(), _configuration(False)
@@ -74,16 +97,13 @@ async def _download(sockets: list[socket.socket], size: int, seconds: float) -> 
         lambda: Receiver(QuicConnection(configuration=_configuration(True))), sock=sockets[1]
     )
     client.connect(sockets[0].getsockname())
-    await asyncio.sleep(seconds)
+    await asyncio.to_thread(done.wait)
     transport.close()
     server.close()
-    return counts["received"], counts["lost"]
 
 
 def download(lab: Lab, source: str, sink: str, seconds: float) -> tuple[int, int]:
     """The bytes that arrived, and the packets that the sender took for lost."""
-    sockets = [lab.socket(host, socket.AF_INET, socket.SOCK_DGRAM) for host in (source, sink)]
-    for each, host in zip(sockets, (source, sink), strict=True):
-        each.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER)
-        each.bind((host_address(host), 0))
-    return asyncio.run(_download(sockets, round(seconds * lab.settings.link.rate / 8), seconds))
+    with Download(lab, source, sink, round(seconds * lab.settings.link.rate / 8)) as running:
+        time.sleep(seconds)
+    return running.received, running.lost

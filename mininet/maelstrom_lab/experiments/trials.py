@@ -49,15 +49,21 @@ def _load(journal: Path) -> dict[str, Json]:
 
 
 def run(
-    trials: Sequence[Trial], jobs: int, journal: Path | None, progress: Callable[[int, int], None]
+    trials: Sequence[Trial],
+    jobs: int,
+    journal: Path | None,
+    progress: Callable[[int, int], None],
+    again: Sequence[Trial] = (),
 ) -> list[Json]:
-    """Each trial's arguments and results. Those that the journal has are not run again."""
+    """Each trial's arguments and results. Those in the journal are not run, unless `again`."""
     with ExitStack() as stack:
         try:
             done = _load(journal) if journal else {}
             notes = stack.enter_context((journal or Path(os.devnull)).open("a", buffering=1))
         except OSError as error:
             raise MaelstromError(f"cannot use {journal}: {error.strerror}") from None
+        for trial in again:
+            done.pop(trial.key, None)
         left = list({each.key: each for each in trials if each.key not in done}.values())
         progress(len(trials) - len(left), len(trials))
         if left:

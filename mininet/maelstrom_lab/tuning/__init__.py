@@ -1,0 +1,1 @@
+"""`maelstrom lab tuning`: what `auto` reaches, beside its yardsticks and its goals."""
