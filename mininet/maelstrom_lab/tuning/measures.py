@@ -163,7 +163,7 @@ def _idle(lab: Lab, warm_up: int, seconds: int) -> Json:
         time.sleep(warm_up)
         watch = Watch(lab)
         time.sleep(seconds)
-        found = watch.figures() | {"first_rebuilt": lose(1)}
+        found: Json = watch.figures() | {"first_rebuilt": lose(1)}
     # The emulator counts the bytes of only those frames that it delivers.
     sent = sum(way["delivered_bytes"] for way in found["link"].values())
     sent /= 1 - lab.settings.link.loss
