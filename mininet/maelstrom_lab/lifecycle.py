@@ -54,10 +54,8 @@ def check(settings: LabSettings) -> None:
     if any(settings.helpers) and not racks.find_etcd():
         cure = "install Debian's etcd-server" if paths.INSTALLED else edges.INSTALL
         raise MaelstromError(f"a rack needs etcd on PATH: {cure}")
-    if any(settings.helpers) and (
-        settings.titrate or settings.site_keys.get("split") or settings.peer_keys.get("in_order")
-    ):
-        raise MaelstromError("a rack only masks loss: leave out --titrate, --split and --in-order")
+    if any(settings.helpers) and (settings.titrate or settings.site_keys.get("split")):
+        raise MaelstromError("a rack only masks loss: leave out --titrate and --split")
     emulator.check(settings.link)
     paths.binary("maelstrom-helper")
     if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:

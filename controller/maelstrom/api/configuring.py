@@ -151,8 +151,9 @@ async def put_interleaves(
     """Fix the channel's code at these interleaves. That ends `auto`."""
     controller.state.peer(name)
     [code] = (peer.code for peer in controller.state.in_force.peers if peer.name == name)
-    if code and code.is_block and chosen.r is None:
-        raise Conflict(f"the channel to {name} has the block code {code}, so give r too")
+    if code and not code.is_xor and chosen.r is None:
+        kind = "block code" if code.is_block else "code"
+        raise Conflict(f"the channel to {name} has the {kind} {code}, so give r too")
     if (r := chosen.r if chosen.r is not None else code and code.r) is None:
         raise Conflict(f"the channel to {name} is off, so give r too")
     patch = {"code": f"xor:{r}:{','.join(map(str, chosen.interleaves))}"}

@@ -17,6 +17,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from maelstrom.model.json import Json
+from maelstrom.service.report import lasting_code
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -36,6 +37,8 @@ _COUNTERS = {
     "recovered": ("received", "recovered", "Lost packets that were rebuilt and injected"),
     "unrecovered": ("received", "unrecovered", "Packets that stayed lost, after repair"),
     "congestion_lost": ("received", "congestion_lost", "Losses left unrepaired on purpose"),
+    "congestion_marked": ("received", "congestion_marked", "Rebuilt packets with an ECN mark"),
+    "asks": ("received", "asks", "Requests to the peer for more rows"),
     "duplicates": ("received", "duplicates", "Rebuilt packets whose original came after all"),
     "late_originals": ("received", "late_originals", "Packets that came after the wait for them"),
 }
@@ -101,14 +104,17 @@ def _site(status: Json) -> Iterator[Metric]:
 
 
 def _peers(status: Json) -> Iterator[Metric]:
-    shown = ("code", "code_in_use", "state")
-    codes = {n: {key: peer[key] for key in shown} for n, peer in status["peers"].items()}
+    codes = {
+        name: {"code": peer["code"], "code_in_use": lasting_code(peer), "state": peer["state"]}
+        for name, peer in status["peers"].items()
+    }
     yield _family(InfoMetricFamily, "channel", "The channel to the peer", "peer", codes)
 
     coded = {n: peer for n, peer in status["peers"].items() if peer["code"] != "off"}
     for name, key, meaning in (
         ("peer_alive", "alive", "Whether a heartbeat came in the last 10 s"),
         ("protecting", "protecting", "Whether the channel encodes, and is not degraded"),
+        ("ordering", "ordering", "Whether packets from the peer are being kept in order"),
         ("congested", "congested", "Whether loss to the peer has looked like congestion"),
     ):
         yield _gauge(name, meaning, "peer", {n: peer[key] for n, peer in coded.items()})

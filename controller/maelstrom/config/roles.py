@@ -56,17 +56,16 @@ def check_together(site: Site, top: Section) -> None:
     if site.cache and site.cache.port == site.repairs.port:
         top["cache"].fail(f"port {site.cache.port} is already repairs.port")
     by_peer = any(peer.has_parcels or peer.rate_control for peer in site.peers)
-    ordered = any(peer.in_order for peer in site.peers)
-    if site.rack and (site.titration or site.split or site.cache or by_peer or ordered):
+    if site.rack and (site.titration or site.split or site.cache or by_peer):
         top["rack"].fail(
-            "a rack only masks loss: titration, split, cache, in_order, rate_control, aggregate "
-            "and groups need a single helper"
+            "a rack only masks loss: titration, split, cache, rate_control, aggregate and "
+            "groups need a single helper"
         )
     if site.recovery.workers > 1 and (site.split or site.cache or by_peer):
         top["helper"].fail("split, cache, rate_control, aggregate and groups need `workers: 1`")
     if site.target.has_switch and site.diverts:
         for_split = 2 * max(1, 2 * len(site.split.ports)) if site.split else 0
-        each = (2 + p.in_order + p.aggregate + len(p.groups) + for_split for p in site.coded_peers)
+        each = (2 + p.aggregate + len(p.groups) + for_split for p in site.coded_peers)
         if (needed := 7 + sum(each)) > _STEERING_ENTRIES:
             top["peers"].fail(
                 f"these roles need {needed} of the switch's {_STEERING_ENTRIES} steering entries: "

@@ -56,7 +56,7 @@ def _peers(listed: dict[str, Section], site: Site, taken: _Taken) -> tuple[Peer,
             section.parent.fail(f"the {target.name} target takes at most {target.max_peers} peers")
         section.parent.check(scalars.name, name)
         auto = "code" not in section.found or section["code"].parse(is_auto)
-        usual = {"by_size": auto and not target.has_switch, "block_codes": not target.has_switch}
+        usual = {"block_codes": not target.has_switch}
         fields: dict[str, Any] = {**usual, **section.given}
         peer = Peer(name, channel, auto=auto, key=security.key(section), **fields)
         section["code"].check(target.check_code, peer.code)

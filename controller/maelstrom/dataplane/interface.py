@@ -20,12 +20,11 @@ class Link:
     cookie: str | None = None
     # The longest packet that reaches it.
     mtu: int | None = None
+    # Its packets are to be diverted, for the sake of their order.
+    ordering: bool = False
 
 
 class DataPlane(Protocol):
-    # Whether it has bins of its own, which a change of code would abandon.
-    has_bins: bool
-
     def lead(self, term: int) -> None:
         """Connect as a rack's leader from now on, and raise Deposed if there is a later one."""
 

@@ -7,24 +7,38 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Protocol
 
+from maelstrom.model import cells
 from maelstrom.model.codes import spell
 from maelstrom.model.json import Json
-from maelstrom.model.site import Cache, Interfaces, Peer, Titration
+from maelstrom.model.site import Cache, Interfaces, Peer, Site, Titration, codes_of
 from maelstrom.model.state import State
 from maelstrom.model.targets import divert_names
 from maelstrom.system import lines, paths
 
 
-def _patience(peer: Peer, titrated: bool) -> int | None:
-    """`auto` chooses long generations whatever the packet rate, so a slower flow's end by age.
+_ORDERS = {None: "while_masking", True: "always", False: "never"}
+# Where a site file asks for order, and does not say for how long.
+_HOLD = 0.05
+# A titrated generation has to span a burst of drops. A slow flow's ends after so many flush ages.
+_PATIENCE = 4
 
-    Else a flow that has slowed down would get later repairs, and slow down again. The longest
-    generations are for rare losses, and may take longer. So may titrated ones, which have to span
-    a burst of drops.
-    """
-    if not (peer.auto and peer.code):
-        return None
-    return round(max(4 if titrated else 2, peer.code.r / 64) * peer.flush_age * 1e6)
+
+def _auto(site: Site, peer: Peer) -> Json:
+    """The cells that no fixed code takes are shared out evenly."""
+    tuned = [each for each in site.peers if site.tunes_switch(each)]
+    fixed = (each for each in site.coded_peers if site.switch_encodes(each) and not each.auto)
+    left = cells.CELLS - cells.needed(filter(None, codes_of(fixed)))
+    return {
+        "max_overhead_ppm": round(peer.max_overhead * 1e6),
+        "slides": peer.block_codes,
+        "max_interleave": site.target.max_interleave,
+        "cells": left // len(codes_of(tuned)) if site.target.walks and peer in tuned else None,
+    }
+
+
+def _hold(peer: Peer) -> int | None:
+    hold = peer.hold or (peer.in_order and _HOLD)
+    return round(hold * 1e6) if hold else None
 
 
 def _titration(settings: Titration) -> Json:
@@ -92,11 +106,10 @@ def configuration(state: State, interface: str | None = None, secret: str | None
                 "delayed": peer.delayed,
                 "one_way": peer.one_way,
                 "flush_age_us": round(peer.flush_age * 1e6),
-                "budget_bps": peer.budget,
+                "budget_bps": state.peer(peer.name).budget if site.tunes(peer) else peer.budget,
+                "auto": _auto(site, peer) if site.tunes(peer) else None,
                 "resets": state.resets.get(peer.name, 0),
                 "by_size": peer.by_size,
-                "muted": peer.muted,
-                "yields": peer.yields,
                 "key": peer.key,
                 "shards": peer.shards,
                 "more_channels": peer.more_channels,
@@ -104,8 +117,9 @@ def configuration(state: State, interface: str | None = None, secret: str | None
                 "aggregation": _aggregation(peer) if peer.aggregate else None,
                 "groups": peer.groups,
                 "by_helper": site.helper_encodes(peer),
-                "patience_us": _patience(peer, bool(site.titration)),
-                "hold_us": round(peer.hold * 1e6) if peer.in_order and peer.code else None,
+                "patience_us": round(_PATIENCE * peer.flush_age * 1e6) if peer.auto and site.titration else None,
+                "in_order": _ORDERS[peer.in_order if peer.code else False],
+                "hold_us": _hold(peer),
             }
             for peer in site.peers
         ],

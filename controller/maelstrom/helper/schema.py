@@ -28,6 +28,7 @@ def blank(shape: Json) -> Any:
 
 
 PEER: Json = blank(_STATUS["properties"]["peers"]["additionalProperties"])
+READING: Json = blank(_STATUS["$defs"]["Reading"])
 
 
 def rise(before: int | None, now: int) -> int:

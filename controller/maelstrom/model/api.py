@@ -97,6 +97,8 @@ class Received(_Traffic):
     recovered: int
     unrecovered: int
     congestion_lost: int = Field(description="Left unrepaired on purpose, to slow the senders.")
+    congestion_marked: int = Field(description="Rebuilt with an ECN mark, to the same end.")
+    asks: int = Field(description="Requests to the peer for more rows.")
     late_originals: int
     duplicates: int = Field(description="Of the recovered, those whose original came after all.")
     bursts: int
@@ -113,7 +115,8 @@ class Report(BaseModel):
     recovered: int
     bursts: int
     longest_burst: int
-    delay_us: int
+    delay_us: int = Field(description="The queue that stands in that traffic's way.")
+    round_trip_us: int
 
 
 class Recent(BaseModel):
@@ -171,6 +174,7 @@ class Channel(BaseModel):
     received: Received
     report: Report | None
     recent: Recent
+    ordering: bool = Field(description="Whether packets from the peer are being kept in order.")
     in_order: InOrder | None = None
     rate_control: dict[str, int] | None = None
     parcels: dict[str, int] | None = Field(None, description="Of aggregation and multicast.")

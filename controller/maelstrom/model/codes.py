@@ -10,7 +10,7 @@ MAX_LAYERS = 4
 # A recipe holds 16 bits of each sequence number, so a bin may span only half of that range.
 MAX_SPAN = 32768
 MAX_N, MAX_M = 255, 64
-SPELLINGS = "xor:R:I1,I2,..., rs:N:M, rlnc:N:M, auto or off"
+SPELLINGS = "slide:WINDOW:SHARE:EXTRA, xor:R:I1,I2,..., rs:N:M, rlnc:N:M, count, auto or off"
 
 
 @dataclass(frozen=True)
@@ -18,16 +18,25 @@ class Code:
     """Layered interleaving has one XOR of every `r` packets in each layer.
 
     A block code, `rs` or `rlnc`, has one layer, and `m` repairs for every `r` packets.
+
+    A sliding window is `r` milliseconds long. It has `m` rows, and `per_mille` more for every 1,000
+    frames' worth of packets in it. `count` repairs nothing.
     """
 
     r: int
     interleaves: tuple[int, ...]
     family: str = "xor"
     m: int = 1
+    per_mille: int = 0
+
+    @property
+    def is_xor(self) -> bool:
+        """Only these can a switch compute."""
+        return self.family == "xor"
 
     @property
     def is_block(self) -> bool:
-        return self.family != "xor"
+        return self.family in ("rs", "rlnc")
 
     @property
     def repairs(self) -> int:
@@ -35,6 +44,10 @@ class Code:
         return self.m * len(self.interleaves)
 
     def __str__(self) -> str:
+        if self.family == "count":
+            return self.family
+        if self.family == "slide":
+            return f"slide:{self.r}ms:{self.per_mille / 10:g}%:{self.m}"
         if self.is_block:
             spread = "" if self.interleaves == (1,) else f":{self.interleaves[0]}"
             return f"{self.family}:{self.r}:{self.m}{spread}"
@@ -43,7 +56,8 @@ class Code:
 
 DEFAULT_CODE = Code(8, (1, 19, 41))
 AUTO = "auto"
-# What `auto` uses until the peer has reported.
+COUNT = Code(1, (1,), "count", 0)
+# What a switch uses for `auto` until the helper has chosen.
 START_CODE = Code(32, (1, 7, 8))
 # And behind a titrator, where a repair that is not needed costs nothing.
 TITRATED_CODE = Code(60, (1,), "rs", 30)
@@ -65,18 +79,34 @@ def _checked_block(code: Code) -> Code:
     return code
 
 
+def sliding(window_ms: int, per_mille: int, extra: int) -> Code:
+    code = Code(window_ms, (1,), "slide", extra, per_mille)
+    if not 10 <= window_ms <= 1000:
+        raise MaelstromError(f"{code}: the window must be 10ms to 1000ms")
+    if per_mille > 1000:
+        raise MaelstromError(f"{code}: the share of rows must be at most 100%")
+    if not 1 <= extra <= 255:
+        raise MaelstromError(f"{code}: the extra rows must be 1 to 255")
+    return code
+
+
 def parse_code(text: str) -> Code | None:
-    """Read `xor:R:I1,I2,...`, `rs:N:M[:I]`, `rlnc:N:M[:I]`, or `off`, which gives None."""
+    """Read any of the spellings but `auto`. `off` gives None."""
     spelled = re.sub(r" ?([:,]) ?", r"\1", " ".join(text.casefold().split()))
     if spelled == "off":
         return None
+    if spelled == str(COUNT):
+        return COUNT
+    if found := re.fullmatch(r"slide:(\d{1,9}) ?ms:(\d{1,6})(?:\.(\d))? ?%:(\d{1,9})", spelled):
+        return sliding(int(found[1]), int(found[2] + (found[3] or "0")), int(found[4]))
     if found := re.fullmatch(r"(rs|rlnc):(\d{1,9}):(\d{1,9})(?::(\d{1,9}))?", spelled):
         return _checked_block(Code(int(found[2]), (int(found[4] or 1),), found[1], int(found[3])))
     found = re.fullmatch(r"xor:(\d{1,9}):(\d{1,9}(?:,\d{1,9})*)", spelled)
     if not found:
         raise MaelstromError(
             f"{text!r} is not a code: write xor:R:I1,I2,... (such as {DEFAULT_CODE}), "
-            "rs:N:M, rlnc:N:M, auto or off"
+            "slide:WINDOW:SHARE:EXTRA (such as slide:100ms:1.5%:8), rs:N:M, rlnc:N:M, count, "
+            "auto or off"
         )
     code = Code(int(found[1]), tuple(map(int, found[2].split(","))))
     if not 2 <= code.r <= MAX_R:

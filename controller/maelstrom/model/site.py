@@ -158,14 +158,14 @@ class Peer:
     code: Code | None = key(parse_choice, AUTO, f"{SPELLINGS}.")
     max_overhead: float = key(Range(units.parse_fraction, "1%", "100%"), "25%", "The cap for auto.")
     delayed: bool = key(boolean, "off", "Delayed XORs.")
-    by_size: bool = key(boolean, "off", "Bins for each size of packet. Auto on linux has them.")
+    by_size: bool = key(boolean, "off", "Bins for each size of packet.")
     one_way: bool = key(boolean, "off", "Send even to a silent peer.")
     flush_age: float = key(duration("1ms", "10s"), "10ms", "The age at which a bin is flushed.")
-    budget: int = key(Range(units.parse_rate, "0", "10Gbit/s"), "1Mbit/s", "For flushed bins.")
+    budget: int = key(Range(units.parse_rate, "0", "10Gbit/s"), "1Mbit/s", "For flushes; the cap's floor.")
     shards: int = key(power_of_two(64), "1", "Parts by address pair; alike at both edges.")
-    block_codes: bool = key(boolean, "off", "Let auto choose rs. By default it may on linux.")
-    in_order: bool = key(boolean, "off", "Release its packets in order.")
-    hold: float = key(_WAIT, "50ms", "How long they may wait for that.")
+    block_codes: bool = key(boolean, "off", "Let auto choose slide. By default on linux.")
+    in_order: bool | None = optional(boolean, "Keep order. By default while loss is being masked.")
+    hold: float | None = optional(_WAIT, "How long its packets may wait for that.")
     rate_control: str | None = key(scalars.scheme, "off", "rounds, asynch, proactive or off.")
     aggregate: bool = key(boolean, "off", "Pack small packets together.")
     aggregate_below: int = key(size("41B", "1200B"), "512B", "From this length they travel alone.")
@@ -178,9 +178,8 @@ class Peer:
     # A switch's channels for the shards after the first, and which one `each_shard` means.
     more_channels: tuple[int, ...] = ()
     shard: int = 0
-    # These two are the tuner's: no repairs are sent, and the peer is asked to inject nothing.
+    # The tuner's: a switch sends no repairs.
     muted: bool = False
-    yields: bool = False
 
     @property
     def has_parcels(self) -> bool:
@@ -250,10 +249,18 @@ class Site:
     def helper_encodes(self, peer: Peer) -> bool:
         """Whether a switch would have to leave this channel to the helper."""
         has_role = self.titration or self.split or peer.has_parcels
-        return bool(peer.code and (peer.code.is_block or has_role))
+        slides = peer.auto and peer.block_codes
+        return bool(peer.code and (not peer.code.is_xor or slides or has_role))
 
     def switch_encodes(self, peer: Peer) -> bool:
         return self.target.has_switch and not self.helper_encodes(peer)
+
+    def tunes(self, peer: Peer) -> bool:
+        """Behind a titrator `auto` is one fixed code."""
+        return peer.auto and not self.titration
+
+    def tunes_switch(self, peer: Peer) -> bool:
+        return self.tunes(peer) and self.switch_encodes(peer)
 
     @property
     def sets_up_interfaces(self) -> bool:
@@ -278,13 +285,14 @@ class Site:
 
     @property
     def ordered_peers(self) -> tuple[Peer, ...]:
-        return tuple(peer for peer in self.coded_peers if peer.in_order)
+        """Those whose packets are kept in order, or may come to be."""
+        return tuple(peer for peer in self.coded_peers if peer.in_order is not False)
 
     @property
     def diverts(self) -> bool:
-        """Whether any traffic passes through the helper."""
-        by_peer = any(peer.in_order or peer.has_parcels or self.split for peer in self.coded_peers)
-        return bool(self.titration or by_peer)
+        """Whether any traffic may pass through the helper."""
+        by_peer = any(peer.has_parcels or self.split for peer in self.coded_peers)
+        return bool(self.titration or by_peer or self.ordered_peers)
 
     @property
     def claimed(self) -> tuple[Address | None, str | None]:

@@ -20,18 +20,13 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Tuning:
-    """What `auto` has chosen for a channel."""
+    """What `auto` has chosen for a channel that a switch encodes."""
 
     code: Code
     delayed: bool = False
-    # The loss and burst length that the code is meant for. None until the peer's reports tell.
-    loss: float | None = None
-    burst: float = 1
-    # These two follow the overhead from moment to moment, and are not saved.
-    budget: int = 0
+    # These two follow the traffic from moment to moment, and are not saved.
+    budget: int | None = None
     muted: bool = False
-    # No code within the cap repairs a third of the loss. It is found anew after a restart.
-    beyond_cap: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ class State:
 
     @cached_property
     def in_force(self) -> Site:
-        """The site, with each `auto` replaced by what it stands for now."""
+        """The site, with what `auto` now stands for on a switch, or behind a titrator."""
 
         def tuned(peer: Peer) -> Peer:
             if titration := self.site.titration:
@@ -59,17 +54,11 @@ class State:
                 if peer.auto:
                     peer = replace(peer, code=TITRATED_CODE, by_size=False)
                 return replace(peer, budget=peer.budget and max(peer.budget, titration.rate))
-            if not peer.auto:
+            if not (tuning := self.tunings.get(peer.name)) or not self.site.tunes_switch(peer):
                 return peer
-            if not (tuning := self.tunings.get(peer.name)):
-                return replace(peer, budget=0)
+            budget = peer.budget if tuning.budget is None else min(peer.budget, tuning.budget)
             return replace(
-                peer,
-                code=tuning.code,
-                delayed=tuning.delayed,
-                budget=tuning.budget,
-                muted=tuning.muted,
-                yields=tuning.loss == 0,
+                peer, code=tuning.code, delayed=tuning.delayed, budget=budget, muted=tuning.muted
             )
 
         return replace(self.site, peers=tuple(map(tuned, self.site.peers)))
@@ -93,7 +82,7 @@ class State:
             tunings={
                 p.name: self.tunings[p.name]
                 for p in site.peers
-                if p.auto and p.name in self.tunings and not site.titration
+                if p.name in self.tunings and site.tunes_switch(p)
             },
             configuration=configuration and configuration.numbered(site),
         )

@@ -15,7 +15,7 @@ PORTS_A_PIPE = 128
 
 
 def _in_the_switch(codes: Iterable[Code | None]) -> list[Code]:
-    return [code for code in codes if code and not code.is_block]
+    return [code for code in codes if code and code.is_xor]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Target:
     is_chip: bool = False
 
     def check_code(self, code: Code | None) -> None:
-        if code and not code.is_block and max(code.interleaves) > self.max_interleave:
+        if code and code.is_xor and max(code.interleaves) > self.max_interleave:
             raise MaelstromError(
                 f"{code}: interleaves go up to {self.max_interleave} on the {self.name} target"
             )

@@ -5,7 +5,6 @@ import contextlib
 import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -18,11 +17,10 @@ from maelstrom.model.assignment import Assignment
 from maelstrom.model.errors import Conflict, MaelstromError
 from maelstrom.model.json import Json
 from maelstrom.model.state import State
-from maelstrom.service import bypass_flag, doctor, history, report
+from maelstrom.service import bypass_flag, doctor, history, report, tuning
 from maelstrom.service.events import Events, printable
 from maelstrom.service.reconciler import Reconciler
 from maelstrom.service.store import Store
-from maelstrom.service.tuning.tuner import Tuner
 from maelstrom.system import paths
 
 if TYPE_CHECKING:
@@ -52,7 +50,6 @@ class Controller:
         note = paths.controller_socket(site.name).with_name("held-down")
         self._carrier = site.carrier and Carrier(site.carrier, note)
         self._lock = asyncio.Lock()
-        self._tuner = Tuner()
         self._history = history.History()
         self._doctor = doctor.Doctor()
         self._status: Json | None = None
@@ -133,7 +130,6 @@ class Controller:
         self._unsaved = self._store.catch_up()
         status = report.compose(state, self._reconciler.health, counters, self._troubles())
         status["rack"] = self._membership and self._membership.describe()
-        self._tuner.observe(status)
         self._history.annotate(now, status)
         doctor.attach(self._doctor.examine(state.in_force, status, self._history, now), status)
         self._history.add(now, status)
@@ -147,14 +143,14 @@ class Controller:
         state = self.state
         if not status["ready"] or state.bypass:
             return
-        tuned = replace(state, tunings=self._tuner.decide(state, status, time.monotonic()))
+        tuned = tuning.follow(state, status)
         if tuned.tunings == state.tunings:
             return
         pairs = zip(state.in_force.peers, tuned.in_force.peers, strict=True)
-        recoded = [old.name for old, new in pairs if old.code != new.code and not old.yields]
+        recoded = [old.name for old, new in pairs if old.code != new.code]
         try:
-            # The helper flushes its own when a code changes.
-            if recoded and self._plane.has_bins:
+            # A new code abandons the switch's bins.
+            if recoded:
                 await self._reconciler.flush(recoded)
             await self._reconciler.commit(tuned)
         except MaelstromError as error:

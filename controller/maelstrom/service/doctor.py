@@ -236,7 +236,7 @@ def _outbound(site: Site, peer: Peer, seen: Json, span: Span) -> Iterator[Findin
     name, report, told = peer.name, seen["report"], span.reported(peer.name)
     segments, came = span.least_sent(name, "repair_segments"), told["segments"]
     loss = told["lost"] / max(1, told["members"])
-    is_judged = not (peer.yields or report["observes"] or seen["congested"] or site.titration)
+    is_judged = not (seen["state"] == "measuring" or seen["congested"] or site.titration)
     # The peer learns of loss only from repairs that come.
     if segments >= (_PACKETS if came else 10) and came < segments * (1 - loss - _REPAIR_LOSS):
         by_switch = site.switch_encodes(peer)
@@ -267,13 +267,6 @@ def _outbound(site: Site, peer: Peer, seen: Json, span: Span) -> Iterator[Findin
             f"most of what is lost on the way to {name} is not rebuilt",
             "raise max_overhead, or mend the link" if peer.auto else "use `code: auto`",
             f"{told['recovered']:,} of {told['lost']:,} were",
-        )
-    if not (peer.auto or site.titration) and seen["congested"] and told["recovered"]:
-        yield Finding(
-            "hidden_congestion",
-            f"the fixed code to {name} repairs loss that comes of congestion",
-            "use `code: auto`, which lets the senders see that loss and slow down",
-            name,
         )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from maelstrom.model.json import Json
+from maelstrom.service.report import lasting_code
 
 log = logging.getLogger(__name__)
 
@@ -78,5 +79,5 @@ class Events:
             if peer["state"] != before.get("state"):
                 causes = f" ({', '.join(peer['causes'])})" if peer["causes"] else ""
                 self.add("channel", f"the channel to {name} is {peer['state']}{causes}", name)
-            if before and peer["code_in_use"] != before["code_in_use"]:
+            if before and lasting_code(peer) != lasting_code(before):
                 self.add("code", f"the channel to {name} now uses {peer['code_in_use']}", name)

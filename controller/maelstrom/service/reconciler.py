@@ -22,7 +22,7 @@ class Reconciler:
         self._plane = plane
         self._helper = helper
         self._was_in_bypass = True
-        self._offered: dict[str, int] = {}
+        self._counted: dict[str, dict[str, int]] = {}
         self.health = report.Health()
 
     async def step(self, state: State | None = None) -> None:
@@ -70,13 +70,21 @@ class Reconciler:
         return counters
 
     async def _report(self, peers: Json) -> None:
-        """Heartbeats say how many originals were sent, which only the switch has seen."""
-        before, self._offered = self._offered, {name: p["offered"] for name, p in peers.items()}
-        counts = {
-            # A switch that has restarted may also have forwarded without mirroring.
-            name: {"sent": now - before[name]} if before.get(name, now + 1) <= now else {"gaps": 1}
-            for name, now in self._offered.items()
+        """The heartbeats and the tuner need to know what was sent, which only the switch has seen."""
+        before, self._counted = self._counted, {
+            name: {
+                "sent": peer["offered"],
+                "encoded": peer["sent"]["packets"],
+                "bytes": peer["sent"]["bytes"],
+                "repair_bytes": peer["sent"]["repair_bytes"],
+            }
+            for name, peer in peers.items()
         }
+        counts = {}
+        for name, now in self._counted.items():
+            news = {key: now[key] - count for key, count in before.get(name, {}).items()}
+            # A switch that has restarted may also have forwarded without mirroring.
+            counts[name] = news if min(news.values(), default=-1) >= 0 else {"gaps": 1}
         if counts and self.health.helper is not None:
             with contextlib.suppress(MaelstromError):
                 await self._helper.report(counts)
@@ -106,7 +114,7 @@ class Reconciler:
             if current:
                 peers = health.helper["peers"].items()
                 links = {
-                    name: Link(p["sending"], p["next_hop"], p["cookie"], p["path"]["mtu"])
+                    name: Link(p["sending"], p["next_hop"], p["cookie"], p["path"]["mtu"], p["ordering"])
                     for name, p in peers
                 }
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from maelstrom.helper import schema
-from maelstrom.model.codes import spell
+from maelstrom.model.codes import AUTO, COUNT, spell
 from maelstrom.model.json import Json
 from maelstrom.model.site import Peer
 from maelstrom.model.state import State
@@ -43,7 +43,14 @@ def _channel_state(state: State, peer: Peer, seen: Json) -> str:
     if not seen["encoding"]:
         return "held"
     is_observed = seen["report"] and seen["report"]["observes"]
-    return "measuring" if peer.yields or is_observed else "protecting"
+    measures = seen["tuning"]["measures"] if seen["tuning"] else peer.code == COUNT
+    return "measuring" if measures or is_observed else "protecting"
+
+
+def lasting_code(peer: Json) -> str:
+    """The code in use, without the figures that `auto` changes from second to second."""
+    code: str = peer["code_in_use"]
+    return "slide" if peer["code"] == AUTO and code.startswith("slide:") else code
 
 
 def _sums(one: Json, other: Json) -> Json:
@@ -62,16 +69,19 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
         encoder = seen | theirs if site.switch_encodes(peer) else seen
         sent = _sums(seen["sent"], theirs.get("sent", {})) | {"epoch": encoder["sent"]["epoch"]}
         seen |= {"encoding": encoder["encoding"], "sent": sent}
-        tuning = state.tunings.get(peer.name)
+        # The helper's may be of a configuration that has just been replaced.
+        tuning = seen["tuning"] = seen["tuning"] if site.tunes(peer) else None
+        by_helper, loss = tuning and not site.switch_encodes(peer), tuning and tuning["loss_ppm"]
         peers[peer.name] = {
             "address": str(peer.address),
             "channel": peer.channel,
             "shards": peer.shards,
             "code": "auto" if peer.auto else spell(peer.code),
-            "code_in_use": spell(peer.code),
+            "code_in_use": tuning["code"] if by_helper else spell(peer.code),
             "state": _channel_state(state, peer, seen),
-            "tuned_for": tuning and tuning.loss,
-            "beyond_cap": bool(tuning and tuning.beyond_cap),
+            "tuned_for": None if loss is None else loss / 1e6,
+            "beyond_cap": bool(tuning and tuning["beyond_cap"]),
+            "congested": bool(seen["report"] and seen["report"]["congested"]),
             "protecting": seen["encoding"],
             "causes": [],
             "path_mtu": seen["path"]["mtu"] or None,

@@ -61,8 +61,7 @@ def encode(state: State) -> Json:
         "own": configuration.own,
         "resets": dict(state.resets),
         "tunings": {
-            name: {"code": str(t.code), "delayed": t.delayed, "loss": t.loss, "burst": t.burst}
-            for name, t in state.tunings.items()
+            name: {"code": str(t.code), "delayed": t.delayed} for name, t in state.tunings.items()
         },
     }
 
@@ -74,7 +73,11 @@ def decode(saved: Json) -> Saved:
         Configuration(file, saved["text"], tuple(changes), channels, saved.get("own")),
         int(saved["version"]),
         dict(saved["resets"]),
-        {n: Tuning(**t | {"code": parse_code(t["code"])}) for n, t in saved["tunings"].items()},
+        {
+            name: Tuning(code, tuning["delayed"])
+            for name, tuning in saved["tunings"].items()
+            if (code := parse_code(tuning["code"]))
+        },
     )
 
 

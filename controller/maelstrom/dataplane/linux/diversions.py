@@ -5,6 +5,7 @@ A switch has the same in its steering table, from `p4/entries.py`.
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from maelstrom.dataplane.linux.divert_ports import WHILE_LEASED, while_ordered
 from maelstrom.model.site import Peer, Prefix, Site
 
 
@@ -39,5 +40,12 @@ def matches(site: Site) -> list[list[str]]:
         # One at a time, since a set takes no prefixes that overlap.
         *(match for peer in peers for group in peer.groups for match in _between(own, [group])),
     ]
-    inward = [*_split(site, _prefixes(peers), own), *_between(_prefixes(site.ordered_peers), own)]
-    return [["meta protocol { ip, ip6 }"] if site.titration else outward, inward]
+    roles = (
+        ["meta protocol { ip, ip6 }"] if site.titration else outward,
+        _split(site, _prefixes(peers), own),
+    )
+    outward, inward = ([f"{match} {WHILE_LEASED}" for match in each] for each in roles)
+    for peer in site.ordered_peers:
+        leased = while_ordered(peer.channel, peer.shards)
+        inward += (f"{match} {leased}" for match in _between(peer.prefixes, own))
+    return [outward, inward]

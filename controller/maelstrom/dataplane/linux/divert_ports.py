@@ -15,8 +15,13 @@ from typing import Any
 from maelstrom.dataplane.linux import nettools, tc
 from maelstrom.model.targets import divert_names
 
-_LEASE = "600ms"
-_RENEW_LEASE, _END_LEASE = 0x88B5, 0x88B6
+# By name: the type of its elements, how long they last, what of a frame is one, and the EtherTypes
+# that renew and end it. The roles have one lease, and each shard that is kept in order has its own.
+_LEASES = {
+    "lease": ("iface_type", "600ms", "meta iiftype", 0x88B5, 0x88B6),
+    "order": ("ether_addr", "160ms", "ether saddr", 0x88B7, 0x88B8),
+}
+WHILE_LEASED = "meta iiftype @lease"
 _NEAR_MAC = "02:6d:61:65:6c:00"
 
 # The frames that are diverted. A macvlan lets the host hear frames for a group's MAC address too,
@@ -33,6 +38,12 @@ TAKEN = [
 
 def table(port: str) -> str:
     return f"maelstrom-{port}"
+
+
+def while_ordered(channel: int, shards: int) -> str:
+    """nftables cannot tell a frame's shard, so all must be served. Nor does it look up constants."""
+    names = (f"02:02:02:02:{channel:02x}:{shard:02x}" for shard in range(shards))
+    return " ".join(f"ether saddr & 00:00:00:00:00:00 | {name} @order" for name in names)
 
 
 def lay(port: str, other: str, matches: Sequence[str], links: Mapping[str, Any]) -> None:
@@ -70,16 +81,19 @@ def lay(port: str, other: str, matches: Sequence[str], links: Mapping[str, Any])
 
 def _rules(port: str, other: str, matches: Sequence[str]) -> list[str]:
     own, near = f"netdev {table(port)}", divert_names(port)[0]
-    rules = [
-        f"ether type {_RENEW_LEASE} update @lease {{ meta iiftype }} drop",
-        f"ether type {_END_LEASE} delete @lease {{ meta iiftype }} drop",
-        *(f'{match} meta iiftype @lease fwd to "{near}"' for match in matches),
+    sets, rules = [], []
+    for name, (kind, time, key, renew, end) in _LEASES.items():
+        sets.append(f"{name} {{ type {kind}; flags dynamic; timeout {time}; size 16384; }}")
+        rules.append(f"ether type {renew} update @{name} {{ {key} }} drop")
+        rules.append(f"ether type {end} delete @{name} {{ {key} }} drop")
+    rules += [
+        *(f'{match} fwd to "{near}"' for match in matches),
         f'meta protocol {{ ip, ip6 }} fwd to "{other}"',
     ]
     hook = f'type filter hook ingress device "{near}" priority 0;'
     return [
         f"add table {own}",
-        f"add set {own} lease {{ type iface_type; flags dynamic; timeout {_LEASE}; size 16; }}",
+        *(f"add set {own} {each}" for each in sets),
         # A chain does not follow a device that was made anew.
         f"add chain {own} lease",
         f"flush chain {own} lease",

@@ -17,7 +17,6 @@ class Kernel:
 
     # Looking costs a few processes. A role pauses for up to this long after a firewall's reload.
     LOOK_EVERY = 1.0
-    has_bins = False
 
     def __init__(self, ports: Interfaces) -> None:
         self._ports = (ports.lan, ports.wan)

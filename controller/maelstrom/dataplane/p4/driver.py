@@ -40,8 +40,6 @@ async def hold_all(settings: Switch, client: Client) -> None:
 
 
 class Driver:
-    has_bins = True
-
     def __init__(self, settings: Switch, target: Target, client: Client) -> None:
         self._settings, self._target, self.client = settings, target, client
         client.use(compiler.locate(target.name, settings.pipeline))
@@ -107,14 +105,21 @@ class Driver:
                 intents.append(self._intent(state, peer, link))
             else:
                 held.append(entries.hold(peer))
+        ordered = {
+            peer.name
+            for peer in site.ordered_peers
+            if peer.in_order or self._links[peer.channel].ordering
+        }
+        if state.bypass or state.helper_down:
+            ordered.clear()
         wiring = list(self._layout.wiring(settings))
         if plan:
             ports = (e for e in wiring if isinstance(e, Entry) and e.table == "ports")
             wiring += shards.helper_ports(plan, next(ports))
         wanted = [
             *wiring,
-            *entries.fixed(site, settings, state.bypass, not state.helper_down),
-            *(shards.steering(site, plan, state.bypass) if plan else ()),
+            *entries.fixed(site, settings, state.bypass, not state.helper_down, ordered),
+            *(shards.steering(site, plan, state.bypass, ordered) if plan else ()),
             *routes,
             *held,
             *self._layout.channels(site, intents, self._tables),
@@ -131,7 +136,7 @@ class Driver:
         site = state.in_force
         eager = tuple(
             replace(peer, auto=False, flush_age=0, budget=_SWEEP_BUDGET * peer.shards)
-            if peer.name in names
+            if peer.name in names and site.switch_encodes(peer)
             else peer
             for peer in site.peers
         )

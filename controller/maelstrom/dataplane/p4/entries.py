@@ -1,7 +1,7 @@
 """Turns a site into table entries. Nothing here talks to a switch."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from ipaddress import ip_network
 
 from maelstrom.dataplane.p4 import contract
@@ -89,7 +89,7 @@ def _diversions(site: Site, with_helper: bool) -> Iterator[tuple[Match, int]]:
     for ether_type in ETHER_TYPES.values() if site.titration else ():
         yield {"side": contract.SIDE_LAN, "ether_type": ether_type}, 5
     for peer in site.coded_peers:
-        matches = [from_peer(peer)] * peer.in_order + [to_peer(peer)] * peer.aggregate
+        matches = [to_peer(peer)] * peer.aggregate
         yield from ((match, 20) for match in (*matches, *map(_group_match, peer.groups)))
 
 
@@ -101,7 +101,9 @@ def from_peer(peer: Peer) -> Match:
     return {"side": contract.SIDE_WAN, "source": peer.channel, "destination": contract.SITE_LOCAL}
 
 
-def steering(site: Site, switch: Switch, with_helper: bool) -> Iterator[Entry]:
+def steering(
+    site: Site, switch: Switch, with_helper: bool, ordered: Collection[str]
+) -> Iterator[Entry]:
     mirrored: list[Match] = [{"ether_type": ETHER_ARP}]
     mirrored += (
         {"ether_type": ETHER_TYPES[6], "protocol": PROTOCOLS["icmpv6"], "source_port": kind << 8}
@@ -109,7 +111,7 @@ def steering(site: Site, switch: Switch, with_helper: bool) -> Iterator[Entry]:
     )
     # A rack has these for each shard.
     peers = () if site.rack else site.coded_peers
-    mirrored += map(from_peer, peers)
+    mirrored += (from_peer(peer) for peer in peers if peer.name not in ordered)
     mirrored += (
         to_peer(peer)
         for peer in peers
@@ -117,6 +119,8 @@ def steering(site: Site, switch: Switch, with_helper: bool) -> Iterator[Entry]:
     )
     for match in mirrored:
         yield Entry("steering", match, "mirror", {"clone_session": contract.MIRROR_SESSION}, 10)
+    for peer in (peer for peer in peers if peer.name in ordered):
+        yield Entry("steering", from_peer(peer), "divert", {"port": switch.helper}, 10)
 
     # Last, since a helper that gets repairs takes what it does not see mirrored for lost.
     own: list[Match] = [{"destination": contract.SITE_SELF}, {"mac": _mac(site.edge.mac)}]
@@ -227,12 +231,18 @@ def hold(peer: Peer) -> Entry:
     return Entry("channels", {"channel": peer.channel}, "hold")
 
 
-def fixed(site: Site, switch: Switch, bypass: bool = False, divert: bool = True) -> Iterator[Entry]:
+def fixed(
+    site: Site,
+    switch: Switch,
+    bypass: bool = False,
+    divert: bool = True,
+    ordered: Collection[str] = (),
+) -> Iterator[Entry]:
     """The entries that every P4 target has. In bypass, split connections still run out."""
     with_helper = divert and not bypass
     if site.coded_peers:
         yield from exclusions(site)
         yield from sites(site)
-        yield from steering(site, switch, with_helper)
+        yield from steering(site, switch, with_helper, ordered)
     for match, priority in _diversions(site, with_helper) if divert else ():
         yield Entry("steering", match, "divert", {"port": switch.helper}, priority)

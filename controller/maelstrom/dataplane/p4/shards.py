@@ -1,6 +1,6 @@
 """The entries that give each shard a channel of its own, and in a rack a helper."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from maelstrom.dataplane.p4 import contract, entries
@@ -37,15 +37,21 @@ def helper_ports(plan: Assignment, lan: Entry) -> Iterator[Item]:
         yield entries.clone_session(contract.MIRROR_SESSION + plan.numbers[name], port)
 
 
-def steering(site: Site, plan: Assignment, bypass: bool) -> Iterator[Entry]:
+def steering(
+    site: Site, plan: Assignment, bypass: bool, ordered: Collection[str] = ()
+) -> Iterator[Entry]:
     for peer in site.coded_peers:
-        ways = [entries.from_peer(peer)]
+        ways = [] if peer.name in ordered else [entries.from_peer(peer)]
         if site.helper_encodes(peer) and not bypass:
             ways.append(entries.to_peer(peer))
         for shard, owner in enumerate(plan.owners_of(peer)):
             session = {"clone_session": contract.MIRROR_SESSION + plan.numbers[owner]}
+            port = {"port": plan.members[owner].port or 0}
             for way in ways:
                 yield Entry("steering", {**way, **_is(peer, shard)}, "mirror", session, priority=9)
+            if peer.name in ordered:
+                match = {**entries.from_peer(peer), **_is(peer, shard)}
+                yield Entry("steering", match, "divert", port, priority=9)
             repairs: Match = {
                 "side": contract.SIDE_WAN,
                 "source": contract.SITE_EDGE + peer.channel,
@@ -53,6 +59,4 @@ def steering(site: Site, plan: Assignment, bypass: bool) -> Iterator[Entry]:
                 "protocol": PROTOCOLS["udp"],
                 "source_port": (entries.first_source_port(shard), 0xFF00),
             }
-            yield Entry(
-                "steering", repairs, "deliver", {"port": plan.members[owner].port or 0}, 101
-            )
+            yield Entry("steering", repairs, "deliver", port, 101)

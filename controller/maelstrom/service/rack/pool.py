@@ -209,7 +209,10 @@ class HelperPool:
         await self._each(seen, finish)
         counts, self.totals.unreported = self.totals.unreported, {}
         with contextlib.suppress(Unreachable):
-            await self.report({peer.name: counts.get(peer.name, {}) for peer in state.site.peers})
+            names = (peer.name for peer in state.site.peers)
+            await self.report(
+                {name: {**counts.get(name, {}), "link": self.totals.reading(name)} for name in names}
+            )
         return self.totals.status
 
     async def report(self, counts: Json) -> None:

@@ -9,6 +9,10 @@ use maelstrom_io::{Attach, Layout};
 use maelstrom_model::merge::Merge;
 use maelstrom_model::plan::Plan;
 use maelstrom_model::status::Status;
+use std::time::Duration;
+
+/// For the frames that were diverted just before their lease ended.
+const SETTLING: Duration = Duration::from_millis(2);
 
 /// What a worker's port was opened with.
 type Opening = Option<(Attach, Layout)>;
@@ -36,11 +40,15 @@ impl Pool {
         while self.0.len() < setup.config.workers {
             self.0.push((Worker::spawn(None)?, None));
         }
-        let mut changes = Vec::new();
+        let (mut changes, mut has_stopped) = (Vec::new(), false);
         for (number, (worker, before)) in self.0[..setup.config.workers].iter().enumerate() {
             let plan = setup.plan(number)?;
             let opening = (setup.attach.layout(&plan)).map(|layout| (setup.attach.clone(), layout));
             let reopen = opening != *before || !worker.is_attached();
+            if reopen && !std::mem::replace(&mut has_stopped, true) {
+                self.workers().for_each(Worker::stop_ordering);
+                std::thread::sleep(SETTLING);
+            }
             let port = (opening.as_ref().filter(|_| reopen))
                 .map(|(attach, layout)| attach.open(layout))
                 .transpose()?;

@@ -95,6 +95,14 @@ impl Worker {
         self.call(|state| state.edge.as_mut().map(job))
     }
 
+    /// Has the traffic pass directly for a moment, since two open ports would each send it on.
+    pub fn stop_ordering(&self) {
+        self.call(|state| {
+            state.edge.as_mut()?.reopening(clock::now());
+            state.turn()
+        });
+    }
+
     pub fn close_port(&self) {
         self.call(|state| state.replace_port(None));
     }
@@ -148,7 +156,7 @@ impl State {
         let (edge, port) = self.edge.as_mut().zip(self.port.as_mut())?;
         let more = port.receive(&mut self.dropped, &mut |batch, sink| edge.handle(batch, sink));
         let due = edge.poll(clock::now(), port.sink());
-        let due = due.min(port.flush(edge.diverts(), &mut self.dropped));
+        let due = due.min(port.flush(edge.diverted(), &mut self.dropped));
         Some(if more { Duration::ZERO } else { due.saturating_sub(clock::now()) })
     }
 

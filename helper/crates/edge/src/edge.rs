@@ -2,9 +2,9 @@
 
 use crate::session::Sessions;
 use crate::ways::{Stages, ways};
-use maelstrom_model::merge::Merge;
+use maelstrom_model::merge::{Any, Merge};
 use maelstrom_model::plan::Plan;
-use maelstrom_model::port::{Event, Frame, Hop, Link, Side, Sink, Unread, Via};
+use maelstrom_model::port::{Diverted, Event, Frame, Hop, Link, Side, Sink, Unread, Via};
 use maelstrom_model::status::{Counts, PeerStatus, Status};
 use maelstrom_roles::reply;
 use maelstrom_roles::shared::Shared;
@@ -83,17 +83,24 @@ impl Edge {
             .for_each(|each| self.notify(each));
     }
 
-    /// Whether frames are to be diverted at all.
-    pub fn diverts(&self) -> bool {
-        !self.shared.bypass
-            || self.ways.iter().flatten().any(|stage| stage.is_diverting(&self.plan, &self.shared))
+    /// The ports are about to be opened anew.
+    pub fn reopening(&mut self, now: Duration) {
+        self.notify(Notice::Reopening(now));
+    }
+
+    pub fn diverted(&self) -> Diverted<'_> {
+        let mut stages = self.ways.iter().flatten();
+        Diverted {
+            for_roles: !self.shared.bypass || stages.any(|it| it.is_diverting(&self.plan, &self.shared)),
+            shards: &self.shared.ordered,
+        }
     }
 
     /// Takes a batch from a port. [`Self::poll`] must follow.
     pub fn handle(&mut self, batch: &[(Event, Duration)], sink: &mut dyn Sink) {
         for &(event, time) in batch {
             match event {
-                Event::Frame(side, Via::Diversion, bytes) => self.diverted(side, bytes, time, sink),
+                Event::Frame(side, Via::Diversion, bytes) => self.take_diverted(side, bytes, time, sink),
                 Event::Frame(side, via, bytes) => {
                     if self.tapped(side, bytes, time, sink) && via == Via::Tap && self.plan.leads {
                         (self.plan.placement.share.relay_ports.iter())
@@ -145,7 +152,7 @@ impl Edge {
             .for_each(|stage| stage.notify(notice, &self.plan, &mut self.shared));
     }
 
-    fn diverted(&mut self, side: Side, bytes: &[u8], time: Duration, sink: &mut dyn Sink) {
+    fn take_diverted(&mut self, side: Side, bytes: &[u8], time: Duration, sink: &mut dyn Sink) {
         let time = self.shared.advance(side, Via::Diversion, time);
         let mut next = self.way(side, sink);
         let item = next.open(bytes, Way::Diverted, time).map(|mut transit| {
@@ -190,7 +197,7 @@ impl Edge {
         is_word
     }
 
-    /// A packet for the edge's own address. Returns whether it was a heartbeat, or why it was dropped.
+    /// A packet for the edge's own address. Returns whether it is for all helpers, or why it was dropped.
     fn addressed(
         &mut self,
         side: Side,
@@ -239,6 +246,10 @@ impl Edge {
                 self.notify(Notice::Wake);
                 return Ok(true);
             }
+            (peer, Message::Ask(ask)) => {
+                self.notify(Notice::Ask { peer, ask });
+                return Ok(true);
+            }
             (_, Message::Hello(_)) => self.notify(Notice::Wake),
             (peer, message) => {
                 _ = self.way(Side::Wan, sink).push(&Item::Message { transit, peer, message, hops })
@@ -261,10 +272,13 @@ impl Edge {
 
     /// Takes what other helpers, or the switch, have counted since the controller's last such word.
     pub fn add_counts(&mut self, by_peer: &HashMap<String, Counts>, now: Duration) {
-        for (session, peer) in self.sessions.peers.iter_mut().zip(&self.plan.config.peers) {
-            if let Some(&more) = by_peer.get(&peer.name) {
-                session.elsewhere.absorb(more);
+        for (name, &counts) in by_peer {
+            if let Some(peer) = self.plan.number_of(name) {
+                let session = &mut self.sessions.peers[peer];
+                session.elsewhere.link.take_if(|_| counts.link.is_some());
+                session.elsewhere.absorb(counts);
                 session.told_at = Some(now);
+                self.notify(Notice::Reported { peer, counts });
             }
         }
     }
@@ -286,6 +300,7 @@ impl Edge {
                 next_hop: self.shared.link.next_hop(plan, number),
                 counts: count(&self.ways, number, now),
                 shard_packets: vec![0; peer.shards],
+                ordering: Any(self.shared.peers[number].is_ordered),
                 ..self.sessions.peers[number].status(self.shared.peer(plan, number, now), now)
             };
             stages().for_each(|stage| stage.report_peer(plan, number, &mut each));

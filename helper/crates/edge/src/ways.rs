@@ -4,7 +4,7 @@ use crate::stages::{decode::Decode, deliver::Deliver, encode::Encode, ticks::Tic
 use maelstrom_model::plan::Plan;
 use maelstrom_roles::split::{Relay, Split};
 use maelstrom_roles::stage::Stage;
-use maelstrom_roles::{cache, in_order, parcels, rate_control, titration};
+use maelstrom_roles::{cache, order, parcels, rate_control, titration};
 use std::rc::Rc;
 
 pub type Stages = Vec<Box<dyn Stage>>;
@@ -25,7 +25,7 @@ pub fn ways(plan: &Plan, relay: Option<Rc<dyn Relay>>) -> [Stages; 2] {
         Box::<parcels::Unpack>::default(),
         Box::<cache::Cache>::default(),
         Box::<Deliver>::default(),
-        Box::<in_order::InOrder>::default(),
+        Box::<order::InOrder>::default(),
         Box::new(split_inward),
     ];
     [outward, inward]

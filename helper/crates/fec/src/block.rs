@@ -79,11 +79,7 @@ impl Matrix {
         match self {
             Self::Cauchy => field::inverse((n + row) ^ index),
             Self::Random => {
-                let mut bits = u32::from(seed) << 16 | u32::from(row) << 8 | u32::from(index);
-                for _ in 0..2 {
-                    bits = (bits ^ bits >> 16).wrapping_mul(0x045d_9f3b);
-                }
-                1 + ((bits ^ bits >> 16) % 255) as u8
+                field::scatter(u32::from(seed) << 16 | u32::from(row) << 8 | u32::from(index))
             }
         }
     }

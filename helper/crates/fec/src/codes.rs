@@ -1,5 +1,6 @@
 //! The list of codes. A new one is a module that implements [`Scheme`], and a line at the end.
 
+use std::any::Any;
 use std::fmt;
 use std::str::FromStr;
 
@@ -22,6 +23,13 @@ macro_rules! codes {
                 match self {
                     Self::Off => 0,
                     $(Self::$name(code) => code.reach(),)*
+                }
+            }
+
+            pub(crate) fn parameters(&self) -> &dyn Any {
+                match self {
+                    Self::Off => &(),
+                    $(Self::$name(code) => code,)*
                 }
             }
 
@@ -75,6 +83,8 @@ macro_rules! codes {
 codes! {
     Xor(crate::xor::Interleaving),
     Block(crate::block::Block),
+    Slide(crate::slide::parameters::Slide),
+    Count(crate::count::Count),
 }
 
 #[test]

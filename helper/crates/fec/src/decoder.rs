@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use maelstrom_wire::{MessageError, Packet, Repair};
+use maelstrom_wire::{Ask, MessageError, Packet, Repair};
 
 use crate::codes;
 use crate::recovery::counters::{Drops, Offer, Received};
@@ -33,6 +33,7 @@ impl Decoder {
         if config.window_bytes != self.state.config.window_bytes {
             self.abandon_all(now);
             self.blind(now);
+            self.solvers = codes::solvers();
             let old = std::mem::replace(&mut self.state, Recovery::new(config));
             (self.state.peers, self.state.drops) = (old.peers, old.drops);
         } else if config.injection_pps != self.state.config.injection_pps {
@@ -54,6 +55,7 @@ impl Decoder {
     }
 
     pub fn remove_peer(&mut self, id: PeerId) {
+        self.solvers.iter_mut().for_each(|(_, solver)| solver.remove_peer(id));
         if let Some(mut peer) = self.state.peers.remove(id) {
             for history in &mut peer.histories {
                 history.rest(&mut self.state.allowance, &mut peer.counters, history.used);
@@ -73,6 +75,13 @@ impl Decoder {
         self.state.named.drain(..)
     }
 
+    /// Says that the next original is one that the peer does not protect, so no tally counts it.
+    pub fn excluded(&mut self, id: PeerId) {
+        if let Some(peer) = self.state.peers.get_mut(id) {
+            peer.ordinal = peer.ordinal.wrapping_sub(1);
+        }
+    }
+
     /// Takes a packet that came over the WAN from the peer's prefixes.
     pub fn original(&mut self, id: PeerId, packet: &Packet, now: Duration) {
         if self.state.peers.get(id).is_none() {
@@ -81,6 +90,7 @@ impl Decoder {
         let identifier = self.state.window.stage(packet, |old| self.state.peers.evicted(old));
         let peer = self.state.peers.get_mut(id).expect("found above");
         peer.counters.received.packets += 1;
+        peer.ordinal = peer.ordinal.wrapping_add(1);
         let content = Content { peer: id, identifier };
         self.state.window.prepare(content);
         let awaited = self.state.missing.oldest_with(content);
@@ -95,7 +105,7 @@ impl Decoder {
             }
             None => Owner::Nobody,
         };
-        let twin = self.state.window.insert(content, packet.marks(), owner, now);
+        let twin = self.state.window.insert(content, packet.marks(), owner, (peer.ordinal, now));
         // It may be the original of a packet that was injected too soon.
         if let Some(twin) = twin
             && let Some(offer) = twin.offered
@@ -198,6 +208,18 @@ impl Decoder {
         }
     }
 
+    /// Emits the requests that are due, to the peers that have a `round_trip`. If it returns true,
+    /// call it again within a few milliseconds, and else after the next repair.
+    pub fn ask(
+        &mut self,
+        round_trip: impl Fn(PeerId) -> Option<Duration>,
+        now: Duration,
+        mut emit: impl FnMut(PeerId, Ask),
+    ) -> bool {
+        let solvers = self.solvers.iter_mut();
+        solvers.fold(false, |any, (_, each)| any | each.ask(&self.state, &round_trip, now, &mut emit))
+    }
+
     /// When [`Self::poll`] next has something to do. It may be in the past.
     pub fn next_deadline(&self) -> Option<Duration> {
         let deadlines = [
@@ -225,6 +247,11 @@ impl Decoder {
     pub fn recent_longest_burst(&self, id: PeerId, now: Duration) -> u64 {
         let peer = self.state.peers.get(id);
         peer.map_or(0, |peer| peer.counters.recent_longest_burst(now))
+    }
+
+    /// Whether the path reorders or adds packets, so that [tallies](crate::Count) mislead.
+    pub fn is_uncountable(&self, id: PeerId, now: Duration) -> bool {
+        self.state.peers.get(id).is_some_and(|peer| now < peer.uncountable_until)
     }
 
     pub fn drops(&self) -> Drops {

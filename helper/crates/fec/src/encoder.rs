@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use maelstrom_wire::{MIN_MTU, Packet, Repair};
+use maelstrom_wire::{Ask, MIN_MTU, Packet, Repair};
 
 use crate::codes::Code;
 use crate::scheme::{Emit, Encode, EncoderConfig};
@@ -53,6 +53,15 @@ impl Encoder {
         self.config = config;
     }
 
+    /// Goes on with another code in the same epoch, unless it returns false.
+    pub fn retune(&mut self, code: Code) -> bool {
+        let goes_on = code == self.code || self.inner.retune(code.parameters());
+        if goes_on {
+            self.code = code;
+        }
+        goes_on
+    }
+
     pub fn code(&self) -> Code {
         self.code
     }
@@ -85,6 +94,13 @@ impl Encoder {
     /// Emits repairs for every member so far, whatever its age and the budget.
     pub fn flush_all(&mut self, now: Duration, emit: impl FnMut(Repair)) {
         self.sent.flushes += self.counting(emit, |inner, emit| inner.flush(true, now, emit));
+    }
+
+    /// Emits what the receiver asks for, if it is of this epoch and still at hand.
+    pub fn answer(&mut self, ask: &Ask, now: Duration, emit: impl FnMut(Repair)) {
+        if (ask.channel, ask.epoch) == (self.config.channel, self.config.epoch) {
+            self.counting(emit, |inner, emit| inner.answer(ask, now, emit));
+        }
     }
 
     /// When [`Self::flush`] will next emit something, unless a member comes first.

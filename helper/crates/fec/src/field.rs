@@ -26,3 +26,11 @@ pub(crate) const fn multiply(a: u8, b: u8) -> u8 {
 pub(crate) fn inverse(a: u8) -> u8 {
     POWERS[255 - usize::from(LOGARITHMS[usize::from(a)])]
 }
+
+/// An element that is never zero, and seems to have nothing to do with those for other `bits`.
+pub(crate) fn scatter(mut bits: u32) -> u8 {
+    for _ in 0..2 {
+        bits = (bits ^ bits >> 16).wrapping_mul(0x045d_9f3b);
+    }
+    1 + ((bits ^ bits >> 16) % 255) as u8
+}

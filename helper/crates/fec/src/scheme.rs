@@ -1,11 +1,12 @@
 //! What a code must do. Nothing here assumes bins, generations or a fixed rate.
 
+use std::any::Any;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use maelstrom_wire::{Family, MAX_LEN, Packet, Repair};
+use maelstrom_wire::{Ask, Family, MAX_LEN, Packet, Repair, VERSION};
 
-use crate::recovery::member::Origin;
+use crate::recovery::member::{Origin, PeerId};
 use crate::recovery::pending::Short;
 use crate::recovery::ring::Position;
 use crate::recovery::state::Recovery;
@@ -52,6 +53,16 @@ pub(crate) trait Encode: Send {
 
     /// For settings that [continue](EncoderConfig::continues) the epoch.
     fn reconfigure(&mut self, config: EncoderConfig);
+
+    /// Takes another code's parameters, if the epoch can go on with them.
+    fn retune(&mut self, _code: &dyn Any) -> bool {
+        false
+    }
+
+    /// Sends what the receiver says it lacks.
+    fn answer(&mut self, _: &Ask, _now: Duration, _: Emit) -> u64 {
+        0
+    }
 }
 
 /// Turns repairs into members. [`Recovery`] has the window, and decides what is lost.
@@ -61,12 +72,22 @@ pub(crate) trait Solve: Send {
 
     /// Tries a waiting repair for which something new has come, and succeeds once it has given all
     /// that it can. If it must wait on, its members are left in `recovery.members`.
-    fn attempt(
+    fn attempt(&mut self, _: &mut Recovery, _head: Position, _now: Duration) -> Result<(), Short> {
+        Ok(())
+    }
+
+    /// Asks the senders for what is lacking, and returns whether anything is.
+    fn ask(
         &mut self,
-        recovery: &mut Recovery,
-        head: Position,
-        now: Duration,
-    ) -> Result<(), Short>;
+        _: &Recovery,
+        _round_trip: &dyn Fn(PeerId) -> Option<Duration>,
+        _now: Duration,
+        _emit: &mut dyn FnMut(PeerId, Ask),
+    ) -> bool {
+        false
+    }
+
+    fn remove_peer(&mut self, _: PeerId) {}
 }
 
 /// What a repair says of the stream of members, whatever its code.
@@ -103,9 +124,15 @@ pub struct EncoderConfig {
     pub budget_bps: u64,
     /// So many rows or layers count as needed beyond those for members that the edge dropped.
     pub margin: u8,
+    /// Bytes for the members that a sliding window keeps; at least [`Self::MIN_MEMORY`].
+    pub memory: usize,
+    /// It announces no member more often than this, since that costs too much for short ones.
+    pub most_copies: u8,
 }
 
 impl EncoderConfig {
+    pub const MIN_MEMORY: usize = 4 * MAX_LEN;
+
     /// Whether an epoch can go on from the other settings to these.
     pub fn continues(&self, other: &Self) -> bool {
         let fixed =
@@ -120,6 +147,21 @@ impl EncoderConfig {
     /// The most bytes that a repair's datagram may have.
     pub(crate) fn room(&self) -> usize {
         self.wan_mtu.min(MAX_LEN) - self.family.envelope_len() - self.reserved
+    }
+
+    /// The most bits that the budget saves up: a quarter of a second's worth.
+    pub(crate) fn credit_cap(&self) -> u64 {
+        (self.budget_bps / 4).max(8 * 8192)
+    }
+
+    /// The common fields of a repair, in a header of the usual length.
+    pub(crate) fn head(&self, kind: u8, sequence: u32, age: Duration) -> [u8; 20] {
+        let mut head = [0; 20];
+        (head[0], head[1], head[7]) = (VERSION, kind, self.shard_bits << Repair::SHARDS_SHIFT);
+        head[2..6].copy_from_slice([self.channel, self.epoch].map(u16::to_be_bytes).as_flattened());
+        head[8..12].copy_from_slice(&sequence.to_be_bytes());
+        head[16..18].copy_from_slice(&age.as_millis().try_into().unwrap_or(u16::MAX).to_be_bytes());
+        head
     }
 
     /// The bytes of the frame that carries it.
@@ -145,6 +187,8 @@ impl Default for EncoderConfig {
             patience: None,
             budget_bps: 1_000_000,
             margin: 0,
+            memory: 8_000_000,
+            most_copies: u8::MAX,
         }
     }
 }

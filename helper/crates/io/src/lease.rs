@@ -1,40 +1,73 @@
 //! The kernel diverts frames only while a lease holds, which frames to their interface renew or end.
 
+use maelstrom_model::port::Diverted;
 use maelstrom_sys::Sender;
 use std::time::Duration;
 
-const RENEWAL: Duration = Duration::from_millis(100);
-/// EtherTypes.
-const RENEW: [u8; 2] = [0x88, 0xB5];
-const END: [u8; 2] = [0x88, 0xB6];
+/// A dead helper's traffic is lost until its leases lapse. Order is kept by default, so the shards'
+/// are short.
+const OF_ROLES: Terms =
+    Terms { renewal: Duration::from_millis(100), renew: [0x88, 0xB5], end: [0x88, 0xB6] };
+const OF_SHARDS: Terms =
+    Terms { renewal: Duration::from_millis(30), renew: [0x88, 0xB7], end: [0x88, 0xB8] };
 
-pub struct Lease {
-    sender: Sender,
-    holds: bool,
+struct Terms {
+    renewal: Duration,
+    /// EtherTypes.
+    renew: [u8; 2],
+    end: [u8; 2],
+}
+
+/// Leases of one kind. Each is named by the last two bytes of its frames' source address.
+#[derive(Default)]
+struct Held {
+    names: Vec<[u8; 2]>,
     due: Duration,
 }
 
-impl Lease {
-    pub fn new(sender: Sender) -> Self {
-        Self { sender, holds: false, due: Duration::ZERO }
-    }
-
-    /// Returns when to call again.
-    pub fn keep(&mut self, wanted: bool, now: Duration) -> Duration {
-        if std::mem::replace(&mut self.holds, wanted) != wanted || now >= self.due {
-            let mut frame = [2; 60];
-            frame[12..14].copy_from_slice(if wanted { &RENEW } else { &END });
-            self.sender.push(&frame);
-            self.sender.flush();
-            self.due = now + RENEWAL;
+impl Held {
+    fn keep(&mut self, wanted: &[[u8; 2]], terms: &Terms, sender: &mut Sender, now: Duration) -> Duration {
+        if self.names != wanted || now >= self.due {
+            let ended = self.names.iter().filter(|name| !wanted.contains(name));
+            let ended = ended.map(|name| (name, terms.end));
+            for (name, kind) in ended.chain(wanted.iter().map(|name| (name, terms.renew))) {
+                let mut frame = [2; 60];
+                frame[10..14].copy_from_slice([*name, kind].as_flattened());
+                sender.push(&frame);
+            }
+            sender.flush();
+            wanted.clone_into(&mut self.names);
+            self.due = if wanted.is_empty() { Duration::MAX } else { now + terms.renewal };
         }
         self.due
     }
 }
 
-impl Drop for Lease {
-    /// A rule that comes back soon must not find it still holding.
+pub struct Leases {
+    sender: Sender,
+    /// Only the first worker holds the roles' lease.
+    roles: Option<Held>,
+    shards: Held,
+}
+
+impl Leases {
+    pub fn new(sender: Sender, for_roles: bool) -> Self {
+        // The last helper's may still hold.
+        let roles = for_roles.then(|| Held { names: vec![[0; 2]], due: Duration::ZERO });
+        Self { sender, roles, shards: Held::default() }
+    }
+
+    /// Returns when to call again.
+    pub fn keep(&mut self, wanted: Diverted, now: Duration) -> Duration {
+        let roles = &[[0; 2]][..wanted.for_roles.into()];
+        let due = self.roles.as_mut().map(|held| held.keep(roles, &OF_ROLES, &mut self.sender, now));
+        (self.shards.keep(wanted.shards, &OF_SHARDS, &mut self.sender, now)).min(due.unwrap_or(Duration::MAX))
+    }
+}
+
+impl Drop for Leases {
+    /// A rule that comes back soon must not find one still holding.
     fn drop(&mut self) {
-        self.keep(false, self.due);
+        self.keep(Diverted::default(), Duration::ZERO);
     }
 }

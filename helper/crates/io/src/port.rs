@@ -3,7 +3,7 @@
 use anyhow::Result;
 use maelstrom_model::config::Config;
 use maelstrom_model::plan::Plan;
-use maelstrom_model::port::{Event, Link, Sink};
+use maelstrom_model::port::{Diverted, Event, Link, Sink};
 use maelstrom_model::status::Reasons;
 use maelstrom_sys::filter::Filter;
 use std::io;
@@ -37,8 +37,8 @@ pub trait Port: Send {
 
     fn sink(&mut self) -> &mut dyn Sink;
 
-    /// Sends what is queued, and says whether frames are to be diverted. Returns when to call again.
-    fn flush(&mut self, diverts: bool, dropped: &mut Reasons) -> Duration;
+    /// Sends what is queued, and says which frames are to be diverted. Returns when to call again.
+    fn flush(&mut self, diverted: Diverted, dropped: &mut Reasons) -> Duration;
 
     /// To sleep on.
     fn sockets(&self) -> Vec<BorrowedFd<'_>>;

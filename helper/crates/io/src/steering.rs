@@ -94,6 +94,8 @@ pub fn filter(plan: &Plan, source: Source) -> Option<Filter> {
 
     for &(peer, served, owner) in &peers {
         p.place(owner);
+        // What a switch diverts must be sent on, even while its shard is moving.
+        let served = if matches!(source, Source::Switch) { u64::MAX } else { served };
         find_owner(p, peer, served, config.workers, decide);
     }
     let [mine] = p.labels();
@@ -103,7 +105,7 @@ pub fn filter(plan: &Plan, source: Source) -> Option<Filter> {
     Some(program)
 }
 
-/// Leaves the worker's number in A. Channels start at different ones, so that peers spread too.
+/// Leaves the worker's number in A. It agrees with `Plan::works_on`.
 fn find_owner(p: &mut Filter, peer: &Peer, served: u64, workers: usize, decide: Label) {
     p.then(&[Recall(SHARD), And(peer.shards as u32 - 1), Store(SHARD)]);
     if served != u64::MAX {

@@ -10,7 +10,7 @@ use anyhow::Result;
 use maelstrom_model::check::within;
 use maelstrom_model::config::Config;
 use maelstrom_model::plan::Plan;
-use maelstrom_model::port::{Event, Exit, Link, Side, Sink, Tick, Via};
+use maelstrom_model::port::{Diverted, Event, Exit, Link, Side, Sink, Tick, Via};
 use maelstrom_model::status::Reasons;
 use maelstrom_sys::{Sender, nic};
 use std::io;
@@ -127,7 +127,7 @@ impl Port for Switch {
         &mut self.out
     }
 
-    fn flush(&mut self, _: bool, dropped: &mut Reasons) -> Duration {
+    fn flush(&mut self, _: Diverted, dropped: &mut Reasons) -> Duration {
         if clock::now() >= self.lease_due {
             // No channel has the number 0, so this renews the lease and does nothing else.
             self.out.tick(Tick::default());

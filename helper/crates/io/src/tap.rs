@@ -3,13 +3,13 @@
 use crate::clock;
 use crate::ethernet::Ethernet;
 use crate::inlet::{Inlet, flush};
-use crate::lease::Lease;
+use crate::lease::Leases;
 use crate::port::{Attachment, Layout, Need, Port, Take};
 use crate::steering::{Source, filter};
 use anyhow::{Result, ensure};
 use maelstrom_model::config::{Config, Peer};
 use maelstrom_model::plan::Plan;
-use maelstrom_model::port::{Event, Exit, Link, Side, Sink, Via};
+use maelstrom_model::port::{Diverted, Event, Exit, Link, Side, Sink, Via};
 use maelstrom_model::status::Reasons;
 use maelstrom_sys::{Sender, nic};
 use std::io;
@@ -86,9 +86,7 @@ impl Attachment for Settings {
                 layout,
                 [inlets.len(), 4],
             )?);
-            if layout.worker == 0 {
-                leases.push(Lease::new(Sender::open(name)?));
-            }
+            leases.push(Leases::new(Sender::open(name)?, layout.worker == 0));
         }
         let mut senders =
             Senders([Sender::open(&self.lan)?, Sender::open(&self.wan)?, Sender::open(&self.wan)?]);
@@ -100,7 +98,7 @@ impl Attachment for Settings {
 struct Tap {
     /// The LAN's tap and the WAN's, and then any diversions in the same order.
     inlets: Vec<Inlet>,
-    leases: Vec<Lease>,
+    leases: Vec<Leases>,
     senders: Senders,
 }
 
@@ -124,9 +122,11 @@ impl Port for Tap {
         &mut self.senders
     }
 
-    fn flush(&mut self, diverts: bool, dropped: &mut Reasons) -> Duration {
+    fn flush(&mut self, diverted: Diverted, dropped: &mut Reasons) -> Duration {
         self.senders.0.iter_mut().for_each(|sender| flush(sender, dropped));
-        let renewals = self.leases.iter_mut().map(|lease| lease.keep(diverts, clock::now()));
+        let wanted = [Diverted { shards: &[], ..diverted }, diverted];
+        let leases = self.leases.iter_mut().zip(wanted);
+        let renewals = leases.map(|(leases, wanted)| leases.keep(wanted, clock::now()));
         renewals.min().unwrap_or(Duration::MAX)
     }
 

@@ -39,8 +39,11 @@ pub fn check(config: &Config, beside_switch: bool) -> Result<()> {
     );
     ensure!(
         !config.in_rack
-            || !(config.holds_frames() || config.split.is_some() || config.cache.is_some()),
-        "a rack plays no active role"
+            || !(config.titration.is_some()
+                || config.split.is_some()
+                || config.cache.is_some()
+                || peers.iter().any(Peer::has_parcels)),
+        "a rack plays no active role but in-order release"
     );
     if let Some(cache) = &config.cache {
         within("cache.bytes", cache.bytes, 1 << 16..=1 << 32)?;

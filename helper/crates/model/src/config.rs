@@ -101,18 +101,16 @@ settings! {
         pub resets: u64,
         #[serde(default)]
         pub by_size: bool,
-        /// Its repairs are made, and not sent.
-        #[serde(default)]
-        pub muted: bool,
-        /// It is asked to inject nothing.
-        #[serde(default)]
-        pub yields: bool,
+        /// The helper chooses the code and the budget. Beside a switch, `code` is the switch's.
+        pub auto: Option<Auto>,
         pub key: Option<String>,
         /// The switch leaves the encoding to the helper.
         #[serde(default)]
         pub by_helper: bool,
         pub patience_us: Option<u64>,
-        /// How long its packets may be held, to be released in order.
+        #[serde(default)]
+        pub in_order: Order,
+        /// How long its packets may be held for that. By default it depends on the flow.
         pub hold_us: Option<u64>,
         #[serde(default = "one")]
         pub shards: usize,
@@ -124,6 +122,26 @@ settings! {
         #[serde(default)]
         #[schemars(with = "Vec<String>")]
         pub groups: Vec<IpNet>,
+    }
+
+    #[derive(Copy)]
+    pub struct Auto {
+        /// Repairs may always take the peer's budget, even if that is more.
+        pub max_overhead_ppm: u32,
+        /// Unless a switch encodes, it may choose other codes than XORs.
+        pub slides: bool,
+        /// For XORs, and the cells that they may take in a Tofino.
+        pub max_interleave: u16,
+        pub cells: Option<u32>,
+    }
+
+    #[derive(Copy, Default)]
+    #[serde(rename_all = "snake_case")]
+    pub enum Order {
+        #[default]
+        Never,
+        WhileMasking,
+        Always,
     }
 
     pub struct Titration {
@@ -192,7 +210,7 @@ fn one() -> usize {
 impl Config {
     /// Whether a role may have originals waiting in the helper.
     pub fn holds_frames(&self) -> bool {
-        let waits = |peer: &Peer| peer.hold_us.is_some() || peer.has_parcels();
+        let waits = |peer: &Peer| peer.in_order != Order::Never || peer.has_parcels();
         self.titration.is_some() || self.peers.iter().any(waits)
     }
 }

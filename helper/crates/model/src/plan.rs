@@ -165,6 +165,13 @@ impl Plan {
         }
     }
 
+    /// Whether this worker gets the shard's packets. Channels start at different ones, so that
+    /// peers spread too.
+    pub fn works_on(&self, peer: usize, shard: usize) -> bool {
+        let worker = (shard + usize::from(self.peer(peer).channel)) % self.config.workers;
+        worker == self.placement.worker && self.contacts[peer].serves(shard)
+    }
+
     pub fn is_local(&self, address: IpAddr) -> bool {
         (self.places.get(address)).is_some_and(|place| place.peer.is_none())
     }

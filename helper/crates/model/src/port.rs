@@ -67,6 +67,14 @@ impl From<Side> for Exit {
     }
 }
 
+/// What is to come by the diversion.
+#[derive(Clone, Copy, Default)]
+pub struct Diverted<'a> {
+    pub for_roles: bool,
+    /// The channels and shards that are kept in order.
+    pub shards: &'a [[u8; 2]],
+}
+
 /// Has a switch, which has no timers, flush these bins if they are due.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tick {

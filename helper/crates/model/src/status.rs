@@ -76,6 +76,9 @@ statuses! {
         received: Received,
         /// Each shard's originals, both ways.
         shard_packets: Vec<u64>,
+        tuning: Option<Tuning>,
+        /// Its packets are being kept in order, so a switch should divert them.
+        ordering: Any,
         in_order: Option<Releases>,
         rate_control: Option<RateChanges>,
         parcels: Option<Parcels>,
@@ -101,10 +104,31 @@ statuses! {
         bursts: u64,
         /// The times that originals may have come unseen.
         gaps: u64,
+        /// Of the originals that a switch has encoded, and of its repairs.
+        encoded: u64,
+        bytes: u64,
+        repair_bytes: u64,
+        /// It replaces the last, where all the others add to it.
+        link: Option<Reading>,
+        /// The repairs to the peer are not meant to rebuild anything.
+        #[serde(skip)]
+        measures: bool,
         #[serde(skip)]
         longest_burst: Peak,
         #[serde(skip)]
         detour: Any,
+    }
+
+    /// What `auto` has chosen.
+    struct Tuning {
+        code: String,
+        delayed: bool,
+        budget_kbps: u32,
+        muted: bool,
+        measures: bool,
+        beyond_cap: Any,
+        /// The link's own loss, once there is evidence.
+        loss_ppm: Option<u32>,
     }
 
     /// The peer's last heartbeat.
@@ -120,6 +144,8 @@ statuses! {
         named: u32,
         shards: u8,
         delay_us: u32,
+        round_trip_us: u32,
+        congested: bool,
         observes: bool,
         bypass: bool,
         detour: bool,
@@ -160,6 +186,9 @@ statuses! {
         recovered: u64,
         unrecovered: u64,
         congestion_lost: u64,
+        congestion_marked: u64,
+        /// Requests for more rows.
+        asks: u64,
         late_originals: u64,
         duplicates: u64,
         bursts: u64,
@@ -257,6 +286,35 @@ statuses! {
     }
 }
 
+/// How the way from a peer is now. The fields are those of a heartbeat.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reading {
+    pub members: u32,
+    pub lost: u32,
+    pub bursts: u32,
+    pub queue_us: u32,
+    pub congested: bool,
+    pub queued: bool,
+    pub unjudged: bool,
+    pub uncountable: bool,
+}
+
+impl Merge for Reading {
+    fn absorb(&mut self, more: Self) {
+        *self = Self {
+            members: self.members.saturating_add(more.members),
+            lost: self.lost.saturating_add(more.lost),
+            bursts: self.bursts.saturating_add(more.bursts),
+            queue_us: self.queue_us.max(more.queue_us),
+            congested: self.congested || more.congested,
+            queued: self.queued || more.queued,
+            unjudged: self.unjudged || more.unjudged,
+            uncountable: self.uncountable || more.uncountable,
+        };
+    }
+}
+
 impl From<&Heartbeat> for Report {
     fn from(beat: &Heartbeat) -> Self {
         Self {
@@ -271,6 +329,8 @@ impl From<&Heartbeat> for Report {
             named: beat.named,
             shards: beat.shards,
             delay_us: beat.delay,
+            round_trip_us: beat.round_trip,
+            congested: beat.congested,
             observes: beat.observes,
             bypass: beat.bypass,
             detour: beat.detour,

@@ -2,14 +2,14 @@
 
 pub mod cache;
 mod fifo;
-pub mod in_order;
+pub mod flow_rates;
+pub mod order;
 pub mod pacer;
 pub mod packer;
 pub mod parcels;
 pub mod rate_control;
 pub mod recent;
 pub mod reply;
-pub mod sequencer;
 pub mod shared;
 pub mod split;
 pub mod stage;

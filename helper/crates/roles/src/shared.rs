@@ -1,5 +1,6 @@
 //! What an edge's stages have in common: the link, the clocks, and what is known of each peer.
 
+use crate::flow_rates::FlowRates;
 use maelstrom_model::config;
 use maelstrom_model::plan::{Contact, Plan};
 use maelstrom_model::port::{Link, Side, Via};
@@ -24,6 +25,8 @@ pub struct Shared {
     pub rate_limit: Option<u64>,
     /// Bytes of messages that went to the WAN without passing the stages.
     pub unqueued: usize,
+    /// The channels and shards that this worker keeps in order.
+    pub ordered: Vec<[u8; 2]>,
     pub dropped: Reasons,
     pub rng: fastrand::Rng,
 }
@@ -39,6 +42,10 @@ pub struct PeerState {
     pub detour: bool,
     /// A stage wants to know its members' order.
     pub is_ordered: bool,
+    /// Of the traffic from it.
+    pub flows: FlowRates,
+    /// Congestion is dropping that traffic, so a gap is unlikely to be filled.
+    pub overflows: bool,
     /// The repairs that have left for it.
     pub repair_segments: u64,
     pub repair_bytes: u64,
@@ -66,6 +73,7 @@ impl Shared {
             bypass: false,
             rate_limit: None,
             unqueued: 0,
+            ordered: Vec::new(),
             dropped: Reasons::default(),
             rng: fastrand::Rng::with_seed(seed),
         }
@@ -130,7 +138,6 @@ impl Peer<'_> {
             (self.bypass, "bypass"),
             (self.state.detour, "detour"),
             (self.observes, "observed"),
-            (self.says(|last| last.yields), "yielded"),
         ];
         (objections.into_iter()).find_map(|(holds, reason)| holds.then_some(reason))
     }

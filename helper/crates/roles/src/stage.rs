@@ -8,7 +8,7 @@ use maelstrom_fec::Named;
 use maelstrom_model::plan::{Plan, Route};
 use maelstrom_model::port::{Exit, Frame, Header, Hop, Side, Sink, Unread};
 use maelstrom_model::status::{Counts, PeerStatus, Status};
-use maelstrom_wire::{Cookie, Family, Heartbeat, Message, Need, Packet};
+use maelstrom_wire::{Ask, Cookie, Family, Heartbeat, Message, Need, Packet};
 use std::time::Duration;
 
 pub trait Stage {
@@ -121,6 +121,8 @@ impl Transit<'_> {
 /// What every stage hears, on both ways.
 #[derive(Clone, Copy)]
 pub enum Notice<'a> {
+    /// The ports are about to be opened anew. For a moment, old and new ones get the same frames.
+    Reopening(Duration),
     /// The ports are new.
     Attached,
     /// Originals from the WAN may have come unseen up to this time.
@@ -139,6 +141,16 @@ pub enum Notice<'a> {
         seen: Counts,
         missing: bool,
         time: Duration,
+    },
+    /// A peer wants more of a channel's repairs.
+    Ask {
+        peer: usize,
+        ask: Ask,
+    },
+    /// What a switch, or a rack's other helpers, have counted since the last such word.
+    Reported {
+        peer: usize,
+        counts: Counts,
     },
     /// The operator wants this peer's part-filled bins sent.
     Flush(usize),

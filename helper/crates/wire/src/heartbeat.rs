@@ -13,8 +13,8 @@ pub struct Heartbeat {
     /// Whether the sender has heard this peer in the last 10 s.
     pub heard: bool,
     pub bypass: bool,
-    /// Asks the peer to inject nothing, since the loss may be a sign of congestion.
-    pub yields: bool,
+    /// The sender's repairs only measure, so nothing should wait for them.
+    pub measures: bool,
     /// A switch makes the sender's repairs, and cannot seal them.
     pub unsealed: bool,
     /// It is padded, and says nothing but that a packet of its length got through.
@@ -31,6 +31,18 @@ pub struct Heartbeat {
     pub sent_trails: bool,
     /// `sent` stands still, since no controller is reading the switch's counters.
     pub sent_unknown: bool,
+    /// It comes between the regular ones, for the sake of the delay and the evidence.
+    pub interim: bool,
+    /// No traffic flows, so the next is seconds away.
+    pub idle: bool,
+    /// The peer has reported the link's own loss, and the sender's repairs are meant for it.
+    pub masks: bool,
+    /// Of the peer's traffic: loss was lately put down to congestion, a queue stands or has lately
+    /// done so, there is loss that is yet to be judged, and tallies do not add up.
+    pub congested: bool,
+    pub queued: bool,
+    pub unjudged: bool,
+    pub uncountable: bool,
     pub sequence: u32,
     pub members: u32,
     pub lost: u32,
@@ -39,8 +51,13 @@ pub struct Heartbeat {
     pub longest_burst: u32,
     /// Microseconds on the sender's clock.
     pub sent_at: u32,
-    /// How long the peer's last heartbeats queued on the way, in microseconds.
+    /// The same on the peer's clock, less the time that its last heartbeat took; 0 if none came.
+    pub returned: u32,
+    /// In microseconds, as the sender finds it; 0 if it has not.
+    pub round_trip: u32,
+    /// The queue that stands in the way of the peer's traffic, in microseconds.
     pub delay: u32,
+    pub evidence: Evidence,
     /// A digest of both sites' prefixes, and one of the sender's exclusions.
     pub prefixes: u32,
     pub exclusions: u32,
@@ -54,6 +71,15 @@ pub struct Heartbeat {
     /// The sender's search for the path's MTU, and what it has heard of this peer's.
     pub search: MtuSearch,
     pub echo: MtuEcho,
+}
+
+/// The link's own loss, without that of congestion. Old members weigh less, so these rise and fall.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Evidence {
+    /// All in sixteenths.
+    pub members: u32,
+    pub lost: u32,
+    pub bursts: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,7 +98,7 @@ pub struct MtuEcho {
 }
 
 impl Heartbeat {
-    pub const LEN: usize = 82;
+    pub const LEN: usize = 102;
 
     pub fn to_bytes(&self) -> [u8; Self::LEN] {
         let bits =
@@ -81,11 +107,19 @@ impl Heartbeat {
         bytes[..2].copy_from_slice(&Kind::Heartbeat.head());
         bytes[2] = self.shards;
         bytes[4..6].copy_from_slice(&self.epoch.to_be_bytes());
-        bytes[6] = bits(&[self.observes, self.sent_trails, self.sent_unknown]);
+        bytes[3] = bits(&[self.congested, self.queued, self.unjudged, self.uncountable]);
+        bytes[6] = bits(&[
+            self.observes,
+            self.sent_trails,
+            self.sent_unknown,
+            self.interim,
+            self.idle,
+            self.masks,
+        ]);
         bytes[7] = bits(&[
             self.heard,
             self.bypass,
-            self.yields,
+            self.measures,
             self.unsealed,
             self.probe,
             self.detour,
@@ -113,6 +147,9 @@ impl Heartbeat {
         let lengths = [search.mtu, echo.search.mtu, echo.longest];
         bytes[72..78].copy_from_slice(lengths.map(u16::to_be_bytes).as_flattened());
         bytes[78..81].copy_from_slice(&[search.round, echo.search.round, echo.heartbeats]);
+        let Evidence { members, lost, bursts } = self.evidence;
+        let words = [self.returned, members, lost, bursts, self.round_trip];
+        bytes[82..].copy_from_slice(words.map(u32::to_be_bytes).as_flattened());
         bytes
     }
 
@@ -124,7 +161,7 @@ impl Heartbeat {
             shards: bytes[2],
             heard: flag(0),
             bypass: flag(1),
-            yields: flag(2),
+            measures: flag(2),
             unsealed: flag(3),
             probe: flag(4),
             detour: flag(5),
@@ -133,6 +170,13 @@ impl Heartbeat {
             observes: flag(8),
             sent_trails: flag(9),
             sent_unknown: flag(10),
+            interim: flag(11),
+            idle: flag(12),
+            masks: flag(13),
+            congested: bytes[3] & 1 != 0,
+            queued: bytes[3] & 2 != 0,
+            unjudged: bytes[3] & 4 != 0,
+            uncountable: bytes[3] & 8 != 0,
             sequence: be32(bytes, 8),
             members: be32(bytes, 12),
             lost: be32(bytes, 16),
@@ -141,6 +185,13 @@ impl Heartbeat {
             longest_burst: be32(bytes, 28),
             sent_at: be32(bytes, 32),
             delay: be32(bytes, 36),
+            returned: be32(bytes, 82),
+            round_trip: be32(bytes, 98),
+            evidence: Evidence {
+                members: be32(bytes, 86),
+                lost: be32(bytes, 90),
+                bursts: be32(bytes, 94),
+            },
             prefixes: be32(bytes, 40),
             exclusions: be32(bytes, 44),
             sent: be32(bytes, 48),

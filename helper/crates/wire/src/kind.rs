@@ -10,6 +10,7 @@ pub enum Kind {
     Load = 6,
     Parcel = 7,
     Hello = 8,
+    Ask = 11,
 }
 
 /// Which of an edge's workers must get a message. A repair is for that of its shard.
@@ -21,8 +22,8 @@ pub enum Audience {
 
 impl Kind {
     /// Messages are read through this list, so one that is left out of it does not work at all.
-    pub const ALL: [Self; 5] =
-        [Self::Heartbeat, Self::Sealed, Self::Load, Self::Parcel, Self::Hello];
+    pub const ALL: [Self; 6] =
+        [Self::Heartbeat, Self::Sealed, Self::Load, Self::Parcel, Self::Hello, Self::Ask];
 
     pub fn of(byte: u8) -> Option<Self> {
         Self::ALL.into_iter().find(|&kind| kind as u8 == byte)
@@ -31,7 +32,7 @@ impl Kind {
     /// A seal's is that of the message in it, unless that is another seal.
     pub fn audience(self) -> Audience {
         match self {
-            Self::Heartbeat => Audience::All,
+            Self::Heartbeat | Self::Ask => Audience::All,
             Self::Sealed | Self::Load | Self::Parcel | Self::Hello => Audience::Leader,
         }
     }

@@ -1,7 +1,9 @@
 //! IP packets, and the messages of `docs/wire-format.md`. It knows no code, and keeps no state.
 
+mod ask;
 mod cookie;
 mod envelope;
+mod flow;
 mod heartbeat;
 mod identifier;
 mod kind;
@@ -13,9 +15,11 @@ mod repair;
 mod seal;
 mod shard;
 
+pub use ask::Ask;
 pub use cookie::Cookie;
 pub use envelope::{DEFAULT_PORT, Datagram, Envelope, EnvelopeError, MIN_MTU};
-pub use heartbeat::{Heartbeat, MtuEcho, MtuSearch};
+pub use flow::FlowTag;
+pub use heartbeat::{Evidence, Heartbeat, MtuEcho, MtuSearch};
 pub use identifier::Identifier;
 pub use kind::{Audience, Kind, VERSION};
 pub use load::Load;

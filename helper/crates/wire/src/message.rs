@@ -1,5 +1,6 @@
 //! Tells the messages of the wire format apart.
 
+use crate::ask::Ask;
 use crate::cookie::Cookie;
 use crate::heartbeat::Heartbeat;
 use crate::kind::{Kind, VERSION};
@@ -15,6 +16,7 @@ pub enum Message<'a> {
     Parcel(Parcel<'a>),
     /// Hands a cookie to a peer whose heartbeat lacked one.
     Hello(Cookie),
+    Ask(Ask),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +35,7 @@ impl<'a> Message<'a> {
             _ if version != VERSION => return Err(MessageError::UnknownVersion),
             None => Repair::new(payload, &[], &[]).map(Self::Repair),
             Some(Kind::Heartbeat) => Heartbeat::parse(payload).map(Self::Heartbeat),
+            Some(Kind::Ask) => Ask::parse(payload).map(Self::Ask),
             Some(Kind::Load) => Load::parse(payload).map(Self::Load),
             Some(Kind::Parcel) => Parcel::parse(payload).map(Self::Parcel),
             Some(Kind::Hello) => {
@@ -47,6 +50,7 @@ impl<'a> Message<'a> {
         match self {
             Self::Repair(repair) => repair.payload_len(),
             Self::Heartbeat(_) => Heartbeat::LEN,
+            Self::Ask(_) => Ask::LEN,
             Self::Load(_) => Load::LEN,
             Self::Parcel(parcel) => Parcel::HEADER_LEN + parcel.bytes.len(),
             Self::Hello(_) => 2 + Cookie::LEN,
@@ -58,6 +62,7 @@ impl<'a> Message<'a> {
         match self {
             Self::Repair(repair) => repair.write(out),
             Self::Heartbeat(heartbeat) => out.copy_from_slice(&heartbeat.to_bytes()),
+            Self::Ask(ask) => ask.write(out),
             Self::Load(load) => load.write(out),
             Self::Parcel(parcel) => parcel.write(out),
             Self::Hello(cookie) => {

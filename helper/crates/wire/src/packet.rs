@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use internet_checksum::checksum;
 
-const TCP: u8 = 6;
+pub(crate) const TCP: u8 = 6;
 pub(crate) const UDP: u8 = 17;
 pub(crate) const UDP_HEADER: usize = 8;
 const SCTP: u8 = 132;

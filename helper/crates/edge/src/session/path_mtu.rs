@@ -59,19 +59,21 @@ impl PathMtu {
         (self.repeated).map_or(self.limit, |mtu| mtu.clamp(MIN_MTU, self.limit))
     }
 
-    /// Fills in a heartbeat, and returns the lengths of the probes to send in front of it.
-    pub fn beat(
-        &mut self,
-        heartbeat: &mut Heartbeat,
-        may_probe: bool,
-        now: Duration,
-    ) -> Vec<usize> {
+    pub fn is_resting(&self) -> bool {
+        matches!(self.phase, Phase::Resting { .. })
+    }
+
+    pub fn fill(&self, heartbeat: &mut Heartbeat) {
+        (heartbeat.search, heartbeat.echo) = (self.own, self.echo);
+    }
+
+    /// Returns the lengths of the probes to send in front of a heartbeat.
+    pub fn beat(&mut self, may_probe: bool, now: Duration) -> Vec<usize> {
         match self.phase {
             _ if !may_probe => self.phase = Phase::default(),
             Phase::Resting { until } if now >= until => self.begin(Phase::Checking),
             _ => {}
         }
-        (heartbeat.search, heartbeat.echo) = (self.own, self.echo);
         self.lengths()
     }
 

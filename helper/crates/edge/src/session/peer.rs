@@ -1,8 +1,9 @@
 //! The session with one peer.
 
+use super::cadence::{Beat, Cadence};
 use super::cookies::Cookies;
-use super::delay::Delay;
 use super::path_mtu::PathMtu;
+use super::round_trip::RoundTrip;
 use super::seal::Seal;
 use maelstrom_model::merge::Merge;
 use maelstrom_model::plan::Plan;
@@ -10,18 +11,19 @@ use maelstrom_model::port::{Header, Hop, Sighting};
 use maelstrom_model::status::{Counts, Path, PeerStatus, Report, Sent};
 use maelstrom_roles::shared::{Peer, Shared};
 use maelstrom_roles::stage::{Next, Transit};
-use maelstrom_wire::{Cookie, Heartbeat, Message, VERSION};
+use maelstrom_tuner::Sample;
+use maelstrom_wire::{Cookie, Evidence, Heartbeat, Message, VERSION};
 use std::time::Duration;
 
-const PERIOD: Duration = Duration::from_millis(250);
 /// A peer that was heard this lately has our cookie, and the same for the controller's reports.
 const LATELY: Duration = Duration::from_secs(1);
 const OUTDATED_FOR: Duration = Duration::from_secs(10);
+/// Loss that the peer has yet to judge counts as the link's for this long.
+const IN_DOUBT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Session {
-    /// Of the next heartbeat.
-    pub due: Duration,
+    pub cadence: Cadence,
     sequence: u32,
     /// It changes whenever the counts start afresh.
     epoch: u16,
@@ -33,7 +35,8 @@ pub struct Session {
     pub told_at: Option<Duration>,
     /// When it last spoke the wire format of an earlier release.
     outdated_at: Option<Duration>,
-    delay: Delay,
+    lossy_until: Duration,
+    round_trip: RoundTrip,
     mtu: PathMtu,
     cookies: Cookies,
     seal: Seal,
@@ -66,9 +69,7 @@ impl Session {
         if moved || former.is_some_and(|(before, _)| before.key != new.key) {
             self.seal = Seal::default();
         }
-        if moved || former.is_some_and(|(before, _)| before.yields != new.yields) {
-            self.due = Duration::ZERO;
-        }
+        self.cadence.stir();
     }
 
     /// Opens a datagram from the peer's address, and hears what is said to the session.
@@ -104,7 +105,8 @@ impl Session {
         next.shared.link.learn(plan, peer, Sighting::FromEdge, &transit.frame, time);
         match &message {
             Message::Hello(given) => {
-                (next.shared.peers[peer].cookie, self.due) = (Some(*given), time)
+                next.shared.peers[peer].cookie = Some(*given);
+                self.cadence.stir();
             }
             Message::Heartbeat(probe) if probe.probe => {
                 self.mtu.hear_probe(probe, transit.frame.packet.bytes().len())
@@ -116,11 +118,16 @@ impl Session {
                     }
                     Some(_) => {}
                     // The peer protects nothing until it hears us.
-                    None => (self.due, self.delay) = (time, Delay::default()),
+                    None => self.cadence.stir(),
                 }
-                self.delay.sample(heartbeat.sent_at, time);
+                self.round_trip.hear(heartbeat, time);
                 self.cookies.hear(heartbeat, cookie);
-                self.mtu.hear(heartbeat, time);
+                if !heartbeat.interim {
+                    self.mtu.hear(heartbeat, time);
+                }
+                if heartbeat.unjudged {
+                    self.lossy_until = time + IN_DOUBT;
+                }
                 let state = &mut next.shared.peers[peer];
                 (state.heard, state.cookie) = (Some((time, *heartbeat)), Some(heartbeat.cookie));
                 (state.mtu, state.mtu_is_too_small) = (self.mtu.get(), self.mtu.too_small);
@@ -150,19 +157,24 @@ impl Session {
         next: &mut Next,
     ) -> Option<Duration> {
         let header = next.header_to(peer);
-        if let Some(header) = header.as_ref().filter(|_| now >= self.due) {
-            self.speak(peer, header, self.whole(next.plan, own(), now).0, now, next);
+        if let Some(header) = header.as_ref().filter(|_| now >= self.cadence.due) {
+            let (counts, seen) = (self.whole(next.plan, own(), now).0, next.peer(peer, now));
+            let is_settled = self.mtu.is_resting() && seen.says(|last| last.heard);
+            let heard = seen.state.heard.map(|(time, last)| (time, last.idle));
+            if let Some(beat) = self.cadence.turn(counts.sent + counts.arrived, is_settled, heard, now) {
+                self.speak(peer, header, (counts, beat), now, next);
+            }
         }
         let is_lost = header.is_none() || next.peer(peer, now).last.is_none();
         let search = is_lost.then(|| next.shared.link.seek(next.plan, peer, now, next.sink));
-        header.map(|_| self.due).into_iter().chain(search.flatten()).min()
+        header.map(|_| self.cadence.due).into_iter().chain(search.flatten()).min()
     }
 
     fn speak(
         &mut self,
         number: usize,
         header: &Header,
-        counts: Counts,
+        (counts, beat): (Counts, Beat),
         now: Duration,
         next: &mut Next,
     ) {
@@ -170,15 +182,27 @@ impl Session {
             (next.plan, &next.plan.config, next.peer(number, now), next.shared.bypass);
         self.reported_lost = self.reported_lost.max(counts.lost.saturating_sub(counts.late));
         let needs_controller = all.in_rack || !plan.encodes(peer.config);
+        let link = counts.link.unwrap_or_default();
+        let is_lossy = now < self.lossy_until || peer.says(|it| Sample::from(it.evidence).is_lossy());
         let mut heartbeat = Heartbeat {
             epoch: self.epoch,
             sequence: self.sequence,
+            interim: matches!(beat, Beat::Interim),
+            idle: matches!(beat, Beat::Regular { idle: true }),
             sent_at: now.as_micros() as u32,
-            delay: self.delay.recent(),
+            returned: RoundTrip::returned(peer.state.heard.as_ref(), now),
+            round_trip: self.round_trip.smoothed,
+            delay: link.queue_us,
+            evidence: Evidence { members: link.members, lost: link.lost, bursts: link.bursts },
+            congested: link.congested,
+            queued: link.queued,
+            unjudged: link.unjudged,
+            uncountable: link.uncountable,
             heard: peer.last.is_some(),
             shards: peer.config.shards as u8,
             bypass,
-            yields: peer.config.yields,
+            measures: counts.measures,
+            masks: is_lossy && !counts.measures && peer.wants_repairs(),
             unsealed: !plan.encodes(peer.config),
             detour: counts.detour.0,
             titrates: all.titration.is_some(),
@@ -199,10 +223,15 @@ impl Session {
             cookie: self.cookies.to_give(&plan.secret, peer.contact, next.sink.stamp()),
             ..Heartbeat::default()
         };
-        (self.sequence, self.due) = (self.sequence.wrapping_add(1), now + PERIOD);
+        self.sequence = self.sequence.wrapping_add(1);
         let (cookie, may_probe) =
             (peer.cookie().unwrap_or_default(), !bypass && peer.says(|last| last.heard));
-        for length in self.mtu.beat(&mut heartbeat, may_probe, now) {
+        let probes = match beat {
+            Beat::Regular { idle: false } => self.mtu.beat(may_probe, now),
+            _ => Vec::new(),
+        };
+        self.mtu.fill(&mut heartbeat);
+        for length in probes {
             next.tell(
                 number,
                 header,

@@ -28,7 +28,7 @@ impl Sessions {
     }
 
     pub fn speak_soon(&mut self) {
-        self.peers.iter_mut().for_each(|session| session.due = Duration::ZERO);
+        self.peers.iter_mut().for_each(|session| session.cadence.stir());
     }
 
     pub fn notify(&mut self, notice: Notice) {

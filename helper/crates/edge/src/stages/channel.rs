@@ -38,7 +38,7 @@ impl Channel {
         rng: &mut fastrand::Rng,
     ) {
         new.epoch = self.epochs[0];
-        if !reset && code == self.encoder.code() && new.continues(self.encoder.config()) {
+        if !reset && new.continues(self.encoder.config()) && self.encoder.retune(code) {
             return self.encoder.reconfigure(new);
         }
         while self.epochs.contains(&new.epoch) {

@@ -1,6 +1,7 @@
 //! Gives the decoder the peers' members and repairs, and judges what it rebuilds.
 
 use super::clamping::Syns;
+use super::congestion::marked;
 use super::flows::Flows;
 use super::inbound::{Inbound, Shard};
 use super::losses::SETTLING;
@@ -14,6 +15,10 @@ use maelstrom_roles::stage::{Item, Next, Notice, Stage, Transit, Way};
 use maelstrom_wire::{Message, MessageError, Repair};
 use std::time::Duration;
 
+/// While traffic comes, its loss is judged this often. While any is lacking, so is asking for more.
+const JUDGING: Duration = Duration::from_millis(21);
+const ASKING: Duration = Duration::from_millis(5);
+
 pub struct Decode {
     decoder: Decoder,
     peers: Vec<Inbound>,
@@ -23,6 +28,9 @@ pub struct Decode {
     /// The times that originals may have come unseen.
     gaps: u64,
     next_settlement: Duration,
+    next_judgement: Option<Duration>,
+    next_ask: Option<Duration>,
+    marked: Vec<u8>,
 }
 
 fn settings(plan: &Plan) -> DecoderConfig {
@@ -57,6 +65,9 @@ impl Decode {
             silence: Silence::default(),
             gaps: 0,
             next_settlement: Duration::ZERO,
+            next_judgement: None,
+            next_ask: None,
+            marked: Vec::new(),
         }
     }
 
@@ -83,10 +94,44 @@ impl Decode {
         let id = self.peers[peer].shards[shard].id;
         self.hear_a_peer(next.plan, time);
         self.decoder.tell_order(id, next.shared.peers[peer].is_ordered);
+        self.next_judgement.get_or_insert(time + JUDGING);
         feed(&mut self.decoder, id);
         for named in self.decoder.take_named() {
             next.push(&Item::Named { peer, shard, named });
         }
+    }
+
+    /// The peer and the shard that the decoder knows by this name.
+    fn find(peers: &[Inbound], id: PeerId) -> Option<(usize, usize)> {
+        let shard = |inbound: &Inbound| inbound.shards.iter().position(|shard| shard.id == id);
+        peers.iter().enumerate().find_map(|(peer, inbound)| Some((peer, shard(inbound)?)))
+    }
+
+    fn judge(&mut self, now: Duration, next: &mut Next) {
+        for (inbound, state) in self.peers.iter_mut().zip(&mut next.shared.peers) {
+            inbound.congestion.observe(&inbound.fates(&self.decoder), now);
+            state.overflows = inbound.congestion.judge.overflows(now);
+        }
+    }
+
+    /// Returns whether anything is still lacking.
+    fn ask(&mut self, now: Duration, next: &mut Next) -> bool {
+        let round_trip = |id| {
+            let peer = next.peer(Self::find(&self.peers, id)?.0, now);
+            let last = peer.last.filter(|_| peer.objection().is_none() && !peer.state.overflows)?;
+            Some(Duration::from_micros(last.round_trip.into()))
+        };
+        let (mut asks, time) = (Vec::new(), next.shared.tapped[Side::Wan as usize]);
+        let lacks = self.decoder.ask(round_trip, time, |id, ask| asks.push((id, ask)));
+        for (id, ask) in asks {
+            if let Some((peer, _)) = Self::find(&self.peers, id)
+                && let Some((header, cookie)) = next.header_to(peer).zip(next.peer(peer, now).cookie())
+            {
+                next.tell(peer, &header, cookie, &Message::Ask(ask), 0);
+                self.peers[peer].asks += 1;
+            }
+        }
+        lacks
     }
 
     fn member(&mut self, peer: usize, &Transit { ref frame, time, .. }: &Transit, next: &mut Next) {
@@ -94,15 +139,19 @@ impl Decode {
         inbound.bytes += frame.bytes.len() as u64;
         // Counting too many hides a little loss, whereas too few would invent some.
         let heard = next.shared.peers[peer].heard.as_ref();
-        if heard.is_some_and(|(_, last)| last.exclusions != plan.contacts[peer].exclusions)
-            || !plan.excludes(packet)
-        {
+        let counts = heard.is_some_and(|(_, last)| last.exclusions != plan.contacts[peer].exclusions)
+            || !plan.excludes(packet);
+        if counts {
             inbound.arrived += 1;
             inbound.fragments += u64::from(packet.is_fragment());
+            inbound.congestion.arrived(packet, &mut next.shared.peers[peer].flows, time);
         }
         self.syns.arrived(packet);
         self.flows.arrived(packet, frame.priority, time);
         self.feed(peer, plan.shard_of(peer, packet), time, next, |decoder, id| {
+            if !counts {
+                decoder.excluded(id);
+            }
             decoder.original(id, packet, time)
         });
     }
@@ -136,6 +185,7 @@ impl Decode {
         if detour.suspected != suspected {
             next.shared.peers[peer].detour = inbound.suspects_detour();
         }
+        self.next_ask.get_or_insert(time + ASKING);
         self.feed(peer, shard, time, next, |decoder, id| {
             _ = decoder.repair(id, repair, hops, time)
         });
@@ -146,7 +196,7 @@ impl Decode {
     fn inject(&mut self, now: Duration, next: &mut Next) {
         let (plan, time) = (next.plan, next.shared.tapped[Side::Wan as usize]);
         self.decoder.poll(time, |rebuilt| {
-            let packet = rebuilt.packet;
+            let mut packet = rebuilt.packet;
             // A repair may only yield what its sender's channel covers, and that edge's parcels.
             let Some(route) = next.route(&packet) else {
                 return Offer::Vetoed;
@@ -168,9 +218,24 @@ impl Decode {
                 next.discard(reason);
                 return Offer::Withheld;
             }
+            // A titrator is the bottleneck itself, and repairs its own drops on purpose.
+            if !next.peer(peer, now).says(|last| last.titrates)
+                && inbound.congestion.picks(&packet, &next.shared.peers[peer].flows, now)
+            {
+                let Some(marked) = marked(&packet, &mut self.marked) else {
+                    next.discard("congestion");
+                    return Offer::Withheld;
+                };
+                (packet, inbound.marked) = (marked, inbound.marked + 1);
+            }
             next.push(&Item::Bare { peer, packet, rebuilt: Some(priority), time });
             Offer::Taken
         });
+        for named in self.decoder.take_named() {
+            if let Some((peer, shard)) = Self::find(&self.peers, named.peer) {
+                next.push(&Item::Named { peer, shard, named });
+            }
+        }
     }
 }
 
@@ -239,13 +304,21 @@ impl Stage for Decode {
     fn poll(&mut self, now: Duration, next: &mut Next) -> Option<Duration> {
         if now >= self.next_settlement {
             self.next_settlement = now + SETTLING;
-            for (peer, inbound) in self.peers.iter_mut().enumerate() {
-                let yields = next.peer(peer, now).says(|last| last.yields);
-                inbound.losses.settle(&inbound.fates(&self.decoder), yields, now);
+            for inbound in &mut self.peers {
+                let blamed = inbound.congestion.judge.blamed();
+                inbound.losses.settle(&inbound.fates(&self.decoder), blamed, now);
             }
+            self.next_judgement.get_or_insert(now);
         }
         self.inject(now, next);
-        self.decoder.next_deadline().into_iter().chain([self.next_settlement]).min()
+        if self.next_judgement.take_if(|due| now >= *due).is_some() {
+            self.judge(now, next);
+        }
+        if self.next_ask.is_some_and(|due| now >= due) {
+            self.next_ask = self.ask(now, next).then_some(now + ASKING);
+        }
+        let own = [self.next_judgement, self.next_ask, Some(self.next_settlement)];
+        own.into_iter().chain([self.decoder.next_deadline()]).flatten().min()
     }
 
     fn notify(&mut self, notice: Notice, plan: &Plan, shared: &mut Shared) {
@@ -257,7 +330,8 @@ impl Stage for Decode {
                 self.gaps += 1;
             }
             Notice::Heartbeat { peer, heartbeat, seen, missing, time } => {
-                if plan.leads {
+                self.peers[peer].congestion.hear(heartbeat, time);
+                if plan.leads && !heartbeat.interim {
                     let comparable = !shared.bypass
                         && !missing
                         && heartbeat.prefixes == plan.contacts[peer].prefixes;
@@ -265,7 +339,7 @@ impl Stage for Decode {
                     self.peers[peer].losses.census.hear(heartbeat, seen, comparable, trails);
                 }
                 self.hear_a_peer(plan, time);
-                self.silence.heartbeat(time);
+                self.silence.heartbeat(heartbeat.idle, time);
             }
             _ => {}
         }

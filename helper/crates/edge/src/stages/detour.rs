@@ -7,8 +7,10 @@ use maelstrom_fec::{Received, SIZE_CLASSES};
 use maelstrom_wire::Repair;
 use std::time::Duration;
 
-/// At the least loss in question, this many repairs in a row come whole once in 150 times.
+/// Evidence is weighed after so many repairs. It counts once the loss should have taken this many
+/// of them, or else chance would raise the suspicion every few seconds at 10% loss.
 const REPAIRS: u64 = 48;
+const SPARED: u64 = 16;
 const MEMBERS: u64 = 200;
 /// One long outage is no evidence.
 const BURSTS: u64 = 8;
@@ -85,6 +87,9 @@ impl Detour {
         } else if 20 * lost < members || (!paused && 3 * unnamed > lost) {
             self.suspected = false;
         } else if !paused && 10 * lost >= members && 10 * unnamed <= lost {
+            if (self.coverage.repairs - coverage.repairs) * lost < SPARED * members {
+                return;
+            }
             self.suspected |= fates.bursts - before.bursts >= BURSTS;
         }
         self.since = (self.coverage, fates);

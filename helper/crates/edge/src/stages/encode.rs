@@ -1,20 +1,29 @@
 //! Makes the repairs for what goes to each peer, where no switch does.
 
+use super::auto::Auto;
 use super::channel::Channel;
-use maelstrom_fec::EncoderConfig;
+use maelstrom_fec::{Code, EncoderConfig};
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Side, Sighting, Unread};
 use maelstrom_model::status::{Counts, PeerStatus, Status, Unprotected};
 use maelstrom_roles::shared::Shared;
 use maelstrom_roles::stage::{Item, Next, Notice, Stage, Transit, Way};
-use maelstrom_wire::{Message, Repair};
+use maelstrom_tuner::{Choice, Tuner};
+use maelstrom_wire::{Ask, Message, Repair};
 use std::time::Duration;
+
+/// No code has anything due sooner than this after a member.
+const SOONEST: Duration = Duration::from_millis(1);
+/// While there is traffic, and while there is none.
+const TUNING: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(250)];
 
 #[derive(Default)]
 pub struct Encode {
     peers: Vec<Outbound>,
     /// No bin is due sooner.
     due: Duration,
+    next_tuning: Duration,
+    asks: Vec<(usize, Ask)>,
     unprotected: Unprotected,
     encapsulated: u64,
 }
@@ -26,12 +35,27 @@ struct Outbound {
     /// Encoded or held.
     originals: u64,
     bytes: u64,
+    auto: Auto,
+    /// The peer's count of repairs' bytes, at the last choice.
+    repair_bytes: u64,
+    /// A switch has reported since.
+    is_reported: bool,
+    measures: bool,
 }
 
-fn settings(plan: &Plan, number: usize, shard: usize, wan_mtu: usize) -> EncoderConfig {
+fn settings(
+    plan: &Plan,
+    (number, shard): (usize, usize),
+    wan_mtu: usize,
+    choice: Option<Choice>,
+) -> (Code, EncoderConfig) {
     let (peer, contact) = (plan.peer(number), &plan.contacts[number]);
-    EncoderConfig {
-        delayed: peer.delayed,
+    let channels: usize = plan.config.peers.iter().map(|each| each.shards).sum();
+    let memory = plan.config.recovery.window_bytes / 4 / channels;
+    let config = EncoderConfig {
+        memory: memory.max(EncoderConfig::MIN_MEMORY),
+        most_copies: choice.map_or(u8::MAX, |choice| choice.most_copies),
+        delayed: choice.map_or(peer.delayed, |choice| choice.delayed),
         by_size: peer.by_size,
         reserved: contact.wrapping_len(),
         channel: peer.channel | (shard as u16) << 8,
@@ -42,13 +66,14 @@ fn settings(plan: &Plan, number: usize, shard: usize, wan_mtu: usize) -> Encoder
         link_overhead: if plan.config.edge.vlan.is_some() { 18 } else { 14 },
         flush_age: Duration::from_micros(peer.flush_age_us),
         patience: peer.patience_us.map(Duration::from_micros),
-        budget_bps: peer.budget_bps.div_ceil(peer.shards as u64),
+        budget_bps: choice.map_or(peer.budget_bps.div_ceil(peer.shards as u64), |it| it.budget_bps),
         margin: plan.config.titration.as_ref().map_or(0, |each| each.margin),
-    }
+    };
+    (choice.map_or(peer.code, |choice| choice.code), config)
 }
 
-fn send(peer: usize, mut repair: Repair, time: Duration, next: &mut Next) {
-    if next.plan.peer(peer).muted {
+fn send(peer: usize, auto: &Auto, mut repair: Repair, time: Duration, next: &mut Next) {
+    if auto.choice.is_some_and(|choice| choice.muted) {
         return next.discard("muted");
     }
     let Some(header) = next.header_to(peer) else {
@@ -109,16 +134,50 @@ impl Encode {
         let (channel, packets) = &mut outbound.channels[shard];
         *packets += 1;
         outbound.bytes += transit.frame.bytes.len() as u64;
-        channel.encoder.add(packet, dropped, time, |repair| send(peer, repair, time, next));
-        self.due = self.due.min(time + Duration::from_micros(plan.peer(peer).flush_age_us));
+        let (auto, len) = (&mut outbound.auto, transit.frame.bytes.len());
+        (auto.sent.packets, auto.sent.bytes) = (auto.sent.packets + 1, auto.sent.bytes + len as u64);
+        (auto.sent.longest, auto.shards) = (auto.sent.longest.max(Some(len)), auto.shards | 1 << shard);
+        channel.encoder.add(packet, dropped, time, |repair| send(peer, auto, repair, time, next));
+        self.due = self.due.min(time + SOONEST);
+    }
+
+    /// Returns whether there was any traffic.
+    fn tune(&mut self, plan: &Plan, shared: &mut Shared, now: Duration) -> bool {
+        let mut is_busy = false;
+        for (number, (outbound, peer)) in self.peers.iter_mut().zip(&plan.config.peers).enumerate() {
+            let (auto, channels) = (&mut outbound.auto, &mut outbound.channels);
+            let encodes = plan.encodes(peer);
+            let Some(limits) = peer.auto.filter(|_| !peer.is_off()) else {
+                (*auto, outbound.measures) = (Auto::default(), matches!(peer.code, Code::Count(_)));
+                continue;
+            };
+            let repair_bytes = shared.peers[number].repair_bytes;
+            auto.sent.repair_bytes += repair_bytes - outbound.repair_bytes;
+            (outbound.repair_bytes, is_busy) = (repair_bytes, is_busy || auto.sent.packets > 0);
+            if (std::mem::take(&mut outbound.is_reported) || encodes)
+                && auto.choose(shared.peer(plan, number, now), &limits, encodes, now)
+            {
+                for (shard, (channel, _)) in channels.iter_mut().enumerate().take(peer.shards) {
+                    let (code, new) = settings(plan, (number, shard), shared.peers[number].mtu, auto.choice);
+                    channel.configure(code, new, false, &mut shared.rng);
+                }
+                self.due = Duration::ZERO;
+            }
+            outbound.measures = match auto.choice {
+                Some(choice) if encodes => choice.measures,
+                _ => peer.code == Tuner::measuring_xor(),
+            };
+        }
+        is_busy
     }
 }
 
 impl Stage for Encode {
-    fn configure(&mut self, plan: &Plan, old: Option<&Plan>, shared: &mut Shared, _: Duration) {
+    fn configure(&mut self, plan: &Plan, old: Option<&Plan>, shared: &mut Shared, now: Duration) {
         plan.realign(old, &mut self.peers);
+        self.tune(plan, shared, now);
         let peers = self.peers.iter_mut().zip(&plan.config.peers).enumerate();
-        for (number, (Outbound { channels, .. }, peer)) in
+        for (number, (Outbound { channels, auto, .. }, peer)) in
             peers.filter(|(_, (_, peer))| plan.encodes(peer))
         {
             let former = plan.former(old, number);
@@ -127,7 +186,7 @@ impl Stage for Encode {
                     || (before.resets, before.address) != (peer.resets, peer.address)
             });
             for shard in 0..peer.shards {
-                let new = settings(plan, number, shard, shared.peers[number].mtu);
+                let (code, new) = settings(plan, (number, shard), shared.peers[number].mtu, auto.choice);
                 let (was_served, served) = (
                     former.is_some_and(|(_, each)| each.serves(shard)),
                     plan.contacts[number].serves(shard),
@@ -135,12 +194,12 @@ impl Stage for Encode {
                 match channels.get_mut(shard) {
                     Some((channel, _)) if was_served && !served => channel.flush_wanted = true,
                     Some((channel, _)) => channel.configure(
-                        peer.code,
+                        code,
                         new,
                         reset || served != was_served,
                         &mut shared.rng,
                     ),
-                    None => channels.push((Channel::new(peer.code, new, shared.rng.u16(..)), 0)),
+                    None => channels.push((Channel::new(code, new, shared.rng.u16(..)), 0)),
                 }
             }
         }
@@ -159,6 +218,15 @@ impl Stage for Encode {
 
     fn poll(&mut self, now: Duration, next: &mut Next) -> Option<Duration> {
         let (plan, time) = (next.plan, next.shared.tapped[Side::Lan as usize]);
+        if now >= self.next_tuning {
+            self.next_tuning = now + TUNING[usize::from(!self.tune(plan, next.shared, now))];
+        }
+        for (peer, ask) in self.asks.drain(..) {
+            let Outbound { channels, auto, .. } = &mut self.peers[peer];
+            if let Some((channel, _)) = channels.get_mut(ask.shard()) {
+                channel.encoder.answer(&ask, time, |repair| send(peer, auto, repair, time, next));
+            }
+        }
         if now >= self.due {
             self.due = Duration::MAX;
             for (peer, outbound) in self.peers.iter_mut().enumerate() {
@@ -168,17 +236,24 @@ impl Stage for Encode {
                 } else {
                     0
                 }) {
-                    let due = channel.flush(time, |repair| send(peer, repair, time, next));
+                    let due = channel.flush(time, |repair| send(peer, &outbound.auto, repair, time, next));
                     self.due = self.due.min(due.unwrap_or(Duration::MAX));
                 }
             }
         }
-        Some(self.due)
+        Some(self.due.min(self.next_tuning))
     }
 
-    fn notify(&mut self, notice: Notice, _: &Plan, shared: &mut Shared) {
+    fn notify(&mut self, notice: Notice, plan: &Plan, shared: &mut Shared) {
         match notice {
             Notice::Wake => self.due = Duration::ZERO,
+            Notice::Ask { peer, ask } if !shared.bypass => self.asks.push((peer, ask)),
+            Notice::Reported { peer, counts } if counts.link.is_none() && !plan.encodes(plan.peer(peer)) => {
+                let Outbound { auto: Auto { sent, .. }, is_reported, .. } = &mut self.peers[peer];
+                (sent.packets, sent.bytes) = (sent.packets + counts.encoded, sent.bytes + counts.bytes);
+                sent.repair_bytes += counts.repair_bytes;
+                (*is_reported, self.next_tuning) = (true, Duration::ZERO);
+            }
             Notice::Flush(peer) => {
                 (self.peers[peer].channels.iter_mut())
                     .for_each(|(channel, _)| channel.flush_wanted = true);
@@ -203,15 +278,16 @@ impl Stage for Encode {
     }
 
     fn count(&self, peer: usize, counts: &mut Counts, _: Duration) {
-        counts.sent = self.peers[peer].originals;
+        (counts.sent, counts.measures) = (self.peers[peer].originals, self.peers[peer].measures);
     }
 
     fn report(&self, _: &Plan, status: &mut Status) {
         (status.unprotected, status.encapsulated) = (self.unprotected, self.encapsulated);
     }
 
-    fn report_peer(&self, _: &Plan, peer: usize, status: &mut PeerStatus) {
-        let Outbound { channels, bytes, .. } = &self.peers[peer];
+    fn report_peer(&self, plan: &Plan, peer: usize, status: &mut PeerStatus) {
+        let Outbound { channels, bytes, auto, .. } = &self.peers[peer];
+        status.tuning = auto.status(plan.peer(peer).shards);
         status.sent.epoch =
             channels.first().map_or(0, |(channel, _)| channel.encoder.config().epoch);
         status.sent.packets = channels.iter().map(|(_, packets)| packets).sum();

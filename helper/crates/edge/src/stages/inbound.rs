@@ -1,10 +1,11 @@
 //! The account of what comes from one peer.
 
+use super::congestion::Congestion;
 use super::detour::Detour;
 use super::losses::Losses;
 use maelstrom_fec::{Decoder, Histogram, PeerId, Received};
 use maelstrom_model::merge::{Any, Peak};
-use maelstrom_model::status::{self, Buckets, Counts, PeerStatus};
+use maelstrom_model::status::{self, Buckets, Counts, PeerStatus, Reading};
 use std::time::Duration;
 
 #[derive(Default)]
@@ -12,12 +13,15 @@ pub struct Inbound {
     /// There may be more than are in use, for the sake of their counters.
     pub shards: Vec<Shard>,
     pub losses: Losses,
+    pub congestion: Congestion,
     pub bytes: u64,
     pub repair_bytes: u64,
     /// The originals that the peer counts as sent, and the fragments among them.
     pub arrived: u64,
     pub fragments: u64,
     pub filtered: u64,
+    pub marked: u64,
+    pub asks: u64,
 }
 
 pub struct Shard {
@@ -38,7 +42,9 @@ impl Inbound {
     pub fn count(&self, decoder: &Decoder, counts: &mut Counts, now: Duration) {
         let fates = self.fates(decoder);
         let bursts = (self.shards.iter()).map(|shard| decoder.recent_longest_burst(shard.id, now));
+        let uncountable = self.shards.iter().any(|shard| decoder.is_uncountable(shard.id, now));
         *counts = Counts {
+            link: Some(Reading { uncountable, ..self.congestion.reading(now) }),
             arrived: self.arrived,
             segments: fates.repair_segments,
             named: self.shards.iter().map(|shard| shard.detour.coverage.named).sum(),
@@ -74,6 +80,8 @@ impl Inbound {
             recovered: fates.recovered,
             unrecovered: losses.unrecovered(),
             congestion_lost: losses.congestion,
+            congestion_marked: self.marked,
+            asks: self.asks,
             late_originals: fates.late(),
             duplicates: fates.duplicates,
             bursts: fates.bursts,

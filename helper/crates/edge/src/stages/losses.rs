@@ -21,7 +21,9 @@ const HEARTBEATS: usize = 16;
 pub struct Losses {
     /// The decoder's `recovered` and `unrecovered`, at the last settlement.
     pending: (u64, u64),
-    yielding_until: Duration,
+    /// The losses put down to congestion so far, those not yet settled, and until when they may be.
+    blamed: u64,
+    unsettled: (u64, Duration),
     made_good: u64,
     /// The rest of the losses, and those of them that were left as a sign of congestion.
     left: u64,
@@ -39,19 +41,22 @@ impl Losses {
         self.left - self.congestion
     }
 
-    /// `yields` says that the peer has asked for nothing to be injected.
-    pub fn settle(&mut self, fates: &Received, yields: bool, now: Duration) {
-        if yields {
-            self.yielding_until = now + HOPE;
+    /// `blamed` counts the losses that were put down to congestion, rebuilt or not.
+    pub fn settle(&mut self, fates: &Received, blamed: u64, now: Duration) {
+        let (unsettled, until) = &mut self.unsettled;
+        match blamed - std::mem::replace(&mut self.blamed, blamed) {
+            0 if now >= *until => *unsettled = 0,
+            0 => {}
+            more => (*unsettled, *until) = (*unsettled + more, now + HOPE),
         }
         let (recovered, unrecovered) =
             std::mem::replace(&mut self.pending, (fates.recovered, fates.unrecovered));
         self.made_good = (self.made_good).max(recovered.saturating_sub(fates.duplicates));
         let named = (self.named_left).max(unrecovered.saturating_sub(fates.late_after_withholding));
         let left = self.left.max(named + self.census.unnamed);
-        if now < self.yielding_until {
-            self.congestion += left - self.left;
-        }
+        let congestion = (left - self.left).min(self.unsettled.0);
+        self.unsettled.0 -= congestion;
+        self.congestion += congestion;
         (self.named_left, self.left) = (named, left);
     }
 }

@@ -59,7 +59,7 @@ fn forged_heartbeats_neither_stop_protection_nor_keep_it_from_starting() {
         let cookie = Cookie { number, value: number.into() };
         let forged = Heartbeat {
             bypass: true,
-            yields: true,
+            measures: true,
             sequence: number,
             cookie,
             ..Heartbeat::default()

@@ -5,6 +5,7 @@ mod counting;
 mod filters;
 mod forgery;
 mod mtu;
+mod network;
 mod restraint;
 mod roles;
 mod support;

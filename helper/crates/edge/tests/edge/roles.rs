@@ -85,7 +85,7 @@ fn held_packets_leave_when_the_role_ends_or_bypass_begins() {
         }
         pair.run(1);
         assert_eq!(pair.take(1, Exit::Lan), arriving(&[udp(0)]));
-        assert_eq!(pair.edges[1].diverts(), !bypass);
+        assert_eq!(pair.edges[1].diverted().for_roles, !bypass);
     }
 }
 
@@ -255,7 +255,7 @@ fn a_split_connection_passes_the_relay_and_the_others_do_not() {
     pair.loses = Box::new(is_original);
     assert_eq!(cross(&mut pair, &[]), arriving(&[syn]), "the relay's own packets are protected");
     pair.edges[0].set_bypass(true, pair.now);
-    assert!(pair.edges[0].diverts(), "it runs out in bypass");
+    assert!(pair.edges[0].diverted().for_roles, "it runs out in bypass");
 }
 
 #[test]

@@ -13,7 +13,6 @@ use crate::scheme::{Emit, Encode, EncoderConfig, SIZE_CLASSES};
 use crate::vector::dispatch::{prefetch, with_crcs};
 use crate::vector::lines::{Crcs, LINE, Lines};
 
-const MIN_CREDIT_CAP_BYTES: u64 = 8192;
 
 /// How a code sums its bins' members, and sends the sums.
 pub(crate) trait Binned: Send {
@@ -131,7 +130,7 @@ impl<C: Binned> Encode for Schedule<C> {
 
     fn reconfigure(&mut self, config: EncoderConfig) {
         self.config = config;
-        (self.credit).set_rate(config.budget_bps, credit_cap(config.budget_bps));
+        (self.credit).set_rate(config.budget_bps, config.credit_cap());
     }
 }
 
@@ -142,7 +141,7 @@ impl<C: Binned> Schedule<C> {
             code,
             config,
             next: [0; SIZE_CLASSES],
-            credit: Credit::new(config.budget_bps, credit_cap(config.budget_bps)),
+            credit: Credit::new(config.budget_bps, config.credit_cap()),
             member: Lines::default(),
         }
     }
@@ -211,10 +210,6 @@ impl<C: Binned> Schedule<C> {
         }
         1
     }
-}
-
-fn credit_cap(budget_bps: u64) -> u64 {
-    (budget_bps / 4).max(8 * MIN_CREDIT_CAP_BYTES)
 }
 
 impl Layer {

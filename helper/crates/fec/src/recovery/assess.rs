@@ -12,7 +12,7 @@ use maelstrom_wire::Marks;
 
 use super::counters::{Counters, Drops};
 use super::history::{History, Sequence, State};
-use super::member::{Content, Member, Named, Origin, PeerId};
+use super::member::{Content, Member, Named, Origin, PeerId, Presence};
 use super::missing::{Absence, Missing};
 use super::outcome::abandon_oldest;
 use super::ring::Position;
@@ -104,7 +104,12 @@ impl Recovery {
                     context: history.context,
                     sequence: sequence(member),
                     identifier: member.content.identifier,
-                    expected: !matches!(state, State::Excused | State::Unwatched),
+                    flow: member.flow,
+                    presence: match state {
+                        State::Arrived | State::Closed => Presence::Came,
+                        State::Held | State::Lost => Presence::Missing,
+                        State::Unknown | State::Unwatched | State::Excused => Presence::Gone,
+                    },
                 })
             }));
         }

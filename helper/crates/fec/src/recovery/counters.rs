@@ -185,6 +185,18 @@ impl Counters {
         *slot = (*slot).max((second, length));
     }
 
+    /// Of so many members, these were lost in one burst, for all that anybody can tell.
+    pub(crate) fn count_unnamed(&mut self, members: u64, lost: u64, now: Duration) {
+        self.received.members += members;
+        if lost > 0 {
+            self.received.lost += lost;
+            self.received.unrecovered += lost;
+            self.received.bursts += u64::from(lost > 1);
+            self.received.count_finished_burst(lost);
+            self.burst(lost, now);
+        }
+    }
+
     pub(crate) fn recent_longest_burst(&self, now: Duration) -> u64 {
         let recent = |second| now.as_secs() < second + RECENT_SECONDS as u64;
         let bursts = self.recent.iter().filter(|(second, _)| recent(*second));

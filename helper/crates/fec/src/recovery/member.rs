@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use maelstrom_wire::{Identifier, Marks, Repair, be16, be32};
+use maelstrom_wire::{FlowTag, Identifier, Marks, Repair, be16, be32};
 
 use super::index::Key;
 use super::ring::Position;
@@ -12,7 +12,7 @@ pub(crate) const MAX_LAYERS: usize = 4;
 pub(crate) const MAX_REACH: u32 = 32_768;
 
 /// Names a peer to the decoder that issued it. It is never issued again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PeerId(pub(crate) u32);
 
 /// Where a repair belongs, and the circumstances of its arrival.
@@ -136,6 +136,8 @@ pub(crate) struct Member {
     pub(crate) behind: u16,
     /// At the sending edge.
     pub(crate) marks: Marks,
+    /// If its code tells.
+    pub(crate) flow: Option<FlowTag>,
     /// A packet in the window that has its bytes and can stand for it.
     pub(crate) copy: Option<Position>,
 }
@@ -147,6 +149,7 @@ impl Member {
             tag: Tag { context: 0, sequence: entry.sequence.into() },
             behind: (origin.sequence as u16).wrapping_sub(entry.sequence),
             marks: entry.marks,
+            flow: None,
             copy: None,
         }
     }
@@ -160,6 +163,15 @@ pub struct Named {
     pub context: u64,
     pub sequence: i64,
     pub identifier: Identifier,
-    /// It has come, or may yet.
-    pub expected: bool,
+    pub flow: Option<FlowTag>,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Came,
+    /// It may yet come, or be rebuilt.
+    Missing,
+    /// Nothing will come of it.
+    Gone,
 }

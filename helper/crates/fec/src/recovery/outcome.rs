@@ -6,7 +6,7 @@ use maelstrom_wire::{Identifier, Packet};
 
 use super::counters::Offer;
 use super::history::State;
-use super::member::PeerId;
+use super::member::{Named, PeerId, Presence};
 use super::missing::Absence;
 use super::peer::{Peer, Peers};
 use super::ring::Position;
@@ -95,6 +95,16 @@ impl Recovery {
         };
         if let Some(copy) = self.window.held_by(absence.content, absence.place.tag()) {
             self.window.set_offered(copy, fate);
+        }
+        if fate != Offer::Taken && peer.tells_order {
+            self.named.push(Named {
+                peer: absence.content.peer,
+                context: absence.place.context,
+                sequence: absence.place.sequence,
+                identifier: absence.content.identifier,
+                flow: None,
+                presence: Presence::Gone,
+            });
         }
         if matches!(fate, Offer::Vetoed | Offer::Filtered) && !absence.counted {
             peer.counters.received.excused += 1;

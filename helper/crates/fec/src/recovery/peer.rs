@@ -22,6 +22,10 @@ pub(crate) struct Peer {
     pub(crate) counters: Counters,
     pub(crate) histories: Vec<History>,
     pub(crate) tells_order: bool,
+    /// The packets that have come and that the peer counts as members, as far as 32 bits tell.
+    pub(crate) ordinal: u32,
+    /// Until then its tallies are not to be trusted.
+    pub(crate) uncountable_until: Duration,
     contexts_opened: u64,
 }
 

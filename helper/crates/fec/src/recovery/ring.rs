@@ -91,6 +91,10 @@ impl<T> Store<T> {
         Self { ring: Ring::new(items), bytes: Lines::zeroed(bytes), end: 0 }
     }
 
+    pub(crate) fn has_room(&self, len: usize) -> bool {
+        self.room(len).is_some()
+    }
+
     /// Drops the oldest item if that is needed to hold `len` more bytes.
     pub(crate) fn evict_for(&mut self, len: usize) -> Option<Position> {
         self.room(len).is_none().then(|| self.ring.pop())

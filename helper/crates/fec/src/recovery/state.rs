@@ -36,6 +36,11 @@ impl DecoderConfig {
     /// The least whose every share holds a packet or repair of the greatest length.
     pub const MIN_WINDOW_BYTES: usize = 1_000_000;
 
+    /// What the equations of sliding windows may take, beyond that memory.
+    pub(crate) fn equation_bytes(&self) -> usize {
+        (self.window_bytes / 4).max(2 * Self::MIN_WINDOW_BYTES)
+    }
+
     pub(crate) fn cap(&self) -> Option<Credit> {
         let burst = |pps: u64| pps.div_ceil(10);
         self.injection_pps.map(|pps| Credit::new(pps, burst(pps)))
@@ -75,7 +80,8 @@ pub(crate) struct Recovery {
 }
 
 impl Recovery {
-    /// Beyond `window_bytes` the decoder takes 128 kB, and 12 kB for each context.
+    /// Beyond `window_bytes` the decoder takes 128 kB, 12 kB for each context, and 80 kB for the
+    /// names in each sliding window.
     pub(crate) fn new(config: DecoderConfig) -> Self {
         let sixteenth = config.window_bytes.max(DecoderConfig::MIN_WINDOW_BYTES) / 16;
         Self {
@@ -122,7 +128,7 @@ impl Recovery {
         let start = self.buffer.len() - usize::from(content.identifier.length);
         let packet = Packet::parse(&self.buffer[start..]).expect("it was checked");
         self.window.stage(&packet, |old| self.peers.evicted(old));
-        (self.window).insert(content, packet.marks(), Owner::Rebuilt(tag), now);
+        (self.window).insert(content, packet.marks(), Owner::Rebuilt(tag), (0, now));
         if let Some(at) = self.missing.find(content, tag) {
             let place = self.missing.get(at).place;
             let peer = self.peers.get(content.peer);

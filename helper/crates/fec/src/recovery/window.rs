@@ -44,6 +44,8 @@ impl Owner {
 pub(crate) struct Seen {
     pub(crate) content: Content,
     pub(crate) at: Duration,
+    /// Its peer's count of packets, once it had come.
+    pub(crate) ordinal: u32,
     pub(crate) owner: Owner,
     /// Its identifier also matched a packet with other bytes.
     pub(crate) ambiguous: bool,
@@ -115,11 +117,12 @@ impl Window {
         content: Content,
         marks: Marks,
         owner: Owner,
-        now: Duration,
+        (ordinal, now): (u32, Duration),
     ) -> Option<&Seen> {
         let seen = Seen {
             content,
             at: now,
+            ordinal,
             owner,
             ambiguous: false,
             offered: None,

@@ -1,0 +1,52 @@
+//! Gives a peer's tuner what it needs, and keeps its choice.
+
+use maelstrom_model::config;
+use maelstrom_model::merge::Any;
+use maelstrom_model::status::Tuning;
+use maelstrom_roles::shared::Peer;
+use maelstrom_tuner::layered::Room;
+use maelstrom_tuner::{Choice, Limits, Sent, Tuner};
+use std::time::Duration;
+
+#[derive(Default)]
+pub struct Auto {
+    tuner: Tuner,
+    /// Since the last choice, and a bit for each shard that had any of it.
+    pub sent: Sent,
+    pub shards: u64,
+    /// Its budget is one shard's.
+    pub choice: Option<Choice>,
+}
+
+impl Auto {
+    /// `encodes` unless a switch does. Returns whether the choice has changed.
+    pub fn choose(&mut self, peer: Peer, settings: &config::Auto, encodes: bool, now: Duration) -> bool {
+        let busy = std::mem::take(&mut self.shards).count_ones().max(1) as usize;
+        let shards = if encodes { busy } else { peer.config.shards };
+        let room = Room { interleave: settings.max_interleave, cells: settings.cells };
+        let limits = Limits {
+            cap: f64::from(settings.max_overhead_ppm) / 1e6,
+            floor_bps: peer.config.budget_bps.div_ceil(peer.config.shards as u64) * shards as u64,
+            room: (!(encodes && settings.slides)).then_some(room),
+            // Tallies mislead where the two edges do not count the same packets.
+            counts: encodes && settings.slides && !peer.says(|last| last.exclusions != peer.contact.exclusions),
+            shards,
+        };
+        let mut choice = self.tuner.choose(&limits, std::mem::take(&mut self.sent), peer.last, now);
+        choice.budget_bps /= shards as u64;
+        let coding = |it: Choice| (it.code, it.delayed, it.most_copies, it.budget_bps);
+        self.choice.replace(choice).map(coding) != Some(coding(choice))
+    }
+
+    pub fn status(&self, shards: usize) -> Option<Tuning> {
+        self.choice.map(|choice| Tuning {
+            code: choice.code.to_string(),
+            delayed: choice.delayed,
+            budget_kbps: (choice.budget_bps * shards as u64).div_ceil(1000) as u32,
+            muted: choice.muted,
+            measures: choice.measures,
+            beyond_cap: Any(choice.beyond_cap),
+            loss_ppm: choice.loss.map(|loss| (loss * 1e6).ceil() as u32),
+        })
+    }
+}

@@ -1,0 +1,285 @@
+//! Keeps a channel's recent members, announces them, and sums them into rows.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::Duration;
+
+use maelstrom_wire::{Ask, FlowTag, Packet, Repair};
+
+use super::message::{self, HEADER, Header, MAX_SPAN, Name, Place, SLIDE, coefficient};
+use super::pace::{Load, Pace};
+use super::parameters::Slide;
+use super::system::SLOTS;
+use crate::recovery::member::Entry;
+use crate::recovery::ring::Store;
+use crate::scheme::{Emit, Encode, EncoderConfig};
+use crate::vector::dispatch::{add_multiple, identify_keeping};
+use crate::vector::lines::{LINE, Lines};
+
+/// A member is not sent again after this, whoever asks.
+const MEMORY: Duration = Duration::from_secs(2);
+const MOST_COPIES: usize = 5;
+const ROWS_REMEMBERED: usize = 1024;
+
+/// Members are counted from the start of the epoch.
+type Members = Range<u64>;
+
+struct Kept {
+    name: Name,
+    at: Duration,
+}
+
+pub(super) struct Encoder {
+    code: Slide,
+    config: EncoderConfig,
+    pace: Pace,
+    store: Store<Kept>,
+    kept: Members,
+    /// The first member in the window, and the rows that it would take to rebuild the window.
+    oldest: u64,
+    frames: f64,
+    /// The members that had been announced after each of the last turns, newest first.
+    announced: [u64; MOST_COPIES],
+    /// For the next member. The width stays until the last member that needed it has left.
+    place: Place,
+    widest: u64,
+    next_row: u16,
+    /// What the last rows covered, newest first, and whether they were asked for.
+    rows: VecDeque<(Members, bool)>,
+    sum: Lines,
+    packed: Vec<u8>,
+}
+
+fn frames(name: &Name) -> f64 {
+    name.lines() as f64 / f64::from(name.place.width)
+}
+
+impl Encoder {
+    pub(super) fn new(code: Slide, config: EncoderConfig) -> Self {
+        Self {
+            code,
+            config,
+            pace: Pace::new(&config),
+            store: Store::new(MAX_SPAN, config.memory),
+            kept: 0..0,
+            oldest: 0,
+            frames: 0.0,
+            announced: [0; MOST_COPIES],
+            place: Place::default(),
+            widest: 0,
+            next_row: 0,
+            rows: VecDeque::new(),
+            sum: Lines::default(),
+            packed: Vec::new(),
+        }
+    }
+
+    fn member(&self, number: u64) -> (&Kept, &[u8]) {
+        let at = self.store.nth((number - self.kept.start) as usize).expect("it is kept");
+        (&self.store[at], self.store.bytes(at))
+    }
+
+    fn load(&self) -> Load {
+        let members = (self.kept.end - self.oldest) as usize;
+        let newest = (members > 0).then(|| self.member(self.kept.end - 1).0.at);
+        let until = newest.map_or(Duration::ZERO, |at| at + self.code.window());
+        Load { members, frames: self.frames, until }
+    }
+
+    fn most_columns(&self) -> usize {
+        ((self.config.room() - HEADER) / LINE).min(u8::MAX.into())
+    }
+
+    fn leave_window(&mut self) {
+        self.frames = (self.frames - frames(&self.member(self.oldest).0.name)).max(0.0);
+        self.oldest += 1;
+    }
+
+    fn advance(&mut self, now: Duration) {
+        self.pace.advance(&self.code, self.load(), now);
+        while self.oldest < self.kept.end && self.member(self.oldest).0.at + self.code.window() < now
+        {
+            self.leave_window();
+        }
+    }
+
+    /// Rows are as wide as the longest member around, so that short packets get short rows.
+    fn place_for(&mut self, lines: usize) -> Place {
+        let (needed, most) = (lines.min(self.most_columns()) as u8, self.most_columns() as u8);
+        if needed > self.place.width || self.widest < self.oldest || self.place.width > most {
+            self.place = Place { column: self.place.column % needed, width: needed };
+        }
+        if needed == self.place.width {
+            self.widest = self.kept.end;
+        }
+        self.place
+    }
+
+    /// The first member that is to be announced again.
+    fn unrepeated(&self) -> u64 {
+        let copies = self.code.copies().min(self.config.most_copies).max(1);
+        self.announced[usize::from(copies) - 1].max(self.kept.start)
+    }
+
+    fn turn(&mut self, all: bool, now: Duration, emit: Emit) -> u64 {
+        let (owed, end) = (self.pace.owed(), self.kept.end);
+        let rows = self.pace.turn(&self.code, self.load(), &self.config, all, now);
+        let mut bytes = 0;
+        let config = self.config;
+        let mut counted = |repair: Repair| {
+            bytes += config.cost(&repair);
+            emit(repair);
+        };
+        self.send(self.unrepeated()..end, (self.oldest..end, rows, false), now, &mut counted);
+        self.pace.spend(bytes, rows <= owed);
+        self.announced.rotate_right(1);
+        self.announced[0] = end;
+        rows as u64
+    }
+
+    /// Names go in front of the rows, and the last of them into the first row if there is room.
+    fn send(
+        &mut self,
+        mut unsent: Members,
+        (covered, mut rows, asked): (Members, usize, bool),
+        now: Duration,
+        emit: Emit,
+    ) {
+        let room = self.config.room() - HEADER;
+        while !unsent.is_empty() || rows > 0 {
+            let mut packed = std::mem::take(&mut self.packed);
+            packed.clear();
+            let names = unsent.clone().map(|number| self.member(number).0.name);
+            let named = unsent.start..unsent.start + message::pack(names, room, &mut packed) as u64;
+            unsent.start = named.end;
+
+            let has_room = named.is_empty()
+                || (named.end == covered.end
+                    && packed.len() + self.columns(&covered) * LINE <= room);
+            let fresh = named.end.saturating_sub(named.start.max(self.announced[0])) as u8;
+            let mut header = Header { row: self.next_row, fresh, ..Header::default() };
+            if rows > 0 && has_room {
+                rows -= 1;
+                header.span = (covered.end - covered.start) as u16;
+                header.columns = self.sum_up(covered.clone(), asked) as u8;
+            }
+            let Members { start, end } = if named.is_empty() { covered.clone() } else { named };
+            let age = now.saturating_sub(self.member(start).0.at);
+            let mut head = self.config.head(SLIDE, (end - 1) as u32, age);
+            header.write(&mut head);
+            let row = &self.sum[..usize::from(header.columns) * LINE];
+            emit(Repair::new(&head, row, &packed).expect("it has a whole header"));
+            self.packed = packed;
+        }
+    }
+
+    fn columns(&self, members: &Members) -> usize {
+        let (most, mut widest) = (self.most_columns(), 0);
+        for number in members.clone().rev() {
+            widest = widest.max(self.member(number).0.name.place.width.into());
+            if widest >= most {
+                return most;
+            }
+        }
+        widest
+    }
+
+    /// Makes the next row, and returns its columns.
+    fn sum_up(&mut self, members: Members, asked: bool) -> usize {
+        let (columns, mut sum) = (self.columns(&members), std::mem::take(&mut self.sum));
+        sum.room(columns * LINE).fill(0);
+        for number in members.clone() {
+            let (Kept { name, .. }, lines) = self.member(number);
+            for fold in name.folds().filter(|fold| fold.columns.start < columns) {
+                let to = &mut sum[fold.columns.start * LINE..fold.columns.end.min(columns) * LINE];
+                let from = &lines[fold.line * LINE..][..to.len()];
+                add_multiple(to, from, coefficient(self.next_row, number as u16, fold.number));
+            }
+        }
+        self.rows.truncate(ROWS_REMEMBERED - 1);
+        self.rows.push_front((members, asked));
+        (self.sum, self.next_row) = (sum, self.next_row.wrapping_add(1));
+        columns
+    }
+
+    /// `None` unless all of them are at hand.
+    fn find(&self, first: u32, count: u16, now: Duration) -> Option<Members> {
+        let start = self.kept.end.checked_sub((self.kept.end as u32).wrapping_sub(first).into())?;
+        let members = start..start + u64::from(count);
+        let is_kept = count > 0 && start >= self.kept.start && members.end <= self.announced[0];
+        (is_kept && now < self.member(start).0.at + MEMORY).then_some(members)
+    }
+}
+
+impl Encode for Encoder {
+    fn push(&mut self, packet: &Packet, _: bool, now: Duration, emit: Emit) -> u64 {
+        self.advance(now);
+        let len = packet.bytes().len().next_multiple_of(LINE);
+        if self.load().members == Slide::SPAN {
+            self.leave_window();
+        }
+        while !self.store.has_room(len) {
+            if self.oldest == self.kept.start {
+                self.leave_window();
+            }
+            self.store.evict_for(len);
+            self.kept.start += 1;
+        }
+        let entry = Entry {
+            identifier: identify_keeping(packet, self.store.next_bytes(len)),
+            marks: packet.marks(),
+            sequence: self.kept.end as u16,
+        };
+        let name = Name { entry, flow: FlowTag::of(packet), place: self.place_for(len / LINE) };
+        self.store.push(Kept { name, at: now }, len);
+        (self.kept.end, self.place) = (self.kept.end + 1, name.next_place());
+        self.frames += frames(&name);
+        self.pace.add(&self.code, self.load(), frames(&name), len);
+        self.flush(false, now, emit)
+    }
+
+    fn flush(&mut self, all: bool, now: Duration, emit: Emit) -> u64 {
+        if !all && self.next_deadline().is_none_or(|due| now < due) {
+            return 0;
+        }
+        self.advance(now);
+        let rows = self.turn(all, now, emit);
+        while all && self.unrepeated() < self.kept.end {
+            self.send(self.unrepeated()..self.kept.end, (0..0, 0, false), now, emit);
+            self.announced.rotate_right(1);
+            self.announced[0] = self.kept.end;
+        }
+        rows
+    }
+
+    fn next_deadline(&self) -> Option<Duration> {
+        self.pace.due(&self.code, self.load(), self.unrepeated() < self.kept.end)
+    }
+
+    fn reconfigure(&mut self, config: EncoderConfig) {
+        self.pace.reconfigure(&config);
+        self.config = config;
+    }
+
+    fn retune(&mut self, code: &dyn Any) -> bool {
+        code.downcast_ref().map(|&code| self.code = code).is_some()
+    }
+
+    fn answer(&mut self, ask: &Ask, now: Duration, emit: Emit) -> u64 {
+        let unnamed = self.find(ask.first_unnamed, ask.unnamed, now).unwrap_or_default();
+        let covered = self.find(ask.first, ask.count, now).unwrap_or_default();
+        // Rows that are on their way count, though newer losses take their share of the usual ones.
+        let unseen = usize::from(self.next_row.wrapping_sub(ask.row).wrapping_sub(1));
+        let on_their_way = self.rows.iter().take(unseen.min(ROWS_REMEMBERED));
+        let of_use = on_their_way.filter(|(row, _)| row.start <= covered.start);
+        let coming: f64 = of_use.map(|(_, asked)| if *asked { 1.0 } else { 0.4 }).sum();
+        let short = f64::from(ask.rows.min(SLOTS as u16)) - coming;
+        let rows = match short > 0.0 && !covered.is_empty() {
+            true => (short * (1.0 + 2.0 * self.code.share())).ceil() as usize + 1,
+            false => 0,
+        };
+        self.send(unnamed, (covered, rows, true), now, emit);
+        rows as u64
+    }
+}

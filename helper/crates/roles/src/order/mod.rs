@@ -1,0 +1,9 @@
+//! In-order release.
+
+mod frames;
+mod line;
+mod overload;
+pub mod sequencer;
+mod stage;
+
+pub use stage::InOrder;

@@ -1,0 +1,187 @@
+//! Decides whose packets are kept in order, and leads them through a sequencer for each shard.
+
+use super::overload::Overload;
+use super::sequencer::{Holds, Sequencer};
+use crate::shared::{Peer, Shared};
+use crate::stage::{Item, Next, Notice, Stage, Way};
+use maelstrom_fec::identify;
+use maelstrom_model::config::Order;
+use maelstrom_model::merge::Merge;
+use maelstrom_model::plan::Plan;
+use maelstrom_model::port::Side;
+use maelstrom_model::status::PeerStatus;
+use maelstrom_wire::FlowTag;
+use std::time::Duration;
+
+/// What all peers' held frames may take together.
+const HELD_BYTES: usize = 12 << 20;
+const MIN_HELD_FRAMES: usize = 64;
+/// A call bears the first. A heavy flow loses far more by a gap than by waiting until the peer has
+/// answered a request for more rows: a round trip, and the last of these.
+const LIGHT: Duration = Duration::from_millis(25);
+const UNNAMED: Duration = Duration::from_millis(60);
+const ASKING: Duration = Duration::from_millis(120);
+const LONGEST: Duration = Duration::from_secs(1);
+/// If so many frames have come for so long without any name, none are held for that long.
+const NAMELESS: (u32, Duration, Duration) = (8, Duration::from_millis(500), Duration::from_secs(5));
+
+#[derive(Default)]
+pub struct InOrder {
+    peers: Vec<Ordered>,
+    /// The peers that are kept in order now, or may be.
+    active: Vec<usize>,
+    is_stale: bool,
+    /// Those that are no longer wanted, until they have been drained.
+    retired: Vec<Sequencer>,
+    overload: Overload,
+}
+
+#[derive(Default)]
+struct Ordered {
+    /// By shard.
+    sequencers: Vec<Sequencer>,
+    /// The frames that no name has followed, and when the first came.
+    unnamed: Option<(u32, Duration)>,
+    nameless_until: Duration,
+}
+
+/// An empty frame has only kept a member's place.
+fn pass_on(next: &mut Next, time: Duration) -> impl FnMut(&[u8]) {
+    move |frame| _ = frame.is_empty() || next.push(&Item::Bytes(frame, time))
+}
+
+/// Waiting is of use only while something may be rebuilt.
+fn is_wanted(peer: &Peer) -> bool {
+    let may_repair = peer.is_active() && peer.objection().is_none() && !peer.says(|it| it.measures);
+    match peer.config.in_order {
+        _ if peer.config.is_off() => false,
+        Order::Never => false,
+        Order::Always => may_repair,
+        // A titrator leaves out most recipes.
+        Order::WhileMasking => may_repair && peer.says(|last| last.masks && !last.titrates),
+    }
+}
+
+fn holds(peer: &Peer) -> Holds {
+    if let Some(hold) = peer.config.hold_us.map(Duration::from_micros) {
+        return Holds { light: hold, unnamed: hold, heavy: hold };
+    }
+    let round_trip = Duration::from_micros(peer.last.map_or(0, |last| last.round_trip.into()));
+    let heavy = if peer.state.overflows { UNNAMED } else { (round_trip + ASKING).min(LONGEST) };
+    Holds { light: LIGHT, unnamed: UNNAMED, heavy }
+}
+
+impl Stage for InOrder {
+    fn configure(&mut self, plan: &Plan, old: Option<&Plan>, _: &mut Shared, _: Duration) {
+        let (peers, gone) = (&plan.config.peers, plan.realign(old, &mut self.peers));
+        self.retired.extend(gone.into_iter().flat_map(|each| each.sequencers));
+        let shards = peers.iter().filter(|it| it.in_order != Order::Never).map(|it| it.shards);
+        let frames = HELD_BYTES / plan.config.edge.wan_mtu / shards.sum::<usize>().max(1);
+        for (Ordered { sequencers, .. }, peer) in self.peers.iter_mut().zip(peers) {
+            match peer.in_order {
+                Order::Never => self.retired.append(sequencers),
+                _ => sequencers.resize_with(peer.shards.max(sequencers.len()), Sequencer::default),
+            }
+            sequencers.iter_mut().for_each(|each| each.max_frames = frames.max(MIN_HELD_FRAMES));
+        }
+        (self.active, self.is_stale) = ((0..peers.len()).collect(), true);
+    }
+
+    fn is_diverting(&self, _: &Plan, shared: &Shared) -> bool {
+        self.active.iter().any(|&peer| shared.peers[peer].is_ordered)
+    }
+
+    fn push(&mut self, item: &Item, next: &mut Next) -> bool {
+        let (peer, packet, frame, time) = match *item {
+            Item::Named { peer, shard, named } => {
+                let (ordered, time) = (&mut self.peers[peer], next.shared.tapped[Side::Wan as usize]);
+                ordered.unnamed = None;
+                if let Some(sequencer) = ordered.sequencers.get_mut(shard) {
+                    sequencer.name(&named, time, pass_on(next, time));
+                }
+                return true;
+            }
+            _ if self.active.is_empty() => return next.push(item),
+            Item::Consumed { peer, packet, time } => (Some(peer), packet, &[][..], time),
+            Item::Packet(transit) if transit.way == Way::Diverted => {
+                (transit.peer(), transit.frame.packet, transit.frame.bytes, transit.time)
+            }
+            _ => return next.push(item),
+        };
+        let is_member = |&peer: &usize| {
+            let state = &next.shared.peers[peer];
+            let mtu = state.heard.map_or(0, |(_, last)| usize::from(last.search.mtu));
+            state.is_ordered && (mtu == 0 || packet.bytes().len() <= mtu) && !next.plan.excludes(&packet)
+        };
+        let Some(peer) = peer.filter(is_member) else {
+            return next.push(item);
+        };
+        let (ordered, shard) = (&mut self.peers[peer], next.plan.shard_of(peer, &packet));
+        let sequencer = ordered.sequencers.get_mut(shard);
+        let Some(sequencer) = sequencer.filter(|_| next.plan.contacts[peer].serves(shard)) else {
+            return next.push(item);
+        };
+        let (count, since) = ordered.unnamed.get_or_insert((0, time));
+        *count += 1;
+        if *count >= NAMELESS.0 && time > *since + NAMELESS.1 {
+            (ordered.unnamed, ordered.nameless_until) = (None, time + NAMELESS.2);
+        }
+        sequencer.hold((identify(&packet), FlowTag::of(&packet)), frame, time, pass_on(next, time));
+        true
+    }
+
+    fn poll(&mut self, now: Duration, next: &mut Next) -> Option<Duration> {
+        for mut retired in self.retired.drain(..) {
+            retired.drain(now, pass_on(next, now));
+        }
+        let mut has_changed = std::mem::take(&mut self.is_stale);
+        if has_changed {
+            let is_active = |&n: &usize| next.shared.peers[n].is_ordered || is_wanted(&next.peer(n, now));
+            self.active = (0..self.peers.len()).filter(is_active).collect();
+        }
+        let (mut deadline, time) = (None, next.shared.diverted[Side::Wan as usize]);
+        let (plan, is_overloaded) = (next.plan, self.overload.holds(time, now));
+        for &number in &self.active {
+            let (peer, ordered) = (next.peer(number, now), &mut self.peers[number]);
+            let wanted = is_wanted(&peer) && !is_overloaded && now >= ordered.nameless_until;
+            let (holds, state) = (holds(&peer), &mut next.shared.peers[number]);
+            let was_wanted = std::mem::replace(&mut state.is_ordered, wanted);
+            let rates = std::mem::take(&mut state.flows);
+            has_changed |= wanted != was_wanted;
+            for sequencer in &mut ordered.sequencers {
+                sequencer.holds = holds;
+                let is_heavy = |flow| rates.is_heavy(flow, time);
+                match was_wanted && !wanted {
+                    true => sequencer.drain(now, pass_on(next, now)),
+                    false => sequencer.release(time, is_heavy, pass_on(next, now)),
+                }
+                deadline = deadline.into_iter().chain(sequencer.next_deadline()).min();
+            }
+            next.shared.peers[number].flows = rates;
+        }
+        if has_changed {
+            let peers = self.active.iter().filter(|&&peer| next.shared.peers[peer].is_ordered);
+            let shards = peers.flat_map(|&peer| {
+                let own = (0..plan.peer(peer).shards).filter(move |&it| plan.works_on(peer, it));
+                own.map(move |shard| [plan.peer(peer).channel as u8, shard as u8])
+            });
+            next.shared.ordered = shards.collect();
+        }
+        deadline
+    }
+
+    fn notify(&mut self, notice: Notice, _: &Plan, _: &mut Shared) {
+        match notice {
+            Notice::Wake => self.is_stale = true,
+            Notice::Backlog { dropped, fill } => self.overload.backlog(dropped, fill),
+            Notice::Reopening(now) => self.overload.pause(now),
+            _ => {}
+        }
+    }
+
+    fn report_peer(&self, _: &Plan, peer: usize, status: &mut PeerStatus) {
+        for sequencer in &self.peers[peer].sequencers {
+            status.in_order.absorb(Some(sequencer.counts()));
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The queue in the way of a peer's traffic: its heartbeats' delay, above that of an empty path.
+//!
+//! Only differences count, so the two clocks need not agree. Times here are in seconds.
+
+use std::collections::VecDeque;
+
+/// The least delay is taken over one to two of these, so that the clocks' drift does not add up.
+const PERIOD: f64 = 30.0;
+/// A queue stands if no heartbeat has found it shorter for a round trip, or for this long.
+const SHORTEST_STAND: f64 = 0.06;
+const STALE: f64 = 1.0;
+/// Heartbeats this far apart come with light traffic, and what varies between them is jitter.
+const LIGHT: f64 = 0.2;
+const JITTERS: usize = 15;
+/// Dense traffic is as late as the latest of its recent packets. With even jitter that is this many
+/// median steps above the least delay.
+const STEPS: f64 = 3.0;
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    /// The first delay, which the others are counted from, in microseconds.
+    origin: Option<u32>,
+    least: [f64; 2],
+    period_ends: f64,
+    /// Times and delays, newest first.
+    recent: VecDeque<(f64, f64)>,
+    steps: VecDeque<f64>,
+    jitter: f64,
+    /// The shortest and the longest that the queue has just been.
+    span: (f64, f64),
+}
+
+impl Queue {
+    pub(crate) fn sample(&mut self, sent_at: u32, round_trip: f64, now: f64) {
+        let apparent = ((now * 1e6) as u64 as u32).wrapping_sub(sent_at);
+        let delay = f64::from(apparent.wrapping_sub(*self.origin.get_or_insert(apparent)) as i32) / 1e6;
+        if now >= self.period_ends {
+            (self.least, self.period_ends) = ([delay, self.least[0]], now + PERIOD);
+        }
+        self.least[0] = self.least[0].min(delay);
+        if let Some(&(_, last)) = self.recent.front().filter(|(time, _)| now >= time + LIGHT) {
+            self.steps.truncate(JITTERS - 1);
+            self.steps.push_front((delay - last).abs());
+            let mut sorted = Vec::from(self.steps.clone());
+            sorted.sort_by(f64::total_cmp);
+            self.jitter = STEPS * sorted[(sorted.len() - 1) / 2];
+        }
+        self.recent.push_front((now, delay));
+        let since = now - round_trip.clamp(SHORTEST_STAND, STALE);
+        // One from before that time stays, so that they span all of it.
+        let kept = self.recent.iter().take_while(|(time, _)| *time > since).count() + 1;
+        self.recent.truncate(kept);
+
+        let empty = self.least[0].min(self.least[1]) + self.jitter;
+        let queues = self.recent.iter().map(|(_, delay)| (delay - empty).max(0.0));
+        self.span = (queues.clone().fold(f64::MAX, f64::min), queues.fold(0.0, f64::max));
+    }
+
+    fn span(&self, now: f64) -> (f64, f64) {
+        let is_fresh = self.recent.front().is_some_and(|(time, _)| now < time + STALE);
+        if is_fresh { self.span } else { (0.0, 0.0) }
+    }
+
+    pub(crate) fn standing(&self, now: f64) -> f64 {
+        self.span(now).0
+    }
+
+    pub(crate) fn longest(&self, now: f64) -> f64 {
+        self.span(now).1
+    }
+
+    /// What stands now is none of this traffic's doing, and counts as an empty path from here on.
+    pub(crate) fn write_off(&mut self) {
+        self.least = [self.least[0].min(self.least[1]) + self.span.0; 2];
+        self.span = (0.0, self.span.1 - self.span.0);
+    }
+}

@@ -1,0 +1,83 @@
+//! Some members, and what was lost of them.
+
+use std::ops::{Add, AddAssign, Mul};
+
+use maelstrom_wire::Evidence;
+
+/// Below this, CUBIC fills 100 Mbit/s over a round trip of 100 ms unaided.
+const NEGLIGIBLE: f64 = 5e-6;
+/// With no evidence at all, one member in so many is taken to be lost.
+const PRIOR: f64 = 30.0;
+const UNIT: f64 = 16.0;
+
+/// The counts are not whole, since old members weigh less.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sample {
+    pub members: f64,
+    pub lost: f64,
+    /// Runs of lost members.
+    pub bursts: f64,
+}
+
+impl Sample {
+    pub fn loss(&self) -> f64 {
+        self.lost / self.members.max(1.0)
+    }
+
+    pub fn burst(&self) -> f64 {
+        (self.lost / self.bursts.max(1.0)).max(1.0)
+    }
+
+    /// Bursts for each member. Thin evidence may have shown too few, so this errs on the high side.
+    pub fn odds(&self) -> f64 {
+        (self.bursts + self.bursts.sqrt() + 1.0) / (self.members + PRIOR)
+    }
+
+    pub fn is_lossy(&self) -> bool {
+        self.lost >= 0.25 && self.loss() >= NEGLIGIBLE
+    }
+
+    /// So many members, with the same shares.
+    pub(crate) fn scaled_to(self, members: f64) -> Self {
+        Self { members, ..self * (members / self.members.max(1.0)) }
+    }
+}
+
+impl Add for Sample {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
+        Self {
+            members: self.members + more.members,
+            lost: self.lost + more.lost,
+            bursts: self.bursts + more.bursts,
+        }
+    }
+}
+
+impl AddAssign for Sample {
+    fn add_assign(&mut self, more: Self) {
+        *self = *self + more;
+    }
+}
+
+impl Mul<f64> for Sample {
+    type Output = Self;
+
+    fn mul(self, by: f64) -> Self {
+        Self { members: self.members * by, lost: self.lost * by, bursts: self.bursts * by }
+    }
+}
+
+impl From<Evidence> for Sample {
+    fn from(Evidence { members, lost, bursts }: Evidence) -> Self {
+        Self { members: members.into(), lost: lost.into(), bursts: bursts.into() } * (1.0 / UNIT)
+    }
+}
+
+impl From<Sample> for Evidence {
+    fn from(sample: Sample) -> Self {
+        let Sample { members, lost, bursts } = sample * UNIT;
+        Self { members: members as u32, lost: lost as u32, bursts: bursts as u32 }
+    }
+}
