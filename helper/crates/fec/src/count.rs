@@ -54,7 +54,7 @@ impl Scheme for Count {
     }
 
     fn outline(repair: &Repair) -> Option<Outline> {
-        read(repair).map(|_| Outline { named: 0, span: 0 })
+        read(repair).map(|_| Outline { named: 0, span: 0, row: None })
     }
 }
 

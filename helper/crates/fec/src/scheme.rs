@@ -97,6 +97,8 @@ pub struct Outline {
     pub named: u32,
     /// No member lies further behind the newest.
     pub span: u32,
+    /// Where names come apart from the sums, and the sums are numbered, this one's number.
+    pub row: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -220,6 +220,7 @@ impl<'a> Segment<'a> {
         Outline {
             named: u32::from(is_first) * u32::from(header.count),
             span: u32::from(header.count) * u32::from(header.interleave),
+            row: None,
         }
     }
 

@@ -123,7 +123,7 @@ impl Encoder {
     }
 
     fn turn(&mut self, all: bool, now: Duration, emit: Emit) -> u64 {
-        let (owed, end) = (self.pace.owed(), self.kept.end);
+        let end = self.kept.end;
         let rows = self.pace.turn(&self.code, self.load(), &self.config, all, now);
         let mut bytes = 0;
         let config = self.config;
@@ -132,7 +132,7 @@ impl Encoder {
             emit(repair);
         };
         self.send(self.unrepeated()..end, (self.oldest..end, rows, false), now, &mut counted);
-        self.pace.spend(bytes, rows <= owed);
+        self.pace.spend(bytes, now);
         self.announced.rotate_right(1);
         self.announced[0] = end;
         rows as u64

@@ -15,6 +15,8 @@ const MOST_MEMBERS: usize = 40;
 /// Copies of names wait this long for a datagram that has another reason.
 const REPEAT: Duration = Duration::from_millis(8);
 
+const LONGEST_DEBT: Duration = Duration::from_millis(100);
+
 pub(super) struct Pace {
     last_turn: Option<Duration>,
     last_row: Duration,
@@ -127,15 +129,10 @@ impl Pace {
         rows as usize
     }
 
-    /// All that is sent uses up the budget. Only a row that was merely wanted can leave a debt.
-    pub(super) fn spend(&mut self, bytes: u64, was_owed: bool) {
-        match was_owed {
-            true => self.credit.spend_without_debt(8 * bytes),
-            false => self.credit.spend(8 * bytes),
+    /// All that is sent uses up the budget, so wanted rows only make up the difference.
+    pub(super) fn spend(&mut self, bytes: u64, now: Duration) {
+        if self.credit.above_at(0).is_some_and(|at| at < now + LONGEST_DEBT) {
+            self.credit.spend(8 * bytes);
         }
-    }
-
-    pub(super) fn owed(&self) -> usize {
-        self.owed as usize
     }
 }
