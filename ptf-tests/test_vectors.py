@@ -4,11 +4,23 @@ import json
 import struct
 
 import pytest
+from scapy.layers.inet import IP, UDP, in4_chksum
 from scapy.layers.inet6 import IPv6, in6_chksum
 
 from maelstrom.model.codes import parse_code
 from maelstrom.system import paths
-from rig.wire_format import FLUSHED, Encoder, Envelope, Member, crc16, crc32
+from rig.wire_format import (
+    FLUSHED,
+    LINE,
+    Encoder,
+    Envelope,
+    Member,
+    WindowHeader,
+    crc16,
+    crc32,
+    flow_tag,
+    names_in,
+)
 
 VECTORS = json.loads((paths.ROOT / "docs/vectors.json").read_text())
 
@@ -57,13 +69,16 @@ def times(a, b):
     return product
 
 
-def coefficient(code, seed, row, index):
-    if code.family == "rs":
-        return next(x for x in range(256) if times(x, (code.r + row) ^ index) == 1)
-    x = seed * 65536 + row * 256 + index
+def scattered(x):
     for _ in range(2):
         x = (x ^ x // 65536) * 0x045D9F3B % 2**32
     return 1 + (x ^ x // 65536) % 255
+
+
+def coefficient(code, seed, row, index):
+    if code.family == "rs":
+        return next(x for x in range(256) if times(x, (code.r + row) ^ index) == 1)
+    return scattered(seed * 65536 + row * 256 + index)
 
 
 @cases("blocks")
@@ -93,3 +108,100 @@ def test_rows_and_recipes_of_block_codes(case):
             assert expected[: 2048 - offset].endswith(body)
             rows += offset == 0
     assert rows >= code.m
+
+
+@cases("flow_tags")
+def test_flow_tags(case):
+    assert flow_tag(bytes.fromhex(case["packet"])) == case["tag"]
+
+
+def message_in(text):
+    """What follows the cookie, in a datagram that must have a checksum."""
+    packet = bytes.fromhex(text)
+    network, checksum = (IP, in4_chksum) if packet[0] >> 4 == 4 else (IPv6, in6_chksum)
+    datagram = bytes(network(packet)[UDP])
+    assert any(datagram[6:8]) and checksum(17, network(packet), datagram) == 0
+    return datagram[8 + 14 :]
+
+
+def row_of(header, members, places):
+    row = bytearray(LINE * header.columns)
+    for member in members[header.sequence + 1 - header.span : header.sequence + 1]:
+        (first, width), data = places[member.sequence], member.canonical
+        for at, byte in enumerate(bytes(-len(data) % LINE) + data):
+            fold, column = divmod(first + at // LINE, width)
+            x = (header.row * 65536 + member.sequence % 65536) ^ (fold * 0x9E3779B1 % 2**32)
+            row[LINE * column + at % LINE] ^= times(byte, scattered(x))
+    return row
+
+
+@cases("windows")
+def test_rows_and_names_of_sliding_windows(case):
+    packets = [bytes.fromhex(step["member"]) for step in case["steps"] if "member" in step]
+    members = [Member(packet, number) for number, packet in enumerate(packets)]
+    places, rows = {}, 0
+    for step in case["steps"]:
+        for text in step["sent"]:
+            assert len(text) // 2 <= case["wan_mtu"]
+            message = message_in(text)
+            header, end = WindowHeader(message[:20]), 20 + LINE * message[19]
+            assert (header.type, header.channel, header.epoch) == (
+                9,
+                case["channel"],
+                case["epoch"],
+            )
+            names, known = list(names_in(message[end:])), len(places)
+            for number, (entry, place, tag) in enumerate(names, header.sequence + 1 - len(names)):
+                assert (entry, tag) == (members[number].entry[:10], flow_tag(packets[number]))
+                assert places.setdefault(number, place) == place
+            # Member n passed at n ms.
+            oldest = header.sequence + 1 - (len(names) or header.span)
+            assert (header.age, header.fresh) == (step["at_ms"] - oldest, len(places) - known)
+            assert (header.row, message[20:end]) == (rows, row_of(header, members, places))
+            rows += header.span > 0
+    assert len(places) == len(members) and rows >= 2
+
+
+@cases("tallies")
+def test_tallies(case):
+    members, tallies = [], 0
+    for step in case["steps"]:
+        if "member" in step:
+            members.append(Member(bytes.fromhex(step["member"]), len(members)))
+        for text in step["sent"]:
+            newest, context = members[-1], {key: case[key] for key in ("channel", "epoch")}
+            age = step["at_ms"] - newest.sequence
+            header = WindowHeader(type=10, sequence=newest.sequence, age=age, **context)
+            assert message_in(text) == bytes(header) + newest.entry
+            tallies += 1
+    assert tallies == 2
+
+
+def test_an_ask():
+    fields = struct.unpack("!BBHHHHHHII", bytes.fromhex(VECTORS["messages"]["ask"]))
+    assert fields == (1, 11, 0x0102, 0x0304, 5, 7, 4, 3, 1, 2)
+
+
+FLAGS = {"heard": 1, "measures": 4, "sent_trails": 0x200}
+FLAGS |= {"interim": 0x800, "idle": 0x1000, "masks": 0x2000}
+FINDINGS = {"congested": 1, "queued": 2, "unjudged": 4, "uncountable": 8}
+
+
+@pytest.mark.parametrize("case", VECTORS["heartbeats"])
+def test_heartbeats(case):
+    def fields(layout, names, source=case):
+        return struct.pack(f"!{layout}", *(source[name] for name in names.split()))
+
+    flags, findings = (sum(bits.get(n, 0) for n in case["flags"]) for bits in (FLAGS, FINDINGS))
+    expected = (
+        struct.pack("!BBBBHH", 1, 2, case["shards"], findings, case["epoch"], flags)
+        + fields("8I", "sequence members lost recovered bursts longest_burst sent_at delay")
+        + fields("5I", "prefixes exclusions sent segments named")
+        + bytes.fromhex(case["cookie"])
+        + fields("3H3Bx", "mtu peers_mtu longest_probe round peers_round heartbeats_heard")
+        + fields("I", "returned")
+        + fields("3I", "members lost bursts", case["evidence"])
+        + fields("I", "round_trip")
+    )
+    message = message_in(case["packet"])
+    assert (message[8:-16] if case["seal"] else message) == expected

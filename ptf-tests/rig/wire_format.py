@@ -1,8 +1,10 @@
 """docs/wire-format.md, read with scapy. It shares no code with the helper or the controller."""
 
+import struct
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from io import BytesIO
 from ipaddress import ip_address
 from operator import xor
 
@@ -12,6 +14,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.packet import Packet
 
 FLUSHED, DELAYED = 1, 2
+LINE = 64
 COOKIE = "01c9c381f0e1d2c3b4a59687"
 
 
@@ -90,6 +93,55 @@ class Member:
         )
         entry.sealed_crc32 = long ^ int.from_bytes(bytes(entry)[8:])
         return bytes(entry)
+
+
+def flow_tag(packet):
+    if packet[0] >> 4 == 4:
+        protocol, addresses, payload = packet[9], packet[12:20], packet[20:]
+        plain = packet[0] == 0x45 and not int.from_bytes(packet[6:8]) & 0x3FFF
+    else:
+        protocol, addresses, payload, plain = packet[6], packet[8:40], packet[40:], True
+    has_ports = plain and protocol in (6, 17, 132) and len(payload) >= 4
+    is_tcp = has_ports and protocol == 6 and len(payload) >= 20
+    if is_tcp and payload[13] & 0x17 == 0x10 and len(payload) == 4 * (payload[12] >> 4):
+        return 0
+    h = protocol
+    for (word,) in struct.iter_unpack("!I", addresses + (payload[:4] if has_ports else bytes(4))):
+        h = ((h << 5 | h >> 27) ^ word) * 0x9E3779B1 % 2**32
+    return 1 + h // 65536 % 255
+
+
+class WindowHeader(Packet):
+    """Of a sliding window's datagram, and of a tally."""
+
+    fields_desc = (
+        ByteField("version", 1),
+        ByteField("type", 9),
+        ShortField("channel", 0),
+        ShortField("epoch", 0),
+        ShortField("flags", 0),
+        IntField("sequence", 0),
+        ShortField("row", 0),
+        ShortField("span", 0),
+        ShortField("age", 0),
+        ByteField("fresh", 0),
+        ByteField("columns", 0),
+    )
+
+
+def names_in(packed):
+    """Each as the first ten bytes of a recipe's entry, its column and width, and its flow tag."""
+    read = BytesIO(packed).read
+    while run := read(3):
+        if run[0] & 0x80:
+            marks = read(2)
+        if run[0] & 0x40:
+            column, width = read(2)
+        if run[0] & 0x20:
+            (tag,) = read(1)
+        for _ in range(run[0] % 32 + 1):
+            yield run[1:] + read(6) + marks, (column, width), tag
+            column = (column - (-int.from_bytes(run[1:]) // LINE)) % width
 
 
 def shard_of(source, destination, shards):

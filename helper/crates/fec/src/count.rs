@@ -19,6 +19,8 @@ const HEADER: usize = 20;
 /// A tally follows so many bytes, or else this long after a member.
 const BYTES: usize = 48_000;
 const PATIENCE: Duration = Duration::from_millis(500);
+/// Two tallies that are more members apart than this are not compared.
+const LONGEST_GAP: u32 = u16::MAX as u32;
 /// A path on which the difference has fallen so often within that time cannot be counted on.
 const FALLS: u32 = 4;
 const FALLS_WITHIN: Duration = Duration::from_secs(10);
@@ -59,7 +61,8 @@ impl Scheme for Count {
 }
 
 fn read(repair: &Repair) -> Option<Entry> {
-    Some(Entry::parse(repair.body(HEADER, 0)?.0.try_into().ok()?))
+    let entry = Entry::parse(repair.body(HEADER, 0)?.0.try_into().ok()?);
+    (entry.sequence == repair.sequence() as u16).then_some(entry)
 }
 
 struct Tallies {
@@ -115,6 +118,7 @@ struct Account {
     /// Of the last member that was named and has come.
     sequence: u32,
     came_at: Duration,
+    told_at: Duration,
     /// Its number less the packets that had come, and the same as far as it has been counted.
     difference: u32,
     counted: u32,
@@ -124,24 +128,38 @@ struct Account {
 impl Solve for Accounts {
     fn take(&mut self, state: &mut Recovery, origin: Origin, repair: &Repair) -> Option<()> {
         let content = Content { peer: origin.peer, identifier: read(repair)?.identifier };
-        let (Some(peer), Some(seen)) = (state.peers.get_mut(origin.peer), state.window.only(content))
+        let (Some(peer), Some(seen)) =
+            (state.peers.get_mut(origin.peer), state.window.only(content))
         else {
             return Some(());
         };
-        let difference = origin.sequence.wrapping_sub(seen.ordinal);
+        let context = (origin.channel, origin.epoch);
+        let old = self.0.get(&origin.peer);
+        let old = old.filter(|old| old.context == context && old.came_at > peer.blind_until);
+        // By the time of a repeat, all that the member overtook has come too.
+        let is_repeat = old.is_some_and(|old| old.sequence == origin.sequence);
+        let ordinal = if is_repeat { peer.ordinal } else { seen.ordinal };
+        let difference = origin.sequence.wrapping_sub(ordinal);
         let mut new = Account {
-            context: (origin.channel, origin.epoch),
+            context,
             sequence: origin.sequence,
             came_at: seen.at,
+            told_at: origin.at,
             difference,
             counted: difference,
             falls: (0, origin.at),
         };
-        let old = self.0.get(&origin.peer).filter(|old| old.context == new.context);
-        if let Some(old) = old.filter(|old| old.came_at > peer.blind_until) {
-            let Ok(members) = u32::try_from(new.sequence.wrapping_sub(old.sequence) as i32) else {
+        if let Some(old) = old {
+            let members = new.sequence.wrapping_sub(old.sequence);
+            // A copy, a tally that another has overtaken, or one whose member has an older twin.
+            if seen.at < old.came_at || (is_repeat && origin.at < old.told_at + PATIENCE / 2) {
                 return Some(());
-            };
+            }
+            // One of the two numbers is wrong, so it counts afresh.
+            if members > LONGEST_GAP {
+                self.0.insert(origin.peer, new);
+                return Some(());
+            }
             // Packets that swap places move the difference only for one tally.
             let [was, is] = [old.difference, difference].map(|each| each.wrapping_sub(old.counted));
             let (least, most) = ((was as i32).min(is as i32), (was as i32).max(is as i32));
@@ -151,7 +169,7 @@ impl Solve for Accounts {
             if origin.at < old.falls.1 + FALLS_WITHIN {
                 new.falls = old.falls;
             }
-            new.falls.0 += u32::from((is as i32) < was as i32);
+            new.falls.0 += u32::from(!is_repeat && (is as i32) < was as i32);
             if new.falls.0 >= FALLS {
                 peer.uncountable_until = origin.at + MISTRUST;
             }

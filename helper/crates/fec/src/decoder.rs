@@ -209,7 +209,8 @@ impl Decoder {
     }
 
     /// Emits the requests that are due, to the peers that have a `round_trip`. If it returns true,
-    /// call it again within a few milliseconds, and else after the next repair.
+    /// call it again within a few milliseconds, and else after the next repair. It may leave
+    /// something for [`Self::poll`].
     pub fn ask(
         &mut self,
         round_trip: impl Fn(PeerId) -> Option<Duration>,
@@ -217,7 +218,9 @@ impl Decoder {
         mut emit: impl FnMut(PeerId, Ask),
     ) -> bool {
         let solvers = self.solvers.iter_mut();
-        solvers.fold(false, |any, (_, each)| any | each.ask(&self.state, &round_trip, now, &mut emit))
+        solvers.fold(false, |any, (_, each)| {
+            any | each.ask(&mut self.state, &round_trip, now, &mut emit)
+        })
     }
 
     /// When [`Self::poll`] next has something to do. It may be in the past.

@@ -79,7 +79,7 @@ pub(crate) trait Solve: Send {
     /// Asks the senders for what is lacking, and returns whether anything is.
     fn ask(
         &mut self,
-        _: &Recovery,
+        _: &mut Recovery,
         _round_trip: &dyn Fn(PeerId) -> Option<Duration>,
         _now: Duration,
         _emit: &mut dyn FnMut(PeerId, Ask),

@@ -13,7 +13,6 @@ use crate::scheme::{Emit, Encode, EncoderConfig, SIZE_CLASSES};
 use crate::vector::dispatch::{prefetch, with_crcs};
 use crate::vector::lines::{Crcs, LINE, Lines};
 
-
 /// How a code sums its bins' members, and sends the sums.
 pub(crate) trait Binned: Send {
     /// Whether a bin may fire a round after its last member.

@@ -38,7 +38,8 @@ impl Solve for Solver {
         if streams[at].lacks_something() {
             self.troubled.insert(origin.peer, streams.iter().map(Stream::bytes).sum());
             if self.troubled.values().sum::<usize>() > state.config.equation_bytes() {
-                streams[at].give_up_before(i64::MAX);
+                streams.iter_mut().for_each(|each| each.give_up_before(i64::MAX));
+                self.troubled.remove(&origin.peer);
                 state.drops.unused_repair += 1;
             }
         }
@@ -47,7 +48,7 @@ impl Solve for Solver {
 
     fn ask(
         &mut self,
-        state: &Recovery,
+        state: &mut Recovery,
         round_trip: &dyn Fn(PeerId) -> Option<Duration>,
         now: Duration,
         emit: &mut dyn FnMut(PeerId, Ask),

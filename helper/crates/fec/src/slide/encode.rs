@@ -21,6 +21,9 @@ use crate::vector::lines::{LINE, Lines};
 const MEMORY: Duration = Duration::from_secs(2);
 const MOST_COPIES: usize = 5;
 const ROWS_REMEMBERED: usize = 1024;
+/// The datagrams that asks may draw: so many for each frame's worth of members, saved up to a limit.
+const ANSWERS_PER_FRAME: f64 = 2.0;
+const MOST_ANSWERS: f64 = 4.0 * SLOTS as f64;
 
 /// Members are counted from the start of the epoch.
 type Members = Range<u64>;
@@ -47,6 +50,7 @@ pub(super) struct Encoder {
     next_row: u16,
     /// What the last rows covered, newest first, and whether they were asked for.
     rows: VecDeque<(Members, bool)>,
+    answers_left: f64,
     sum: Lines,
     packed: Vec<u8>,
 }
@@ -70,6 +74,7 @@ impl Encoder {
             widest: 0,
             next_row: 0,
             rows: VecDeque::new(),
+            answers_left: MOST_ANSWERS,
             sum: Lines::default(),
             packed: Vec::new(),
         }
@@ -98,7 +103,8 @@ impl Encoder {
 
     fn advance(&mut self, now: Duration) {
         self.pace.advance(&self.code, self.load(), now);
-        while self.oldest < self.kept.end && self.member(self.oldest).0.at + self.code.window() < now
+        while self.oldest < self.kept.end
+            && self.member(self.oldest).0.at + self.code.window() < now
         {
             self.leave_window();
         }
@@ -219,7 +225,11 @@ impl Encode for Encoder {
         if self.load().members == Slide::SPAN {
             self.leave_window();
         }
+        let mut rows = 0;
         while !self.store.has_room(len) {
+            if self.announced[0] == self.kept.start {
+                rows += self.turn(false, now, emit);
+            }
             if self.oldest == self.kept.start {
                 self.leave_window();
             }
@@ -236,7 +246,8 @@ impl Encode for Encoder {
         (self.kept.end, self.place) = (self.kept.end + 1, name.next_place());
         self.frames += frames(&name);
         self.pace.add(&self.code, self.load(), frames(&name), len);
-        self.flush(false, now, emit)
+        self.answers_left = MOST_ANSWERS.min(self.answers_left + ANSWERS_PER_FRAME * frames(&name));
+        rows + self.flush(false, now, emit)
     }
 
     fn flush(&mut self, all: bool, now: Duration, emit: Emit) -> u64 {
@@ -267,19 +278,27 @@ impl Encode for Encoder {
     }
 
     fn answer(&mut self, ask: &Ask, now: Duration, emit: Emit) -> u64 {
+        if self.answers_left < 1.0 {
+            return 0;
+        }
         let unnamed = self.find(ask.first_unnamed, ask.unnamed, now).unwrap_or_default();
         let covered = self.find(ask.first, ask.count, now).unwrap_or_default();
         // Rows that are on their way count, though newer losses take their share of the usual ones.
         let unseen = usize::from(self.next_row.wrapping_sub(ask.row).wrapping_sub(1));
         let on_their_way = self.rows.iter().take(unseen.min(ROWS_REMEMBERED));
-        let of_use = on_their_way.filter(|(row, _)| row.start <= covered.start);
+        let of_use = on_their_way.filter(|(row, _)| row.contains(&covered.start));
         let coming: f64 = of_use.map(|(_, asked)| if *asked { 1.0 } else { 0.4 }).sum();
         let short = f64::from(ask.rows.min(SLOTS as u16)) - coming;
         let rows = match short > 0.0 && !covered.is_empty() {
             true => (short * (1.0 + 2.0 * self.code.share())).ceil() as usize + 1,
             false => 0,
         };
-        self.send(unnamed, (covered, rows, true), now, emit);
+        let (rows, mut datagrams) = (rows.min(self.answers_left as usize), 0.0);
+        self.send(unnamed, (covered, rows, true), now, &mut |repair| {
+            datagrams += 1.0;
+            emit(repair);
+        });
+        self.answers_left -= datagrams;
         rows as u64
     }
 }

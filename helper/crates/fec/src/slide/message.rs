@@ -107,10 +107,15 @@ pub(crate) struct Datagram<'a> {
 impl<'a> Datagram<'a> {
     pub(crate) fn parse(repair: &Repair<'a>) -> Option<Self> {
         let head = repair.head().get(..HEADER)?;
-        let header =
-            Header { row: be16(head, 12), span: be16(head, 14), fresh: head[18], columns: head[19] };
+        let header = Header {
+            row: be16(head, 12),
+            span: be16(head, 14),
+            fresh: head[18],
+            columns: head[19],
+        };
         let row_len = usize::from(header.columns) * LINE;
-        let (row, packed) = repair.body(HEADER, repair.payload_len().checked_sub(HEADER + row_len)?)?;
+        let (row, packed) =
+            repair.body(HEADER, repair.payload_len().checked_sub(HEADER + row_len)?)?;
         let mut count = 0;
         unpack(packed, 0, |_| count += 1)?;
         let is_sound = (header.span == 0) == row.is_empty()

@@ -37,7 +37,7 @@ impl Slide {
         let window = window.ok_or(CodeError("write the window as in 100ms".into()))?;
         let per_mille = share.strip_suffix('%').and_then(|share| {
             let (whole, tenth) = share.trim().split_once('.').unwrap_or((share.trim(), "0"));
-            format!("{whole}{tenth}").parse().ok().filter(|_| tenth.len() == 1)
+            format!("{whole}{tenth}").parse().ok().filter(|_| !whole.is_empty() && tenth.len() == 1)
         });
         let per_mille =
             per_mille.ok_or(CodeError("write the share of rows as in 3% or 1.5%".into()))?;

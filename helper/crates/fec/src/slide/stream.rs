@@ -15,7 +15,7 @@ use crate::vector::dispatch::add_multiple;
 use crate::vector::lines::LINE;
 
 /// An epoch whose first datagram comes within so many members was seen from its start.
-const START: i64 = 64;
+const START: i64 = LONGEST_GAP as i64;
 /// After an outage longer than this, the senders' own retransmissions cost less.
 const LONGEST_GAP: usize = 3 * SLOTS / 4;
 /// What is lacking is asked for at these multiples of a quarter of the round trip.
@@ -92,7 +92,9 @@ impl Stream {
     /// What it holds for the sake of losses.
     pub(super) fn bytes(&self) -> usize {
         let (rows, columns) = (self.parked.iter(), self.columns.iter());
-        rows.map(|row| row.bytes.len()).chain(columns.map(System::bytes)).sum()
+        let buffers = rows.map(|row| row.bytes.len()).chain(columns.map(System::bytes));
+        // The nodes of a map may be half empty.
+        buffers.sum::<usize>() + 2 * self.unknown.len() * size_of::<(i64, Unknown)>()
     }
 
     pub(super) fn lacks_something(&self) -> bool {
@@ -121,7 +123,7 @@ impl Stream {
         if header.span > 0 {
             self.add_row(state, header.row, last + 1 - i64::from(header.span)..=last, datagram.row);
         }
-        self.harvest(state);
+        self.harvest(state, origin.at);
     }
 
     fn learn_names(&mut self, state: &mut Recovery, datagram: &Datagram, last: i64) {
@@ -132,9 +134,12 @@ impl Stream {
         let mut numbers = first..;
         datagram.names(|name| {
             let number = numbers.next().expect("they are endless");
+            // One from before the stream's start is of no use to rows, but its fate counts.
             let slot = usize::try_from(number - self.base).map(|at| &mut self.names[at]);
-            if let Ok(slot @ None) = slot {
-                *slot = Some(name);
+            if !matches!(slot, Ok(Some(_))) {
+                if let Ok(slot) = slot {
+                    *slot = Some(name);
+                }
                 self.unnamed.remove(&number);
                 let member = Member::new(&origin, name.entry);
                 state.members.push(Member { flow: Some(name.flow), ..member });
@@ -155,12 +160,12 @@ impl Stream {
     }
 
     fn introduce(&mut self, number: i64, member: Member) {
-        let name = self.names[(number - self.base) as usize].expect("it was just named");
-        let width = self.columns.len().max(name.place.width.into());
-        self.columns.resize_with(width, System::default);
         if number < self.usable {
             return;
         }
+        let name = self.names[(number - self.base) as usize].expect("it was just named");
+        let width = self.columns.len().max(name.place.width.into());
+        self.columns.resize_with(width, System::default);
         self.unknown.insert(number, Unknown { member, name, since: self.origin.at });
         for (column, cell) in cells(number, &name) {
             while self.columns[column].is_full()
@@ -207,11 +212,20 @@ impl Stream {
         }
     }
 
-    fn add_row(&mut self, state: &mut Recovery, row: u16, members: RangeInclusive<i64>, bytes: &[u8]) {
+    fn add_row(
+        &mut self,
+        state: &mut Recovery,
+        row: u16,
+        members: RangeInclusive<i64>,
+        bytes: &[u8],
+    ) {
         if *members.start() < self.usable {
             return;
         }
         if self.unnamed.range(members.clone()).next().is_some() {
+            if self.parked.iter().any(|parked| parked.number == row) {
+                return state.drops.duplicate_segment += 1;
+            }
             if self.parked.len() == SLOTS {
                 self.parked.pop_front();
                 state.drops.unused_repair += 1;
@@ -249,7 +263,7 @@ impl Stream {
     }
 
     /// Hands over the members of which every line is solved.
-    fn harvest(&mut self, state: &mut Recovery) {
+    fn harvest(&mut self, state: &mut Recovery, now: Duration) {
         let mut solved = Vec::new();
         for (&number, Unknown { member, name, .. }) in &self.unknown {
             let lines = cells(number, name).map(|(at, cell)| self.columns[at].solution(cell));
@@ -263,7 +277,7 @@ impl Stream {
                 state.drops.damaged_repair += 1;
                 return self.start_afresh();
             }
-            state.keep_copy(&member, &bytes, self.origin.at);
+            state.keep_copy(&member, &bytes, now);
             self.remove(number);
         }
     }
@@ -278,11 +292,15 @@ impl Stream {
     /// A request for what it lacks, if one is due. Without a `round_trip` it only gives up in time.
     pub(super) fn ask(
         &mut self,
-        state: &Recovery,
+        state: &mut Recovery,
         round_trip: Option<Duration>,
         now: Duration,
     ) -> Option<Ask> {
+        let unknown = self.unknown.len();
         self.learn_originals(state);
+        if self.unknown.len() < unknown {
+            self.harvest(state, now);
+        }
         let step = (round_trip.unwrap_or_default() / 4).max(SOONEST_ASK);
         let hope = step * (ASKS[ASKS.len() - 1] + 6) + Duration::from_millis(250);
         let lacking = || {
@@ -294,7 +312,8 @@ impl Stream {
             return None;
         }
         let since = lacking().map(|(_, since)| since).min()?;
-        let due = ASKS.map(|steps| since + step * steps).into_iter().find(|&at| at > self.last_ask)?;
+        let due =
+            ASKS.map(|steps| since + step * steps).into_iter().find(|&at| at > self.last_ask)?;
         if now < due.max(self.last_ask + step) || round_trip.is_none() {
             return None;
         }

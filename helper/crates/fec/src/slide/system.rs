@@ -39,7 +39,8 @@ impl System {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.equations.capacity() * size_of::<Equation>()
+        self.equations.capacity() * size_of::<(usize, Equation)>()
+            + self.slots.capacity() * size_of::<Option<Cell>>()
     }
 
     /// Says that the unknowns, each times its `factor`, add up to `line`.
@@ -85,6 +86,7 @@ impl System {
         self.slots[slot] = None;
         while self.slots.pop_if(|last| last.is_none()).is_some() {}
         if self.slots.is_empty() {
+            self.slots.shrink_to(4);
             self.equations.shrink_to(4);
         }
     }

@@ -132,7 +132,7 @@ fn a_heartbeat_survives_routers_but_not_damage() {
         recovered: 5,
         bursts: 6,
         longest_burst: 7,
-        yields: true,
+        measures: true,
         delay: 8,
         ..Heartbeat::default()
     };
@@ -207,7 +207,7 @@ fn messages_are_refused_by_reason() {
         refusal(&bytes)
     };
     assert_eq!(changed(0, 2), Some(MessageError::UnknownVersion));
-    assert_eq!(changed(1, 9), Some(MessageError::UnknownType));
+    assert_eq!(changed(1, 99), Some(MessageError::UnknownType));
     assert_eq!(changed(7, 0xf0), None, "unknown flags are ignored");
     for (at, value) in [(6, 0x11), (6, 0x50), (12, 65), (13, 0), (13, 3), (15, 0)] {
         assert_eq!(changed(at, value), Some(MessageError::Malformed), "{at}");

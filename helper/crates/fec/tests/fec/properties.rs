@@ -8,7 +8,7 @@ use crate::support::*;
 
 /// `MAELSTROM_SEEDS` asks for a longer run.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("MAELSTROM_SEEDS").map_or(300, |count| count.parse().unwrap())
+    0..std::env::var("MAELSTROM_SEEDS").map_or(400, |count| count.parse().unwrap())
 }
 
 fn traffic(rng: &mut Rng) -> (Vec<Vec<u8>>, Vec<Event>) {
@@ -16,8 +16,10 @@ fn traffic(rng: &mut Rng) -> (Vec<Vec<u8>>, Vec<Event>) {
     let r = if rng.bool() { rng.u32(2..10) } else { rng.u32(2..=64) };
     let (matrix, n) = ([Matrix::Cauchy, Matrix::Random][rng.usize(..2)], r * rng.u32(1..4));
     let block = Block::new(matrix, n, rng.u32(1..=r.min(12)), rng.u32(1..4));
-    let code = match rng.u8(..3) {
+    let slide = Slide::new(rng.u32(10..300), rng.u32(..300), rng.u32(1..20));
+    let code = match rng.u8(..4) {
         0 => Code::Block(block.unwrap()),
+        1 => Code::Slide(slide.unwrap()),
         _ => Code::Xor(Interleaving::new(r, &interleaves).unwrap()),
     };
     let config = EncoderConfig {

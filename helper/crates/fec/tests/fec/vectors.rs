@@ -63,6 +63,28 @@ fn identifiers() -> Vec<Value> {
     cases.map(case).into()
 }
 
+fn flow_tags() -> Vec<Value> {
+    let tcp = |flags, data: &[u8]| {
+        let mut packet = ipv4(&[&pattern(7, 12)[..], &[0x50, flags], &[0; 6], data].concat());
+        packet[9] = 6;
+        seal(&mut packet);
+        packet
+    };
+    let mut fragment = ipv4(&pattern(3, 16));
+    fragment[6] = 0x20;
+    seal(&mut fragment);
+    let cases = [
+        ("UDP in IPv4", ipv4(&pattern(3, 16))),
+        ("a first fragment of the same", fragment),
+        ("UDP in IPv6", ipv6(&pattern(4, 12))),
+        ("TCP with data", tcp(0x10, b"data")),
+        ("a bare acknowledgement", tcp(0x10, b"")),
+        ("a FIN", tcp(0x11, b"")),
+    ];
+    let case = |(name, packet): (&str, Vec<u8>)| json!({"name": name, "packet": hex(&packet), "tag": FlowTag::of(&view(&packet)).0});
+    cases.map(case).into()
+}
+
 fn envelope(family: Family) -> (Envelope, Value) {
     let (source, destination, dscp, source_ports) = match family {
         Family::V4 => ("192.0.2.1", "198.51.100.1", 0, 1),
@@ -82,7 +104,21 @@ fn envelope(family: Family) -> (Envelope, Value) {
 }
 
 /// Members come 1 ms apart. A length of 0 stands for a flush.
-fn repairs(name: &str, (code, config): Setup, lengths: &[usize]) -> Value {
+fn repairs(name: &str, setup: Setup, lengths: &[usize]) -> Value {
+    repairs_of(member, name, setup, lengths)
+}
+
+/// They share their flow and marks, so that their names form runs.
+fn alike(seed: u32, len: usize) -> Vec<u8> {
+    ipv4(&[&[0, 7, 0, 9][..], &pattern(seed, len - 24)].concat())
+}
+
+fn repairs_of(
+    member: fn(u32, usize) -> Vec<u8>,
+    name: &str,
+    (code, config): Setup,
+    lengths: &[usize],
+) -> Value {
     let config =
         EncoderConfig { channel: 0x0102, epoch: 0x0304, reserved: Cookie::HEADER_LEN, ..config };
     let (envelope, described) = envelope(config.family);
@@ -135,7 +171,17 @@ fn heartbeat(family: Family, key: Option<&str>) -> Value {
         cookie: Cookie { number: 30_000_002, value: 0x0123_4567_89ab_cdef },
         search: MtuSearch { round: 7, mtu: 1400 },
         echo: MtuEcho { search: MtuSearch { round: 9, mtu: 1492 }, heartbeats: 3, longest: 1480 },
-        yields: true,
+        measures: true,
+        interim: family == Family::V4,
+        idle: family == Family::V6,
+        masks: key.is_some(),
+        congested: family == Family::V4,
+        queued: family == Family::V6,
+        unjudged: key.is_some(),
+        uncountable: key.is_none(),
+        returned: 987_654_321,
+        round_trip: 100_250,
+        evidence: Evidence { members: 160_000, lost: 1608, bursts: 1444 },
         sent_at: 123_456_789,
         delay: 2500,
         prefixes: 0xfeed_f00d,
@@ -145,10 +191,26 @@ fn heartbeat(family: Family, key: Option<&str>) -> Value {
     let secret = key.map(|key| Key::new(key.as_bytes()));
     let seal = secret.as_ref().map(|key| (key, stamp));
     envelope.append(&Message::Heartbeat(heartbeat), seal, 0, &mut packet);
+    let flags = [
+        ("heard", heartbeat.heard),
+        ("measures", heartbeat.measures),
+        ("sent_trails", heartbeat.sent_trails),
+        ("interim", heartbeat.interim),
+        ("idle", heartbeat.idle),
+        ("masks", heartbeat.masks),
+        ("congested", heartbeat.congested),
+        ("queued", heartbeat.queued),
+        ("unjudged", heartbeat.unjudged),
+        ("uncountable", heartbeat.uncountable),
+    ];
+    let Evidence { members, lost, bursts } = heartbeat.evidence;
     json!({
         "envelope": described,
+        "flags": flags.iter().filter(|(_, on)| *on).map(|(name, _)| name).collect::<Vec<_>>(),
+        "returned": heartbeat.returned,
+        "round_trip": heartbeat.round_trip,
+        "evidence": {"members": members, "lost": lost, "bursts": bursts},
         "epoch": heartbeat.epoch,
-        "heard": heartbeat.heard,
         "sequence": heartbeat.sequence,
         "members": heartbeat.members,
         "lost": heartbeat.lost,
@@ -156,7 +218,6 @@ fn heartbeat(family: Family, key: Option<&str>) -> Value {
         "bursts": heartbeat.bursts,
         "longest_burst": heartbeat.longest_burst,
         "shards": heartbeat.shards,
-        "sent_trails": heartbeat.sent_trails,
         "exclusions": heartbeat.exclusions,
         "sent": heartbeat.sent,
         "segments": heartbeat.segments,
@@ -168,7 +229,6 @@ fn heartbeat(family: Family, key: Option<&str>) -> Value {
         "peers_round": heartbeat.echo.search.round,
         "longest_probe": heartbeat.echo.longest,
         "heartbeats_heard": heartbeat.echo.heartbeats,
-        "yields": heartbeat.yields,
         "sent_at": heartbeat.sent_at,
         "delay": heartbeat.delay,
         "prefixes": heartbeat.prefixes,
@@ -191,7 +251,22 @@ fn messages() -> Value {
         assert_eq!(Message::parse(payload), Ok(message));
         hex(payload)
     };
-    json!({"load": written(Message::Load(load)), "parcel": written(Message::Parcel(parcel)), "hello": written(Message::Hello(COOKIE))})
+    let ask = Ask {
+        channel: 0x0102,
+        epoch: 0x0304,
+        row: 5,
+        rows: 7,
+        first: 1,
+        count: 4,
+        first_unnamed: 2,
+        unnamed: 3,
+    };
+    json!({
+        "load": written(Message::Load(load)),
+        "parcel": written(Message::Parcel(parcel)),
+        "hello": written(Message::Hello(COOKIE)),
+        "ask": written(Message::Ask(ask)),
+    })
 }
 
 #[test]
@@ -213,7 +288,13 @@ fn the_committed_vectors_are_current() {
                         lists the segments that the step causes, by layer and then by offset. Ages \
                         are exact, and nothing is flushed by age.",
             "blocks": "The same for block codes.",
-            "messages": "A load report, a parcel and a hello, as they stand behind the cookie.",
+            "windows": "The same for sliding windows, in which a flush sends rows and the names' \
+                        last copies. When a datagram goes, and what it covers, is the sender's choice.",
+            "tallies": "The same for the code count.",
+            "flow_tags": "Each packet's flow tag.",
+            "messages": "A load report, a parcel, a hello and an ask, as they stand behind the \
+                         cookie. The ask has row 5, and wants 7 rows over 4 members from number 1, \
+                         and 3 names from number 2.",
             "heartbeats": "The packet that the fields, the envelope and any seal make.",
         },
         "identifiers": identifiers(),
@@ -231,6 +312,16 @@ fn the_committed_vectors_are_current() {
             repairs("Reed-Solomon, and a flush", config("rs:4:2"), &[60, 41, 64, 33, 20, 0]),
             repairs("RLNC, two segments", config("rlnc:3:2"), &[1500, 41, 64]),
         ],
+        "windows": [
+            repairs("short members, and a width that grows", config("slide:100ms:25%:2"),
+                    &[60, 41, 64, 33, 130, 20, 65, 200, 47, 0]),
+            repairs("members that fold, IPv6 envelope", ipv6("slide:100ms:0%:1", 1280),
+                    &[1280, 41, 2500, 0]),
+            repairs_of(alike, "runs of names, and a window that moves", config("slide:10ms:10%:1"),
+                    &[&[100; 12][..], &[40, 40, 40, 0]].concat()),
+        ],
+        "tallies": [repairs("the first member, and a flush", config("count"), &[60, 41, 64, 0])],
+        "flow_tags": flow_tags(),
         "messages": messages(),
         "heartbeats": [
             heartbeat(Family::V4, None),
