@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::{Args, Parser};
 use maelstrom_fec::Code;
 use maelstrom_pcap::{Output, Reader, protect, recover};
@@ -18,8 +18,8 @@ enum Command {
     Protect {
         #[command(flatten)]
         files: Files,
-        /// xor:R:I1,I2,... or off.
-        #[arg(long, default_value = "xor:8:1,19,41")]
+        /// xor:R:I1,I2,..., slide:WINDOW:SHARE:EXTRA, rs:N:M, rlnc:N:M or off.
+        #[arg(long, default_value = "xor:8:1,19,41", value_parser = repairing)]
         code: Code,
         /// Send each repair one interleave later, which bears bursts better.
         #[arg(long)]
@@ -47,6 +47,13 @@ struct Files {
     /// Print the counts as JSON.
     #[arg(long)]
     json: bool,
+}
+
+fn repairing(text: &str) -> Result<Code> {
+    match text.parse()? {
+        Code::Count(_) => bail!("count only measures a live link's loss, and repairs nothing"),
+        code => Ok(code),
+    }
 }
 
 fn run(command: &Command) -> Result<()> {

@@ -98,6 +98,8 @@ fn bad_arguments() {
         (&["recover", ".", "out"], "cannot read ."),
         (&["protect", "in", "absent/out"], "cannot write absent/out"),
         (&["protect", "in", "out", "--code", "xor:1:1"], "R must be"),
+        (&["protect", "in", "out", "--code", "slide:5ms:1%:8"], "10ms to 1000ms"),
+        (&["protect", "in", "out", "--code", "count"], "repairs nothing"),
         (&["protect", "in", "out", "--wan-mtu", "576"], "1280"),
     ] {
         assert_refused(&folder, arguments, cause);

@@ -123,6 +123,34 @@ fn codes_options_and_merged_packets() {
 }
 
 #[test]
+fn a_sliding_window_at_any_pace_and_with_merged_packets() {
+    let clocks: [fn(u64) -> u64; 4] = [|_| 0, |n| n * 1000, |n| n * 90_000_000, |n| 200 - n];
+    for (clock, link) in clocks.into_iter().zip([ETHERNET, 101, 229, 276]) {
+        let mut packets = traffic(link, 200);
+        for (number, len) in [(36, 65_535), (37, 9000), (74, 2960)] {
+            packets[number].data = framed(link, 0, &ip(link == 229, 0, number, len));
+        }
+        (0..).zip(&mut packets).for_each(|(number, frame)| frame.ticks = clock(number));
+        let input = LITTLE.pcap(false, link, &packets);
+        let sent =
+            round_trip(&input, &["--code=slide:100ms:20%:12", "--wan-mtu=1280"], some_of_200);
+        assert!(sent.iter().all(|frame| !frame.is_repair() || frame.data.len() <= 1280 + 22));
+    }
+    round_trip(&pcap(&traffic(ETHERNET, 1)), &["--code=slide:100ms:1.5%:8"], |_| true);
+}
+
+#[test]
+fn a_sliding_window_bears_the_loss_of_its_own_frames() {
+    let mut packets = traffic(ETHERNET, 6000);
+    (0..).zip(&mut packets).for_each(|(number, frame)| frame.ticks = number * 120);
+    let (protected, _) = run("protect", &pcap(&packets), &["--code=slide:100ms:4%:12"]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let (recovered, counts) = run("recover", &retain(&protected, |_| rng.u8(..50) > 0), &[]);
+    assert!(counts["recovered"].as_u64() > Some(80), "{counts}");
+    assert!(contents(frames(&recovered)) == contents(packets));
+}
+
+#[test]
 fn padded_frames_and_identical_packets() {
     let mut packets = traffic(ETHERNET, 200);
     for frame in packets.iter_mut().step_by(2) {
