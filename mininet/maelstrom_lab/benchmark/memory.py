@@ -15,6 +15,7 @@ from maelstrom_lab.traffic import IMIX
 _UNIT = "Mpacket/s"
 _PAIRS = 5
 _BLOCK_CODES = ("rs:30:6", "rs:60:6", "rlnc:60:6", "rs:240:10")
+_SLIDING = "slide:100ms:1.6%:8"
 _NO_ISAL = "ISA-L is not installed: run `apt install libisal2`"
 
 
@@ -57,6 +58,9 @@ def codes(batches: int) -> Iterator[Row]:
         isal, crc = found.get("isal", 0), found.get("isal_crc", 0)
         yield _row(f"encode {code}", found["encode"], "ISA-L", isal, 0.9)
         yield _row(f"encode {code}", found["encode"], "ISA-L and CRC", isal + crc)
+    found = _time(batches, _SLIDING)
+    for work, key in (("encode", "encode"), ("recover", "receive")):
+        yield _row(f"{work} {_SLIDING}", found[key], "memcpy", found["memcpy"])
 
 
 def scaling(batches: int) -> Iterator[Row]:
