@@ -20,8 +20,39 @@ def test_a_given_code_is_simulated_and_set_beside_the_closed_forms():
     assert 0.001 < found["mean_lateness"] < found["p99_lateness"]
 
 
-def test_a_block_code_is_recommended_on_linux_and_its_closed_form_holds():
-    assert plan("--loss", "1%")["code"].startswith("rs:")
+def families(found):
+    return [parse_code(each["code"]).family for each in (found, *found["alternatives"])]
+
+
+def test_the_helpers_codes_are_candidates_on_linux_or_when_asked_for():
+    found = families(plan("--loss", "1%"))
+    assert found[0] == "slide" and "rs" in found
+    bursty = ["--loss", "5%", "--burst", "4", "--target", "dpdk"]
+    assert set(families(plan(*bursty))) == {"xor"}
+    found = plan(*bursty, "--block-codes")
+    assert families(found)[0] == "slide" and not found["delayed"]
+
+
+def test_a_sliding_window_is_judged_with_its_asks():
+    words = ["--loss", "2%", "--burst", "20", "--pps", "4000", "--code", "slide:100ms:1%:4"]
+    near, far, too_far = (plan(*words, "--round-trip", time) for time in ("20ms", "200ms", "3s"))
+    assert near["paper"] is None and near["estimated_residual_loss"] is None
+    assert (
+        max(near["residual_loss"], far["residual_loss"]) < 0.002 < 0.01 < too_far["residual_loss"]
+    )
+    assert 0.02 < near["mean_lateness"] < 0.1 < 0.2 < far["p99_lateness"]
+    assert too_far["overhead"] + 0.01 < near["overhead"] < 0.08
+    printed = CliRunner().invoke(main, ["plan", "code", *words]).output
+    assert printed.splitlines()[1].startswith("slide:100ms:1%:4 ")
+
+
+@pytest.mark.parametrize("code", ["slide:100ms:1%:4", "count", "rs:60:5"])
+def test_only_an_xor_code_has_a_capacity(code):
+    result = CliRunner().invoke(main, ["plan", "capacity", "--code", code])
+    assert result.exit_code == 1 and "name an xor code" in result.output
+
+
+def test_the_closed_form_of_a_block_code_holds():
     found = plan("--loss", "2%", "--code", "rlnc:60:3", "--pps", "100000")
     assert found["overhead"] == pytest.approx(0.063, abs=0.002)
     assert 0.7 < found["residual_loss"] / found["estimated_residual_loss"] < 1.4
@@ -85,6 +116,8 @@ def test_rare_bursts_still_occur_in_the_trial():
         (["--loss", "1%", "--rate", "1000G"], "helper.window ends at 4 GB"),
         (["--loss", "50%", "--max-overhead", "10%"], "no code within --max-overhead is of use"),
         (["--loss", "10%", "--max-latency", "0.1ms"], "no code keeps to --max-latency"),
+        (["--loss", "1%", "--code", "count"], "count recovers nothing"),
+        (["--loss", "1%", "--round-trip", "1h"], "at most 10 s"),
         (["--loss", "1%", "--pps", "nan"], "at least 0.1 packets"),
     ],
 )

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import click
 
 from maelstrom.cli import common
-from maelstrom.model.codes import DEFAULT_CODE, parse_code
+from maelstrom.model.codes import COUNT, DEFAULT_CODE, parse_code
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.targets import TARGETS
 from maelstrom.model.units import parse_duration, parse_fraction, parse_rate, parse_size
@@ -53,7 +53,7 @@ def plan_capacity(
 ) -> None:
     """Calculate what a code takes of a Tofino, and how many helpers the far side needs."""
     code, mix = parse_code(spelled), capacity.parse_mix(sizes)
-    if code is None or code.is_block:
+    if code is None or not code.is_xor:
         raise MaelstromError(f"the code {code or 'off'} recirculates nothing: name an xor code")
     TARGETS["tofino"].check_code(code)
     if max(mix) > wan_mtu:
@@ -95,7 +95,7 @@ def _print_predictions(found: list[planner.Prediction]) -> None:
     for each in found:
         left = f"{each.residual_loss:.5%}" if each.unrecovered else f"0 of {each.lost:,}"
         late = _late(each.mean_lateness), _late(each.p99_lateness)
-        bound = f"{each.paper['recovery_at_least']:.2%}"
+        bound = f"{each.paper['recovery_at_least']:.2%}" if each.paper else "-"
         click.echo(row(each.code, f"{each.overhead:.1%}", left, *late, bound))
     click.echo(
         f"Simulated on the real decoder, {found[0].packets:,} packets a row. The paper's bound is "
@@ -114,7 +114,12 @@ def _print_predictions(found: list[planner.Prediction]) -> None:
 @click.option("--residual", default="0.001%", help="The loss that may remain.")
 @click.option("--target", default="linux", type=click.Choice(list(TARGETS), case_sensitive=False))
 @click.option("--code", "spelled", help="Judge this code, in place of choosing one.")
-@click.option("--block-codes/--no-block-codes", default=None, help="By default on linux alone.")
+@click.option(
+    "--block-codes/--no-block-codes",
+    default=None,
+    help="Consider them, and sliding windows. By default on linux alone.",
+)
+@click.option("--round-trip", default="100ms", help="For a sliding window's asks.")
 @click.option("--delayed", is_flag=True, help="That code has delayed XORs.")
 @common.as_json
 def plan_code(
@@ -129,6 +134,7 @@ def plan_code(
     target: str,
     spelled: str | None,
     block_codes: bool | None,
+    round_trip: str,
     delayed: bool,
     as_json: bool,
 ) -> None:
@@ -143,7 +149,10 @@ def plan_code(
         _positive("--max-latency", parse_duration(max_latency)) if max_latency else None,
         parse_fraction(residual),
         not TARGETS[target].has_switch if block_codes is None else block_codes,
+        parse_duration(round_trip),
     )
+    if question.round_trip > 10:
+        raise MaelstromError("plans take a round trip of at most 10 s")
     if question.loss > 0.5:
         raise MaelstromError("no code here is of use above 50% loss")
     question = replace(question, packets_a_second=pps or _rate("--rate", rate) / 8 / question.frame)
@@ -151,11 +160,11 @@ def plan_code(
         raise MaelstromError("plans take at least 0.1 packets a second")
     if spelled is None:
         found = planner.recommend(question)
-    elif given := parse_code(spelled):
+    elif (given := parse_code(spelled)) and given != COUNT:
         question.target.check_code(given)
         found = [planner.predict(question, given, delayed)]
     else:
-        raise MaelstromError("the code off recovers nothing: name another")
+        raise MaelstromError(f"the code {given or 'off'} recovers nothing: name another")
 
     best, *others = found
     warnings = planner.warnings(question, best)

@@ -1,4 +1,7 @@
-"""What a code costs and leaves lost, in closed form, and the codes worth choosing from."""
+"""What a code costs and leaves lost, in closed form, and the codes worth choosing from.
+
+The formulas that `auto` goes by are the helper's, and `simulator` asks for them.
+"""
 
 import math
 from collections.abc import Iterator
@@ -41,7 +44,7 @@ def recipe_copies(code: Code) -> int:
     return min(code.m, 3 if code.m >= code.r // 8 else 2)
 
 
-def _block_residual(code: Code, loss: float, segments: int) -> float:
+def _random_residual(code: Code, loss: float, segments: int) -> float:
     """A member stays lost if M more of its generation's packets are, or its recipe is."""
 
     def odds(count: int, each: float) -> list[float]:
@@ -56,40 +59,19 @@ def _block_residual(code: Code, loss: float, segments: int) -> float:
 def papers_recovery(code: Code, loss: float) -> float:
     """The paper's lower bound for independent losses: it leaves cascading out."""
     if code.is_block:
-        return 1 - _block_residual(code, loss, 1) / loss if loss else 1
+        return 1 - _random_residual(code, loss, 1) / loss if loss else 1
     return float(1 - (1 - (1 - loss) ** code.r) ** len(code.interleaves))
 
 
-def residual(code: Code, loss: float, burst: float = 1, segments: int = 2) -> float:
+def block_residual(code: Code, loss: float, burst: float, segments: int) -> float:
     """The share of all packets that stays lost, roughly."""
-    # A layer whose bin a burst hits twice is of no use against it.
-    layers = [n for n in code.interleaves if burst < BURSTY or n >= burst]
-    if code.is_block:
-        # A burst may also take all of a generation's repairs, which leave together.
-        hits = math.ceil(burst / code.interleaves[0]) if burst >= BURSTY else 1
-        if not (m := code.m // hits):
-            return loss
-        return _block_residual(replace(code, m=m), loss / hits, segments) * hits + (
-            loss**2 if burst >= BURSTY else 0
-        )
-    if not layers:
+    if burst < BURSTY:
+        return _random_residual(code, loss, segments)
+    hits = math.ceil(burst / code.interleaves[0])
+    if not (m := code.m // hits):
         return loss
-    # A layer fails a member if the repair is lost, or another member is that no other layer saves.
-    fails = 1.0
-    for _ in range(30):
-        fails = 1 - (1 - loss) ** segments * (1 - loss * fails ** (len(layers) - 1)) ** (code.r - 1)
-    stuck = fails ** len(layers)
-    if len(layers) > 1:
-        # That takes the layers for independent. But two members may share all their bins, and a
-        # few lost ones may block each other in a ring. The ring's weight is fitted to simulations.
-        apart = math.lcm(*layers)
-        pairs = sum(
-            2 * math.prod(1 - distance / (code.r * n) for n in layers)
-            for distance in range(apart, code.r * min(layers), apart)
-        )
-        ring = (loss * (code.r - 1)) ** (2 * len(layers) - 2) / (1 if len(layers) == 2 else 3)
-        stuck += loss * (pairs + ring)
-    return loss * min(1, stuck)
+    # A burst may also take all of a generation's repairs, which leave together.
+    return _random_residual(replace(code, m=m), loss / hits, segments) * hits + loss**2
 
 
 def shared_factors(code: Code) -> list[tuple[int, int]]:

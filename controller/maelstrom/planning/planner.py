@@ -1,6 +1,7 @@
 """Recommends a code: the closed forms make a short list, and the real decoder judges it."""
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -27,6 +28,10 @@ _USEFUL = 0.1
 _PORT_RATE = 100e9
 # For all the trials that run at once.
 _MEMORY = 10**9
+# A sliding window holds at most so many packets, and its sender keeps so many for asks.
+_SPAN, _KEPT = 1024, 4096
+# Its packets are announced at least once for so many.
+_ANNOUNCED = 40
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,9 @@ class Question:
     max_overhead: float | None = None
     max_latency: float | None = None
     residual: float = 1e-5
+    # Sliding windows too.
     block_codes: bool = False
+    round_trip: float = 0.1
 
     @property
     def frame(self) -> float:
@@ -78,9 +85,9 @@ class Prediction:
     packets: int
     lost: int
     unrecovered: int
-    # From the closed forms.
-    estimated_residual_loss: float
-    paper: Json
+    # From the closed forms, of which a sliding window has none.
+    estimated_residual_loss: float | None
+    paper: Json | None
 
 
 def _traffic(question: Question, code: Code) -> formulas.Traffic:
@@ -92,8 +99,29 @@ def _traffic(question: Question, code: Code) -> formulas.Traffic:
     return formulas.Traffic(question.frame, repair)
 
 
-def _estimate(question: Question, code: Code) -> float:
-    return formulas.residual(code, question.loss, question.burst, _traffic(question, code).segments)
+def _slides(code: Code) -> bool:
+    return code.family == "slide"
+
+
+def _estimates(question: Question, codes: Iterable[Code]) -> dict[Code, float]:
+    """The share of all packets that each leaves lost, for those that have a closed form."""
+    loss, burst = question.loss, question.burst
+    segments = {code: _traffic(question, code).segments for code in codes if not _slides(code)}
+    found = {
+        c: formulas.block_residual(c, loss, burst, n) for c, n in segments.items() if c.is_block
+    }
+    if layered := [code for code in segments if code.is_xor]:
+        asked = {"loss": loss, "burst": burst, "codes": [(str(c), segments[c]) for c in layered]}
+        found |= zip(layered, simulator.run(asked, "residuals")["residuals"], strict=True)
+    return found
+
+
+def _paper(question: Question, code: Code) -> Json:
+    return {
+        "packet_overhead": code.repairs / code.r,
+        "recovery_at_least": formulas.papers_recovery(code, question.loss),
+        "longest_wait": code.r * max(code.interleaves) / question.packets_a_second,
+    }
 
 
 def _reach(code: Code, delayed: bool) -> int:
@@ -101,11 +129,18 @@ def _reach(code: Code, delayed: bool) -> int:
     return (code.r + delayed) * max(code.interleaves)
 
 
+def _sliding_reach(question: Question, code: Code) -> float:
+    """The packets from a member to the last row over it, which the last ask brings."""
+    pps = question.packets_a_second
+    return min(_KEPT, min(_SPAN, pps * code.r / 1000) + 4 * question.round_trip * pps)
+
+
 def _settings(question: Question, code: Code, delayed: bool) -> Settings:
     pps = question.packets_a_second
     each = sum(max(_SMALLEST, n + _BOOKKEEPING) * share for n, share in question.sizes.items())
+    reach = _sliding_reach(question, code) if _slides(code) else _reach(code, delayed)
     # A loss counts only if the window still holds what came before it when its wait ends.
-    held = 2 * min(_reach(code, delayed), pps * _STALE) + pps * (Recovery.reorder + _SLACK)
+    held = 2 * min(reach, pps * _STALE) + pps * (Recovery.reorder + _SLACK)
     window = 10**6 * math.ceil(held * each / _ORIGINALS / 10**6)
     # The cap allows a burst of a tenth of itself.
     injection = math.ceil(max(2 * question.loss * pps, 10 * question.burst))
@@ -137,6 +172,7 @@ def _simulated_loss(question: Question) -> float:
 def predict(
     question: Question, code: Code, delayed: bool, seed: int = 1, packets: int = 0
 ) -> Prediction:
+    delayed = delayed and not _slides(code)
     settings = _settings(question, code, delayed)
     if cause := _beyond_a_helper(settings):
         raise MaelstromError(cause)
@@ -150,6 +186,7 @@ def predict(
         "flush_age_us": round(Peer.flush_age * 1e6),
         "budget_bps": settings.budget_bps,
         "window_bytes": settings.window_bytes,
+        "round_trip_us": round(question.round_trip * 1e6),
         "loss": {"fraction": loss, "burst": question.burst},
         "sizes": list(question.sizes.items()),
         "packets_a_second": question.packets_a_second,
@@ -164,12 +201,8 @@ def predict(
         settings,
         residual_loss=question.loss * unrecovered / max(1, found["lost"]),
         unrecovered=unrecovered,
-        estimated_residual_loss=_estimate(question, code),
-        paper={
-            "packet_overhead": code.repairs / code.r,
-            "recovery_at_least": formulas.papers_recovery(code, question.loss),
-            "longest_wait": code.r * max(code.interleaves) / question.packets_a_second,
-        },
+        estimated_residual_loss=_estimates(question, [code]).get(code),
+        paper=None if _slides(code) else _paper(question, code),
         **found,
     )
 
@@ -197,6 +230,19 @@ def _feasible(question: Question, codes: set[Code], delayed: bool) -> list[Code]
     return found
 
 
+def _windows(question: Question) -> set[Code]:
+    """The sliding windows that `auto` would choose, for a little less loss and for more too."""
+    link = {
+        "loss": question.loss,
+        "burst": question.burst,
+        "packets_a_second": question.packets_a_second,
+        "mean_frame": question.frame,
+        "longest_frame": capacity.ETHERNET + max(question.sizes),
+        "max_overhead": question.max_overhead,
+    }
+    return {code for text in simulator.run(link, "windows")["codes"] if (code := parse_code(text))}
+
+
 def _short_list(question: Question, delayed: bool) -> list[Code]:
     """The likeliest within each of several reaches, since only the simulation knows lateness."""
     seconds = min(question.max_latency or _STALE, _STALE) - Recovery.reorder
@@ -204,16 +250,21 @@ def _short_list(question: Question, delayed: bool) -> list[Code]:
     spread = {c for n in (0.5, 1, 4) for c in formulas.candidates(question.burst, n * reach)}
     if question.block_codes and question.burst < formulas.BURSTY:
         spread |= {*formulas.block_candidates(question.loss, reach)}
+    if question.block_codes:
+        spread |= _windows(question)
     codes = _feasible(question, spread, delayed)
-    overheads = {code: _traffic(question, code).overhead(code) for code in codes}
+    windows = sorted(filter(_slides, codes), key=str)
+    overheads = {c: _traffic(question, c).overhead(c) for c in codes if not _slides(c)}
     limit = question.max_overhead or math.inf
-    if not (codes := [code for code in codes if overheads[code] <= limit]):
+    if not (codes := [code for code, overhead in overheads.items() if overhead <= limit]):
+        if windows:
+            return windows
         raise MaelstromError(
             f"no code costs as little as {limit:.1%} for these sizes: the cheapest costs "
             f"{min(overheads.values()):.1%}. `auto` keeps to any cap by leaving repairs out"
         )
     # The closed form is rough, so the list also has codes that it takes for far better than needed.
-    ranks = {code: _estimate(question, code) for code in codes}
+    ranks = _estimates(question, codes)
     listed: dict[Code, None] = {}
     for longest in (math.inf, 4 * reach, reach):
         within = [code for code in codes if code.r * max(code.interleaves) <= longest]
@@ -222,7 +273,7 @@ def _short_list(question: Question, delayed: bool) -> list[Code]:
             listed |= dict.fromkeys(best[:2])
     quickest = min(codes, key=lambda code: (_reach(code, False), ranks[code], str(code)))
     cheapest = min(codes, key=lambda code: (overheads[code], str(code)))
-    return list(listed | dict.fromkeys([quickest, cheapest]))
+    return list(listed | dict.fromkeys([quickest, cheapest, *windows]))
 
 
 def misses(question: Question, found: Prediction) -> list[str]:
@@ -261,6 +312,8 @@ def recommend(question: Question) -> list[Prediction]:
     def rank(found: Prediction) -> tuple[float, ...]:
         # With no packet left lost, the simulation says only that the loss is small.
         left = found.residual_loss if found.unrecovered else found.estimated_residual_loss
+        if left is None:
+            left = 0.5 / found.packets
         return max(left, question.residual), found.overhead
 
     delayed = question.burst >= formulas.BURSTY
@@ -276,14 +329,17 @@ def recommend(question: Question) -> list[Prediction]:
 
 def _hardware(question: Question, code: Code, delayed: bool) -> list[str]:
     """What the rate asks beyond one helper, or of a Tofino."""
-    if question.target.is_chip and not code.is_block:
+    if question.target.is_chip and code.is_xor:
         work = capacity.per_packet(code, question.sizes, delayed)
         rate = 8 * (question.frame + capacity.ON_THE_WIRE) * question.packets_a_second
         plan = capacity.plan(code, question.sizes, work, rate, _PORT_RATE, capacity.HELPER_PPS)
         texts = [f"{code} does not fit the chip: {t}" for t in capacity.exceeded(plan, _PORT_RATE)]
     else:
         texts = []
-    repairs = code.repairs * _traffic(question, code).segments / code.r
+    if _slides(code):
+        repairs = code.per_mille / 1000 + code.m / _SPAN + 1 / _ANNOUNCED
+    else:
+        repairs = code.repairs * _traffic(question, code).segments / code.r
     if (helpers := math.ceil(question.packets_a_second * (1 + repairs) / capacity.HELPER_PPS)) > 1:
         texts.append(
             f"the far side needs about {helpers} helpers or workers, at {capacity.HELPER_PPS:,} "
