@@ -32,6 +32,10 @@ impl<T> Ring<T> {
         (older < self.len).then(|| self.wrap(self.front + older) as Position)
     }
 
+    fn holds(&self, at: Position) -> bool {
+        self.wrap(at as usize + self.capacity - self.front) < self.len
+    }
+
     pub(crate) fn push(&mut self, item: T) -> Position {
         assert!(!self.is_full());
         let at = self.wrap(self.front + self.len);
@@ -103,6 +107,11 @@ impl<T> Store<T> {
     /// The position of the item that has `older` items in front of it.
     pub(crate) fn nth(&self, older: usize) -> Option<Position> {
         self.ring.nth(older)
+    }
+
+    /// The item that is at this position now, if any is.
+    pub(crate) fn get(&self, at: Position) -> Option<&T> {
+        self.ring.holds(at).then(|| &self[at])
     }
 
     /// The bytes that the next item of this length will get.

@@ -80,7 +80,7 @@ pub(crate) struct Recovery {
 }
 
 impl Recovery {
-    /// Beyond `window_bytes` the decoder takes 128 kB, 12 kB for each context, and 80 kB for the
+    /// Beyond `window_bytes` the decoder takes 128 kB, 12 kB for each context, and 200 kB for the
     /// names in each sliding window.
     pub(crate) fn new(config: DecoderConfig) -> Self {
         let sixteenth = config.window_bytes.max(DecoderConfig::MIN_WINDOW_BYTES) / 16;

@@ -165,6 +165,12 @@ impl Window {
         self.copies(content).next()
     }
 
+    /// Any copy. It needs no search if one is still where it was `last` found.
+    pub(crate) fn find_again(&self, content: Content, last: Position) -> Option<Position> {
+        let is_there = self.store.get(last).is_some_and(|seen| seen.content == content);
+        if is_there { Some(last) } else { self.newest(content) }
+    }
+
     pub(crate) fn is_ambiguous(&self, content: Content) -> bool {
         self.newest(content).is_some_and(|at| self.store[at].ambiguous)
     }

@@ -57,16 +57,13 @@ impl Name {
     }
 
     pub(crate) fn folds(&self) -> impl Iterator<Item = Fold> + use<> {
-        let (start, width) = (usize::from(self.place.column), usize::from(self.place.width));
-        let end = start + self.lines();
-        (0..end.div_ceil(width)).map(move |number| {
-            let (from, to) = (start.max(number * width), end.min((number + 1) * width));
-            Fold {
-                number: number as u16,
-                columns: from % width..from % width + to - from,
-                line: from - start,
-            }
-        })
+        let (lines, width) = (self.lines(), usize::from(self.place.width));
+        let fold = move |number, column, line| {
+            let columns = column..width.min(column + lines - line);
+            (line < lines).then_some(Fold { number, columns, line })
+        };
+        let next = move |last: &Fold| fold(last.number + 1, 0, last.line + last.columns.len());
+        std::iter::successors(fold(0, self.place.column.into(), 0), next)
     }
 }
 
@@ -145,7 +142,10 @@ pub(crate) fn pack(names: impl Iterator<Item = Name>, room: usize, out: &mut Vec
         let fields = field(MARKS, |last, name| last.entry.marks == name.entry.marks)
             | field(PLACE, |last, name| last.next_place() == name.place)
             | field(FLOW, |last, name| last.flow == name.flow);
-        if fields == 0 && out[run + 1..run + 3] == bytes[..2] && !out[run] % LONGEST_RUN != 0 {
+        if fields == 0
+            && out[run + 1..run + 3] == bytes[..2]
+            && out[run] % LONGEST_RUN < LONGEST_RUN - 1
+        {
             out[run] += 1;
         } else {
             run = out.len();

@@ -10,6 +10,7 @@ use super::message::{Datagram, Fold, MAX_SPAN, Name, coefficient};
 use super::parameters::Slide;
 use super::system::{Cell, SLOTS, System};
 use crate::recovery::member::{Content, Member, Origin};
+use crate::recovery::ring::Position;
 use crate::recovery::state::{Recovery, is_member};
 use crate::vector::dispatch::add_multiple;
 use crate::vector::lines::LINE;
@@ -38,8 +39,8 @@ struct Row {
 pub(super) struct Stream {
     /// Of the last datagram.
     pub(super) origin: Origin,
-    /// Of the members from `base` on.
-    names: VecDeque<Option<Name>>,
+    /// Of the members from `base` on, each with where the window last had its packet.
+    names: VecDeque<Option<(Name, Position)>>,
     base: i64,
     /// A row is of use if it starts here or later.
     usable: i64,
@@ -138,7 +139,7 @@ impl Stream {
             let slot = usize::try_from(number - self.base).map(|at| &mut self.names[at]);
             if !matches!(slot, Ok(Some(_))) {
                 if let Ok(slot) = slot {
-                    *slot = Some(name);
+                    *slot = Some((name, 0));
                 }
                 self.unnamed.remove(&number);
                 let member = Member::new(&origin, name.entry);
@@ -163,7 +164,7 @@ impl Stream {
         if number < self.usable {
             return;
         }
-        let name = self.names[(number - self.base) as usize].expect("it was just named");
+        let (name, _) = self.names[(number - self.base) as usize].expect("it was just named");
         let width = self.columns.len().max(name.place.width.into());
         self.columns.resize_with(width, System::default);
         self.unknown.insert(number, Unknown { member, name, since: self.origin.at });
@@ -240,11 +241,13 @@ impl Stream {
         sum.copy_from_slice(bytes);
         let mut unknown = self.unknown.range(members.clone()).map(|(&at, _)| at).peekable();
         for number in members.clone().filter(|number| unknown.next_if_eq(number).is_none()) {
-            let name = self.names[(number - self.base) as usize].expect("none is unnamed");
+            let (name, found) =
+                self.names[(number - self.base) as usize].as_mut().expect("none is unnamed");
             let content = Content { peer: self.origin.peer, identifier: name.entry.identifier };
-            let Some(copy) = state.window.newest(content) else {
+            let Some(copy) = state.window.find_again(content, *found) else {
                 return state.drops.unused_repair += 1;
             };
+            *found = copy;
             for fold in name.folds().filter(|fold| fold.columns.start < columns) {
                 let to = &mut sum[fold.columns.start * LINE..fold.columns.end.min(columns) * LINE];
                 let from = &state.window.lines(copy)[fold.line * LINE..][..to.len()];

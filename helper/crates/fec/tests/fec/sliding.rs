@@ -207,6 +207,18 @@ fn a_damaged_row_delivers_nothing_and_later_rows_do_without_it() {
 }
 
 #[test]
+fn rows_over_members_that_have_left_the_receivers_memory_are_not_used() {
+    let packets = of_lengths(11, [1500; 3000]);
+    let small = DecoderConfig { window_bytes: 0, ..DecoderConfig::default() };
+    // It holds about 400 of them.
+    for (code, rebuilt) in [("slide:10ms:5%:4", 3), ("slide:100ms:5%:4", 0)] {
+        let wire = without(&send(code, &packets), [1500, 2000, 2500]);
+        let receiver = Receiver::with(small).run(&wire);
+        assert_eq!((receiver.rebuilt.len(), receiver.decoder.drops().damaged_repair), (rebuilt, 0));
+    }
+}
+
+#[test]
 fn malformed_datagrams_are_refused() {
     let wire = send(CODE, &all_numbered(1));
     let names = datagrams(&wire).find(|each| columns(each) == 0).unwrap();
