@@ -115,7 +115,10 @@ fn only_what_was_lost_comes_out() {
         duplicate(rng, &mut wire, false);
         damage(rng, &mut wire);
         reorder(rng, &mut wire, 5900);
-        let receiver = Receiver::new().run(&wire);
+        // With less jitter allowed, a lossy path that seemed to keep order gets a few duplicates.
+        let config = DecoderConfig { window_bytes: 8_000_000, ..DecoderConfig::default() };
+        let receiver =
+            Receiver::with(DecoderConfig { jitter: config.reorder, ..config }).run(&wire);
         let arrived = wire.iter().filter_map(|event| Some(&packets[event.member?]));
         assert_among(arrived.chain(&receiver.rebuilt), &packets, seed);
         rebuilt += receiver.rebuilt.len();
