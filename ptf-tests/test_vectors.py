@@ -124,15 +124,15 @@ def message_in(text):
     return datagram[8 + 14 :]
 
 
-def row_of(header, members, places):
-    row = bytearray(LINE * header.columns)
+def row_of(header, number, members, places):
+    row = bytearray(LINE * 255)
     for member in members[header.sequence + 1 - header.span : header.sequence + 1]:
         (first, width), data = places[member.sequence], member.canonical
         for at, byte in enumerate(bytes(-len(data) % LINE) + data):
             fold, column = divmod(first + at // LINE, width)
-            x = (header.row * 65536 + member.sequence % 65536) ^ (fold * 0x9E3779B1 % 2**32)
+            x = (number * 65536 + member.sequence % 65536) ^ (fold * 0x9E3779B1 % 2**32)
             row[LINE * column + at % LINE] ^= times(byte, scattered(x))
-    return row
+    return row[LINE * header.column :][: LINE * header.columns]
 
 
 @cases("windows")
@@ -144,7 +144,9 @@ def test_rows_and_names_of_sliding_windows(case):
         for text in step["sent"]:
             assert len(text) // 2 <= case["wan_mtu"]
             message = message_in(text)
-            header, end = WindowHeader(message[:20]), 20 + LINE * message[19]
+            header = WindowHeader(message[:20])
+            numbers = range(header.row, header.row + 1 + header.flags % 16)
+            end = 20 + LINE * header.columns * len(numbers)
             assert (header.type, header.channel, header.epoch) == (
                 9,
                 case["channel"],
@@ -157,8 +159,9 @@ def test_rows_and_names_of_sliding_windows(case):
             # Member n passed at n ms.
             oldest = header.sequence + 1 - (len(names) or header.span)
             assert (header.age, header.fresh) == (step["at_ms"] - oldest, len(places) - known)
-            assert (header.row, message[20:end]) == (rows, row_of(header, members, places))
-            rows += header.span > 0
+            sums = b"".join(row_of(header, number, members, places) for number in numbers)
+            assert (header.row, message[20:end]) == (rows, sums)
+            rows += header.span > 0 and header.column == 0
     assert len(places) == len(members) and rows >= 2
 
 

@@ -117,7 +117,9 @@ def configuration(state: State, interface: str | None = None, secret: str | None
                 "aggregation": _aggregation(peer) if peer.aggregate else None,
                 "groups": peer.groups,
                 "by_helper": site.helper_encodes(peer),
-                "patience_us": round(_PATIENCE * peer.flush_age * 1e6) if peer.auto and site.titration else None,
+                "patience_us": round(_PATIENCE * peer.flush_age * 1e6)
+                if peer.auto and site.titration
+                else None,
                 "in_order": _ORDERS[peer.in_order if peer.code else False],
                 "hold_us": _hold(peer),
             }

@@ -161,7 +161,9 @@ class Peer:
     by_size: bool = key(boolean, "off", "Bins for each size of packet.")
     one_way: bool = key(boolean, "off", "Send even to a silent peer.")
     flush_age: float = key(duration("1ms", "10s"), "10ms", "The age at which a bin is flushed.")
-    budget: int = key(Range(units.parse_rate, "0", "10Gbit/s"), "1Mbit/s", "For flushes; the cap's floor.")
+    budget: int = key(
+        Range(units.parse_rate, "0", "10Gbit/s"), "1Mbit/s", "For flushes; the cap's floor."
+    )
     shards: int = key(power_of_two(64), "1", "Parts by address pair; alike at both edges.")
     block_codes: bool = key(boolean, "off", "Let auto choose slide. By default on linux.")
     in_order: bool | None = optional(boolean, "Keep order. By default while loss is being masked.")

@@ -71,15 +71,18 @@ class Reconciler:
 
     async def _report(self, peers: Json) -> None:
         """The heartbeats and the tuner need to know what was sent, which only the switch has seen."""
-        before, self._counted = self._counted, {
-            name: {
-                "sent": peer["offered"],
-                "encoded": peer["sent"]["packets"],
-                "bytes": peer["sent"]["bytes"],
-                "repair_bytes": peer["sent"]["repair_bytes"],
-            }
-            for name, peer in peers.items()
-        }
+        before, self._counted = (
+            self._counted,
+            {
+                name: {
+                    "sent": peer["offered"],
+                    "encoded": peer["sent"]["packets"],
+                    "bytes": peer["sent"]["bytes"],
+                    "repair_bytes": peer["sent"]["repair_bytes"],
+                }
+                for name, peer in peers.items()
+            },
+        )
         counts = {}
         for name, now in self._counted.items():
             news = {key: now[key] - count for key, count in before.get(name, {}).items()}
@@ -114,7 +117,9 @@ class Reconciler:
             if current:
                 peers = health.helper["peers"].items()
                 links = {
-                    name: Link(p["sending"], p["next_hop"], p["cookie"], p["path"]["mtu"], p["ordering"])
+                    name: Link(
+                        p["sending"], p["next_hop"], p["cookie"], p["path"]["mtu"], p["ordering"]
+                    )
                     for name, p in peers
                 }
 

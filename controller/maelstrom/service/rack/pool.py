@@ -211,7 +211,10 @@ class HelperPool:
         with contextlib.suppress(Unreachable):
             names = (peer.name for peer in state.site.peers)
             await self.report(
-                {name: {**counts.get(name, {}), "link": self.totals.reading(name)} for name in names}
+                {
+                    name: {**counts.get(name, {}), "link": self.totals.reading(name)}
+                    for name in names
+                }
             )
         return self.totals.status
 

@@ -91,7 +91,8 @@ impl Edge {
     pub fn diverted(&self) -> Diverted<'_> {
         let mut stages = self.ways.iter().flatten();
         Diverted {
-            for_roles: !self.shared.bypass || stages.any(|it| it.is_diverting(&self.plan, &self.shared)),
+            for_roles: !self.shared.bypass
+                || stages.any(|it| it.is_diverting(&self.plan, &self.shared)),
             shards: &self.shared.ordered,
         }
     }
@@ -100,7 +101,9 @@ impl Edge {
     pub fn handle(&mut self, batch: &[(Event, Duration)], sink: &mut dyn Sink) {
         for &(event, time) in batch {
             match event {
-                Event::Frame(side, Via::Diversion, bytes) => self.take_diverted(side, bytes, time, sink),
+                Event::Frame(side, Via::Diversion, bytes) => {
+                    self.take_diverted(side, bytes, time, sink)
+                }
                 Event::Frame(side, via, bytes) => {
                     if self.tapped(side, bytes, time, sink) && via == Via::Tap && self.plan.leads {
                         (self.plan.placement.share.relay_ports.iter())

@@ -26,7 +26,13 @@ struct Held {
 }
 
 impl Held {
-    fn keep(&mut self, wanted: &[[u8; 2]], terms: &Terms, sender: &mut Sender, now: Duration) -> Duration {
+    fn keep(
+        &mut self,
+        wanted: &[[u8; 2]],
+        terms: &Terms,
+        sender: &mut Sender,
+        now: Duration,
+    ) -> Duration {
         if self.names != wanted || now >= self.due {
             let ended = self.names.iter().filter(|name| !wanted.contains(name));
             let ended = ended.map(|name| (name, terms.end));
@@ -60,8 +66,10 @@ impl Leases {
     /// Returns when to call again.
     pub fn keep(&mut self, wanted: Diverted, now: Duration) -> Duration {
         let roles = &[[0; 2]][..wanted.for_roles.into()];
-        let due = self.roles.as_mut().map(|held| held.keep(roles, &OF_ROLES, &mut self.sender, now));
-        (self.shards.keep(wanted.shards, &OF_SHARDS, &mut self.sender, now)).min(due.unwrap_or(Duration::MAX))
+        let due =
+            self.roles.as_mut().map(|held| held.keep(roles, &OF_ROLES, &mut self.sender, now));
+        (self.shards.keep(wanted.shards, &OF_SHARDS, &mut self.sender, now))
+            .min(due.unwrap_or(Duration::MAX))
     }
 }
 

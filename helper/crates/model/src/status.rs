@@ -298,6 +298,7 @@ pub struct Reading {
     pub queued: bool,
     pub unjudged: bool,
     pub uncountable: bool,
+    pub holds: bool,
 }
 
 impl Merge for Reading {
@@ -311,6 +312,7 @@ impl Merge for Reading {
             queued: self.queued || more.queued,
             unjudged: self.unjudged || more.unjudged,
             uncountable: self.uncountable || more.uncountable,
+            holds: self.holds || more.holds,
         };
     }
 }

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 /// Bytes count half after each of these.
 const HALF_LIFE_MS: u128 = 128;
-/// Six full-size packets in a flight, or about 350 kbit/s for long. A call stays below that.
-const HEAVY: u32 = 9000;
+/// So much of each packet does not count, since calls, games and acknowledgements have no more.
+const SHORT: usize = 256;
+/// Six full-size packets in a flight, or about 350 kbit/s of them for long.
+const HEAVY: u32 = 7000;
 
 #[derive(Clone, Copy, Default)]
 struct Rate {
@@ -40,7 +42,10 @@ impl FlowRates {
         }
         self.flows.resize(256, Rate::default());
         let (rate, period) = (&mut self.flows[usize::from(flow.0)], period(now));
-        *rate = Rate { bytes: rate.at(period).saturating_add(bytes as u32), period };
+        *rate = Rate {
+            bytes: rate.at(period).saturating_add(bytes.saturating_sub(SHORT) as u32),
+            period,
+        };
         if rate.bytes > self.heaviest.at(period) {
             self.heaviest = *rate;
         }

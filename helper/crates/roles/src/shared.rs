@@ -1,11 +1,12 @@
 //! What an edge's stages have in common: the link, the clocks, and what is known of each peer.
 
 use crate::flow_rates::FlowRates;
+use etherparse::ip_number;
 use maelstrom_model::config;
 use maelstrom_model::plan::{Contact, Plan};
 use maelstrom_model::port::{Link, Side, Via};
 use maelstrom_model::status::Reasons;
-use maelstrom_wire::{Cookie, Heartbeat};
+use maelstrom_wire::{Cookie, Heartbeat, Packet};
 use std::time::Duration;
 
 const SILENCE: Duration = Duration::from_secs(10);
@@ -42,8 +43,12 @@ pub struct PeerState {
     pub detour: bool,
     /// A stage wants to know its members' order.
     pub is_ordered: bool,
+    /// When one of its packets was last rebuilt and sent on.
+    pub rebuilt_at: Option<Duration>,
     /// Of the traffic from it.
     pub flows: FlowRates,
+    /// Until then, traffic counts as going to it too.
+    pub answered_until: Duration,
     /// Congestion is dropping that traffic, so a gap is unlikely to be filled.
     pub overflows: bool,
     /// The repairs that have left for it.
@@ -103,6 +108,12 @@ impl Shared {
 }
 
 impl PeerState {
+    /// Whether this packet's sender may be hearing back. If not, it knows of no loss and no delay.
+    #[inline]
+    pub fn is_answered(&self, packet: &Packet, now: Duration) -> bool {
+        packet.protocol() == ip_number::TCP.0 || now < self.answered_until
+    }
+
     pub fn heard_within(&self, span: Duration, now: Duration) -> bool {
         self.heard.is_some_and(|(time, _)| now < time + span)
     }
@@ -134,11 +145,8 @@ impl Peer<'_> {
 
     /// Why its rebuilt packets are not to be injected, if they are not.
     pub fn objection(&self) -> Option<&'static str> {
-        let objections = [
-            (self.bypass, "bypass"),
-            (self.state.detour, "detour"),
-            (self.observes, "observed"),
-        ];
+        let objections =
+            [(self.bypass, "bypass"), (self.state.detour, "detour"), (self.observes, "observed")];
         (objections.into_iter()).find_map(|(holds, reason)| holds.then_some(reason))
     }
 }

@@ -14,6 +14,10 @@ impl Account {
         self.0 = (self.0 + earned - spent).min((earned / seconds * SAVED).max(DEBT / 2.0));
     }
 
+    pub(crate) fn is_in_debt(&self) -> bool {
+        self.0 < -DEBT / 2.0
+    }
+
     pub(crate) fn is_overdrawn(&self) -> bool {
         self.0 < -DEBT
     }

@@ -2,10 +2,11 @@
 //!
 //! Senders must be told to slow down in three cases:
 //! - A queue stands above the target.
-//! - There is some queue, and far more is lost while there is than while there is none.
 //! - The loss surges, as at a policer or a queue too short to show.
+//! - The path is under pressure, and packets are lost only when it is. It is under pressure while
+//!   there is some queue, or the traffic is back near the rate of the last surge.
 //!
-//! The first and the last are put to the test. A delay or a loss that outlasts the senders' slowing
+//! The first two are put to the test. A delay or a loss that outlasts the senders' slowing
 //! down is the path's own. Times here are in seconds.
 
 use std::collections::VecDeque;
@@ -17,18 +18,24 @@ use crate::surge::Surge;
 
 /// CUBIC backs off to 0.7. From a queue of this share of the round trip, that leaves the link
 /// almost full.
-const TARGET_SHARE: f64 = 0.3;
+const TARGET_SHARE: f64 = 0.37;
 const TARGET: (f64, f64) = (0.01, 0.15);
 /// A shorter queue is noise.
 const SOME_QUEUE: f64 = 0.002;
+/// Of the rate at which the loss has surged.
+const NEAR: f64 = 0.5;
 /// Loss is judged in stretches of this length, and stays in doubt for at most that long.
 const STRETCH: f64 = 0.02;
 const DOUBT: f64 = 1.0;
 /// Evidence fades in this time, and once it has so many bursts.
 const HALF_LIFE: f64 = 60.0;
-const ENOUGH_BURSTS: f64 = 400.0;
+const ENOUGH_BURSTS: f64 = 300.0;
 /// The loss has fallen if so many bursts in a row have failed to come.
 const FAILED_TO_COME: f64 = 14.0;
+/// Bursts, and the share that is lost.
+const STEADY: (f64, f64) = (15.0, 0.003);
+/// So many lost at once are an outage or an overflow. No code is chosen for either.
+const OUTAGE: f64 = 64.0;
 /// Senders that have been told so often without effect do not listen.
 const TRIES: u32 = 4;
 /// For so long a sign of congestion is reported.
@@ -44,23 +51,31 @@ pub struct Progress {
 }
 
 /// The senders have been told to slow down.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Trial {
     began: f64,
     /// The last time, and how many there were.
     told: f64,
     tries: u32,
+    /// Of a queue, how long it was. Of a surge, when it is over unless it comes again.
     queue: f64,
+    ends: f64,
+    /// It began with a surge, and not with a lone loss.
+    is_sure: bool,
+    /// Between the surges.
+    seen: Sample,
 }
 
 #[derive(Default)]
 pub struct Judge {
     queue: Queue,
-    round_trip: f64,
     counted: Progress,
     /// Times, and the packets that had arrived; newest first.
     arrivals: VecDeque<(f64, u64)>,
-    /// Without a queue, and with some.
+    /// That of the last surge.
+    surge_rate: Option<f64>,
+    is_pressed: bool,
+    /// Without pressure, and under it.
     evidence: [Sample; 2],
     doubtful: [Sample; 2],
     doubtful_since: f64,
@@ -69,6 +84,9 @@ pub struct Judge {
     of_queue: Option<Trial>,
     /// With the rate at its start, once that is known.
     of_surge: Option<(Trial, Option<f64>)>,
+    told_at: f64,
+    /// The last surge had no long queue to show for it, so the next may start with a lone loss.
+    wary_until: f64,
     blamed: f64,
     congested_until: f64,
     queued_until: f64,
@@ -76,9 +94,7 @@ pub struct Judge {
 
 impl Judge {
     pub fn hear(&mut self, sent_at: u32, round_trip: Duration, now: Duration) {
-        let (round_trip, now) = (round_trip.as_secs_f64(), now.as_secs_f64());
-        self.queue.sample(sent_at, self.round_trip, now);
-        self.round_trip = (round_trip - self.queue.longest(now)).max(round_trip / 2.0);
+        self.queue.sample(sent_at, round_trip.as_secs_f64(), now.as_secs_f64());
     }
 
     /// The peer's clock is another from now on.
@@ -92,11 +108,11 @@ impl Judge {
     }
 
     fn reaction_at(&self, now: f64) -> f64 {
-        3.0 * (self.round_trip + self.queue.standing(now)) + 0.1
+        3.0 * (self.queue.round_trip() + self.queue.standing(now)) + 0.1
     }
 
     fn target(&self) -> f64 {
-        (TARGET_SHARE * self.round_trip).clamp(TARGET.0, TARGET.1)
+        (TARGET_SHARE * self.queue.round_trip()).clamp(TARGET.0, TARGET.1)
     }
 
     /// Whether the next loss is to be passed on.
@@ -111,16 +127,26 @@ impl Judge {
     }
 
     fn overflows_at(&self, now: f64) -> bool {
-        self.is_surging(now) || (self.queue_drops() && self.queue.longest(now) >= SOME_QUEUE)
+        self.is_surging(now) || (self.is_pressed && self.pressure_drops(now))
     }
 
     fn is_surging(&self, now: f64) -> bool {
         self.of_surge.is_some_and(|(trial, _)| now < trial.told + self.reaction_at(now) * 2.0 / 3.0)
     }
 
-    fn queue_drops(&self) -> bool {
-        let [empty, queued] = self.evidence;
-        queued.bursts >= 2.0 + 3.0 * empty.odds() * queued.members
+    fn pressure_drops(&self, now: f64) -> bool {
+        let [calm, pressed] = self.evidence;
+        pressed.bursts >= 2.0 + 3.0 * calm.odds() * pressed.members || self.is_wary(now)
+    }
+
+    fn is_wary(&self, now: f64) -> bool {
+        let [calm, pressed] = self.evidence;
+        let is_everywhere = 2.0 * calm.bursts * pressed.members >= pressed.bursts * calm.members;
+        // Had so much been congestion's, the senders would have felt it. The calm may be too short to tell.
+        let is_steady = pressed.bursts >= STEADY.0
+            && pressed.loss() >= STEADY.1
+            && calm.members * pressed.odds() <= 3.0 * calm.bursts + 4.0;
+        now < self.wary_until && !(is_steady || (calm.bursts >= 3.5 && is_everywhere))
     }
 
     /// A loss has been passed on.
@@ -128,7 +154,13 @@ impl Judge {
         let now = now.as_secs_f64();
         let queue = self.queue.standing(now);
         if queue >= self.target() {
-            self.of_queue.get_or_insert(Trial { began: now, told: now, tries: 1, queue });
+            self.of_queue.get_or_insert(Trial {
+                began: now,
+                told: now,
+                tries: 1,
+                queue,
+                ..Trial::default()
+            });
         }
         (self.blamed, self.congested_until) = (self.blamed + 1.0, now + LATELY);
     }
@@ -155,20 +187,22 @@ impl Judge {
         if listens && self.queue.standing(now) >= self.target() / 2.0 {
             self.queued_until = now + LATELY;
         }
+        let has_recovered = now >= self.told_at + 4.0 * self.reaction_at(now);
+        let is_fast = self.surge_rate.is_some_and(|rate| self.rate(now) >= NEAR * rate);
+        self.is_pressed = self.queue.longest(now) >= SOME_QUEUE || (has_recovered && is_fast);
         self.try_queue(now);
         self.sort(stretch, listens, now);
     }
 
     fn fade(&mut self, seconds: f64) {
-        let bursts = (self.evidence[0] + self.evidence[1]).bursts;
-        let kept = 0.5f64.powf(seconds / HALF_LIFE).min(ENOUGH_BURSTS / bursts.max(1.0));
-        self.evidence = self.evidence.map(|each| each * kept);
+        let kept = 0.5f64.powf(seconds / HALF_LIFE);
+        self.evidence = self.evidence.map(|it| it * kept.min(ENOUGH_BURSTS / it.bursts.max(1.0)));
     }
 
     /// Packets a second, over the round trip that ended then.
     fn rate(&self, until: f64) -> f64 {
         let at = |time| self.arrivals.iter().find(|each| each.0 <= time).or(self.arrivals.back());
-        match (at(until - self.round_trip.max(0.1)), at(until)) {
+        match (at(until - self.queue.round_trip().max(0.1)), at(until)) {
             (Some(from), Some(to)) => (to.1 - from.1) as f64 / (to.0 - from.0).max(STRETCH),
             _ => 0.0,
         }
@@ -189,65 +223,84 @@ impl Judge {
             .filter(|_| self.queue.standing(now) >= self.target() && trial.tries < TRIES);
     }
 
-    fn sort(&mut self, stretch: Sample, listens: bool, now: f64) {
-        let queue = self.queue.longest(now);
+    fn sort(&mut self, mut stretch: Sample, listens: bool, now: f64) {
+        let (queue, usual) = (self.queue.longest(now), self.evidence[0] + self.evidence[1]);
         if self.is_surging(now) {
             return self.blamed += stretch.lost;
         }
-        if let Some((trial, rate @ None)) = self.of_surge {
-            let rate = rate.or(Some(self.rate(trial.began + self.round_trip.max(0.1))));
-            self.of_surge = Some((trial, rate));
+        if let Some((trial, None)) = self.of_surge {
+            let rate = self.rate(trial.began + self.queue.round_trip().max(0.1));
+            self.of_surge = Some((trial, Some(rate)));
+            if trial.is_sure {
+                self.surge_rate = Some(rate);
+            }
         }
+        self.of_surge.take_if(|(trial, _)| now >= trial.ends);
         if !self.surge.may_begin() {
             self.doubtful_since = now;
         }
-        let usual = self.link();
-        if queue >= self.target() {
-            // The link's own loss cannot be told from that of a queue which may be full.
-            let own = usual.scaled_to(stretch.members);
-            self.evidence[1] += self.evidence[1].scaled_to(stretch.members);
-            if stretch.lost > 0.0 && !usual.is_lossy() {
-                self.congested_until = now + LATELY;
-                self.blamed += (stretch.lost - own.lost).max(0.0);
-            }
+        let is_surge = self.surge.add(stretch, usual);
+        if stretch.lost > OUTAGE + 2.0 * usual.loss() * stretch.members {
+            self.blamed += if self.was_congested_at(now) { stretch.lost } else { 0.0 };
+            stretch = Sample::default();
+        }
+        if queue < self.target() {
+            self.doubtful[usize::from(self.is_pressed)] += stretch;
         } else {
-            self.doubtful[usize::from(queue >= SOME_QUEUE)] += stretch;
+            // The link's own loss cannot be told from that of a queue which may be full.
+            self.evidence[1] += self.evidence[1].scaled_to(stretch.members);
+            if stretch.lost > 0.0 && !self.link_at(now).is_lossy() {
+                (self.blamed, self.congested_until) = (self.blamed + stretch.lost, now + LATELY);
+            }
         }
-        if self.surge.add(stretch, usual) {
-            return self.try_surge(listens, now);
-        }
-        if !self.surge.may_begin() || now >= self.doubtful_since + DOUBT {
+        let is_suspect = listens
+            && (self.is_pressed || self.of_surge.is_some_and(|(trial, _)| trial.is_sure))
+            && self.is_wary(now);
+        if is_surge || (is_suspect && stretch.lost > 0.0) {
+            self.try_surge(is_surge, listens, now);
+        } else if self.of_surge.is_none()
+            && (!self.surge.may_begin() || now >= self.doubtful_since + DOUBT)
+        {
             self.admit(now);
         }
     }
 
     /// At a policer the same rate comes through, however much the senders offer above it.
-    fn try_surge(&mut self, listens: bool, now: f64) {
-        let patience = self.reaction_at(now) + (500.0 / self.rate(now).max(1.0)).clamp(1.0, 10.0);
-        let running = self.of_surge.filter(|(trial, _)| now < trial.told + patience);
-        let is_the_links = running.is_some_and(|(trial, rate)| {
-            trial.tries >= TRIES || rate.is_some_and(|rate| self.rate(now) < 0.8 * rate)
+    fn try_surge(&mut self, is_sure: bool, listens: bool, now: f64) {
+        let [calm, pressed] = std::mem::take(&mut self.doubtful);
+        let is_the_links = self.of_surge.is_some_and(|(trial, rate)| {
+            let has_slowed = rate.is_some_and(|rate| self.rate(now) < 0.7 * rate);
+            trial.tries > TRIES || (trial.tries > 1 && has_slowed)
         });
-        let (surge, is_full) = (std::mem::take(&mut self.doubtful), self.queue.longest(now) >= self.target());
-        if (is_the_links || !listens) && !is_full {
-            (self.evidence, self.of_surge) = ([surge[0] + surge[1], Sample::default()], None);
+        let seen =
+            self.of_surge.map_or(Sample::default(), |(trial, _)| trial.seen) + calm + pressed;
+        if (is_the_links || !listens) && self.queue.longest(now) < self.target() {
+            (self.evidence, self.of_surge) = ([seen, Sample::default()], None);
             return self.without_loss = 0.0;
         }
-        let first = (Trial { began: now, told: now, tries: 0, queue: 0.0 }, None);
-        let (trial, rate) = running.unwrap_or(first);
-        self.of_surge = Some((Trial { told: now, tries: trial.tries + 1, ..trial }, rate));
-        self.blamed += (surge[0] + surge[1]).lost;
-        self.congested_until = now + LATELY;
+        // Loss at the least rate of a surge must have time to show again.
+        let ends = now + self.reaction_at(now) + (500.0 / self.rate(now).max(1.0)).clamp(0.7, 10.0);
+        let (trial, rate) =
+            self.of_surge.unwrap_or((Trial { began: now, is_sure, ..Trial::default() }, None));
+        self.of_surge =
+            Some((Trial { told: now, ends, seen, tries: trial.tries + 1, ..trial }, rate));
+        (self.told_at, self.congested_until) = (now, now + LATELY);
+        if (is_sure || self.evidence[0].bursts < 1.5) && self.queue.longest(now) < self.target() {
+            self.wary_until = now + LATELY;
+        }
+        self.blamed += calm.lost + pressed.lost;
+        self.evidence[1] +=
+            Sample { members: 1.0, lost: 1.0, bursts: 1.0 } * f64::from(self.is_wary(now));
     }
 
     fn admit(&mut self, now: f64) {
-        let [empty, queued] = std::mem::take(&mut self.doubtful);
-        self.evidence = [self.evidence[0] + empty, self.evidence[1] + queued];
+        let [calm, pressed] = std::mem::take(&mut self.doubtful);
+        self.evidence = [self.evidence[0] + calm, self.evidence[1] + pressed];
         self.doubtful_since = now;
-        if self.queue_drops() && queued.lost > 0.0 {
-            (self.blamed, self.congested_until) = (self.blamed + queued.lost, now + LATELY);
+        if self.pressure_drops(now) && pressed.lost > 0.0 {
+            (self.blamed, self.congested_until) = (self.blamed + pressed.lost, now + LATELY);
         }
-        let (both, link) = (empty + queued, self.link());
+        let (both, link) = (calm + pressed, self.link_at(now));
         self.without_loss = if both.lost > 0.0 { 0.0 } else { self.without_loss + both.members };
         if self.without_loss * link.bursts >= FAILED_TO_COME * link.members && link.is_lossy() {
             let clean = Sample { members: self.without_loss, ..Sample::default() };
@@ -256,11 +309,20 @@ impl Judge {
     }
 
     /// The link's own loss.
-    pub fn link(&self) -> Sample {
-        let [empty, queued] = self.evidence;
-        match self.queue_drops() {
-            true => empty.scaled_to(empty.members + queued.members),
-            false => empty + queued,
+    pub fn link(&self, now: Duration) -> Sample {
+        self.link_at(now.as_secs_f64())
+    }
+
+    fn link_at(&self, now: f64) -> Sample {
+        let [calm, pressed] = self.evidence;
+        let members = calm.members + pressed.members;
+        match self.pressure_drops(now) {
+            // One may have been a surge that passed unnoticed.
+            true if calm.bursts < 1.5 && self.is_wary(now) => {
+                Sample { members, ..Sample::default() }
+            }
+            true => calm.scaled_to(members),
+            false => calm + pressed,
         }
     }
 
@@ -276,7 +338,11 @@ impl Judge {
     }
 
     pub fn was_congested(&self, now: Duration) -> bool {
-        now.as_secs_f64() < self.congested_until
+        self.was_congested_at(now.as_secs_f64())
+    }
+
+    fn was_congested_at(&self, now: f64) -> bool {
+        now < self.congested_until
     }
 
     pub fn was_queued(&self, now: Duration) -> bool {

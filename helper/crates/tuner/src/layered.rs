@@ -4,16 +4,21 @@ use maelstrom_fec::Interleaving;
 
 use crate::needs::{Needs, Traffic};
 
-const RS: [u32; 16] = [64, 56, 48, 44, 40, 36, 32, 28, 24, 20, 16, 12, 10, 8, 6, 4];
+const RS: [u32; 15] = [56, 48, 44, 40, 36, 32, 28, 24, 20, 16, 12, 10, 8, 6, 4];
 const MAX_LAYERS: usize = 4;
 const ENTRY: f64 = 12.0;
 /// A mean burst of this many packets is no longer chance.
 pub const BURSTY: f64 = 2.0;
 /// A sender bears so many unrepaired losses a second, within these shares of its packets.
-const LEAKS_A_SECOND: f64 = 0.15;
-const RESIDUAL: (f64, f64) = (1e-5, 1e-4);
+const LEAKS_A_SECOND: f64 = 0.05;
+const RESIDUAL: (f64, f64) = (1e-5, 5e-5);
 /// A bin spans at most so many seconds and packets, and at least those.
 const REACH_SECONDS: f64 = 0.2;
+/// TCP waits about this long for a late packet, so most must be rebuilt by then.
+const FIRST_LAYER_SECONDS: f64 = 0.03;
+const STALLED_REACH: f64 = 0.7;
+/// Fewer, as more losses need a later layer. TCP would retransmit before that has come.
+const LOSSES_IN_REACH: f64 = 3.5;
 const REACH: (f64, f64) = (24.0, 900.0);
 /// A packet that is rebuilt later than this holds up a call. A retransmission takes that long.
 const DEADLINE: f64 = 0.025;
@@ -61,7 +66,8 @@ pub fn residual(r: u8, interleaves: &[u16], loss: f64, burst: f64, segments: i32
     let (count, members) = (layers.len() as i32, f64::from(r));
     // A layer fails a member if the repair is lost, or another member is that no other layer saves.
     let fails = (0..12).fold(1.0f64, |fails, _| {
-        1.0 - (1.0 - loss).powi(segments) * (1.0 - loss * fails.powi(count - 1)).powi(i32::from(r) - 1)
+        1.0 - (1.0 - loss).powi(segments)
+            * (1.0 - loss * fails.powi(count - 1)).powi(i32::from(r) - 1)
     });
     let mut stuck = if count == 0 { 1.0 } else { fails.powi(count) };
     if count > 1 {
@@ -73,7 +79,8 @@ pub fn residual(r: u8, interleaves: &[u16], loss: f64, burst: f64, segments: i32
             layers.iter().map(|&n| 1.0 - f64::from(distance) / (members * f64::from(n))).product()
         };
         let pairs: f64 = (apart..shortest).step_by(apart as usize).map::<f64, _>(together).sum();
-        let ring = (loss * (members - 1.0)).powi(2 * count - 2) / if count == 2 { 1.0 } else { 3.0 };
+        let ring =
+            (loss * (members - 1.0)).powi(2 * count - 2) / if count == 2 { 1.0 } else { 3.0 };
         stuck += loss * (2.0 * pairs + ring);
     }
     loss * stuck.min(1.0)
@@ -98,7 +105,8 @@ pub(crate) fn lateness(code: &Interleaving, needs: &Needs) -> f64 {
     for (layer, &interleave) in code.interleaves().iter().enumerate() {
         let span = f64::from(code.r()) * f64::from(interleave) / needs.traffic.packets_a_second;
         let left = left_by(code, layer + 1, needs).min(lost);
-        late += (lost - left) * ((span - DEADLINE).max(0.0).powi(2) / (2.0 * span)).min(RETRANSMISSION);
+        late +=
+            (lost - left) * ((span - DEADLINE).max(0.0).powi(2) / (2.0 * span)).min(RETRANSMISSION);
         lost = left;
     }
     late + lost * RETRANSMISSION
@@ -120,7 +128,7 @@ fn coprime(r: u32, first: &[u32], start: u32, layers: usize) -> Option<Interleav
 
 /// No two members share two bins once an interleave exceeds r, so more is only later.
 fn candidates(burst: f64, reach: f64) -> impl Iterator<Item = Interleaving> {
-    let shapes = RS.into_iter().flat_map(|r| (1..=MAX_LAYERS).map(move |layers| (r, layers)));
+    let shapes = RS.into_iter().flat_map(|r| (2..=MAX_LAYERS).map(move |layers| (r, layers)));
     shapes.flat_map(move |(r, layers)| {
         let widest = ((reach / f64::from(r)) as u32).clamp(2, r + 1);
         [widest, widest.div_ceil(2).max(2), 2].into_iter().flat_map(move |start| match burst {
@@ -135,20 +143,38 @@ fn candidates(burst: f64, reach: f64) -> impl Iterator<Item = Interleaving> {
 pub fn choose(needs: &Needs, room: Room) -> Option<Interleaving> {
     let traffic = &needs.traffic;
     let pps = traffic.packets_a_second;
-    let reach = (pps * REACH_SECONDS).clamp(REACH.0, REACH.1);
-    let codes: Vec<_> = candidates(needs.burst, reach).filter(|code| room.fits(code)).collect();
+    // A sender that has stalled sends no more than its window, so bins must fill from part of that.
+    let seconds = needs.stalls.map_or(REACH_SECONDS, |round_trip| round_trip * STALLED_REACH);
+    let reach = (pps * seconds)
+        .clamp(REACH.0, REACH.1)
+        .min(LOSSES_IN_REACH.max(200.0 * needs.loss) / needs.loss);
+    let is_in_reach = |code: &Interleaving| {
+        if f64::from(code.r()) > (pps * FIRST_LAYER_SECONDS).max(REACH.0) {
+            return false;
+        }
+        let longest = code.interleaves().iter().copied().max().unwrap_or(1);
+        needs.stalls.is_none()
+            || needs.burst >= BURSTY
+            || f64::from(code.r()) * f64::from(longest) <= reach.max(3.0 * REACH.0)
+    };
+    let codes: Vec<_> = candidates(needs.burst, reach)
+        .filter(|code| room.fits(code) && is_in_reach(code))
+        .collect();
     if codes.is_empty() && needs.burst >= BURSTY {
         return choose(&Needs { burst: needs.burst / 2.0, ..*needs }, room);
     }
     let least = |most: f64, rank: &dyn Fn(&Interleaving) -> f64| {
         let ranked = codes.iter().map(|code| (overhead(code, traffic), code));
-        let ranked = ranked.filter(|(cost, _)| *cost <= most).map(|(cost, code)| ((rank(code), cost), code));
+        let ranked =
+            ranked.filter(|(cost, _)| *cost <= most).map(|(cost, code)| ((rank(code), cost), code));
         ranked.min_by(|a, b| a.0.partial_cmp(&b.0).expect("none is NaN")).map(|(_, code)| *code)
     };
     // Where the budget flushes each packet's bins, they are due at their interleaves' ages.
     if 2.0 * pps * traffic.longest <= needs.floor {
         let bulk = Traffic { packets_a_second: 1.0, bytes_a_second: 1514.0, longest: 1514.0 };
-        let layers = (1..=3).rev().flat_map(|layers| RS.map(|r| coprime(r, &[1], 2, layers)).into_iter().rev());
+        let layers = (1..=3)
+            .rev()
+            .flat_map(|layers| RS.map(|r| coprime(r, &[1], 2, layers)).into_iter().rev());
         return layers.flatten().find(|code| room.fits(code) && overhead(code, &bulk) <= needs.cap);
     }
     let most = (needs.allowance() / traffic.bytes_a_second).min(DEAREST.max(needs.cap));

@@ -7,6 +7,7 @@ mod account;
 mod judge;
 pub mod layered;
 mod needs;
+mod outcome;
 mod queue;
 mod sample;
 pub mod sliding;

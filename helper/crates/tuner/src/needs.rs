@@ -28,6 +28,8 @@ pub struct Needs {
     pub floor: f64,
     /// The traffic fills the link, so that each repair takes from it.
     pub is_scarce: bool,
+    /// The round trip of a sender that stalls until its losses are rebuilt.
+    pub stalls: Option<f64>,
 }
 
 impl Needs {

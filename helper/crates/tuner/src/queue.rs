@@ -21,6 +21,8 @@ pub(crate) struct Queue {
     /// The first delay, which the others are counted from, in microseconds.
     origin: Option<u32>,
     least: [f64; 2],
+    /// The least over the same periods, or 0.
+    round_trips: [f64; 2],
     period_ends: f64,
     /// Times and delays, newest first.
     recent: VecDeque<(f64, f64)>,
@@ -33,11 +35,15 @@ pub(crate) struct Queue {
 impl Queue {
     pub(crate) fn sample(&mut self, sent_at: u32, round_trip: f64, now: f64) {
         let apparent = ((now * 1e6) as u64 as u32).wrapping_sub(sent_at);
-        let delay = f64::from(apparent.wrapping_sub(*self.origin.get_or_insert(apparent)) as i32) / 1e6;
+        let delay =
+            f64::from(apparent.wrapping_sub(*self.origin.get_or_insert(apparent)) as i32) / 1e6;
         if now >= self.period_ends {
             (self.least, self.period_ends) = ([delay, self.least[0]], now + PERIOD);
+            self.round_trips = [round_trip, self.round_trips[0]];
         }
         self.least[0] = self.least[0].min(delay);
+        self.round_trips = self.round_trips.map(|it| if it > 0.0 { it } else { round_trip });
+        self.round_trips[0] = self.round_trips[0].min(round_trip);
         if let Some(&(_, last)) = self.recent.front().filter(|(time, _)| now >= time + LIGHT) {
             self.steps.truncate(JITTERS - 1);
             self.steps.push_front((delay - last).abs());
@@ -46,7 +52,7 @@ impl Queue {
             self.jitter = STEPS * sorted[(sorted.len() - 1) / 2];
         }
         self.recent.push_front((now, delay));
-        let since = now - round_trip.clamp(SHORTEST_STAND, STALE);
+        let since = now - self.round_trip().clamp(SHORTEST_STAND, STALE);
         // One from before that time stays, so that they span all of it.
         let kept = self.recent.iter().take_while(|(time, _)| *time > since).count() + 1;
         self.recent.truncate(kept);
@@ -54,6 +60,11 @@ impl Queue {
         let empty = self.least[0].min(self.least[1]) + self.jitter;
         let queues = self.recent.iter().map(|(_, delay)| (delay - empty).max(0.0));
         self.span = (queues.clone().fold(f64::MAX, f64::min), queues.fold(0.0, f64::max));
+    }
+
+    /// Over an empty path.
+    pub(crate) fn round_trip(&self) -> f64 {
+        self.round_trips[0].min(self.round_trips[1])
     }
 
     fn span(&self, now: f64) -> (f64, f64) {
@@ -72,6 +83,7 @@ impl Queue {
     /// What stands now is none of this traffic's doing, and counts as an empty path from here on.
     pub(crate) fn write_off(&mut self) {
         self.least = [self.least[0].min(self.least[1]) + self.span.0; 2];
+        self.round_trips = [self.round_trip() + self.span.0; 2];
         self.span = (0.0, self.span.1 - self.span.0);
     }
 }

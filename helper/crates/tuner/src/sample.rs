@@ -2,6 +2,7 @@
 
 use std::ops::{Add, AddAssign, Mul};
 
+use maelstrom_fec::Received;
 use maelstrom_wire::Evidence;
 
 /// Below this, CUBIC fills 100 Mbit/s over a round trip of 100 ms unaided.
@@ -15,7 +16,7 @@ const UNIT: f64 = 16.0;
 pub struct Sample {
     pub members: f64,
     pub lost: f64,
-    /// Runs of lost members.
+    /// Clusters of lost members, with only a few others between them.
     pub bursts: f64,
 }
 
@@ -24,8 +25,14 @@ impl Sample {
         self.lost / self.members.max(1.0)
     }
 
+    /// The mean length. A few long ones prove little.
     pub fn burst(&self) -> f64 {
-        (self.lost / self.bursts.max(1.0)).max(1.0)
+        ((self.lost + 2.0) / (self.bursts + 2.0)).max(1.0)
+    }
+
+    /// The same without what chance alone brings together, so that independent losses have 1.
+    pub fn true_burst(&self) -> f64 {
+        (self.burst() * (1.0 - self.loss()).powi(Received::CLUSTER_GAP.into())).max(1.0)
     }
 
     /// Bursts for each member. Thin evidence may have shown too few, so this errs on the high side.

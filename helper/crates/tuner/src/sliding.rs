@@ -5,7 +5,6 @@ use maelstrom_fec::Slide;
 use crate::needs::{Needs, Traffic};
 
 const LINE: f64 = 64.0;
-const WIDEST: f64 = 22.0 * LINE;
 /// Of a datagram, with its first run of names; and of one name.
 const HEADERS: f64 = 84.0;
 const NAME: (f64, f64) = (6.2, 7.8);
@@ -15,8 +14,8 @@ const WINDOW: (f64, f64) = (0.1, 0.25);
 const WINDOW_FRAMES: f64 = 150.0;
 /// By Chernoff's bound, a window fails once in e to the power of this. In truth it does so far less
 /// often, and the receiver then asks for more.
-const ASSURANCE: (f64, f64) = (2.5, 7.0);
-const FAILURES_A_SECOND: f64 = 0.15;
+const ASSURANCE: (f64, f64) = (2.5, 8.0);
+const FAILURES_A_SECOND: f64 = 0.03;
 /// A usual burst should be rebuilt in this time.
 const DEADLINE: f64 = 0.025;
 
@@ -27,7 +26,7 @@ pub struct Sliding {
 }
 
 fn width(traffic: &Traffic) -> f64 {
-    ((traffic.longest - 14.0) / LINE).ceil().clamp(1.0, WIDEST / LINE) * LINE
+    ((traffic.longest - 14.0) / LINE).ceil().max(1.0) * LINE
 }
 
 fn frames_a_second(traffic: &Traffic) -> f64 {
@@ -78,7 +77,7 @@ pub fn choose(needs: &Needs) -> Option<Sliding> {
         false => WINDOW.0,
     };
     let span = seconds(window, traffic);
-    let lump = (needs.burst * (1.0 - loss) * rate / traffic.packets_a_second.max(1.0)).max(1.0);
+    let lump = (needs.burst * rate / traffic.packets_a_second.max(1.0)).max(1.0);
     let bursts_a_second = loss * traffic.packets_a_second / needs.burst;
     let assurance = match needs.is_scarce {
         true => (bursts_a_second / FAILURES_A_SECOND).ln().clamp(ASSURANCE.0, ASSURANCE.1),
@@ -91,7 +90,7 @@ pub fn choose(needs: &Needs) -> Option<Sliding> {
     let full = Slide::SPAN as f64;
     let share = (rows(full) - rows(0.9 * full)) / (0.1 * full);
     // Beyond the second, more rows would cost more of the link's time than the waiting does.
-    let prompt = ((lump + 1.0) / DEADLINE).min((bursts_a_second * (lump + 1.0) * rate / 2.0).sqrt());
+    let prompt = ((lump + 0.2) / DEADLINE).min((bursts_a_second * lump * rate / 3.0).sqrt());
     let wanted = (rows(rate * span) / span).max(prompt);
 
     let code = |rows_a_second: f64| {
@@ -104,9 +103,8 @@ pub fn choose(needs: &Needs) -> Option<Sliding> {
     if cost(&ideal, traffic) <= needs.allowance() || traffic.packets_a_second < 1.0 {
         return Some(ideal);
     }
-    let affordable = |copies| {
-        (needs.allowance() - names_cost(copies, traffic)) / (HEADERS + width(traffic))
-    };
+    let affordable =
+        |copies| (needs.allowance() - names_cost(copies, traffic)) / (HEADERS + width(traffic));
     // Names give way first only where they are the larger part.
     let keeps = |&copies: &u8| names_cost(copies, traffic) <= needs.allowance() * 0.6;
     let copies = (3..=ideal.copies).rev().find(keeps).unwrap_or(2);

@@ -8,6 +8,7 @@ use maelstrom_wire::Heartbeat;
 use crate::account::Account;
 use crate::layered::{self, BURSTY, Room};
 use crate::needs::{Needs, Traffic};
+use crate::outcome::Outcome;
 use crate::sample::Sample;
 use crate::sliding::{self, Sliding};
 
@@ -27,8 +28,10 @@ const SMOOTHING: f64 = 0.5;
 const PEAK_FADES: f64 = 60.0;
 /// Bytes a second that even a full link can spare, and that flushes for measuring may take.
 const LEAST_FLOOR: f64 = 4000.0;
+/// Only they are this short on average, and they do well without repairs.
+const ACKNOWLEDGEMENTS: f64 = 110.0;
 /// A new XOR costs the old one's bins, and a write to the switch.
-const XOR_STAYS: (f64, f64) = (0.4, 3.0);
+const XOR_STAYS: (f64, f64) = (0.4, 5.0);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
@@ -58,6 +61,8 @@ pub struct Choice {
     pub delayed: bool,
     pub most_copies: u8,
     pub budget_bps: u64,
+    /// Unless the cap has no room for them, requests for more rows are answered.
+    pub answers: bool,
     /// Over the cap, so its repairs are to be dropped.
     pub muted: bool,
     /// The code is not meant to repair anything.
@@ -70,6 +75,7 @@ pub struct Choice {
 #[derive(Default)]
 pub struct Tuner {
     account: Account,
+    outcome: Outcome,
     traffic: Traffic,
     /// Of the bytes a second, of late.
     peak: f64,
@@ -102,7 +108,7 @@ impl Tuner {
         let says = |what: fn(&Heartbeat) -> bool| report.is_some_and(what);
         let link = report.map_or(UNHEARD, |report| report.evidence.into());
         // The peer's word is for some time past, and the traffic may have ended since.
-        let is_near_peak = self.traffic.bytes_a_second >= self.peak / 4.0;
+        let is_near_peak = self.traffic.bytes_a_second >= 0.55 * self.peak;
         let is_scarce = is_near_peak && says(|last| last.queued || last.congested);
         let full_floor = limits.floor_bps as f64 / 8.0;
         let floor = if is_scarce { full_floor.min(LEAST_FLOOR) } else { full_floor };
@@ -118,26 +124,38 @@ impl Tuner {
         let assumed = if is_clean { UNHEARD } else { link };
         let needs = Needs {
             loss: (assumed.odds() * assumed.burst()).min(0.5),
-            burst: assumed.burst(),
+            burst: assumed.true_burst(),
             traffic: self.traffic,
             cap: limits.cap,
             floor: floor / limits.shards as f64,
             is_scarce,
+            stalls: report.filter(|last| last.holds).map(|last| f64::from(last.round_trip) / 1e6),
         };
+        // Bins are flushed only when the repairs have paused, so their budget costs a full link nothing.
+        let fills_link = self.traffic.bytes_a_second * limits.cap >= 2.0 * full_floor;
+        let spends_no_more = is_scarce && !(limits.room.is_some() && fills_link);
         let mut choice = Choice {
             code: Code::Count(Count),
             delayed: false,
             most_copies: u8::MAX,
-            budget_bps: if is_scarce { 0 } else { limits.floor_bps },
+            budget_bps: if spends_no_more || self.account.is_in_debt() {
+                0
+            } else {
+                limits.floor_bps
+            },
+            answers: !self.account.is_in_debt(),
             muted: self.account.is_overdrawn(),
             measures: false,
             beyond_cap: false,
-            loss: (is_clean.then_some(0.0)).or(link.is_lossy().then(|| link.loss()).filter(|_| report.is_some())),
+            loss: (is_clean.then_some(0.0))
+                .or(link.is_lossy().then(|| link.loss()).filter(|_| report.is_some())),
         };
         self.rest.take_if(|(until, cap)| is_clean || now >= *until || limits.cap > *cap);
         let is_needed = !((is_clean && !doubts) || says(|last| last.detour) || self.rest.is_some());
-        let code = is_needed.then(|| self.protect(&needs, limits.room, now)).flatten();
-        if code.is_none() && is_needed && link.bursts >= BEYOND_DOUBT {
+        let is_futile = self.outcome.is_futile(report.filter(|it| is_needed && !it.observes), now);
+        let code =
+            (is_needed && !is_futile).then(|| self.protect(&needs, limits.room, now)).flatten();
+        if code.is_none() && is_needed && (is_futile || link.bursts >= BEYOND_DOUBT) {
             self.rests = if now < self.rested_at + REST.1 { self.rests + 1 } else { 0 };
             self.rested_at = now + (REST.0 * 2f64.powi(self.rests)).min(REST.1);
             self.rest = Some((self.rested_at, limits.cap));
@@ -145,17 +163,20 @@ impl Tuner {
 
         match code {
             Some(code) => {
-                (choice.code, choice.delayed) = (code, limits.room.is_some() && needs.burst >= BURSTY);
+                (choice.code, choice.delayed) =
+                    (code, limits.room.is_some() && needs.burst >= BURSTY);
                 choice.most_copies = self.sliding.map_or(u8::MAX, |chosen| chosen.copies);
             }
             None => {
-                if !limits.counts || says(|last| last.uncountable) {
+                if !limits.counts || says(|last| last.uncountable || last.detour) {
                     choice.code = Self::measuring_xor();
                 }
                 // Dense traffic fills a bin soon enough.
                 let is_dense = self.traffic.packets_a_second > 256.0;
-                choice.budget_bps = if is_dense { 0 } else { limits.floor_bps.min(8 * LEAST_FLOOR as u64) };
-                (choice.measures, choice.beyond_cap) = (true, self.rest.is_some());
+                choice.budget_bps =
+                    if is_dense { 0 } else { limits.floor_bps.min(8 * LEAST_FLOOR as u64) };
+                (choice.measures, choice.beyond_cap) =
+                    (true, self.rest.is_some() && self.traffic.mean() > ACKNOWLEDGEMENTS);
                 (self.sliding, self.xor) = (None, None);
             }
         }
@@ -175,8 +196,7 @@ impl Tuner {
         traffic.longest = match (sent.longest, traffic.mean()) {
             (Some(_), _) if sent.packets == 0 => traffic.longest,
             (Some(longest), mean) => (longest as f64).max(kept * traffic.longest).max(mean),
-            // Only acknowledgements are that short on average.
-            (None, mean @ 1.0..150.0) => mean + 16.0,
+            (None, mean @ 1.0..ACKNOWLEDGEMENTS) => mean + 16.0,
             (None, mean) => mean.max(1514.0),
         };
     }
@@ -208,7 +228,9 @@ impl Tuner {
                     && (0.7..=1.4).contains(&shares.max(f64::from(best.code.share() == 0.0)))
                     && (old.copies, old.code.window()) == (best.copies, best.code.window())
             };
-            return Some(Code::Slide(self.sliding.insert(self.sliding.filter(will_do).unwrap_or(best)).code));
+            return Some(Code::Slide(
+                self.sliding.insert(self.sliding.filter(will_do).unwrap_or(best)).code,
+            ));
         };
 
         let current = self.xor.filter(|(code, _)| room.fits(code));
@@ -222,10 +244,14 @@ impl Tuner {
         }
         let will_do = |(old, since): &(Interleaving, f64)| {
             let [cost, least] = [old, &best].map(|code| layered::overhead(code, traffic));
-            let slack = if now < since + XOR_STAYS.1 { 1.3 } else { 1.05 };
+            let slack = if now < since + XOR_STAYS.1 { 1.4 } else { 1.05 };
             let left = |code| layered::left(code, needs).max(layered::target(needs));
             let late = |code| layered::lateness(code, needs);
-            cost <= slack * least && left(old) <= 2.0 * left(&best) && late(old) <= 2.0 * late(&best)
+            let is_affordable = cost * traffic.bytes_a_second <= needs.allowance() / 0.95;
+            let leeway = if now < since + XOR_STAYS.1 { 5.0 } else { 2.0 };
+            (is_affordable && cost <= slack * least)
+                && left(old) <= leeway * left(&best)
+                && late(old) <= leeway * late(&best)
         };
         let kept = current.filter(|old| old.0 == best || will_do(old));
         Some(Code::Xor(self.xor.insert(kept.unwrap_or((best, now))).0))

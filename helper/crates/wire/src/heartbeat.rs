@@ -43,6 +43,8 @@ pub struct Heartbeat {
     pub queued: bool,
     pub unjudged: bool,
     pub uncountable: bool,
+    /// A heavy flow from the peer is kept in order, and stalls until its losses are rebuilt.
+    pub holds: bool,
     pub sequence: u32,
     pub members: u32,
     pub lost: u32,
@@ -107,7 +109,8 @@ impl Heartbeat {
         bytes[..2].copy_from_slice(&Kind::Heartbeat.head());
         bytes[2] = self.shards;
         bytes[4..6].copy_from_slice(&self.epoch.to_be_bytes());
-        bytes[3] = bits(&[self.congested, self.queued, self.unjudged, self.uncountable]);
+        bytes[3] =
+            bits(&[self.congested, self.queued, self.unjudged, self.uncountable, self.holds]);
         bytes[6] = bits(&[
             self.observes,
             self.sent_trails,
@@ -177,6 +180,7 @@ impl Heartbeat {
             queued: bytes[3] & 2 != 0,
             unjudged: bytes[3] & 4 != 0,
             uncountable: bytes[3] & 8 != 0,
+            holds: bytes[3] & 16 != 0,
             sequence: be32(bytes, 8),
             members: be32(bytes, 12),
             lost: be32(bytes, 16),

@@ -51,7 +51,7 @@ pub fn windows(link: &Link) -> Value {
     let (burst, cap) = (link.burst, link.max_overhead.unwrap_or(f64::INFINITY));
     let needs = MARGINS.map(|margin| {
         let is_scarce = margin <= 1.0;
-        Needs { loss: margin * link.loss, burst, traffic, cap, floor: 0.0, is_scarce }
+        Needs { loss: margin * link.loss, burst, traffic, cap, floor: 0.0, is_scarce, stalls: None }
     });
     let codes = needs.iter().filter_map(sliding::choose).map(|each| each.code.to_string());
     json!({"codes": codes.collect::<Vec<_>>()})

@@ -16,7 +16,7 @@ const SHORTEST: Duration = Duration::from_millis(20);
 pub struct Cadence {
     pub due: Duration,
     regular_due: Duration,
-    spoke_at: Duration,
+    said_idle_at: Option<Duration>,
     is_stirred: bool,
     busy_until: Duration,
     /// Both ways, as of the last regular turn, and the time between interim ones since.
@@ -25,7 +25,11 @@ pub struct Cadence {
 }
 
 pub enum Beat {
-    Regular { idle: bool },
+    Busy,
+    /// It brings no probes of the MTU.
+    Quiet {
+        idle: bool,
+    },
     Interim,
 }
 
@@ -46,8 +50,7 @@ impl Cadence {
         let is_regular = now >= self.regular_due;
         if is_regular {
             let new = packets.abs_diff(std::mem::replace(&mut self.packets, packets));
-            let is_overdue = heard.is_none_or(|(time, _)| now > time + IDLE_PERIOD + GRACE);
-            if std::mem::take(&mut self.is_stirred) || new > 0 || is_overdue || !is_settled {
+            if std::mem::take(&mut self.is_stirred) || new > 0 || !is_settled {
                 self.busy_until = now + QUIET;
             }
             self.interim = (PERIOD * PACKETS / new.clamp(1, 1 << 20) as u32).max(SHORTEST);
@@ -56,11 +59,18 @@ impl Cadence {
         let next = now + self.interim;
         self.due = if next + SHORTEST / 2 < self.regular_due { next } else { self.regular_due };
 
-        let idle = now >= self.busy_until;
-        if idle && heard.is_some_and(|(_, idle)| idle) && now < self.spoke_at + IDLE_PERIOD {
+        // A peer answers at once unless it is told that all is idle.
+        let is_busy = now < self.busy_until;
+        let idle = !is_busy && heard.is_some_and(|(time, _)| now <= time + IDLE_PERIOD + GRACE);
+        let both = idle && heard.is_some_and(|(_, idle)| idle);
+        if both && self.said_idle_at.is_some_and(|time| now < time + IDLE_PERIOD) {
             return None;
         }
-        self.spoke_at = now;
-        Some(if is_regular { Beat::Regular { idle } } else { Beat::Interim })
+        self.said_idle_at = idle.then_some(now);
+        Some(match is_regular {
+            true if is_busy => Beat::Busy,
+            true => Beat::Quiet { idle },
+            false => Beat::Interim,
+        })
     }
 }

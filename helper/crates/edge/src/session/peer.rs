@@ -161,7 +161,9 @@ impl Session {
             let (counts, seen) = (self.whole(next.plan, own(), now).0, next.peer(peer, now));
             let is_settled = self.mtu.is_resting() && seen.says(|last| last.heard);
             let heard = seen.state.heard.map(|(time, last)| (time, last.idle));
-            if let Some(beat) = self.cadence.turn(counts.sent + counts.arrived, is_settled, heard, now) {
+            if let Some(beat) =
+                self.cadence.turn(counts.sent + counts.arrived, is_settled, heard, now)
+            {
                 self.speak(peer, header, (counts, beat), now, next);
             }
         }
@@ -183,12 +185,13 @@ impl Session {
         self.reported_lost = self.reported_lost.max(counts.lost.saturating_sub(counts.late));
         let needs_controller = all.in_rack || !plan.encodes(peer.config);
         let link = counts.link.unwrap_or_default();
-        let is_lossy = now < self.lossy_until || peer.says(|it| Sample::from(it.evidence).is_lossy());
+        let is_lossy =
+            now < self.lossy_until || peer.says(|it| Sample::from(it.evidence).is_lossy());
         let mut heartbeat = Heartbeat {
             epoch: self.epoch,
             sequence: self.sequence,
             interim: matches!(beat, Beat::Interim),
-            idle: matches!(beat, Beat::Regular { idle: true }),
+            idle: matches!(beat, Beat::Quiet { idle: true }),
             sent_at: now.as_micros() as u32,
             returned: RoundTrip::returned(peer.state.heard.as_ref(), now),
             round_trip: self.round_trip.smoothed,
@@ -198,6 +201,7 @@ impl Session {
             queued: link.queued,
             unjudged: link.unjudged,
             uncountable: link.uncountable,
+            holds: link.holds,
             heard: peer.last.is_some(),
             shards: peer.config.shards as u8,
             bypass,
@@ -227,7 +231,7 @@ impl Session {
         let (cookie, may_probe) =
             (peer.cookie().unwrap_or_default(), !bypass && peer.says(|last| last.heard));
         let probes = match beat {
-            Beat::Regular { idle: false } => self.mtu.beat(may_probe, now),
+            Beat::Busy => self.mtu.beat(may_probe, now),
             _ => Vec::new(),
         };
         self.mtu.fill(&mut heartbeat);

@@ -20,7 +20,13 @@ pub struct Auto {
 
 impl Auto {
     /// `encodes` unless a switch does. Returns whether the choice has changed.
-    pub fn choose(&mut self, peer: Peer, settings: &config::Auto, encodes: bool, now: Duration) -> bool {
+    pub fn choose(
+        &mut self,
+        peer: Peer,
+        settings: &config::Auto,
+        encodes: bool,
+        now: Duration,
+    ) -> bool {
         let busy = std::mem::take(&mut self.shards).count_ones().max(1) as usize;
         let shards = if encodes { busy } else { peer.config.shards };
         let room = Room { interleave: settings.max_interleave, cells: settings.cells };
@@ -29,7 +35,9 @@ impl Auto {
             floor_bps: peer.config.budget_bps.div_ceil(peer.config.shards as u64) * shards as u64,
             room: (!(encodes && settings.slides)).then_some(room),
             // Tallies mislead where the two edges do not count the same packets.
-            counts: encodes && settings.slides && !peer.says(|last| last.exclusions != peer.contact.exclusions),
+            counts: encodes
+                && settings.slides
+                && !peer.says(|last| last.exclusions != peer.contact.exclusions),
             shards,
         };
         let mut choice = self.tuner.choose(&limits, std::mem::take(&mut self.sent), peer.last, now);

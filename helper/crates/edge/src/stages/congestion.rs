@@ -5,46 +5,48 @@
 
 use maelstrom_fec::Received;
 use maelstrom_model::status::Reading;
-use maelstrom_roles::flow_rates::FlowRates;
+use maelstrom_roles::shared::PeerState;
 use maelstrom_tuner::{Judge, Progress};
 use maelstrom_wire::{FlowTag, Heartbeat, Marks, Packet};
 use std::time::Duration;
 
-const TCP: u8 = 6;
 const ECN: u8 = 0b11;
 /// Traffic in the other direction, and a flow that might slow down, count for this long.
 const LATELY: Duration = Duration::from_secs(2);
+
+pub enum Sign {
+    Mark,
+    Loss,
+}
 
 #[derive(Default)]
 pub struct Congestion {
     pub judge: Judge,
     /// The epoch and the count of members in the peer's last heartbeat.
     heard: Option<(u16, u32)>,
-    answered_until: Duration,
     listens_until: Duration,
     /// By flow, when its sender has had time to react.
     told: Vec<Duration>,
 }
 
 impl Congestion {
-    pub fn hear(&mut self, heartbeat: &Heartbeat, time: Duration) {
+    pub fn hear(&mut self, heartbeat: &Heartbeat, state: &mut PeerState, time: Duration) {
         match self.heard.replace((heartbeat.epoch, heartbeat.members)) {
             Some((epoch, _)) if epoch != heartbeat.epoch => self.judge.forget_delays(),
-            Some((_, members)) if members != heartbeat.members => self.answered_until = time + LATELY,
+            Some((_, members)) if members != heartbeat.members => {
+                state.answered_until = time + LATELY
+            }
             _ => {}
         }
         let round_trip = Duration::from_micros(heartbeat.round_trip.into());
         self.judge.hear(heartbeat.sent_at, round_trip, time);
     }
 
-    /// A sender that gets nothing back cannot know of a loss.
-    fn may_listen(&self, packet: &Packet, now: Duration) -> bool {
-        packet.protocol() == TCP || now < self.answered_until
-    }
-
     #[inline]
-    pub fn arrived(&mut self, packet: &Packet, rates: &mut FlowRates, time: Duration) {
-        if rates.add(FlowTag::of(packet), packet.bytes().len(), time) && self.may_listen(packet, time) {
+    pub fn arrived(&mut self, packet: &Packet, state: &mut PeerState, time: Duration) {
+        if state.flows.add(FlowTag::of(packet), packet.bytes().len(), time)
+            && state.is_answered(packet, time)
+        {
             self.listens_until = time + LATELY;
         }
     }
@@ -54,29 +56,36 @@ impl Congestion {
             arrived: fates.packets,
             members: fates.members,
             lost: fates.lost.saturating_sub(fates.late()),
-            bursts: fates.bursts,
+            bursts: fates.clusters,
         };
         self.judge.observe(progress, now < self.listens_until, now);
     }
 
-    /// Whether this rebuilt packet is to tell its sender to slow down.
-    pub fn picks(&mut self, packet: &Packet, rates: &FlowRates, now: Duration) -> bool {
+    /// How this rebuilt packet is to tell its sender to slow down, if it is.
+    pub fn pick(&mut self, packet: &Packet, state: &PeerState, now: Duration) -> Option<Sign> {
         let flow = FlowTag::of(packet);
-        if !(self.judge.is_congested(now) && rates.is_among_heaviest(flow, now) && self.may_listen(packet, now)) {
-            return false;
+        if !(self.judge.is_congested(now)
+            && state.flows.is_among_heaviest(flow, now)
+            && state.is_answered(packet, now))
+        {
+            return None;
         }
         self.told.resize(256, Duration::ZERO);
         let told = &mut self.told[usize::from(flow.0)];
-        let is_due = now >= *told;
-        if is_due {
-            *told = now + self.judge.reaction(now);
-            self.judge.told(now);
+        let reaction = self.judge.reaction(now);
+        if now < *told {
+            return None;
         }
-        is_due
+        // Not every sender that asks for marks heeds them.
+        let is_again = now < *told + reaction;
+        *told = now + reaction;
+        self.judge.told(now);
+        let takes_marks = packet.marks().traffic_class & ECN != 0;
+        Some(if takes_marks && !is_again { Sign::Mark } else { Sign::Loss })
     }
 
     pub fn reading(&self, now: Duration) -> Reading {
-        let (judge, link) = (&self.judge, maelstrom_wire::Evidence::from(self.judge.link()));
+        let (judge, link) = (&self.judge, maelstrom_wire::Evidence::from(self.judge.link(now)));
         Reading {
             members: link.members,
             lost: link.lost,
@@ -85,15 +94,15 @@ impl Congestion {
             congested: judge.was_congested(now),
             queued: judge.was_queued(now),
             unjudged: judge.is_in_doubt(now),
-            uncountable: false,
+            ..Reading::default()
         }
     }
 }
 
-/// A copy that says "congestion experienced", if its sender understands that (RFC 3168).
-pub fn marked<'a>(packet: &Packet, out: &'a mut Vec<u8>) -> Option<Packet<'a>> {
-    let marks = Some(packet.marks()).filter(|marks| marks.traffic_class & ECN != 0)?;
+/// A copy that says "congestion experienced" (RFC 3168).
+pub fn marked<'a>(packet: &Packet, out: &'a mut Vec<u8>) -> Packet<'a> {
+    let marks = packet.marks();
     packet.bytes().clone_into(out);
     packet.cancel_mutable_bits(out);
-    Some(Marks { traffic_class: marks.traffic_class | ECN, ..marks }.restore(out))
+    Marks { traffic_class: marks.traffic_class | ECN, ..marks }.restore(out)
 }

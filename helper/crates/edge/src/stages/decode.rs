@@ -1,7 +1,7 @@
 //! Gives the decoder the peers' members and repairs, and judges what it rebuilds.
 
 use super::clamping::Syns;
-use super::congestion::marked;
+use super::congestion::{Sign, marked};
 use super::flows::Flows;
 use super::inbound::{Inbound, Shard};
 use super::losses::SETTLING;
@@ -125,7 +125,8 @@ impl Decode {
         let lacks = self.decoder.ask(round_trip, time, |id, ask| asks.push((id, ask)));
         for (id, ask) in asks {
             if let Some((peer, _)) = Self::find(&self.peers, id)
-                && let Some((header, cookie)) = next.header_to(peer).zip(next.peer(peer, now).cookie())
+                && let Some((header, cookie)) =
+                    next.header_to(peer).zip(next.peer(peer, now).cookie())
             {
                 next.tell(peer, &header, cookie, &Message::Ask(ask), 0);
                 self.peers[peer].asks += 1;
@@ -139,12 +140,13 @@ impl Decode {
         inbound.bytes += frame.bytes.len() as u64;
         // Counting too many hides a little loss, whereas too few would invent some.
         let heard = next.shared.peers[peer].heard.as_ref();
-        let counts = heard.is_some_and(|(_, last)| last.exclusions != plan.contacts[peer].exclusions)
+        let counts = heard
+            .is_some_and(|(_, last)| last.exclusions != plan.contacts[peer].exclusions)
             || !plan.excludes(packet);
         if counts {
             inbound.arrived += 1;
             inbound.fragments += u64::from(packet.is_fragment());
-            inbound.congestion.arrived(packet, &mut next.shared.peers[peer].flows, time);
+            inbound.congestion.arrived(packet, &mut next.shared.peers[peer], time);
         }
         self.syns.arrived(packet);
         self.flows.arrived(packet, frame.priority, time);
@@ -164,8 +166,8 @@ impl Decode {
         transit: &Transit,
         next: &mut Next,
     ) -> Result<(), &'static str> {
-        let (named, shard, time) =
-            (outline(repair).map_err(MessageError::reason)?.named, repair.shard(), transit.time);
+        let (outline, shard, time) =
+            (outline(repair).map_err(MessageError::reason)?, repair.shard(), transit.time);
         if repair.shards() != next.plan.peer(peer).shards || shard >= repair.shards() {
             return Err("shards_differ");
         }
@@ -179,8 +181,8 @@ impl Decode {
         // A titrator sends repairs just when originals are absent.
         if next.peer(peer, time).says(|last| last.titrates) {
             detour.suspected = false;
-        } else if named > 0 {
-            detour.repair(repair, named, time, || self.decoder.received(id));
+        } else {
+            detour.repair(repair, outline, time, || self.decoder.received(id));
         }
         if detour.suspected != suspected {
             next.shared.peers[peer].detour = inbound.suspects_detour();
@@ -219,15 +221,20 @@ impl Decode {
                 return Offer::Withheld;
             }
             // A titrator is the bottleneck itself, and repairs its own drops on purpose.
-            if !next.peer(peer, now).says(|last| last.titrates)
-                && inbound.congestion.picks(&packet, &next.shared.peers[peer].flows, now)
-            {
-                let Some(marked) = marked(&packet, &mut self.marked) else {
+            let titrates = next.peer(peer, now).says(|last| last.titrates);
+            let pick = || inbound.congestion.pick(&packet, &next.shared.peers[peer], now);
+            match (!titrates).then(pick).flatten() {
+                Some(Sign::Loss) => {
                     next.discard("congestion");
                     return Offer::Withheld;
-                };
-                (packet, inbound.marked) = (marked, inbound.marked + 1);
+                }
+                Some(Sign::Mark) => {
+                    packet = marked(&packet, &mut self.marked);
+                    inbound.marked += 1;
+                }
+                None => {}
             }
+            next.shared.peers[peer].rebuilt_at = Some(now);
             next.push(&Item::Bare { peer, packet, rebuilt: Some(priority), time });
             Offer::Taken
         });
@@ -330,7 +337,7 @@ impl Stage for Decode {
                 self.gaps += 1;
             }
             Notice::Heartbeat { peer, heartbeat, seen, missing, time } => {
-                self.peers[peer].congestion.hear(heartbeat, time);
+                self.peers[peer].congestion.hear(heartbeat, &mut shared.peers[peer], time);
                 if plan.leads && !heartbeat.interim {
                     let comparable = !shared.bypass
                         && !missing

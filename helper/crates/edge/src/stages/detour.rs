@@ -3,14 +3,14 @@
 //! A link loses originals and repairs alike. If many originals are absent while the repairs all
 //! come, the originals are taking another way, and rebuilding them would only make duplicates.
 
-use maelstrom_fec::{Received, SIZE_CLASSES};
+use maelstrom_fec::{Outline, Received, SIZE_CLASSES};
 use maelstrom_wire::Repair;
 use std::time::Duration;
 
 /// Evidence is weighed after so many repairs. It counts once the loss should have taken this many
 /// of them, or else chance would raise the suspicion every few seconds at 10% loss.
 const REPAIRS: u64 = 48;
-const SPARED: u64 = 16;
+const SPARED: u64 = 12;
 const MEMBERS: u64 = 200;
 /// One long outage is no evidence.
 const BURSTS: u64 = 8;
@@ -26,6 +26,9 @@ pub struct Coverage {
     pub named: u64,
     /// Those that the sequence numbers show to have been sent.
     pub spanned: u64,
+    /// A sliding window's repairs are its rows, of which so many were sent. Its announcements are
+    /// short, and get through where originals do not.
+    pub rows: u64,
 }
 
 #[derive(Default)]
@@ -34,6 +37,7 @@ pub struct Detour {
     pub coverage: Coverage,
     /// For each size class, the last repair's epoch, sequence and time.
     last: [Option<(u16, u32, Duration)>; SIZE_CLASSES],
+    last_row: Option<(u16, u16)>,
     /// The counts when the present stretch of evidence began.
     since: (Coverage, Received),
 }
@@ -41,17 +45,27 @@ pub struct Detour {
 impl Detour {
     /// The shard has come or gone, so its next repair does not follow its last.
     pub fn forget(&mut self) {
-        (self.suspected, self.last) = Default::default();
+        (self.suspected, self.last, self.last_row) = Default::default();
     }
 
-    /// For a repair that is the first to name so many members.
     pub fn repair(
         &mut self,
         repair: &Repair,
-        named: u32,
+        Outline { named, row, .. }: Outline,
         now: Duration,
         fates: impl FnOnce() -> Received,
     ) {
+        if let Some(row) = row {
+            let last = self.last_row.replace((repair.epoch(), row));
+            let step =
+                last.filter(|last| last.0 == repair.epoch()).map(|last| row.wrapping_sub(last.1));
+            self.coverage.rows =
+                self.coverage.rows.saturating_add_signed(step.map_or(1, |it| (it as i16).into()));
+            self.coverage.repairs += 1;
+        }
+        if named == 0 {
+            return;
+        }
         let this = Some((repair.epoch(), repair.sequence(), now));
         let last = &mut self.last[repair.size_class() % SIZE_CLASSES];
         let step = last.and_then(|(epoch, sequence, time)| {
@@ -65,7 +79,8 @@ impl Detour {
             *last = this;
             self.coverage.spanned += gap as u64;
         }
-        self.coverage.repairs += 1;
+        self.coverage.repairs +=
+            u64::from(self.last_row.is_none_or(|last| last.0 != repair.epoch()));
         self.coverage.named += u64::from(named);
 
         let paused = gap > named as i32 && now > time + PAUSE;
@@ -79,7 +94,11 @@ impl Detour {
         let members = fates.members - before.members;
         let lost = (fates.lost - before.lost).saturating_sub(fates.late() - before.late());
         let spanned = self.coverage.spanned - coverage.spanned;
-        let unnamed = spanned.saturating_sub(self.coverage.named - coverage.named);
+        let repairs = self.coverage.repairs - coverage.repairs;
+        let unnamed = match self.coverage.rows.saturating_sub(coverage.rows) {
+            0 => spanned.saturating_sub(self.coverage.named - coverage.named),
+            rows => members * rows.saturating_sub(repairs) / rows,
+        };
         if members < MEMBERS {
             if !paused {
                 return;
@@ -87,7 +106,7 @@ impl Detour {
         } else if 20 * lost < members || (!paused && 3 * unnamed > lost) {
             self.suspected = false;
         } else if !paused && 10 * lost >= members && 10 * unnamed <= lost {
-            if (self.coverage.repairs - coverage.repairs) * lost < SPARED * members {
+            if repairs * lost < SPARED * members {
                 return;
             }
             self.suspected |= fates.bursts - before.bursts >= BURSTS;

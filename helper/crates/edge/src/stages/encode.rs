@@ -135,8 +135,10 @@ impl Encode {
         *packets += 1;
         outbound.bytes += transit.frame.bytes.len() as u64;
         let (auto, len) = (&mut outbound.auto, transit.frame.bytes.len());
-        (auto.sent.packets, auto.sent.bytes) = (auto.sent.packets + 1, auto.sent.bytes + len as u64);
-        (auto.sent.longest, auto.shards) = (auto.sent.longest.max(Some(len)), auto.shards | 1 << shard);
+        (auto.sent.packets, auto.sent.bytes) =
+            (auto.sent.packets + 1, auto.sent.bytes + len as u64);
+        (auto.sent.longest, auto.shards) =
+            (auto.sent.longest.max(Some(len)), auto.shards | 1 << shard);
         channel.encoder.add(packet, dropped, time, |repair| send(peer, auto, repair, time, next));
         self.due = self.due.min(time + SOONEST);
     }
@@ -144,7 +146,8 @@ impl Encode {
     /// Returns whether there was any traffic.
     fn tune(&mut self, plan: &Plan, shared: &mut Shared, now: Duration) -> bool {
         let mut is_busy = false;
-        for (number, (outbound, peer)) in self.peers.iter_mut().zip(&plan.config.peers).enumerate() {
+        for (number, (outbound, peer)) in self.peers.iter_mut().zip(&plan.config.peers).enumerate()
+        {
             let (auto, channels) = (&mut outbound.auto, &mut outbound.channels);
             let encodes = plan.encodes(peer);
             let Some(limits) = peer.auto.filter(|_| !peer.is_off()) else {
@@ -158,7 +161,8 @@ impl Encode {
                 && auto.choose(shared.peer(plan, number, now), &limits, encodes, now)
             {
                 for (shard, (channel, _)) in channels.iter_mut().enumerate().take(peer.shards) {
-                    let (code, new) = settings(plan, (number, shard), shared.peers[number].mtu, auto.choice);
+                    let (code, new) =
+                        settings(plan, (number, shard), shared.peers[number].mtu, auto.choice);
                     channel.configure(code, new, false, &mut shared.rng);
                 }
                 self.due = Duration::ZERO;
@@ -186,19 +190,17 @@ impl Stage for Encode {
                     || (before.resets, before.address) != (peer.resets, peer.address)
             });
             for shard in 0..peer.shards {
-                let (code, new) = settings(plan, (number, shard), shared.peers[number].mtu, auto.choice);
+                let (code, new) =
+                    settings(plan, (number, shard), shared.peers[number].mtu, auto.choice);
                 let (was_served, served) = (
                     former.is_some_and(|(_, each)| each.serves(shard)),
                     plan.contacts[number].serves(shard),
                 );
                 match channels.get_mut(shard) {
                     Some((channel, _)) if was_served && !served => channel.flush_wanted = true,
-                    Some((channel, _)) => channel.configure(
-                        code,
-                        new,
-                        reset || served != was_served,
-                        &mut shared.rng,
-                    ),
+                    Some((channel, _)) => {
+                        channel.configure(code, new, reset || served != was_served, &mut shared.rng)
+                    }
                     None => channels.push((Channel::new(code, new, shared.rng.u16(..)), 0)),
                 }
             }
@@ -223,7 +225,9 @@ impl Stage for Encode {
         }
         for (peer, ask) in self.asks.drain(..) {
             let Outbound { channels, auto, .. } = &mut self.peers[peer];
-            if let Some((channel, _)) = channels.get_mut(ask.shard()) {
+            if let Some((channel, _)) = channels.get_mut(ask.shard())
+                && auto.choice.is_none_or(|choice| choice.answers)
+            {
                 channel.encoder.answer(&ask, time, |repair| send(peer, auto, repair, time, next));
             }
         }
@@ -236,7 +240,8 @@ impl Stage for Encode {
                 } else {
                     0
                 }) {
-                    let due = channel.flush(time, |repair| send(peer, &outbound.auto, repair, time, next));
+                    let due = channel
+                        .flush(time, |repair| send(peer, &outbound.auto, repair, time, next));
                     self.due = self.due.min(due.unwrap_or(Duration::MAX));
                 }
             }
@@ -248,9 +253,12 @@ impl Stage for Encode {
         match notice {
             Notice::Wake => self.due = Duration::ZERO,
             Notice::Ask { peer, ask } if !shared.bypass => self.asks.push((peer, ask)),
-            Notice::Reported { peer, counts } if counts.link.is_none() && !plan.encodes(plan.peer(peer)) => {
+            Notice::Reported { peer, counts }
+                if counts.link.is_none() && !plan.encodes(plan.peer(peer)) =>
+            {
                 let Outbound { auto: Auto { sent, .. }, is_reported, .. } = &mut self.peers[peer];
-                (sent.packets, sent.bytes) = (sent.packets + counts.encoded, sent.bytes + counts.bytes);
+                (sent.packets, sent.bytes) =
+                    (sent.packets + counts.encoded, sent.bytes + counts.bytes);
                 sent.repair_bytes += counts.repair_bytes;
                 (*is_reported, self.next_tuning) = (true, Duration::ZERO);
             }

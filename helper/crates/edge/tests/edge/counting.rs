@@ -69,8 +69,8 @@ fn what_the_helper_missed_or_a_bypass_hid_is_no_loss() {
 
 #[test]
 fn a_late_original_is_not_lost() {
-    for yields in [false, true] {
-        let mut pair = Pair::acquainted([peer_with(site(1), "yields", json!(yields)), site(2)]);
+    for observe in [false, true] {
+        let mut pair = Pair::acquainted([site(1), with(site(2), "/observe", json!(observe))]);
         let mut detoured = VecDeque::new();
         for number in 0..3030 {
             match number {
@@ -91,28 +91,6 @@ fn a_late_original_is_not_lost() {
         assert_eq!((pair.received("lost"), pair.received("late_originals")), (0, 150));
         assert_eq!(pair.received("duplicates"), pair.received("recovered"));
     }
-}
-
-#[test]
-fn loss_that_is_left_as_congestion_is_shown_apart() {
-    let mut pair = Pair::acquainted([peer_with(site(1), "yields", json!(true)), site(2)]);
-    injected(&mut pair, 0..200, 20);
-    pair.run(SETTLED);
-    assert_eq!(
-        ["lost", "congestion_lost", "unrecovered"].map(|name| pair.received(name)),
-        [10, 10, 0]
-    );
-}
-
-#[test]
-fn so_is_congestion_that_takes_the_repairs_too() {
-    let mut pair = Pair::acquainted([peer_with(site(1), "yields", json!(true)), site(2)]);
-    stream(&mut pair, 0..1000);
-    pair.connected = false;
-    stream(&mut pair, 1000..3000);
-    pair.connected = true;
-    stream(&mut pair, 3000..3000 + SETTLED);
-    assert_eq!(["congestion_lost", "unrecovered"].map(|name| pair.received(name)), [2000, 0]);
 }
 
 #[test]

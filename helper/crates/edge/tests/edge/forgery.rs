@@ -88,7 +88,7 @@ fn cookies_are_renewed_without_a_gap_and_old_ones_lapse() {
     assert_ne!(pair.status(0, "/peers/peer/cookie"), before);
     assert_eq!(pair.count(1, "/dropped/bad_cookie"), 1, "but for the first heartbeat");
 
-    pair.run_coarsely(60);
+    pair.run_coarsely(70);
     old.iter().for_each(|repair| pair.feed(1, Side::Wan, repair));
     assert_eq!(pair.count(1, "/dropped/bad_cookie"), 1 + old.len() as u64);
 }

@@ -1,7 +1,10 @@
 //! Two edges and the WAN between them, in simulated time.
 
+mod auto;
 mod basics;
+mod congestion;
 mod counting;
+mod explore;
 mod filters;
 mod forgery;
 mod mtu;

@@ -2,17 +2,25 @@
 
 use crate::support::*;
 
+/// An idle link is not probed.
+fn talk(pair: &mut Pair, seconds: u32) {
+    for number in 0..seconds {
+        pair.carry(&udp(number), INWARD);
+        pair.run_coarsely(1);
+    }
+}
+
 #[test]
 fn the_mtu_is_found_to_the_byte_and_followed_both_ways() {
     let mut pair = Pair::usual();
     for mtu in [1400, 1280, 1492, 1499, 1500] {
         pair.mtu = mtu;
-        pair.run_coarsely(30);
+        talk(&mut pair, 30);
         assert_eq!(pair.status(0, "/peers/peer/path/mtu"), mtu);
         assert_eq!(pair.status(0, "/peers/peer/path/long_packets_vanish"), false);
     }
     pair.mtu = 1200;
-    pair.run_coarsely(30);
+    talk(&mut pair, 30);
     assert_eq!(pair.status(0, "/peers/peer/path/long_packets_vanish"), true);
 }
 

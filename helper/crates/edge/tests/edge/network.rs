@@ -23,7 +23,8 @@ pub fn link(megabits: u64, loss: f64, burst: u32) -> Settings {
 pub fn usual_site(own: u8, code: &str) -> Value {
     let config = peer_with(site(own), "in_order", json!("while_masking"));
     let config = with(config, "/recovery/window_bytes", json!(32_000_000));
-    let auto = |slides| json!({"max_overhead_ppm": 250_000, "slides": slides, "max_interleave": 128});
+    let auto =
+        |slides| json!({"max_overhead_ppm": 250_000, "slides": slides, "max_interleave": 128});
     match code {
         "auto" => peer_with(config, "auto", auto(true)),
         "auto xor" => peer_with(config, "auto", auto(false)),
@@ -37,6 +38,8 @@ pub struct Flow {
     /// The last byte of the receiver's address. From 64 on, it is excluded from protection.
     host: u8,
     pub takes_marks: bool,
+    /// It has TCP's header all the same.
+    pub is_udp: bool,
     window: f64,
     /// The window before the last loss, and when that was.
     last_loss: Option<(f64, f64)>,
@@ -62,10 +65,9 @@ impl Flow {
         let builder = PacketBuilder::ipv4(from, to, 64).tcp(source, sink, numbers[0], 1);
         let mut packet = Vec::new();
         builder.ack(numbers[1]).write(&mut packet, &[self.host; 1460][..length]).unwrap();
-        if self.takes_marks && outward {
-            packet[10..12].fill(0);
-            maelstrom_wire::Marks { ttl: 64, traffic_class: 2 }.restore(&mut packet);
-        }
+        packet[9..12].copy_from_slice(&[if self.is_udp { 17 } else { 6 }, 0, 0]);
+        let traffic_class = 2 * u8::from(self.takes_marks && outward);
+        maelstrom_wire::Marks { ttl: 64, traffic_class }.restore(&mut packet);
         OUTWARD.frame(IPV4, &packet)
     }
 
@@ -95,13 +97,15 @@ impl Flow {
         let sent_at = self.sent_at.drain(..newly as usize).next_back().unwrap();
         (self.acknowledged, self.heard_at) = (number, now);
         if signs > std::mem::replace(&mut self.signs_seen, signs) && number > self.recovered_at {
-            (self.last_loss, self.recovered_at) = (Some((self.window, now.as_secs_f64())), self.next);
+            (self.last_loss, self.recovered_at) =
+                (Some((self.window, now.as_secs_f64())), self.next);
             (self.window, self.backoffs) = ((0.7 * self.window).max(2.0), self.backoffs + 1);
         }
         let growth = match self.last_loss {
             // Slow start also ends when the delay rises.
             None if now > sent_at + 160 * MS && self.window > 16.0 => {
-                self.last_loss = Some((self.window, now.as_secs_f64() - (0.75 * self.window).cbrt()));
+                self.last_loss =
+                    Some((self.window, now.as_secs_f64() - (0.75 * self.window).cbrt()));
                 0.0
             }
             None => 1.0,
@@ -119,7 +123,7 @@ impl Flow {
 pub struct Stream {
     pub period: Duration,
     pub lengths: Vec<usize>,
-    due: Duration,
+    pub due: Duration,
     pub sent_at: Vec<Duration>,
     /// Each one's number, and how long it took.
     pub arrived: Vec<(usize, Duration)>,
@@ -143,6 +147,8 @@ pub struct Network {
     pub streams: Vec<Stream>,
     /// The frames that have gone by way of the far edge's helper.
     pub diverted: u64,
+    /// The link loses all that the hosts send.
+    pub loses_originals: bool,
     deadlines: [Duration; 2],
     /// From the hosts.
     leaving: VecDeque<(usize, Vec<u8>)>,
@@ -162,6 +168,7 @@ impl Network {
             flows: Vec::new(),
             streams: Vec::new(),
             diverted: 0,
+            loses_originals: false,
             deadlines: Default::default(),
             leaving: [(0, packet(OUTWARD, "10.1.0.9", "10.2.0.9", 0, 60))].into(),
         };
@@ -207,7 +214,8 @@ impl Network {
         self.run(seconds);
         let ((after, new), link) = (counts(self), self.lanes[0].settings());
         let rate = if link.policer_bps > 0 { link.policer_bps } else { link.rate_bps };
-        let share = |(old, new): (&u64, u64)| (new - old) as f64 * 8.0 * 1514.0 / seconds / rate as f64;
+        let share =
+            |(old, new): (&u64, u64)| (new - old) as f64 * 8.0 * 1514.0 / seconds / rate as f64;
         (before.iter().zip(after).map(share).collect(), (new[0] - old[0]) / (new[1] - old[1]))
     }
 
@@ -218,11 +226,13 @@ impl Network {
             for at in 0..2 {
                 let mut out = sink(self.now);
                 if self.take_in(at, &mut out) || self.now >= self.deadlines[at] {
-                    let caught_up = [Via::Tap, Via::Diversion]
-                        .map(|via| [Side::Lan, Side::Wan].map(|it| (Event::CaughtUp(it, via), self.now)));
+                    let caught_up = [Via::Tap, Via::Diversion].map(|via| {
+                        [Side::Lan, Side::Wan].map(|it| (Event::CaughtUp(it, via), self.now))
+                    });
                     self.edges[at].handle(caught_up.as_flattened(), &mut out);
-                    self.deadlines[at] = self.edges[at].poll(self.now, &mut out);
-                    assert!(self.deadlines[at] > self.now, "the helper would spin");
+                    let mut turns = (0..2).map(|_| self.edges[at].poll(self.now, &mut out));
+                    self.deadlines[at] =
+                        turns.find(|&due| due > self.now).expect("the helper would spin");
                 }
                 self.route(at, &mut out);
             }
@@ -249,10 +259,13 @@ impl Network {
     /// Returns whether there was any frame.
     fn take_in(&mut self, at: usize, out: &mut Sent) -> bool {
         let (now, mut any) = (self.now, false);
-        let (own, others): (VecDeque<_>, _) = std::mem::take(&mut self.leaving).into_iter().partition(|it| it.0 == at);
+        let (own, others): (VecDeque<_>, _) =
+            std::mem::take(&mut self.leaving).into_iter().partition(|it| it.0 == at);
         self.leaving = others;
         for (_, frame) in own {
-            self.lanes[at].offer(&frame, now.as_nanos() as u64);
+            if !self.loses_originals {
+                self.lanes[at].offer(&frame, now.as_nanos() as u64);
+            }
             self.edges[at].handle(&[(Event::Frame(Side::Lan, Via::Tap, &frame), now)], out);
             self.route(at, out);
             any = true;
@@ -288,12 +301,13 @@ impl Network {
         let packet = contents(frame).1;
         let word = |at| maelstrom_wire::be32(packet, at);
         let host = packet[if packet[13] == 1 { 19 } else { 15 }];
-        match (packet[9], self.flows.iter_mut().find(|flow| flow.host == host)) {
-            (6, Some(flow)) if packet[13] == 1 => {
+        let is_of_flow = [word(20) >> 16, word(20) % 65536].contains(&80);
+        match (is_of_flow, self.flows.iter_mut().find(|flow| flow.host == host)) {
+            (true, Some(flow)) if packet[13] == 1 => {
                 self.leaving.extend(flow.receive(word(24), packet[1] & 3 == 3).map(|it| (1, it)))
             }
-            (6, Some(flow)) => flow.acknowledge(word(24), word(28), self.now),
-            (17, _) => {
+            (true, Some(flow)) => flow.acknowledge(word(24), word(28), self.now),
+            _ if packet[9] == 17 => {
                 if let Some(stream) = self.streams.get_mut(word(20) as u16 as usize - 9000) {
                     let number = word(28) as usize;
                     stream.arrived.push((number, self.now - stream.sent_at[number]));

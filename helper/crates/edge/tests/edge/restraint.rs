@@ -26,17 +26,11 @@ fn messages_without_the_key_are_refused() {
 }
 
 #[test]
-fn observing_or_yielding_measures_and_injects_nothing() {
-    let mut observing = site(2);
-    observing["observe"] = json!(true);
-    let yielding = peer_with(site(1), "yields", json!(true));
-    for (configs, reason) in [([site(1), observing], "observed"), ([yielding, site(2)], "yielded")]
-    {
-        let mut pair = Pair::acquainted(configs);
-        assert_eq!(injected(&mut pair, 0..200, 20), 0);
-        assert_eq!(pair.status(1, &format!("/dropped/{reason}")), 10);
-        assert_eq!(pair.status(0, "/peers/peer/report/lost"), 10);
-    }
+fn observing_measures_and_injects_nothing() {
+    let mut pair = Pair::acquainted([site(1), with(site(2), "/observe", json!(true))]);
+    assert_eq!(injected(&mut pair, 0..200, 20), 0);
+    assert_eq!(pair.status(1, "/dropped/observed"), 10);
+    assert_eq!(pair.status(0, "/peers/peer/report/lost"), 10);
 }
 
 #[test]
@@ -55,12 +49,14 @@ fn bypass_at_either_edge_stops_both_and_ends_cleanly() {
 
 #[test]
 fn originals_that_go_round_the_edge_are_not_made_twice_for_long() {
-    let mut pair = Pair::usual();
-    assert!(injected(&mut pair, 0..1000, 5) < 100);
-    assert_eq!(pair.status(0, "/peers/peer/report/detour"), true);
-    assert_eq!(injected(&mut pair, 1000..2000, 5), 0);
-    injected(&mut pair, 2000..3000, 100);
-    assert_eq!(injected(&mut pair, 3000..4000, 100), 10);
+    for code in ["xor:8:1,19,41", "slide:100ms:30%:8"] {
+        let mut pair = Pair::acquainted([peer_with(site(1), "code", json!(code)), site(2)]);
+        assert!(injected(&mut pair, 0..1000, 5) < 120, "{code}");
+        assert_eq!(pair.status(0, "/peers/peer/report/detour"), true);
+        assert_eq!(injected(&mut pair, 1000..2000, 5), 0);
+        injected(&mut pair, 2000..3000, 100);
+        assert_eq!(injected(&mut pair, 3000..4000, 100), 10);
+    }
 }
 
 #[test]

@@ -62,11 +62,11 @@ fn is_parcel(frame: &[u8]) -> bool {
 #[test]
 fn in_order_release_puts_rebuilt_packets_in_their_places() {
     let frames: Vec<_> = (0..400).map(udp).collect();
-    for hold_us in [json!(60_000), Value::Null] {
-        let mut pair = both("hold_us", hold_us.clone());
+    for order in ["always", "never"] {
+        let mut pair = both("in_order", json!(order));
         pair.loses = some_of(is_original);
         let came = cross(&mut pair, &frames);
-        assert_eq!(came == arriving(&frames), !hold_us.is_null());
+        assert_eq!(came == arriving(&frames), order == "always");
         assert_eq!(sorted(came), sorted(arriving(&frames)));
         assert_eq!(pair.received("recovered"), 20);
     }
@@ -75,7 +75,7 @@ fn in_order_release_puts_rebuilt_packets_in_their_places() {
 #[test]
 fn held_packets_leave_when_the_role_ends_or_bypass_begins() {
     for bypass in [false, true] {
-        let mut pair = both("hold_us", json!(60_000));
+        let mut pair = both("in_order", json!("always"));
         cross(&mut pair, &[udp(9), udp(8)]);
         pair.divert(0, Side::Lan, &udp(0));
         assert_eq!(pair.take(1, Exit::Lan).len(), 0);
@@ -85,7 +85,7 @@ fn held_packets_leave_when_the_role_ends_or_bypass_begins() {
         }
         pair.run(1);
         assert_eq!(pair.take(1, Exit::Lan), arriving(&[udp(0)]));
-        assert_eq!(pair.edges[1].diverted().for_roles, !bypass);
+        assert!(pair.edges[1].diverted().shards.is_empty());
     }
 }
 

@@ -61,6 +61,8 @@ pub struct Received {
     /// Runs of lost members.
     pub bursts: u64,
     pub longest_burst: u64,
+    /// The same, where runs count as one unless [`Self::CLUSTER_GAP`] members came between them.
+    pub clusters: u64,
     /// Summed over the recovered: members sent between one and the repair that rebuilt it.
     pub lateness: u64,
     /// Of the runs that have ended, by [`Self::BURST_BOUNDS`].
@@ -84,7 +86,7 @@ impl Sum for Received {
             }
             add!(packets repair_segments members lost recovered unrecovered);
             add!(late_originals bursts lateness burst_lengths latency_us);
-            add!(duplicates late_after_withholding excused);
+            add!(clusters duplicates late_after_withholding excused);
             sum.longest_burst = sum.longest_burst.max(part.longest_burst);
             sum
         })
@@ -92,6 +94,7 @@ impl Sum for Received {
 }
 
 impl Received {
+    pub const CLUSTER_GAP: u8 = 6;
     pub const BURST_BOUNDS: [u64; BUCKETS] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
     pub const LATENCY_BOUNDS_US: [u64; BUCKETS] = [
         1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000, 200_000, 500_000, 1_000_000,
@@ -191,6 +194,7 @@ impl Counters {
         if lost > 0 {
             self.received.lost += lost;
             self.received.unrecovered += lost;
+            self.received.clusters += 1;
             self.received.bursts += u64::from(lost > 1);
             self.received.count_finished_burst(lost);
             self.burst(lost, now);

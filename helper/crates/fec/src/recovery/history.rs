@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use maelstrom_wire::Identifier;
 
-use super::counters::Counters;
+use super::counters::{Counters, Received};
 use super::member::{MAX_LAYERS, MAX_REACH, Origin, Tag};
 
 /// Every context remembers this many members, outside the shared budget.
@@ -95,6 +95,8 @@ pub(crate) struct History {
     settled: Sequence,
     /// Lost members directly in front of it.
     run: u64,
+    /// So many more must come before a loss starts a new cluster.
+    cluster_ends: u8,
 }
 
 impl History {
@@ -118,6 +120,7 @@ impl History {
             has_slid: false,
             settled: base,
             run: 0,
+            cluster_ends: 0,
         }
     }
 
@@ -212,8 +215,12 @@ impl History {
     }
 
     fn settle_next(&mut self, counters: &mut Counters, now: Duration) {
-        match self.fate(self.settled).unwrap_or_default().state {
+        let state = self.fate(self.settled).unwrap_or_default().state;
+        self.cluster_ends = self.cluster_ends.saturating_sub((state == State::Arrived).into());
+        match state {
             State::Lost | State::Closed => {
+                counters.received.clusters += u64::from(self.cluster_ends == 0);
+                self.cluster_ends = Received::CLUSTER_GAP;
                 self.run += 1;
                 counters.burst(self.run, now);
             }

@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use maelstrom_wire::{Ask, FlowTag, Packet, Repair};
 
-use super::message::{self, HEADER, Header, MAX_SPAN, Name, Place, SLIDE, coefficient};
+use super::message::{self, HEADER, Header, MAX_ROWS, MAX_SPAN, Name, Place, SLIDE};
 use super::pace::{Load, Pace};
 use super::parameters::Slide;
 use super::system::SLOTS;
 use crate::recovery::member::Entry;
 use crate::recovery::ring::Store;
 use crate::scheme::{Emit, Encode, EncoderConfig};
-use crate::vector::dispatch::{add_multiple, identify_keeping};
+use crate::vector::dispatch::identify_keeping;
 use crate::vector::lines::{LINE, Lines};
 
 /// A member is not sent again after this, whoever asks.
@@ -96,6 +96,11 @@ impl Encoder {
         ((self.config.room() - HEADER) / LINE).min(u8::MAX.into())
     }
 
+    /// A little wider than a datagram, so that one row rebuilds a packet that fills the MTU.
+    fn widest_row(&self) -> usize {
+        (self.most_columns() * 5 / 4).min(u8::MAX.into())
+    }
+
     fn leave_window(&mut self) {
         self.frames = (self.frames - frames(&self.member(self.oldest).0.name)).max(0.0);
         self.oldest += 1;
@@ -112,7 +117,7 @@ impl Encoder {
 
     /// Rows are as wide as the longest member around, so that short packets get short rows.
     fn place_for(&mut self, lines: usize) -> Place {
-        let (needed, most) = (lines.min(self.most_columns()) as u8, self.most_columns() as u8);
+        let (needed, most) = (lines.min(self.widest_row()) as u8, self.widest_row() as u8);
         if needed > self.place.width || self.widest < self.oldest || self.place.width > most {
             self.place = Place { column: self.place.column % needed, width: needed };
         }
@@ -144,7 +149,7 @@ impl Encoder {
         rows as u64
     }
 
-    /// Names go in front of the rows, and the last of them into the first row if there is room.
+    /// Names go in front of the rows. What of a row is too wide for one datagram goes with them.
     fn send(
         &mut self,
         mut unsent: Members,
@@ -152,61 +157,81 @@ impl Encoder {
         now: Duration,
         emit: Emit,
     ) {
-        let room = self.config.room() - HEADER;
-        while !unsent.is_empty() || rows > 0 {
-            let mut packed = std::mem::take(&mut self.packed);
-            packed.clear();
-            let names = unsent.clone().map(|number| self.member(number).0.name);
-            let named = unsent.start..unsent.start + message::pack(names, room, &mut packed) as u64;
-            unsent.start = named.end;
-
-            let has_room = named.is_empty()
-                || (named.end == covered.end
-                    && packed.len() + self.columns(&covered) * LINE <= room);
-            let fresh = named.end.saturating_sub(named.start.max(self.announced[0])) as u8;
-            let mut header = Header { row: self.next_row, fresh, ..Header::default() };
-            if rows > 0 && has_room {
-                rows -= 1;
-                header.span = (covered.end - covered.start) as u16;
-                header.columns = self.sum_up(covered.clone(), asked) as u8;
+        let (mut sum, most) = (std::mem::take(&mut self.sum), self.most_columns());
+        let width = if rows > 0 { self.columns(&covered) } else { 0 };
+        let (own, rest) = (width.min(most), width.saturating_sub(most));
+        while rows > 0 {
+            let count = rows.min(most / rest.max(1)).min(MAX_ROWS);
+            let (sums, ends) =
+                sum.room(count * (width + rest) * LINE).split_at_mut(count * width * LINE);
+            let (row, span) = (self.next_row, (covered.end - covered.start) as u16);
+            for (at, sum) in sums.chunks_mut(width * LINE).enumerate() {
+                self.sum_up(covered.clone(), asked, sum);
+                ends[at * rest * LINE..][..rest * LINE].copy_from_slice(&sum[own * LINE..]);
             }
-            let Members { start, end } = if named.is_empty() { covered.clone() } else { named };
-            let age = now.saturating_sub(self.member(start).0.at);
-            let mut head = self.config.head(SLIDE, (end - 1) as u32, age);
-            header.write(&mut head);
-            let row = &self.sum[..usize::from(header.columns) * LINE];
-            emit(Repair::new(&head, row, &packed).expect("it has a whole header"));
-            self.packed = packed;
+            let (column, columns, more) = (own as u8, rest as u8, count as u8 - 1);
+            let ends = (Header { row, span, column, columns, more, fresh: 0 }, &*ends);
+            let starts = (0..).zip(sums.chunks(width * LINE)).map(|(at, sum)| {
+                let row = row.wrapping_add(at);
+                (Header { row, span, columns: own as u8, ..Header::default() }, &sum[..own * LINE])
+            });
+            for (header, lines) in (rest > 0).then_some(ends).into_iter().chain(starts) {
+                while !self.send_one(&mut unsent, (&covered, header, lines), now, emit) {}
+            }
+            rows -= count;
         }
+        let none = Header { row: self.next_row, ..Header::default() };
+        while !unsent.is_empty() {
+            self.send_one(&mut unsent, (&(0..0), none, &[]), now, emit);
+        }
+        self.sum = sum;
+    }
+
+    /// Sends the next names, and these lines too if no name is left and there is room. Says if it did.
+    fn send_one(
+        &mut self,
+        unsent: &mut Members,
+        (covered, header, lines): (&Members, Header, &[u8]),
+        now: Duration,
+        emit: Emit,
+    ) -> bool {
+        let (room, mut packed) = (self.config.room() - HEADER, std::mem::take(&mut self.packed));
+        packed.clear();
+        let names = unsent.clone().map(|number| self.member(number).0.name);
+        let named = unsent.start..unsent.start + message::pack(names, room, &mut packed) as u64;
+        unsent.start = named.end;
+
+        let fits =
+            named.is_empty() || (named.end == covered.end && packed.len() + lines.len() <= room);
+        let fresh = named.end.saturating_sub(named.start.max(self.announced[0])) as u8;
+        let (header, lines) = match fits {
+            true => (Header { fresh, ..header }, lines),
+            false => (Header { fresh, row: header.row, ..Header::default() }, &[][..]),
+        };
+        let Members { start, end } = if named.is_empty() { covered.clone() } else { named };
+        let age = now.saturating_sub(self.member(start).0.at);
+        let mut head = self.config.head(SLIDE, (end - 1) as u32, age);
+        header.write(&mut head);
+        emit(Repair::new(&head, lines, &packed).expect("it has a whole header"));
+        self.packed = packed;
+        fits
     }
 
     fn columns(&self, members: &Members) -> usize {
-        let (most, mut widest) = (self.most_columns(), 0);
-        for number in members.clone().rev() {
-            widest = widest.max(self.member(number).0.name.place.width.into());
-            if widest >= most {
-                return most;
-            }
-        }
-        widest
+        let widths = members.clone().map(|number| self.member(number).0.name.place.width);
+        widths.max().map_or(0, usize::from).min(self.widest_row())
     }
 
-    /// Makes the next row, and returns its columns.
-    fn sum_up(&mut self, members: Members, asked: bool) -> usize {
-        let (columns, mut sum) = (self.columns(&members), std::mem::take(&mut self.sum));
-        sum.room(columns * LINE).fill(0);
+    /// Makes the next row.
+    fn sum_up(&mut self, members: Members, asked: bool, sum: &mut [u8]) {
+        sum.fill(0);
         for number in members.clone() {
             let (Kept { name, .. }, lines) = self.member(number);
-            for fold in name.folds().filter(|fold| fold.columns.start < columns) {
-                let to = &mut sum[fold.columns.start * LINE..fold.columns.end.min(columns) * LINE];
-                let from = &lines[fold.line * LINE..][..to.len()];
-                add_multiple(to, from, coefficient(self.next_row, number as u16, fold.number));
-            }
+            name.add_to(sum, (self.next_row, 0), lines);
         }
         self.rows.truncate(ROWS_REMEMBERED - 1);
         self.rows.push_front((members, asked));
-        (self.sum, self.next_row) = (sum, self.next_row.wrapping_add(1));
-        columns
+        self.next_row = self.next_row.wrapping_add(1);
     }
 
     /// `None` unless all of them are at hand.

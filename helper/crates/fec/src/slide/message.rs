@@ -6,6 +6,7 @@ use maelstrom_wire::{FlowTag, Repair, be16};
 
 use crate::field;
 use crate::recovery::member::Entry;
+use crate::vector::dispatch::add_multiple;
 use crate::vector::lines::LINE;
 
 pub(crate) const SLIDE: u8 = 9;
@@ -13,6 +14,8 @@ pub(crate) const HEADER: usize = 20;
 /// The most members that one datagram names, and that a row which was asked for covers.
 pub(crate) const MAX_NAMES: usize = 255;
 pub(crate) const MAX_SPAN: usize = 4096;
+/// One datagram has the same columns of up to so many rows.
+pub(crate) const MAX_ROWS: usize = 16;
 
 /// A run's first byte says which fields follow, and the others are as in the run before.
 const MARKS: u8 = 0x80;
@@ -56,6 +59,20 @@ impl Name {
         Place { column: ((usize::from(column) + self.lines()) % usize::from(width)) as u8, width }
     }
 
+    /// Adds the member's share to the columns of a row that begin at this one.
+    #[inline]
+    pub(crate) fn add_to(&self, sum: &mut [u8], (row, first): (u16, usize), lines: &[u8]) {
+        for Fold { number, columns, line } in self.folds() {
+            let (start, end) =
+                (columns.start.max(first), columns.end.min(first + sum.len() / LINE));
+            if start < end {
+                let to = &mut sum[(start - first) * LINE..(end - first) * LINE];
+                let from = &lines[(line + start - columns.start) * LINE..][..to.len()];
+                add_multiple(to, from, coefficient(row, self.entry.sequence, number));
+            }
+        }
+    }
+
     pub(crate) fn folds(&self) -> impl Iterator<Item = Fold> + use<> {
         let (lines, width) = (self.lines(), usize::from(self.place.width));
         let fold = move |number, column, line| {
@@ -75,26 +92,30 @@ pub(crate) fn coefficient(row: u16, sequence: u16, fold: u16) -> u8 {
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Header {
-    /// Of the row, or of the next one if there is none here.
+    /// Of the first row, or of the next one if there is none here, and how many more there are.
     pub(crate) row: u16,
+    pub(crate) more: u8,
     /// The members that the row covers, up to the repair's sequence.
     pub(crate) span: u16,
     /// How many of the members are announced for the first time.
     pub(crate) fresh: u8,
+    /// Of each row it has so many columns, from this one on.
     pub(crate) columns: u8,
+    pub(crate) column: u8,
 }
 
 impl Header {
     /// Adds the fields that are this code's own.
     pub(crate) fn write(&self, head: &mut [u8; HEADER]) {
         head[12..16].copy_from_slice([self.row, self.span].map(u16::to_be_bytes).as_flattened());
+        (head[6], head[7]) = (self.column, head[7] | self.more);
         (head[18], head[19]) = (self.fresh, self.columns);
     }
 }
 
 pub(crate) struct Datagram<'a> {
     pub(crate) header: Header,
-    pub(crate) row: &'a [u8],
+    pub(crate) rows: &'a [u8],
     packed: &'a [u8],
     /// The members named, up to the repair's sequence.
     pub(crate) count: usize,
@@ -109,8 +130,10 @@ impl<'a> Datagram<'a> {
             span: be16(head, 14),
             fresh: head[18],
             columns: head[19],
+            column: head[6],
+            more: head[7] % MAX_ROWS as u8,
         };
-        let row_len = usize::from(header.columns) * LINE;
+        let row_len = usize::from(header.columns) * usize::from(1 + header.more) * LINE;
         let (row, packed) =
             repair.body(HEADER, repair.payload_len().checked_sub(HEADER + row_len)?)?;
         let mut count = 0;
@@ -118,7 +141,13 @@ impl<'a> Datagram<'a> {
         let is_sound = (header.span == 0) == row.is_empty()
             && usize::from(header.span) <= MAX_SPAN
             && (usize::from(header.fresh)..=MAX_NAMES).contains(&count);
-        is_sound.then_some(Self { header, row, packed, count, sequence: repair.sequence() as u16 })
+        is_sound.then_some(Self {
+            header,
+            rows: row,
+            packed,
+            count,
+            sequence: repair.sequence() as u16,
+        })
     }
 
     /// Oldest first.

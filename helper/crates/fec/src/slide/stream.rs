@@ -12,7 +12,6 @@ use super::system::{Cell, SLOTS, System};
 use crate::recovery::member::{Content, Member, Origin};
 use crate::recovery::ring::Position;
 use crate::recovery::state::{Recovery, is_member};
-use crate::vector::dispatch::add_multiple;
 use crate::vector::lines::LINE;
 
 /// An epoch whose first datagram comes within so many members was seen from its start.
@@ -31,7 +30,8 @@ struct Unknown {
 
 /// It waits for the names of some members.
 struct Row {
-    number: u16,
+    /// Its number, and the first of the columns that are here.
+    part: (u16, usize),
     members: RangeInclusive<i64>,
     bytes: Vec<u8>,
 }
@@ -107,7 +107,8 @@ impl Stream {
         self.origin = origin;
         let was_unnamed = self.unnamed.len() as i64 + (last + 1 - self.end()).max(0);
         self.learn_names(state, datagram, last);
-        let row = header.row.wrapping_sub((header.span == 0).into());
+        let row =
+            header.row.wrapping_add(header.more.into()).wrapping_sub((header.span == 0).into());
         if row.wrapping_sub(self.newest_row) as i16 > 0 {
             self.newest_row = row;
         }
@@ -118,11 +119,14 @@ impl Stream {
         self.learn_originals(state);
         if (self.unnamed.len() as i64) < was_unnamed {
             for row in std::mem::take(&mut self.parked) {
-                self.add_row(state, row.number, row.members, &row.bytes);
+                self.add_row(state, row.part, row.members, &row.bytes);
             }
         }
-        if header.span > 0 {
-            self.add_row(state, header.row, last + 1 - i64::from(header.span)..=last, datagram.row);
+        for (at, lines) in
+            (0..).zip(datagram.rows.chunks(usize::from(header.columns.max(1)) * LINE))
+        {
+            let part = (header.row.wrapping_add(at), header.column.into());
+            self.add_row(state, part, last + 1 - i64::from(header.span)..=last, lines);
         }
         self.harvest(state, origin.at);
     }
@@ -216,7 +220,7 @@ impl Stream {
     fn add_row(
         &mut self,
         state: &mut Recovery,
-        row: u16,
+        part @ (row, first): (u16, usize),
         members: RangeInclusive<i64>,
         bytes: &[u8],
     ) {
@@ -224,20 +228,23 @@ impl Stream {
             return;
         }
         if self.unnamed.range(members.clone()).next().is_some() {
-            if self.parked.iter().any(|parked| parked.number == row) {
+            if self.parked.iter().any(|parked| parked.part == part) {
                 return state.drops.duplicate_segment += 1;
             }
-            if self.parked.len() == SLOTS {
+            if self.parked.len() == 2 * SLOTS {
                 self.parked.pop_front();
                 state.drops.unused_repair += 1;
             }
-            return self.parked.push_back(Row { number: row, members, bytes: bytes.to_vec() });
+            return self.parked.push_back(Row { part, members, bytes: bytes.to_vec() });
         }
-        if self.unknown.range(members.clone()).next().is_none() {
+        let mut systems = self.columns.iter().skip(first).take(bytes.len() / LINE);
+        if self.unknown.range(members.clone()).next().is_none()
+            || systems.all(|it| it.deficit() == 0)
+        {
             return;
         }
 
-        let (sum, columns) = (state.scratch.room(bytes.len()), bytes.len() / LINE);
+        let sum = state.scratch.room(bytes.len());
         sum.copy_from_slice(bytes);
         let mut unknown = self.unknown.range(members.clone()).map(|(&at, _)| at).peekable();
         for number in members.clone().filter(|number| unknown.next_if_eq(number).is_none()) {
@@ -248,17 +255,13 @@ impl Stream {
                 return state.drops.unused_repair += 1;
             };
             *found = copy;
-            for fold in name.folds().filter(|fold| fold.columns.start < columns) {
-                let to = &mut sum[fold.columns.start * LINE..fold.columns.end.min(columns) * LINE];
-                let from = &state.window.lines(copy)[fold.line * LINE..][..to.len()];
-                add_multiple(to, from, coefficient(row, number as u16, fold.number));
-            }
+            name.add_to(sum, part, state.window.lines(copy));
         }
         let factor = |(number, fold): Cell| match members.contains(&number) {
             true => coefficient(row, number as u16, fold),
             false => 0,
         };
-        for (system, line) in self.columns.iter_mut().zip(sum.chunks(LINE)) {
+        for (system, line) in self.columns.iter_mut().skip(first).zip(sum.chunks(LINE)) {
             if system.deficit() > 0 {
                 system.add(factor, line);
             }
@@ -327,7 +330,8 @@ impl Stream {
         let unnamed = ends.map_or(0..0, |(&first, &last)| first..last + 1);
         let deficit = self.columns.iter().map(System::deficit).max().unwrap_or(0);
         // Whatever took all of a member's announcements has most likely taken the member too.
-        let rows = (deficit + self.unnamed.len() * 9 / 8).saturating_sub(self.parked.len());
+        let rows = (deficit + self.unnamed.len() * 9 / 8)
+            .saturating_sub(self.parked.iter().filter(|row| row.part.1 == 0).count());
         (deficit + self.unnamed.len() <= LONGEST_GAP).then_some(Ask {
             channel: self.origin.channel,
             epoch: self.origin.epoch,

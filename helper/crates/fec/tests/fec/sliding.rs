@@ -87,11 +87,24 @@ fn rows_are_as_wide_as_the_members_around_and_losses_at_each_change_are_rebuilt(
     let lengths = [60, 1500, 60, 300, 60].into_iter().flat_map(|len| [len; 300]);
     let packets = of_lengths(4, lengths);
     let wire = send_every(ms(1), config(CODE), &packets);
-    let mut widths: Vec<_> = datagrams(&wire).map(columns).filter(|&each| each > 0).collect();
+    let mut widths: Vec<_> =
+        (datagrams(&wire).filter(|it| it[6] == 0).map(columns)).filter(|&each| each > 0).collect();
     widths.dedup();
     assert_eq!(widths, [1, 22, 1, 5, 1]);
     let changes = (300..1500).step_by(100).flat_map(|at| at - 1..=at + 1);
     assert_whole(&packets, &without(&wire, changes));
+}
+
+#[test]
+fn one_row_rebuilds_a_packet_that_fills_the_mtu() {
+    let packets = of_lengths(4, [1500; 300]);
+    let mut wire = without(&send_every(ms(1), config(CODE), &packets), [100]);
+    let row = |event: &Event| {
+        (event.member.is_none() && columns(&event.bytes) > 0).then(|| be16(&event.bytes, 12))
+    };
+    let first = wire.iter().filter(|event| event.at > START + ms(100)).find_map(row);
+    wire.retain(|event| row(event) <= first);
+    assert_eq!(assert_whole(&packets, &wire).rebuilt.len(), 1);
 }
 
 #[test]
@@ -132,7 +145,8 @@ fn one_copy_of_a_name_is_enough() {
     let mut wire = without(&send("slide:100ms:3%:12", &packets), (5..900).step_by(97));
     let mut announcements = 0..;
     wire.retain(|event| {
-        let names = event.member.is_none() && event.bytes.len() > 20 + 64 * columns(&event.bytes);
+        let lines = columns(&event.bytes) * usize::from(1 + event.bytes[7] % 16);
+        let names = event.member.is_none() && event.bytes.len() > 20 + 64 * lines;
         !names || announcements.next().unwrap() % 3 == 2
     });
     assert_eq!(assert_whole(&packets, &wire).received().members, 1000);

@@ -8,6 +8,8 @@ use maelstrom_model::merge::{Merge, Peak};
 use maelstrom_model::status::Releases;
 use maelstrom_wire::{FlowTag, Identifier};
 
+use super::spacing::Spacing;
+
 /// Counts the frames that have come.
 pub(super) type Number = u64;
 /// A context, and a member's number in it.
@@ -18,6 +20,8 @@ pub(super) struct Slot {
     pub(super) flow: FlowTag,
     pub(super) arrived: Duration,
     pub(super) place: Option<Place>,
+    /// It keeps its distance from the last of its flow.
+    is_spaced: bool,
     /// `None` once it has left.
     frame: Option<Vec<u8>>,
     /// The next unnamed frame with the same identifier.
@@ -38,6 +42,8 @@ pub(super) struct Frames {
     pub(super) held: usize,
     /// The first and last frame with this identifier that no recipe has named.
     unnamed: HashMap<Identifier, (Number, Number)>,
+    /// Free to leave, each with the time of its arrival. They still count as held.
+    spacing: Spacing<(Vec<u8>, Duration)>,
     spare: Vec<Vec<u8>>,
     pub(super) counts: Releases,
 }
@@ -58,7 +64,7 @@ impl Frames {
     pub(super) fn push(
         &mut self,
         (identifier, flow): (Identifier, FlowTag),
-        place: Option<Place>,
+        (place, is_spaced): (Option<Place>, bool),
         bytes: &[u8],
         arrived: Duration,
     ) -> Number {
@@ -73,7 +79,15 @@ impl Frames {
         let mut frame = self.spare.pop().unwrap_or_default();
         bytes.clone_into(&mut frame);
         let frame = Some(frame);
-        self.slots.push_back(Slot { identifier, flow, arrived, place, frame, twin: None });
+        self.slots.push_back(Slot {
+            identifier,
+            flow,
+            arrived,
+            place,
+            is_spaced,
+            frame,
+            twin: None,
+        });
         self.held += 1;
         number
     }
@@ -88,16 +102,34 @@ impl Frames {
     }
 
     pub(super) fn send(&mut self, number: Number, exit: &mut Exit) {
-        let slot = number.checked_sub(self.first).map(|at| &mut self.slots[at as usize]);
-        if let Some((frame, arrived)) = slot.and_then(|it| Some((it.frame.take()?, it.arrived))) {
-            let delay = exit.now.saturating_sub(arrived).as_micros() as u64;
-            self.counts.delay_us += delay;
-            self.counts.longest_delay_us.absorb(Peak(delay));
-            *(exit.reason)(&mut self.counts) += 1;
-            (exit.emit)(&frame);
-            self.spare.push(frame);
-            self.held -= 1;
+        let Some(at) = number.checked_sub(self.first) else { return };
+        let slot = &mut self.slots[at as usize];
+        let Some(frame) = slot.frame.take() else { return };
+        *(exit.reason)(&mut self.counts) += 1;
+        let (flow, arrived) = (slot.flow, slot.is_spaced.then_some(slot.arrived));
+        if let Some(free) = self.spacing.admit(flow, arrived, (frame, slot.arrived), exit.now) {
+            self.emit(free, exit);
         }
+    }
+
+    /// Emits the frames that have only waited for their spacing, as far as is due `by` then.
+    pub(super) fn emit_spaced(&mut self, by: Duration, exit: &mut Exit) {
+        let mut spacing = std::mem::take(&mut self.spacing);
+        spacing.release(by, |free| self.emit(free, exit));
+        self.spacing = spacing;
+    }
+
+    pub(super) fn next_spaced(&self) -> Option<Duration> {
+        self.spacing.next_deadline()
+    }
+
+    fn emit(&mut self, (frame, arrived): (Vec<u8>, Duration), exit: &mut Exit) {
+        let delay = exit.now.saturating_sub(arrived).as_micros() as u64;
+        self.counts.delay_us += delay;
+        self.counts.longest_delay_us.absorb(Peak(delay));
+        (exit.emit)(&frame);
+        self.spare.push(frame);
+        self.held -= 1;
     }
 
     /// The oldest must have left.

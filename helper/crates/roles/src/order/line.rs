@@ -118,7 +118,9 @@ impl Line {
         if last >= self.first {
             self.take(last, frames, exit);
             let is_due = |(_, queue): &(_, &VecDeque<i64>)| queue[0] <= last;
-            for flow in self.waiting.iter().filter(is_due).map(|(&flow, _)| flow).collect::<Vec<_>>() {
+            for flow in
+                self.waiting.iter().filter(is_due).map(|(&flow, _)| flow).collect::<Vec<_>>()
+            {
                 self.release(flow, last, frames, exit);
             }
             self.take(i64::MIN, frames, exit);

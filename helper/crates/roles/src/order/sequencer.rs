@@ -39,7 +39,8 @@ pub struct Sequencer {
     /// For each of the holds, the first frame that has not reached it.
     young: [Number; 3],
     lines: VecDeque<Line>,
-    awaited: HashMap<Identifier, Place>,
+    /// With whether it was missing.
+    awaited: HashMap<Identifier, (Place, bool)>,
     /// Those, oldest first. They are known for a while after they were given up.
     missing: VecDeque<(Identifier, Place)>,
     /// Those that have come, and when to stop expecting them.
@@ -59,15 +60,17 @@ impl Sequencer {
         self.frames.counts
     }
 
-    /// Takes an original or a rebuilt packet. Call [`Self::release`] afterwards.
+    /// Takes an original or a rebuilt packet, and whether to keep its flow's spacing. Call [`Self::release`] afterwards.
     pub fn hold(
         &mut self,
         (identifier, flow): (Identifier, FlowTag),
         frame: &[u8],
+        is_spaced: bool,
         now: Duration,
         mut emit: impl FnMut(&[u8]),
     ) {
-        let (place, exit) = (self.awaited.remove(&identifier), &mut in_order(now, &mut emit));
+        let (place, was_missing) = self.awaited.remove(&identifier).unzip();
+        let exit = &mut in_order(now, &mut emit);
         let line = place.and_then(|(context, sequence)| {
             let line = line_of(&mut self.lines, context)?;
             matches!(line.get(sequence)?, Member::Awaited(_)).then_some((line, sequence))
@@ -76,7 +79,12 @@ impl Sequencer {
             self.frames.counts.too_late += 1;
             return (exit.emit)(frame);
         }
-        let number = self.frames.push((identifier, flow), place, frame, now);
+        let number = self.frames.push(
+            (identifier, flow),
+            (place, is_spaced && was_missing != Some(true)),
+            frame,
+            now,
+        );
         if flow == FlowTag::UNORDERED {
             self.frames.send(number, exit);
         }
@@ -92,6 +100,7 @@ impl Sequencer {
         let line = line_of(&mut self.lines, named.context).expect("it was opened");
         line.give_up(named.sequence - MAX_LINE, &mut self.frames, exit);
         line.extend_to(named.sequence);
+        let is_missing = named.presence == Presence::Missing;
         let new = match line.get(named.sequence) {
             Some(Member::Unnamed) => match self.frames.name(identifier, Some(place)) {
                 Some(number) => {
@@ -105,10 +114,16 @@ impl Sequencer {
                 }
                 None if named.presence == Presence::Gone => Member::Done,
                 // Of several missing twins, only the first is waited for.
-                None if *self.awaited.entry(identifier).or_insert(place) != place => Member::Done,
+                None if self.awaited.entry(identifier).or_insert((place, is_missing)).0
+                    != place =>
+                {
+                    Member::Done
+                }
                 None => {
                     match named.presence {
-                        Presence::Came => self.diverted.push_back((identifier, place, now + DIVERSION)),
+                        Presence::Came => {
+                            self.diverted.push_back((identifier, place, now + DIVERSION))
+                        }
                         _ => self.missing.push_back((identifier, place)),
                     }
                     Member::Awaited(named.flow)
@@ -157,7 +172,9 @@ impl Sequencer {
         exit.reason = |counts| &mut counts.at_deadline;
         let Holds { light, unnamed, heavy } = self.holds;
         for (stage, hold) in [light, unnamed, heavy].into_iter().enumerate() {
-            while let Some(slot) = self.frames.get(self.young[stage]).filter(|it| it.arrived + hold <= now) {
+            while let Some(slot) =
+                self.frames.get(self.young[stage]).filter(|it| it.arrived + hold <= now)
+            {
                 let waits_on = match stage {
                     0 => is_heavy(slot.flow),
                     1 => slot.place.is_some() || self.lines.back().is_some_and(Line::has_hole),
@@ -171,23 +188,31 @@ impl Sequencer {
         }
 
         exit.reason = |counts| &mut counts.overflow;
-        let is_crowded = |this: &Self| this.frames.end() - this.young[2] > 4 * this.max_frames as u64;
+        self.frames.emit_spaced(now, exit);
+        let is_crowded =
+            |this: &Self| this.frames.end() - this.young[2] > 4 * this.max_frames as u64;
         while self.frames.held > self.max_frames || is_crowded(self) {
-            self.expel(self.young[2], true, exit);
-            self.young = self.young.map(|each| each.max(self.young[2] + 1));
+            if self.young[2] < self.frames.end() {
+                self.expel(self.young[2], true, exit);
+                self.young = self.young.map(|each| each.max(self.young[2] + 1));
+            }
+            self.frames.emit_spaced(Duration::MAX, exit);
         }
         while let Some(oldest) = self.frames.get(self.frames.first)
             && let gone @ 1.. = self.young[2] - self.frames.first
-            && (oldest.place.is_some() || gone > MAX_REMEMBERED || now >= oldest.arrived + heavy + MEMORY)
+            && (oldest.place.is_some()
+                || gone > MAX_REMEMBERED
+                || now >= oldest.arrived + heavy + MEMORY)
         {
             self.frames.forget_oldest();
         }
     }
 
     fn stop_awaiting(&mut self, identifier: Identifier, place: Place, exit: &mut Exit) {
-        if self.awaited.get(&identifier) == Some(&place) {
+        if self.awaited.get(&identifier).is_some_and(|awaited| awaited.0 == place) {
             self.awaited.remove(&identifier);
-            let is_awaited = |line: &&mut Line| matches!(line.get(place.1), Some(Member::Awaited(_)));
+            let is_awaited =
+                |line: &&mut Line| matches!(line.get(place.1), Some(Member::Awaited(_)));
             if let Some(line) = line_of(&mut self.lines, place.0).filter(is_awaited) {
                 line.set(place.1, Member::Done, &mut self.frames, exit);
             }
@@ -223,6 +248,7 @@ impl Sequencer {
         let Holds { light, unnamed, heavy } = self.holds;
         let young = self.young.into_iter().zip([light, unnamed, heavy]);
         let ages = young.filter_map(|(number, hold)| Some(self.frames.get(number)?.arrived + hold));
-        ages.chain(self.diverted.front().map(|it| it.2)).min().filter(|_| self.frames.held > 0)
+        let others = [self.diverted.front().map(|it| it.2), self.frames.next_spaced()];
+        ages.chain(others.into_iter().flatten()).min().filter(|_| self.frames.held > 0)
     }
 }

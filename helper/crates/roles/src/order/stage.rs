@@ -4,12 +4,13 @@ use super::overload::Overload;
 use super::sequencer::{Holds, Sequencer};
 use crate::shared::{Peer, Shared};
 use crate::stage::{Item, Next, Notice, Stage, Way};
-use maelstrom_fec::identify;
+use etherparse::ip_number;
+use maelstrom_fec::{Presence, identify};
 use maelstrom_model::config::Order;
 use maelstrom_model::merge::Merge;
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::Side;
-use maelstrom_model::status::PeerStatus;
+use maelstrom_model::status::{Counts, PeerStatus};
 use maelstrom_wire::FlowTag;
 use std::time::Duration;
 
@@ -22,6 +23,10 @@ const LIGHT: Duration = Duration::from_millis(25);
 const UNNAMED: Duration = Duration::from_millis(60);
 const ASKING: Duration = Duration::from_millis(120);
 const LONGEST: Duration = Duration::from_secs(1);
+/// The peer takes up to this long to say that it masks loss. It says so to all workers.
+const CONFIRMATION: Duration = Duration::from_secs(2);
+/// For so long the peer is told that a heavy flow waits for its repairs.
+const HOLDING: Duration = Duration::from_secs(5);
 /// If so many frames have come for so long without any name, none are held for that long.
 const NAMELESS: (u32, Duration, Duration) = (8, Duration::from_millis(500), Duration::from_secs(5));
 
@@ -43,6 +48,10 @@ struct Ordered {
     /// The frames that no name has followed, and when the first came.
     unnamed: Option<(u32, Duration)>,
     nameless_until: Duration,
+    /// Until then, a heavy flow counts as being held.
+    holds_until: Duration,
+    /// The peer's code names each member's flow.
+    has_flows: bool,
 }
 
 /// An empty frame has only kept a member's place.
@@ -51,14 +60,17 @@ fn pass_on(next: &mut Next, time: Duration) -> impl FnMut(&[u8]) {
 }
 
 /// Waiting is of use only while something may be rebuilt.
-fn is_wanted(peer: &Peer) -> bool {
+fn is_wanted(peer: &Peer, now: Duration) -> bool {
     let may_repair = peer.is_active() && peer.objection().is_none() && !peer.says(|it| it.measures);
     match peer.config.in_order {
         _ if peer.config.is_off() => false,
         Order::Never => false,
         Order::Always => may_repair,
-        // A titrator leaves out most recipes.
-        Order::WhileMasking => may_repair && peer.says(|last| last.masks && !last.titrates),
+        Order::WhileMasking => {
+            let has_begun = peer.state.rebuilt_at.is_some_and(|time| now < time + CONFIRMATION);
+            // A titrator leaves out most recipes.
+            may_repair && peer.says(|last| (last.masks || has_begun) && !last.titrates)
+        }
     }
 }
 
@@ -94,24 +106,32 @@ impl Stage for InOrder {
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {
         let (peer, packet, frame, time) = match *item {
             Item::Named { peer, shard, named } => {
-                let (ordered, time) = (&mut self.peers[peer], next.shared.tapped[Side::Wan as usize]);
+                let (ordered, time) =
+                    (&mut self.peers[peer], next.shared.tapped[Side::Wan as usize]);
                 ordered.unnamed = None;
+                ordered.has_flows |= named.flow.is_some();
+                ordered.has_flows &= named.flow.is_some() || named.presence == Presence::Gone;
                 if let Some(sequencer) = ordered.sequencers.get_mut(shard) {
                     sequencer.name(&named, time, pass_on(next, time));
                 }
                 return true;
             }
-            _ if self.active.is_empty() => return next.push(item),
             Item::Consumed { peer, packet, time } => (Some(peer), packet, &[][..], time),
             Item::Packet(transit) if transit.way == Way::Diverted => {
                 (transit.peer(), transit.frame.packet, transit.frame.bytes, transit.time)
             }
             _ => return next.push(item),
         };
+        let begins = |peer: usize| {
+            !next.shared.peers[peer].is_ordered && is_wanted(&next.peer(peer, time), time)
+        };
+        self.is_stale |= peer.is_some_and(begins);
         let is_member = |&peer: &usize| {
             let state = &next.shared.peers[peer];
             let mtu = state.heard.map_or(0, |(_, last)| usize::from(last.search.mtu));
-            state.is_ordered && (mtu == 0 || packet.bytes().len() <= mtu) && !next.plan.excludes(&packet)
+            state.is_ordered
+                && (mtu == 0 || packet.bytes().len() <= mtu)
+                && !next.plan.excludes(&packet)
         };
         let Some(peer) = peer.filter(is_member) else {
             return next.push(item);
@@ -126,7 +146,21 @@ impl Stage for InOrder {
         if *count >= NAMELESS.0 && time > *since + NAMELESS.1 {
             (ordered.unnamed, ordered.nameless_until) = (None, time + NAMELESS.2);
         }
-        sequencer.hold((identify(&packet), FlowTag::of(&packet)), frame, time, pass_on(next, time));
+        // Other codes wait for more packets before they rebuild one, and a sender whose packets are
+        // held sends none. TCP does better with its own patience for late ones.
+        let is_spared = !ordered.has_flows
+            && packet.protocol() == ip_number::TCP.0
+            && next.plan.peer(peer).in_order == Order::WhileMasking;
+        let flow = if is_spared { FlowTag::UNORDERED } else { FlowTag::of(&packet) };
+        let state = &next.shared.peers[peer];
+        // Whoever has set the longest wait gets no longer one.
+        let is_spaced = state.flows.is_heavy(flow, time)
+            && state.is_answered(&packet, time)
+            && next.plan.peer(peer).hold_us.is_none();
+        if state.flows.is_heavy(flow, time) {
+            ordered.holds_until = time + HOLDING;
+        }
+        sequencer.hold((identify(&packet), flow), frame, is_spaced, time, pass_on(next, time));
         true
     }
 
@@ -136,14 +170,15 @@ impl Stage for InOrder {
         }
         let mut has_changed = std::mem::take(&mut self.is_stale);
         if has_changed {
-            let is_active = |&n: &usize| next.shared.peers[n].is_ordered || is_wanted(&next.peer(n, now));
+            let is_active =
+                |&n: &usize| next.shared.peers[n].is_ordered || is_wanted(&next.peer(n, now), now);
             self.active = (0..self.peers.len()).filter(is_active).collect();
         }
         let (mut deadline, time) = (None, next.shared.diverted[Side::Wan as usize]);
         let (plan, is_overloaded) = (next.plan, self.overload.holds(time, now));
         for &number in &self.active {
             let (peer, ordered) = (next.peer(number, now), &mut self.peers[number]);
-            let wanted = is_wanted(&peer) && !is_overloaded && now >= ordered.nameless_until;
+            let wanted = is_wanted(&peer, now) && !is_overloaded && now >= ordered.nameless_until;
             let (holds, state) = (holds(&peer), &mut next.shared.peers[number]);
             let was_wanted = std::mem::replace(&mut state.is_ordered, wanted);
             let rates = std::mem::take(&mut state.flows);
@@ -176,6 +211,12 @@ impl Stage for InOrder {
             Notice::Backlog { dropped, fill } => self.overload.backlog(dropped, fill),
             Notice::Reopening(now) => self.overload.pause(now),
             _ => {}
+        }
+    }
+
+    fn count(&self, peer: usize, counts: &mut Counts, now: Duration) {
+        if let Some(link) = &mut counts.link {
+            link.holds = now < self.peers[peer].holds_until;
         }
     }
 

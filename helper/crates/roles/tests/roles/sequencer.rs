@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use maelstrom_fec::*;
 use maelstrom_model::status::Releases as Counts;
-use maelstrom_roles::sequencer::Sequencer;
+use maelstrom_roles::order::sequencer::{Holds, Sequencer};
 use maelstrom_wire::*;
 
 use crate::{START, us};
@@ -13,7 +13,7 @@ use crate::{START, us};
 const HOLD: Duration = Duration::from_millis(60);
 
 fn packet(number: u32) -> Vec<u8> {
-    let header = [0x60, 0, 0, 0, 0, 4, 17, 64];
+    let header = [0x60, 0, 0, 0, 0, 4, 253, 64];
     [&header[..], &[0; 32], &number.to_be_bytes()].concat()
 }
 
@@ -58,7 +58,8 @@ fn cross(path: &Path, count: u32) -> (Vec<u32>, Counts, usize) {
         (Decoder::new(DecoderConfig::default()), Sequencer::default());
     let peer = decoder.add_peer(Duration::ZERO);
     decoder.tell_order(peer, true);
-    sequencer.configure(HOLD, path.max_frames);
+    (sequencer.holds, sequencer.max_frames) =
+        (Holds { light: HOLD, unnamed: HOLD, heavy: HOLD }, path.max_frames);
     let mut out = Vec::new();
     let mut emit = |frame: &[u8]| out.push(u32::from_be_bytes(*frame.last_chunk().unwrap()));
     for (now, is_repair, bytes) in wire {
@@ -67,18 +68,24 @@ fn cross(path: &Path, count: u32) -> (Vec<u32>, Counts, usize) {
         } else {
             let packet = Packet::parse(&bytes).unwrap();
             decoder.original(peer, &packet, now);
-            sequencer.hold(identify(&packet), now, |to| to.extend(&bytes), &mut emit);
+            sequencer.hold(
+                (identify(&packet), FlowTag::of(&packet)),
+                &bytes,
+                false,
+                now,
+                &mut emit,
+            );
         }
-        decoder.take_named().for_each(|named| sequencer.name(&named));
+        decoder.take_named().for_each(|named| sequencer.name(&named, now, &mut emit));
         decoder.poll(now, |rebuilt| {
-            let write = |to: &mut Vec<u8>| to.extend(rebuilt.packet.bytes());
-            sequencer.hold(rebuilt.identifier, now, write, &mut emit);
+            let names = (rebuilt.identifier, FlowTag::of(&rebuilt.packet));
+            sequencer.hold(names, rebuilt.packet.bytes(), false, now, &mut emit);
             true
         });
-        sequencer.release(now, &mut emit);
+        sequencer.release(now, |_| false, &mut emit);
     }
     while let Some(due) = sequencer.next_deadline() {
-        sequencer.release(due, &mut emit);
+        sequencer.release(due, |_| false, &mut emit);
     }
     let recovered = decoder.received(peer).recovered as usize;
     (out, sequencer.counts(), lost - recovered)
@@ -86,7 +93,7 @@ fn cross(path: &Path, count: u32) -> (Vec<u32>, Counts, usize) {
 
 #[test]
 fn rebuilt_and_overtaken_packets_leave_in_the_senders_order() {
-    for code in ["rs:30:6", "rlnc:30:6:3", "xor:4:1,5,7"] {
+    for code in ["rs:30:6", "rlnc:30:6:3", "xor:4:1,5,7", "slide:100ms:5%:8"] {
         for jitter_us in [0, 250] {
             let path = Path { code, jitter_us, ..PATH };
             let (out, counts, _) = cross(&path, 5000);

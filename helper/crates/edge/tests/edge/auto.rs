@@ -1,0 +1,235 @@
+//! `auto` on its defaults, for each kind of traffic.
+
+use crate::network::*;
+use crate::support::*;
+use maelstrom_fec::Code;
+use maelstrom_link::LossModel;
+use maelstrom_model::status::Counts;
+use maelstrom_tuner::layered::Room;
+
+const DELAY: Duration = Duration::from_millis(50);
+
+fn code(network: &Network) -> String {
+    network.status(0, "/tuning/code").as_str().unwrap().into()
+}
+
+#[test]
+fn a_bulk_flow_fills_a_lossy_link_and_keeps_its_queue_short() {
+    for (loss, burst, least, most_overhead) in [
+        (0.0001, 1, 0.94, 0.03),
+        (0.01, 1, 0.92, 0.05),
+        (0.1, 1, 0.78, 0.22),
+        (0.01, 20, 0.85, 0.14),
+    ] {
+        let mut network = Network::new("auto", link(100, loss, burst));
+        network.stream(20, &[84]);
+        network.run(3.0);
+        network.flow(true);
+        network.run(22.0);
+        let from = network.streams[0].sent_at.len();
+        let (shares, overhead) = network.measure(15.0);
+        assert!(
+            shares[0] >= least && overhead <= most_overhead,
+            "{loss} {burst}: {shares:?} {overhead}"
+        );
+        assert!(network.streams[0].share_later_than(DELAY + 35 * MS, from) < 0.5 || loss < 0.01);
+    }
+}
+
+#[test]
+fn fades_are_not_taken_for_congestion() {
+    let mut network = Network::new("auto", link(50, 0.01, 20));
+    network.set(|link| (link.loss.model, link.loss.in_bad) = (LossModel::GilbertElliott, 0.5));
+    network.flow(true);
+    network.run(25.0);
+    let (shares, _) = network.measure(20.0);
+    assert!(shares[0] > 0.75, "{shares:?}");
+}
+
+#[test]
+fn mixed_sizes_cost_under_16_percent_and_come_in_order() {
+    let mut network = Network::new("auto", link(100, 0.01, 1));
+    network.stream(5000, &[[40; 7].as_slice(), &[576; 4], &[1500]].concat());
+    network.run(3.0);
+    assert!(network.measure(5.0).1 <= 0.16);
+    let stream = &network.streams[0];
+    assert!(stream.arrived[5000..].is_sorted_by(|one, next| one.0 + 1 == next.0));
+    assert!(stream.share_later_than(DELAY + 10 * MS, 5000) < 0.5);
+}
+
+#[test]
+fn a_call_is_on_time_from_a_cold_start() {
+    for loss in [0.03, 0.05] {
+        let mut network = Network::new("auto", link(20, loss, 1));
+        network.stream(50, &[200]);
+        let overhead = network.measure(60.0).1;
+        assert!(network.count(1, "/received/recovered") > 60.0);
+        assert!(network.streams[0].share_later_than(DELAY + 40 * MS, 0) < 0.001);
+        assert!(overhead * 50.0 * 214.0 * 8.0 < 500_000.0, "{overhead}");
+    }
+}
+
+#[test]
+fn lone_packets_are_rebuilt() {
+    let mut network = Network::new("auto", link(20, 0.1, 1));
+    network.stream(2, &[70]);
+    network.run(100.0);
+    assert!(network.count(1, "/received/recovered") > 10.0);
+    assert_eq!(network.streams[0].share_later_than(DELAY + 40 * MS, 1), 0.0);
+}
+
+#[test]
+fn a_clean_link_is_only_counted_until_it_loses_packets() {
+    let mut network = Network::new("auto", link(100, 0.0, 1));
+    network.stream(2000, &[1500]);
+    network.run(10.0);
+    assert!(network.measure(5.0).1 < 0.005);
+    assert_eq!((code(&network).as_str(), network.diverted), ("count", 0));
+    assert_eq!(network.status(0, "/tuning/loss_ppm"), 0);
+
+    network.set(|link| link.loss.fraction = 0.01);
+    network.run(1.0);
+    let protected_from = network.streams[0].sent_at.len();
+    network.run(6.0);
+    assert_eq!(network.streams[0].share_later_than(DELAY + 40 * MS, protected_from), 0.0);
+    assert!((7000.0..14_000.0).contains(&network.count(0, "/tuning/loss_ppm")));
+
+    network.set(|link| link.loss.fraction = 0.0);
+    network.run(12.0);
+    let (stream, diverted) = (&network.streams[0], network.diverted);
+    let never_came = stream.arrived.last().unwrap().0 + 1 - stream.arrived.len();
+    assert!(never_came > 0 && code(&network) == "count");
+    // Those between the last tally and the first announcement are too few for the heartbeats to show.
+    assert!(
+        (never_came - 1..=never_came)
+            .contains(&(network.count(1, "/received/unrecovered") as usize))
+    );
+    network.run(1.0);
+    assert_eq!(network.diverted, diverted);
+}
+
+#[test]
+fn an_idle_link_carries_under_10_megabytes_a_day_and_protects_the_next_packet() {
+    let carried =
+        |it: &Network| it.lanes.iter().map(|lane| lane.counts().delivered_bytes).sum::<u64>();
+    let mut network = Network::new("auto", link(20, 0.01, 1));
+    network.stream(1, &[200]);
+    network.run(3.0);
+    network.streams[0].due += 610 * 1000 * MS;
+    network.run(9.0);
+    let before = carried(&network);
+    network.run(600.0);
+    assert!((carried(&network) - before) * 144 < 10_000_000);
+    assert_eq!([0, 1].map(|edge| network.status(edge, "/alive")), [true, true]);
+
+    network.loses_originals = true;
+    network.run(1.5);
+    assert_eq!(network.streams[0].arrived.len(), network.streams[0].sent_at.len());
+}
+
+#[test]
+fn loss_beyond_the_cap_is_only_measured_until_the_cap_is_raised() {
+    let mut network = Network::new("auto", link(100, 0.22, 1));
+    network.stream(2000, &[1500]);
+    network.run(3.0);
+    assert!(network.measure(10.0).1 < 0.01);
+    assert_eq!(network.status(0, "/tuning/beyond_cap"), true);
+
+    let generous = with(usual_site(1, "auto"), "/peers/0/auto/max_overhead_ppm", json!(1_000_000));
+    network.edges[0].configure(plan(generous), network.now);
+    network.run(3.0);
+    let from = network.streams[0].sent_at.len();
+    assert!(network.measure(4.0).1 < 1.0);
+    assert!(network.streams[0].share_later_than(DELAY + 40 * MS, from) < 0.01);
+}
+
+#[test]
+fn the_cap_holds_above_its_floor() {
+    for (a_second, length) in [(500, 1500), (8000, 60), (200, 1500)] {
+        let mut network = Network::new("auto", link(100, 0.1, 1));
+        network.stream(a_second, &[length]);
+        network.run(2.0);
+        let data = f64::from(a_second) * (length + 14) as f64 * 8.0;
+        let repairs = network.measure(25.0).1 * data;
+        assert!(repairs <= 1.05 * (0.25 * data).max(1e6), "{a_second}: {repairs}");
+    }
+}
+
+#[test]
+fn only_what_is_behind_a_gap_in_its_own_flow_waits() {
+    let mut network = Network::new("slide:100ms:2%:2", link(100, 0.01, 1));
+    network.stream(2000, &[1500]);
+    network.stream(200, &[100]);
+    network.run(10.0);
+    let late = [0, 1].map(|at| network.streams[at].share_later_than(DELAY + 8 * MS, 200));
+    assert!(late[0] > 0.1 && late[1] < late[0] / 3.0, "{late:?}");
+}
+
+#[test]
+fn nothing_is_diverted_where_order_is_off() {
+    let passive = [1, 2].map(|own| peer_with(usual_site(own, "auto"), "in_order", json!("never")));
+    let mut network = Network::between(passive, link(20, 0.02, 1));
+    network.stream(1000, &[1000]);
+    network.run(5.0);
+    assert_eq!(network.streams[0].share_later_than(DELAY + 250 * MS, 10), 0.0);
+    assert_eq!(network.diverted, 0);
+}
+
+#[test]
+fn a_helper_that_falls_behind_lets_the_traffic_pass_for_a_while() {
+    let mut network = Network::new("auto", link(20, 0.02, 1));
+    network.stream(1000, &[1000]);
+    network.run(2.0);
+    assert_eq!(network.edges[1].diverted().shards, [[1, 0]]);
+    let backlog = (Event::Backlog { dropped: 0, fill: 600 }, network.now);
+    network.edges[1].handle(&[backlog], &mut sink(network.now));
+    network.run(0.5);
+    assert_eq!(network.status(1, "/ordering"), false);
+    network.run(2.0);
+    assert_eq!(network.status(1, "/ordering"), true);
+    assert_eq!(network.streams[0].share_later_than(DELAY + 250 * MS, 10), 0.0);
+}
+
+#[test]
+fn with_xors_alone_it_chooses_by_the_deadline_for_thin_traffic_and_by_cost_for_bulk() {
+    let mut network = Network::new("auto xor", link(20, 0.01, 1));
+    network.stream(200, &[252]);
+    network.stream(165, &[1500]);
+    network.run(20.0);
+    let late = network.streams[0].share_later_than(DELAY + 30 * MS, 0);
+    assert!(late < 0.005, "{late}");
+
+    network.streams.clear();
+    network.flow(true).is_udp = true;
+    network.run(15.0);
+    let (shares, overhead) = network.measure(15.0);
+    assert!(
+        code(&network).starts_with("xor:") && shares[0] > 0.72 && overhead < 0.26,
+        "{shares:?} {overhead}"
+    );
+}
+
+#[test]
+fn a_switch_gets_its_code_from_the_counts_that_the_controller_reports() {
+    let config = with(usual_site(1, "auto xor"), "/peers/0/auto/cells", json!(40));
+    let mut pair = Pair::acquainted([beside_a_switch(config), site(2)]);
+    let report = |pair: &mut Pair, repair_bytes| {
+        let counts = Counts {
+            sent: 1000,
+            encoded: 1000,
+            bytes: 1_514_000,
+            repair_bytes,
+            ..Counts::default()
+        };
+        pair.edges[0].add_counts(&[("peer".into(), counts)].into(), pair.now);
+        pair.run(200);
+        pair.status(0, "/peers/peer/tuning")
+    };
+    assert_eq!(pair.status(0, "/peers/peer/tuning"), Value::Null);
+    let tuning = (0..10).map(|_| report(&mut pair, 200_000)).last().unwrap();
+    let Ok(Code::Xor(chosen)) = tuning["code"].as_str().unwrap().parse() else {
+        panic!("{tuning}")
+    };
+    assert!(Room { interleave: 128, cells: Some(40) }.fits(&chosen) && tuning["muted"] == false);
+    assert_eq!((0..10).map(|_| report(&mut pair, 800_000)).last().unwrap()["muted"], true);
+}
