@@ -15,7 +15,6 @@ from maelstrom.model.state import State
 from maelstrom.model.targets import divert_names
 from maelstrom.system import lines, paths
 
-
 _ORDERS = {None: "while_masking", True: "always", False: "never"}
 # Where a site file asks for order, and does not say for how long.
 _HOLD = 0.05

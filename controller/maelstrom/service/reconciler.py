@@ -70,19 +70,17 @@ class Reconciler:
         return counters
 
     async def _report(self, peers: Json) -> None:
-        """The heartbeats and the tuner need to know what was sent, which only the switch has seen."""
-        before, self._counted = (
-            self._counted,
-            {
-                name: {
-                    "sent": peer["offered"],
-                    "encoded": peer["sent"]["packets"],
-                    "bytes": peer["sent"]["bytes"],
-                    "repair_bytes": peer["sent"]["repair_bytes"],
-                }
-                for name, peer in peers.items()
-            },
-        )
+        """Heartbeats and the tuner need to know what was sent, which only the switch has seen."""
+        before = self._counted
+        self._counted = {
+            name: {
+                "sent": peer["offered"],
+                "encoded": peer["sent"]["packets"],
+                "bytes": peer["sent"]["bytes"],
+                "repair_bytes": peer["sent"]["repair_bytes"],
+            }
+            for name, peer in peers.items()
+        }
         counts = {}
         for name, now in self._counted.items():
             news = {key: now[key] - count for key, count in before.get(name, {}).items()}

@@ -71,13 +71,14 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
         seen |= {"encoding": encoder["encoding"], "sent": sent}
         # The helper's may be of a configuration that has just been replaced.
         tuning = seen["tuning"] = seen["tuning"] if site.tunes(peer) else None
-        by_helper, loss = tuning and not site.switch_encodes(peer), tuning and tuning["loss_ppm"]
+        chosen = tuning["code"] if tuning and not site.switch_encodes(peer) else spell(peer.code)
+        loss = tuning and tuning["loss_ppm"]
         peers[peer.name] = {
             "address": str(peer.address),
             "channel": peer.channel,
             "shards": peer.shards,
             "code": "auto" if peer.auto else spell(peer.code),
-            "code_in_use": tuning["code"] if by_helper else spell(peer.code),
+            "code_in_use": chosen,
             "state": _channel_state(state, peer, seen),
             "tuned_for": None if loss is None else loss / 1e6,
             "beyond_cap": bool(tuning and tuning["beyond_cap"]),

@@ -41,7 +41,7 @@ def table(port: str) -> str:
 
 
 def while_ordered(channel: int, shards: int) -> str:
-    """nftables cannot tell a frame's shard, so all must be served. Nor does it look up constants."""
+    """nftables cannot tell a frame's shard, so all must be served. The mask makes a constant."""
     names = (f"02:02:02:02:{channel:02x}:{shard:02x}" for shard in range(shards))
     return " ".join(f"ether saddr & 00:00:00:00:00:00 | {name} @order" for name in names)
 
