@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from maelstrom.client import Client, Conflict
 from maelstrom.system import paths
 
 pytestmark = pytest.mark.root
@@ -62,3 +63,15 @@ def test_a_missing_interface_is_refused_by_line_before_anything_is_touched(machi
     assert refused.returncode == 1
     assert "line 7: ports.wan: there is no interface eth9" in refused.stderr
     assert "no controller is running" in machine.command("status").stderr
+
+
+def test_interleaves_need_r_while_auto_has_a_sliding_window(machine):
+    machine.file.write_text(ONE_WAY.replace("xor:8:1,19,41", "auto"))
+    machine.start("helper")
+    machine.start("run")
+    machine.status(lambda status: status["peers"]["b"]["code_in_use"].startswith("slide:"))
+    with Client(site="a") as client:
+        with pytest.raises(Conflict, match=r"has the code slide:.*give r too"):
+            client.set_interleaves("b", [1, 7])
+        client.set_interleaves("b", [1, 7], 16)
+        assert client.channel("b").code == "xor:16:1,7"

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body, Depends, Query, Request
 from maelstrom.config import overrides
 from maelstrom.config.configuration import Configuration
 from maelstrom.model import api
+from maelstrom.model.codes import parse_code
 from maelstrom.model.errors import Conflict
 from maelstrom.model.json import Json
 from maelstrom.model.keys import keys_of
@@ -149,8 +150,13 @@ async def put_interleaves(
     controller: Running, by: By, name: str, chosen: api.Interleaves, dry_run: DryRun = False
 ) -> Json:
     """Fix the channel's code at these interleaves. That ends `auto`."""
-    controller.state.peer(name)
-    [code] = (peer.code for peer in controller.state.in_force.peers if peer.name == name)
+    seen = (await controller.status(fresh=True))["peers"].get(name)
+    state = controller.state
+    peer = state.peer(name)
+    [code] = (each.code for each in state.in_force.peers if each.name == name)
+    # Only the helper knows what it has chosen for a channel that it encodes.
+    if seen and state.site.tunes(peer) and not state.site.switch_encodes(peer):
+        code = parse_code(seen["code_in_use"])
     if code and not code.is_xor and chosen.r is None:
         kind = "block code" if code.is_block else "code"
         raise Conflict(f"the channel to {name} has the {kind} {code}, so give r too")
