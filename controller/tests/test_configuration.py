@@ -87,12 +87,29 @@ def test_a_file_that_does_not_go_with_the_changes_is_refused_and_they_are_kept(f
     assert start(file).read().peer("c")
 
 
-def test_saved_state_of_format_1_opens_whole(file):
+@pytest.mark.parametrize("in_etcd", [False, True])
+@pytest.mark.parametrize("target", ["linux", "tofino"])
+def test_saved_state_of_format_1_opens_whole(file, target, in_etcd):
     saved = (paths.ROOT / "controller/tests/state-format-1.json").read_text()
-    files.write_durably(paths.state_file("a"), saved)
-    state = start(file).read()
-    assert (state.version, state.resets, state.peer("c").channel) == (8, {"b": 2}, 5)
-    assert [str(peer.code) for peer in state.in_force.peers] == ["xor:4:1", "xor:24:1,25"]
+    if target != "linux":
+        file.write_text((paths.ROOT / f"targets/{target}/site.yaml").read_text())
+        saved = json.dumps(json.loads(saved) | {"text": file.read_text()})
+    if in_etcd:
+        # A rack takes it as it is, without reading the site file again.
+        state = store.decode(json.loads(saved)).state()
+    else:
+        files.write_durably(paths.state_file("a"), saved)
+        state = start(file).read()
+    assert state.version == (7 if in_etcd else 8)
+    assert (state.resets, state.peer("c").channel) == ({"b": 2}, 5)
+    assert json.loads(json.dumps(store.encode(state)))["changes"] == json.loads(saved)["changes"]
+    b, c = state.in_force.peers
+    assert (str(b.code), b.auto, c.auto) == ("xor:4:1", False, True)
+    if target == "linux":
+        # Its helper chooses afresh.
+        assert c == state.peer("c")
+    else:
+        assert str(c.code) == "xor:24:1,25"
 
 
 @pytest.mark.parametrize(

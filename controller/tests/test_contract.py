@@ -134,4 +134,6 @@ def test_every_role_fits_the_steering_table(target):
         wanted = [e for e in entries.fixed(site, Switch("helper0"), **how) if e.action == "divert"]
         return len({encode(e, committed(target)).SerializeToString() for e in wanted})
 
-    assert (diverted(), diverted(bypass=True), diverted(divert=False)) == (14, 8, 0)
+    assert diverted(ordered={peer.name}) == 14
+    # The driver keeps no peer in order during bypass, or while the helper is down.
+    assert (diverted(), diverted(bypass=True), diverted(divert=False)) == (13, 8, 0)

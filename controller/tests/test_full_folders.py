@@ -113,8 +113,10 @@ def test_all_goes_on_but_the_changes_that_a_reboot_would_lose(machine, folders, 
     machine.start("helper")
     controller = machine.start("run")
     shows(machine, "the state is not being saved", cause)
+    # With no way back, `auto` has no reports of a clean link, and so protects.
+    machine.status(lambda status: status["peers"]["b"]["code_in_use"].startswith("slide:"))
     unsaved = paths.unsaved_state_file("a")
-    machine.status(lambda _: "b" in json.loads(unsaved.read_text())["tunings"])
+    assert json.loads(unsaved.read_text())["resets"] == {}
     with Client(site="a") as client:
         for dry_run in (True, False):
             with pytest.raises(MaelstromError, match=cause):
@@ -123,6 +125,8 @@ def test_all_goes_on_but_the_changes_that_a_reboot_would_lose(machine, folders, 
         client.reload()
         before = client.reset()
         assert before.mode == "protect"
+        assert json.loads(unsaved.read_text())["resets"] == {"b": 1}
+        assert not paths.state_file("a").exists()
         assert not any("retune" in event.message for event in client.events())
 
     end(controller)

@@ -182,7 +182,7 @@ def from_peer(message):
     return from_router(IP(src=PEER, dst=EDGE, ttl=253) / UDP(sport=49152, dport=6235) / payload)
 
 
-HEARTBEAT = from_peer(bytes([1, 2, 1, 0, 0, 9, 0, 1]) + bytes(74))
+HEARTBEAT = from_peer(bytes([1, 2, 1, 0, 0, 9, 0, 1]) + bytes(94))
 GATEWAY_IS_AT = from_router(ARP(op="is-at", hwsrc=GATEWAY_MAC, psrc=GATEWAY, pdst=EDGE))
 
 

@@ -145,7 +145,10 @@ cache: On
 
 def test_roles_are_off_until_they_are_named(load):
     plain, active = load(SAMPLE + "split: off\ntitration:\n"), load(SAMPLE + ROLES)
-    assert plain == load(SAMPLE) and not plain.diverts
+    assert plain == load(SAMPLE) and not (plain.titration or plain.split or plain.cache)
+    # Only order, which is kept by default, takes traffic through the helper.
+    passive = SAMPLE + "    in_order: false\n"
+    assert plain.diverts and not load(passive).diverts and load(passive + ROLES).diverts
     assert (active.titration.shock_absorber, active.titration.express) == (120_000, (46, 34, 48))
     assert (active.split.ports, active.cache.port) == ((22, 443), 6237)
 

@@ -18,6 +18,7 @@ from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6
 from scapy.layers.l2 import ARP, Dot1AD, Dot1Q, Ether
 
 from maelstrom.dataplane.linux import nettools, tc, wire
+from maelstrom.dataplane.linux.divert_ports import WHILE_LEASED
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.targets import divert_names
 
@@ -30,7 +31,8 @@ CLONE_NEWNET = 0x40000000
 SOL_PACKET, PACKET_AUXDATA, PACKET_IGNORE_OUTGOING = 263, 8, 23
 EDGE_MAC = "02:6d:00:00:00:fd"
 EDGE = ip_address("10.1.0.253")
-PLAIN, DIVERTED = ((), ()), (["ip daddr 10.2.0.1"], ["meta protocol { ip, ip6 }"])
+PLAIN = ((), ())
+DIVERTED = ([f"ip daddr 10.2.0.1 {WHILE_LEASED}"], [f"meta protocol {{ ip, ip6 }} {WHILE_LEASED}"])
 
 
 def ether(dst="02:00:00:00:00:02", **fields):

@@ -69,17 +69,24 @@ def stream(lab, host=1, length=1000):
     return Stream(lab, f"a{host}", f"b{host}", 400, [length])
 
 
-def test_a_sound_lossy_link_has_no_findings_and_a_fixed_code_may_hide_congestion(
+def test_a_sound_lossy_link_has_no_findings_and_a_fixed_code_passes_congestion_on(
     lab, assert_names, eventually
 ):
+    def passed_on():
+        received = lab.channel("b", "a")["received"]
+        return received["congestion_lost"] + received["congestion_marked"]
+
     lab.set_link(loss=0.03)
     with stream(lab):
         assert eventually(lambda: lab.channel("b", "a")["received"]["recovered"] >= 40)
         for site in "ab":
             assert_names(site)
     lab.set_link(loss=0, queue=100_000)
+    before = passed_on()
     with Flow(lab, "a1", "b1"):
-        assert_names("a", "hidden_congestion")
+        assert eventually(lambda: passed_on() > before and lab.channel("a", "b")["congested"], 30)
+        for site in "ab":
+            assert_names(site)
 
 
 def test_offloads(lab, assert_degraded):
