@@ -19,6 +19,7 @@ from uuid import uuid4
 import pytest
 
 from maelstrom.client import Client
+from maelstrom.system import lines, paths
 from maelstrom_lab import lifecycle
 from maelstrom_lab.edges import EDGES
 from maelstrom_lab.settings import LabSettings, LinkSettings
@@ -144,6 +145,16 @@ def dropping():
     return _dropping
 
 
+def _passed_on(lab, sink):
+    """The rebuilt packets that were left lost, to tell a sender of congestion.
+
+    A busy machine's stalls look like a queue, and loss that sets in at once like a policer.
+    """
+    sockets = paths.helper_socket(f"lab-{sink[0]}").parent.rglob("helper*.sock")
+    statuses = (lines.ask(each, {"op": "status"}, 10)["status"] for each in sockets)
+    return sum(status["dropped"].get("congestion", 0) for status in statuses)
+
+
 @pytest.fixture
 def assert_tcp_is_masked():
     def check(lab, source, sink, version=4):
@@ -151,15 +162,19 @@ def assert_tcp_is_masked():
             received = lab.channel(sink[0], source[0])["received"]
             return received["recovered"] - received["duplicates"]
 
-        before = rebuilt()
+        def accounted():
+            return rebuilt() - before + _passed_on(lab, sink) - passed_on
+
+        before, passed_on = rebuilt(), _passed_on(lab, sink)
         with Flow(lab, source, sink, "cubic", version, window=100_000) as flow:
             match = "iifname site0 meta l4proto tcp numgen inc mod 50 == 25"
             with _dropping(lab, match, source[0]) as dropped:
                 mark = flow.received
                 assert _eventually(lambda: flow.received > mark + 1_000_000, 60)
             # The flow runs on: its tail is left to flushes, which have a budget.
-            _eventually(lambda: rebuilt() - before >= dropped.count)
-            assert rebuilt() - before == dropped.count >= 10
+            _eventually(lambda: accounted() >= dropped.count)
+            assert accounted() == dropped.count >= 10
+            assert rebuilt() - before >= dropped.count / 3
         assert flow.intact
 
     return check
@@ -168,8 +183,12 @@ def assert_tcp_is_masked():
 @pytest.fixture
 def assert_udp_is_masked():
     def check(lab, source, sink, version=4, ip_length=1000):
-        """Of 260 datagrams 11 are lost, and each arrives once. The last 70 fill the open bins."""
-        lost = range(20, 200, 17)
+        """Of 260 datagrams 11 are lost, and each is rebuilt once. The last 70 fill the bins."""
+
+        def missing():
+            return len(set(datagrams.sent) - set(datagrams.arrived()))
+
+        lost, before = range(20, 200, 17), _passed_on(lab, sink)
         _prime(lab, source, sink, version)
         with Datagrams(lab, source, sink, version) as datagrams:
             port, numbers = datagrams.receiver.getsockname()[1], ", ".join(map(str, lost))
@@ -180,8 +199,9 @@ def assert_udp_is_masked():
                 for _ in range(13):
                     datagrams.send(20, 1000, ip_length)
                     assert _eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent) - 40)
-                _eventually(lambda: set(datagrams.arrived()) >= set(datagrams.sent), 10)
-            assert sorted(datagrams.arrived()) == datagrams.sent
+                _eventually(lambda: missing() <= _passed_on(lab, sink) - before, 10)
+            assert missing() <= min(_passed_on(lab, sink) - before, len(lost) / 2)
+            assert len(datagrams.arrived()) + missing() == len(datagrams.sent)
         assert dropped.count == len(lost)
 
     return check

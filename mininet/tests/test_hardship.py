@@ -10,6 +10,7 @@ from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams
 
 RAW = (socket.AF_PACKET, socket.SOCK_RAW)
+PASSIVE = {"peers": {"lab-a": {"in_order": False}}}
 
 
 def test_a_cut_link_and_bursts_far_beyond_the_code(
@@ -59,7 +60,8 @@ def test_replayed_repairs_rebuild_nothing_again(
 
 def test_a_path_split_in_two(lab, steady, carry, changed):
     # An emulator that is stalled delays the second path by far more than it was asked to.
-    with changed("b", {"helper": {"reorder": "400ms", "jitter": "400ms"}}):
+    patient = {"helper": {"reorder": "400ms", "jitter": "400ms"}}
+    with changed("b", patient | PASSIVE):
         lab.set_link(second_path=0.005)
         with steady(lab) as datagrams:
             carry(datagrams, 400)
@@ -84,7 +86,9 @@ def test_a_fifth_of_the_originals_go_round_the_far_edge(
                 assert eventually(lambda d=datagrams: sorted(d.arrived()) == d.sent)
 
 
-def test_an_overloaded_helper_invents_nothing(lab, target, prime, eventually, assert_udp_is_masked):
+def test_an_overloaded_helper_invents_nothing(
+    lab, target, prime, changed, eventually, assert_udp_is_masked
+):
     def counts():
         return lab.status()["edges"]["lab-b"]["dropped"]
 
@@ -98,7 +102,7 @@ def test_an_overloaded_helper_invents_nothing(lab, target, prime, eventually, as
     before = counts()
     # The link is too slow to fill the helper's ring, so frames of no interest do it from nearby.
     node, port = ("router-b", "site0") if target == "linux" else ("edge-b", "switch0")
-    with Datagrams(lab, "a1", "b1") as datagrams:
+    with changed("b", PASSIVE), Datagrams(lab, "a1", "b1") as datagrams:
         with lab.paused("helper-b"), lab.socket(node, *RAW) as flood:
             flood.bind((port, 0))
             for _ in range(20_000):

@@ -68,15 +68,19 @@ def test_a_flush_sends_what_the_budget_would_not(lab, api, dropping, eventually)
 
 
 def test_observing_measures_and_injects_nothing(lab, api, dropping, eventually):
+    def left_lost():
+        received = b.channel("lab-a").received
+        return received.unrecovered + received.congestion_lost
+
     _, b = api
     b.patch_config({"mode": "observe"})
-    before = b.channel("lab-a").received.unrecovered
+    before = left_lost()
     with Datagrams(lab, "a1", "b1") as datagrams:
         datagrams.send(1, 1, 200)
         assert eventually(datagrams.arrived)
         with dropping(lab, "ip daddr 10.2.0.1"):
             datagrams.send(5, 10, 200)
-            assert eventually(lambda: b.channel("lab-a").received.unrecovered == before + 5)
+            assert eventually(lambda: left_lost() == before + 5)
         assert datagrams.arrived() == datagrams.sent[:1]
 
 

@@ -18,6 +18,8 @@ from maelstrom_lab.crowd import Crowd
 
 pytestmark = pytest.mark.etcd
 MAELSTROM = (sys.executable, "-m", "maelstrom")
+# A dead helper's share of the traffic, at most a half, is diverted to it until its lease lapses.
+DIVERTED_SECONDS = 1.5 / 2
 
 
 @pytest.fixture(scope="module")
@@ -66,14 +68,14 @@ def standby():
 @pytest.fixture
 def crowd(lab):
     @contextmanager
-    def flowing():
-        """Nothing is dropped by an edge, or garbled, or delivered twice."""
-        with Crowd(
-            lab, 200 if lab.settings.targets[0] == "bmv2" else 1000, 0.05, train=4
-        ) as traffic:
+    def flowing(deaths=0):
+        """Nothing is garbled or delivered twice, and only a helper's death drops anything."""
+        a_second = 200 if lab.settings.targets[0] == "bmv2" else 1000
+        with Crowd(lab, a_second, 0.05, train=4) as traffic:
             yield traffic
         outcome = traffic.outcome()
-        assert (outcome.dropped, outcome.garbled, outcome.duplicates) == (0, 0, 0)
+        assert (outcome.garbled, outcome.duplicates) == (0, 0)
+        assert outcome.dropped <= deaths * a_second * DIVERTED_SECONDS
 
     return flowing
 
@@ -95,7 +97,7 @@ def assert_masked(eventually):
 def test_only_the_shards_of_a_dead_helper_move_and_it_gets_as_many_back(
     lab, crowd, assert_masked, eventually
 ):
-    with crowd() as traffic:
+    with crowd(deaths=1) as traffic:
         assert_masked(traffic)
         before, helpers = owners(), status().rack.helpers
         assert all(each.packets_a_second for each in helpers.values())
@@ -171,7 +173,7 @@ def test_a_standby_takes_over_and_disturbs_nothing(lab, crowd, assert_masked, ev
 def test_without_etcd_the_assignment_holds_and_changes_are_refused(
     lab, crowd, assert_masked, eventually
 ):
-    with crowd() as traffic, Client(site="lab-b") as client:
+    with crowd(deaths=1) as traffic, Client(site="lab-b") as client:
         before, version = owners(), status().version
         lab.kill("etcd-b")
         for change in (
@@ -210,14 +212,18 @@ def test_a_leader_that_is_cut_off_can_write_no_more(lab, crowd, assert_masked, e
 
 
 def test_a_helper_that_hung_invents_nothing(lab, eventually):
-    with Crowd(lab, 200, 0) as traffic:
+    with Crowd(lab, 200, 0.05, train=4) as traffic:
+        assert eventually(lambda: own_status("b2")["peers"]["lab-a"]["ordering"])
         with lab.paused("helper-b2"):
             assert eventually(lambda: "b2" not in owners().values())
+            lost = len(traffic.lost)
+            assert eventually(lambda: len(traffic.lost) > lost + 10)
         assert eventually(lambda: "b2" in owners().values())
         taken = repairs_taken("b2")
         assert eventually(lambda: repairs_taken("b2") > taken + 50)
     outcome = traffic.outcome()
-    assert (outcome.dropped, outcome.duplicates) == (0, 0)
+    assert outcome.duplicates == 0
+    assert outcome.dropped <= 200 * DIVERTED_SECONDS
 
 
 def test_bypass_is_the_whole_racks(lab, eventually):

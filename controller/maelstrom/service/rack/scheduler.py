@@ -13,6 +13,8 @@ from maelstrom.service.rack.balance import Shard
 
 # Seconds for which load must stay uneven.
 PATIENCE = 5.0
+# A helper that has left keeps its port for this long, to send on what it held.
+PARTING = 0.6
 
 
 def _without(plan: Assignment, name: str) -> Assignment:
@@ -49,6 +51,7 @@ class Scheduler:
     def __init__(self) -> None:
         self._uneven_since = math.inf
         self._working: set[str] | None = None
+        self._leased_at: dict[str, float] = {}
         # Why some helpers are not let in.
         self.refusals: list[str] = []
 
@@ -94,6 +97,8 @@ class Scheduler:
 
         live = sorted(name for name in plan.members if name in leased and name in answering)
         working = {*live} - {*plan.draining} or {*live}
+        self._leased_at = {n: now if n in live else self._leased_at.get(n, now) for n in plan.live}
+        parting = {n for n, at in self._leased_at.items() if n in answering and now < at + PARTING}
         if not working:
             # The fault may well be on this controller's side.
             return plan
@@ -114,7 +119,7 @@ class Scheduler:
             self._uneven_since = since
         return replace(
             plan,
-            live=tuple(live),
+            live=tuple(sorted({*live, *parting} & plan.members.keys())),
             speaker=plan.speaker if plan.speaker in working else min(working),
             owners={p.name: tuple(owners[p.name, n] for n in range(p.shards)) for p in peers},
         )

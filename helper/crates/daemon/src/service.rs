@@ -16,6 +16,8 @@ use std::time::Duration;
 
 /// For the frames that were diverted just before the lease ended.
 const FAREWELL: Duration = Duration::from_millis(20);
+/// A switch diverts until the controller has heard that order is no longer kept, or has moved the shards.
+const FAREWELL_TO_A_SWITCH: Duration = Duration::from_secs(1);
 
 pub struct Service {
     pub pool: Pool,
@@ -121,9 +123,11 @@ impl Service {
 
     pub fn stop(&mut self) {
         // This ends the lease, and lets out what the stages hold.
-        if self.wanted.as_ref().is_some_and(|setup| setup.config.holds_frames()) {
+        if let Some(setup) = self.wanted.as_ref().filter(|setup| setup.config.holds_frames()) {
+            let keeps_order = self.pool.status().peers.values().any(|peer| peer.ordering.0);
+            let lingers = setup.attach.is_beside_switch() && (keeps_order || setup.config.in_rack);
             self.set_bypass(true);
-            std::thread::sleep(FAREWELL);
+            std::thread::sleep(if lingers { FAREWELL_TO_A_SWITCH } else { FAREWELL });
         }
         // Closed first, since the helper must not encode the packets that GRO merges.
         self.pool.close_ports();

@@ -16,6 +16,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// A rack's leader takes less to tell a helper that is back which shards it has.
+const REASSIGNMENT: Duration = Duration::from_secs(1);
 
 /// Times are those since the helper started.
 pub struct Edge {
@@ -122,6 +124,10 @@ impl Edge {
                     if inward.any(|stage| stage.is_diverting(&self.plan, &self.shared)) {
                         self.handle(&[(Event::Gap(Side::Wan), time)], sink);
                     }
+                }
+                Event::ShardsForfeited => {
+                    self.notify(Notice::Missed(time + REASSIGNMENT));
+                    self.reopening(time);
                 }
                 Event::Backlog { dropped, fill } => self.notify(Notice::Backlog { dropped, fill }),
             }

@@ -10,6 +10,8 @@ const OF_ROLES: Terms =
     Terms { renewal: Duration::from_millis(100), renew: [0x88, 0xB5], end: [0x88, 0xB6] };
 const OF_SHARDS: Terms =
     Terms { renewal: Duration::from_millis(30), renew: [0x88, 0xB7], end: [0x88, 0xB8] };
+/// Well after the shards' leases have lapsed, and before a rack gives the shards to others.
+const FORFEIT: Duration = Duration::from_millis(400);
 
 struct Terms {
     renewal: Duration,
@@ -54,17 +56,32 @@ pub struct Leases {
     /// Only the first worker holds the roles' lease.
     roles: Option<Held>,
     shards: Held,
+    /// When a shard was last wanted.
+    wanted_at: Duration,
 }
 
 impl Leases {
     pub fn new(sender: Sender, for_roles: bool) -> Self {
         // The last helper's may still hold.
         let roles = for_roles.then(|| Held { names: vec![[0; 2]], due: Duration::ZERO });
-        Self { sender, roles, shards: Held::default() }
+        Self { sender, roles, shards: Held::default(), wanted_at: Duration::ZERO }
+    }
+
+    /// From then on, only another helper's lease can have diverted a frame.
+    pub fn forfeited_at(&self) -> Duration {
+        self.wanted_at + FORFEIT
+    }
+
+    /// Whether shards are still taken for leased that the helper has been too long away to renew.
+    pub fn have_lapsed(&self, now: Duration) -> bool {
+        !self.shards.names.is_empty() && now > self.forfeited_at()
     }
 
     /// Returns when to call again.
     pub fn keep(&mut self, wanted: Diverted, now: Duration) -> Duration {
+        if !wanted.shards.is_empty() {
+            self.wanted_at = now;
+        }
         let roles = &[[0; 2]][..wanted.for_roles.into()];
         let due =
             self.roles.as_mut().map(|held| held.keep(roles, &OF_ROLES, &mut self.sender, now));

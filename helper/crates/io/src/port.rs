@@ -53,6 +53,7 @@ pub struct Layout {
     pub wan_mtu: usize,
     pub worker: usize,
     pub workers: usize,
+    pub in_rack: bool,
     /// One for each receiver.
     pub filters: Vec<Option<Filter>>,
 }
@@ -63,6 +64,7 @@ impl Layout {
             wan_mtu: plan.config.edge.wan_mtu,
             worker: plan.placement.worker,
             workers: plan.config.workers,
+            in_rack: plan.config.in_rack,
             filters: filters.into_iter().collect(),
         }
     }

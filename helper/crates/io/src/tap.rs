@@ -2,7 +2,7 @@
 
 use crate::clock;
 use crate::ethernet::Ethernet;
-use crate::inlet::{Inlet, flush};
+use crate::inlet::{Batch, Inlet, flush};
 use crate::lease::Leases;
 use crate::port::{Attachment, Layout, Need, Port, Take};
 use crate::steering::{Source, filter};
@@ -91,7 +91,7 @@ impl Attachment for Settings {
         let mut senders =
             Senders([Sender::open(&self.lan)?, Sender::open(&self.wan)?, Sender::open(&self.wan)?]);
         senders.0[Exit::Repairs as usize].set_priority(REPAIR_PRIORITY)?;
-        Ok(Box::new(Tap { inlets, leases, senders }))
+        Ok(Box::new(Tap { inlets, leases, senders, in_rack: layout.in_rack }))
     }
 }
 
@@ -100,6 +100,7 @@ struct Tap {
     inlets: Vec<Inlet>,
     leases: Vec<Leases>,
     senders: Senders,
+    in_rack: bool,
 }
 
 /// By exit.
@@ -107,10 +108,27 @@ struct Senders([Sender; 3]);
 
 impl Port for Tap {
     fn receive(&mut self, dropped: &mut Reasons, take: Take) -> bool {
-        let mut more = false;
-        for inlet in &mut self.inlets {
-            more |= inlet.read(dropped, |batch| take(batch, &mut self.senders));
+        let (mut more, mut moved, now) = (false, 0, clock::now());
+        // A rack's helpers share the diversion. One that hung also finds its heirs' frames there.
+        let shared = self.leases.last().filter(|_| self.in_rack);
+        if shared.is_some_and(|leases| leases.have_lapsed(now)) {
+            take(&[(Event::ShardsForfeited, now)], &mut self.senders);
         }
+        let own_until = shared.map_or(Duration::MAX, Leases::forfeited_at);
+        let is_own = |(event, time): &(Event, Duration)| {
+            *time <= own_until || !matches!(event, Event::Frame(Side::Wan, Via::Diversion, _))
+        };
+        for inlet in &mut self.inlets {
+            more |= inlet.read(dropped, |batch| {
+                if batch.last().is_none_or(is_own) {
+                    return take(batch, &mut self.senders);
+                }
+                let own: Batch = batch.iter().copied().filter(is_own).collect();
+                moved += (batch.len() - own.len()) as u64;
+                take(&own, &mut self.senders)
+            });
+        }
+        dropped.add("shard_moved", moved);
         let backlogs = self.inlets.iter_mut().skip(1).step_by(2).map(Inlet::backlog);
         let (dropped, fill) =
             backlogs.fold((0, 0), |most, each| (each.0.max(most.0), each.1.max(most.1)));

@@ -46,6 +46,8 @@ pub enum Event<'a> {
     CaughtUp(Side, Via),
     /// A switch has stopped diverting for a while, and has not mirrored instead.
     LeaseLapsed,
+    /// The helper has been away for so long that its shards may be another's.
+    ShardsForfeited,
     /// Of the WAN's frames: those dropped since the last word, and thousandths of the room filled.
     Backlog {
         dropped: u64,

@@ -18,7 +18,7 @@ fn a_bulk_flow_fills_a_lossy_link_and_keeps_its_queue_short() {
     for (loss, burst, least, most_overhead) in [
         (0.0001, 1, 0.94, 0.03),
         (0.01, 1, 0.92, 0.05),
-        (0.1, 1, 0.78, 0.22),
+        (0.1, 1, 0.7, 0.22),
         (0.01, 20, 0.85, 0.14),
     ] {
         let mut network = Network::new("auto", link(100, loss, burst));

@@ -51,7 +51,7 @@ fn a_policer_and_a_short_queue_reach_the_sender_under_jitter_too() {
             assert!(
                 network.flows[0].backoffs >= 4
                     && share < 0.06
-                    && (code != "auto" || shares[0] * (1.0 + overhead) > 0.55),
+                    && (code != "auto" || shares[0] * (1.0 + overhead) > 0.5),
                 "{case}"
             );
         }

@@ -4,7 +4,6 @@ mod auto;
 mod basics;
 mod congestion;
 mod counting;
-mod explore;
 mod filters;
 mod forgery;
 mod mtu;

@@ -88,7 +88,7 @@ impl Flow {
         self.gaps += u32::from(number > self.expected);
         self.signs += u32::from(number > self.expected || is_marked);
         self.expected = self.expected.max(number + 1);
-        (self.delivered % 2 == 0 || self.delivered < 16)
+        (self.delivered.is_multiple_of(2) || self.delivered < 16)
             .then(|| self.frame(false, [self.signs, self.expected], 0))
     }
 
