@@ -98,6 +98,8 @@ async def _download(
     )
     client.connect(sockets[0].getsockname())
     await asyncio.to_thread(done.wait)
+    # aioquic's timers outlive its sockets.
+    loop.set_exception_handler(lambda *_: None)
     transport.close()
     server.close()
 

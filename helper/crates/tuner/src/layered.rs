@@ -11,7 +11,7 @@ const ENTRY: f64 = 12.0;
 pub const BURSTY: f64 = 2.0;
 /// A sender bears so many unrepaired losses a second, within these shares of its packets.
 const LEAKS_A_SECOND: f64 = 0.05;
-const RESIDUAL: (f64, f64) = (1e-5, 5e-5);
+const RESIDUAL: (f64, f64) = (5e-6, 5e-5);
 /// A bin spans at most so many seconds and packets, and at least those.
 const REACH_SECONDS: f64 = 0.2;
 /// TCP waits about this long for a late packet, so most must be rebuilt by then.

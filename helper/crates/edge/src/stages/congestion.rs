@@ -13,6 +13,9 @@ use std::time::Duration;
 const ECN: u8 = 0b11;
 /// Traffic in the other direction, and a flow that might slow down, count for this long.
 const LATELY: Duration = Duration::from_secs(2);
+/// Not every sender that asks for marks heeds them. After so many it gets none, until it has needed
+/// no sign for that long.
+const UNHEEDED: (u8, Duration) = (2, Duration::from_secs(30));
 
 pub enum Sign {
     Mark,
@@ -25,8 +28,17 @@ pub struct Congestion {
     /// The epoch and the count of members in the peer's last heartbeat.
     heard: Option<(u16, u32)>,
     listens_until: Duration,
-    /// By flow, when its sender has had time to react.
-    told: Vec<Duration>,
+    /// By flow.
+    told: Vec<Told>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Told {
+    /// By then its sender has had time to react.
+    until: Duration,
+    /// The marks in a row that it did not react to.
+    unheeded: u8,
+    was_marked: bool,
 }
 
 impl Congestion {
@@ -70,18 +82,21 @@ impl Congestion {
         {
             return None;
         }
-        self.told.resize(256, Duration::ZERO);
-        let told = &mut self.told[usize::from(flow.0)];
-        let reaction = self.judge.reaction(now);
-        if now < *told {
+        self.told.resize(256, Told::default());
+        let (told, reaction) = (&mut self.told[usize::from(flow.0)], self.judge.reaction(now));
+        if now < told.until {
             return None;
         }
-        // Not every sender that asks for marks heeds them.
-        let is_again = now < *told + reaction;
-        *told = now + reaction;
+        let is_again = now < told.until + reaction;
+        told.unheeded = match told.was_marked {
+            true if is_again => told.unheeded + 1,
+            false if now < told.until + UNHEEDED.1 => told.unheeded,
+            _ => 0,
+        };
+        let takes_marks = packet.marks().traffic_class & ECN != 0 && told.unheeded < UNHEEDED.0;
+        (told.until, told.was_marked) = (now + reaction, takes_marks && !is_again);
         self.judge.told(now);
-        let takes_marks = packet.marks().traffic_class & ECN != 0;
-        Some(if takes_marks && !is_again { Sign::Mark } else { Sign::Loss })
+        Some(if told.was_marked { Sign::Mark } else { Sign::Loss })
     }
 
     pub fn reading(&self, now: Duration) -> Reading {
