@@ -239,9 +239,11 @@ impl Judge {
         if !self.surge.may_begin() {
             self.doubtful_since = now;
         }
-        let is_surge = self.surge.add(stretch, usual);
+        let mut is_surge = self.surge.add(stretch, usual);
         if stretch.lost > OUTAGE + 2.0 * usual.loss() * stretch.members {
-            self.blamed += if self.was_congested_at(now) { stretch.lost } else { 0.0 };
+            // Slow start ends so at a policer. An outage lets nothing through meanwhile.
+            is_surge |= listens && usual.bursts < STEADY.0 && stretch.lost < 0.9 * stretch.members;
+            self.blamed += if is_surge || self.was_congested_at(now) { stretch.lost } else { 0.0 };
             stretch = Sample::default();
         }
         if queue < self.target() {

@@ -59,6 +59,18 @@ fn a_policer_and_a_short_queue_reach_the_sender_under_jitter_too() {
 }
 
 #[test]
+fn slow_start_into_a_policer_is_not_taken_for_a_lossy_link() {
+    let mut network =
+        Network::new("auto", Settings { policer_bps: 50_000_000, ..link(200, 0.0, 1) });
+    network.flow(true).is_udp = true;
+    network.run(1.5);
+    network.flow(false);
+    network.run(15.0);
+    let (shares, overhead) = network.measure(10.0);
+    assert!(overhead < 0.02 && shares[1] > 0.15, "{shares:?} {overhead}");
+}
+
+#[test]
 fn from_a_cold_start_behind_a_full_queue_nothing_is_masked_for_long() {
     let shares = ["off", "auto"].map(|code| {
         let mut network = Network::new(code, link(20, 0.0, 1));
