@@ -297,7 +297,9 @@ impl Judge {
 
     fn admit(&mut self, now: f64) {
         let [calm, pressed] = std::mem::take(&mut self.doubtful);
-        self.evidence = [self.evidence[0] + calm, self.evidence[1] + pressed];
+        // The decoder may count an overflow's bursts long after its losses, which were left out.
+        self.evidence = [self.evidence[0] + calm, self.evidence[1] + pressed]
+            .map(|it| Sample { bursts: it.bursts.min(it.lost), ..it });
         self.doubtful_since = now;
         if self.pressure_drops(now) && pressed.lost > 0.0 {
             (self.blamed, self.congested_until) = (self.blamed + pressed.lost, now + LATELY);
