@@ -50,23 +50,29 @@ enum Command {
         #[arg(long, value_name = "PATH")]
         state: Option<PathBuf>,
     },
+    /// Restore the interfaces that a killed helper had changed, and forget its configuration
+    Clear {
+        /// Its control socket
+        #[arg(long, value_name = "PATH")]
+        socket: PathBuf,
+    },
     /// Print the JSON Schema of the configuration and of the status
     Schema,
 }
 
 fn main() -> ExitCode {
-    let Command::Run { socket, state } = Command::parse() else {
-        let written = SchemaSettings::default()
-            .for_serialize()
-            .into_generator()
-            .into_root_schema_for::<Status>();
-        println!(
-            "{:#}",
-            serde_json::json!({"config": schemars::schema_for!(setup::Setup), "status": written})
-        );
-        return ExitCode::SUCCESS;
+    let result = match Command::parse() {
+        Command::Run { socket, state } => run(&socket, state.as_deref()),
+        Command::Clear { socket } => control::listen(&socket).map(|_claim| Service::clear(&socket)),
+        Command::Schema => {
+            let generator = SchemaSettings::default().for_serialize().into_generator();
+            let status = generator.into_root_schema_for::<Status>();
+            let config = schemars::schema_for!(setup::Setup);
+            println!("{:#}", serde_json::json!({"config": config, "status": status}));
+            Ok(())
+        }
     };
-    match run(&socket, state.as_deref()) {
+    match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             log!("{error:#}");

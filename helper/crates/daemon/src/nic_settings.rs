@@ -4,19 +4,13 @@
 //! what the operator had, not what it finds. A full disk costs only that.
 
 use crate::store::Store;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use maelstrom_io::Need;
 use maelstrom_sys::nic;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
-
-/// Merged packets are not those that the other edge sees.
-const MERGING: [&str; 3] = ["rx-gro-hw", "rx-lro", "rx-gro"];
-/// These hide frames or add bytes to them. Some drivers cannot turn them off, but promiscuous
-/// mode lifts the filters there.
-const FILTERING: [&str; 3] = ["rx-vlan-filter", "rx-vlan-stag-filter", "rx-fcs"];
 
 #[derive(Serialize, Deserialize)]
 struct Original {
@@ -48,24 +42,11 @@ impl NicSettings {
         }
     }
 
-    pub fn check(need: &Need) -> Result<()> {
-        nic::check_privilege(&need.interface)?;
-        for (name, feature) in nic::features(&need.interface)? {
-            ensure!(
-                !(MERGING.contains(&&*name) && feature.active && !feature.changeable),
-                "{} merges packets, and its driver cannot turn {name} off",
-                need.interface
-            );
-        }
-        Ok(())
-    }
-
     pub fn meet(&mut self, need: &Need) -> Result<()> {
         let interface = &*need.interface;
         let mut features = nic::features(interface)?;
         features.retain(|name, feature| {
-            let unwanted = MERGING.contains(&&**name) || FILTERING.contains(&&**name);
-            unwanted && feature.active && feature.changeable
+            need.without.contains(&&**name) && feature.active && feature.changeable
         });
         let mtu = nic::mtu(interface)?;
         let raise_to = need.min_mtu.filter(|&least| least > mtu);
@@ -83,10 +64,6 @@ impl NicSettings {
         }
         if let Some(mtu) = raise_to {
             nic::set_mtu(interface, mtu)?;
-        }
-        for (name, feature) in nic::features(interface)? {
-            let merges = MERGING.contains(&&*name) && feature.active;
-            ensure!(!merges, "{interface} merges packets, and its driver did not turn {name} off");
         }
         Ok(())
     }

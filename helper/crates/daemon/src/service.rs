@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use maelstrom_io::{Need, clock};
 use maelstrom_model::config::Share;
 use maelstrom_model::status::Status;
+use maelstrom_sys::nic;
 use socket2::{Domain, Socket, Type};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -49,6 +50,12 @@ impl Service {
         Ok(service)
     }
 
+    /// Undoes what a killed helper left, so that the next one starts unconfigured.
+    pub fn clear(socket: &Path) {
+        NicSettings::load(beside(socket, "nics")).restore_except(&[]);
+        Store::new(beside(socket, "config")).remove();
+    }
+
     pub fn lock(service: &Mutex<Self>) -> MutexGuard<'_, Self> {
         service.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -63,7 +70,8 @@ impl Service {
             (probe.set_tcp_congestion(name.as_bytes()))
                 .with_context(|| format!("this kernel has no congestion control {name}"))?;
         }
-        setup.attach.needs(config).iter().try_for_each(NicSettings::check)?;
+        (setup.attach.needs(config).iter())
+            .try_for_each(|it| nic::check_privilege(&it.interface))?;
         setup.attach.check(config)
     }
 
@@ -129,7 +137,6 @@ impl Service {
             self.set_bypass(true);
             std::thread::sleep(if lingers { FAREWELL_TO_A_SWITCH } else { FAREWELL });
         }
-        // Closed first, since the helper must not encode the packets that GRO merges.
         self.pool.close_ports();
         self.settings.restore_except(&[]);
     }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use maelstrom_io::Attach;
 use maelstrom_model::config::{Config, Share};
 use maelstrom_model::plan::{Placement, Plan};
+use maelstrom_wire::MIN_MTU;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::sync::LazyLock;
@@ -41,8 +42,18 @@ impl TryFrom<Map<String, Value>> for Setup {
 
 impl Setup {
     pub fn plan(&self, worker: usize) -> Result<Plan> {
-        let (beside_switch, share) = (self.attach.is_beside_switch(), self.share.clone());
-        Plan::new(self.config.clone(), Placement { worker, beside_switch, share, secret: *SECRET })
+        let (attach, mut config) = (&self.attach, self.config.clone());
+        if let Some(mtu) = attach.mtu() {
+            config.edge.wan_mtu = config.edge.wan_mtu.min(mtu.max(MIN_MTU));
+        }
+        let placement = Placement {
+            worker,
+            beside_switch: attach.is_beside_switch(),
+            shares_address: attach.shares_address(),
+            share: self.share.clone(),
+            secret: *SECRET,
+        };
+        Plan::new(config, placement)
     }
 
     pub fn is_bypassed(&self) -> bool {

@@ -165,9 +165,7 @@ impl Edge {
         let time = self.shared.advance(side, Via::Diversion, time);
         let mut next = self.way(side, sink);
         let item = next.open(bytes, Way::Diverted, time).map(|mut transit| {
-            if side == Side::Lan
-                && (next.shared.bypass || !next.claims(&transit.frame.packet, transit.route))
-            {
+            if side == Side::Lan && !next.is_claimed(&transit) {
                 transit.way = Way::Stray;
             }
             Item::Packet(transit)
@@ -181,20 +179,17 @@ impl Edge {
         let (frame, is_word) = self.shared.link.receive(&self.plan, side, bytes, time, sink);
         let sees_all = !self.plan.placement.beside_switch;
         match frame {
-            Ok(frame) if frame.packet.destination() == self.plan.config.edge.address => {
+            Ok(frame) if self.plan.is_for_edge(&frame.packet) => {
                 let result = self.addressed(side, frame, time, sink);
                 return result.inspect_err(|reason| self.shared.dropped.add(reason, 1)) == Ok(true);
             }
             Ok(frame) => {
                 let mut next = self.way(side, sink);
-                let route = next.route(&frame.packet);
+                let transit =
+                    Transit { frame, route: next.route(&frame.packet), way: Way::Tapped, time };
                 // One that is claimed also comes by the diversion, and is encoded then.
-                if !(side == Side::Lan
-                    && sees_all
-                    && !next.shared.bypass
-                    && next.claims(&frame.packet, route))
-                {
-                    next.push(&Item::Packet(Transit { frame, route, way: Way::Tapped, time }));
+                if !(side == Side::Lan && sees_all && next.is_claimed(&transit)) {
+                    next.push(&Item::Packet(transit));
                 }
             }
             Err(cause) if sees_all => self.notify(Notice::Unread(side, cause)),

@@ -24,5 +24,6 @@ macro_rules! attachments {
 
 attachments! {
     Tap(crate::tap::Settings),
+    Machine(crate::machine::Settings),
     Switch(crate::switch::Settings),
 }

@@ -14,8 +14,8 @@ const BATCH: usize = 64;
 /// For all rings together.
 const RING_BYTES: usize = 16 << 20;
 const MIN_RING_BYTES: usize = 2 << 20;
-/// An Ethernet header and two tags, which an MTU does not count.
-const FRAMING: usize = 22;
+/// An Ethernet header with its tags and labels, which an MTU does not count.
+const FRAMING: usize = 42;
 
 /// With room for what a port makes of each frame.
 pub type Batch<'a> = ArrayVec<(Event<'a>, Duration), { 4 * BATCH }>;
@@ -30,22 +30,23 @@ pub struct Inlet {
     is_behind: bool,
 }
 
+/// With the layout's filter of this `number`, and one part in `share` of the rings' memory.
+pub fn options(mtu: usize, layout: &Layout, [number, share]: [usize; 2]) -> ReceiverOptions {
+    ReceiverOptions {
+        max_frame: mtu + FRAMING,
+        ring_bytes: (RING_BYTES / share / layout.workers).max(MIN_RING_BYTES),
+        filter: layout.filters[number].clone(),
+        ..ReceiverOptions::default()
+    }
+}
+
 impl Inlet {
-    /// Takes the layout's filter with this `number`, and one part in `share` of the rings' memory.
     pub fn open(
         interface: &str,
         side: Side,
         via: Via,
-        mtu: usize,
-        layout: &Layout,
-        [number, share]: [usize; 2],
+        options: ReceiverOptions,
     ) -> io::Result<Self> {
-        let options = ReceiverOptions {
-            max_frame: mtu + FRAMING,
-            ring_bytes: (RING_BYTES / share / layout.workers).max(MIN_RING_BYTES),
-            promiscuous: true,
-            filter: layout.filters[number].clone(),
-        };
         let receiver = Receiver::open(interface, &options)?;
         Ok(Self { receiver, side, via, gaps_until: None, drops: 0, is_behind: false })
     }
@@ -90,11 +91,13 @@ impl Inlet {
                     _ => batch.push((Event::Oversized(side), time)),
                 }
             }
-            take(&batch);
+            if !batch.is_empty() {
+                take(&batch);
+            }
         });
         // A ring that overflowed yields a full batch, so light traffic never pays for this call.
-        let drops = if count == BATCH || warned { self.receiver.take_drops() } else { 0 };
-        self.is_behind = count == BATCH || drops > 0;
+        let drops = if count >= BATCH || warned { self.receiver.take_drops() } else { 0 };
+        self.is_behind = count >= BATCH || drops > 0;
         if drops > 0 {
             dropped.add("ring", drops);
             (self.drops, self.gaps_until) = (self.drops + drops, Some(clock::now()));
@@ -112,4 +115,11 @@ pub fn flush(sender: &mut Sender, dropped: &mut Reasons) {
     dropped.add("send_queue_full", drops.full);
     dropped.add("send_too_long", drops.too_long);
     dropped.add("send_link_down", drops.down);
+}
+
+/// The worse backlog of these.
+pub fn backlog<'a>(inlets: impl Iterator<Item = &'a mut Inlet>) -> (Event<'static>, Duration) {
+    let each = inlets.map(Inlet::backlog);
+    let (dropped, fill) = each.fold((0, 0), |most, each| (each.0.max(most.0), each.1.max(most.1)));
+    (Event::Backlog { dropped, fill }, Duration::ZERO)
 }

@@ -7,8 +7,12 @@ use maelstrom_model::port::{Diverted, Event, Link, Sink};
 use maelstrom_model::status::Reasons;
 use maelstrom_sys::filter::Filter;
 use std::io;
+use std::net::IpAddr;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
+
+/// `TC_PRIO_BULK`, which the default priority map puts in the last band.
+pub const REPAIR_PRIORITY: u32 = 2;
 
 /// The settings under the configuration's `attach`.
 pub trait Attachment {
@@ -19,6 +23,16 @@ pub trait Attachment {
 
     /// A switch forwards, and hands over only what concerns the helper.
     fn is_beside_switch(&self) -> bool;
+
+    /// The edge's address is the machine's own.
+    fn shares_address(&self) -> bool {
+        false
+    }
+
+    /// The longest packet that it can carry, if that is to limit the configured MTU.
+    fn mtu(&self) -> Option<usize> {
+        None
+    }
 
     fn link(&self) -> Box<dyn Link>;
 
@@ -50,6 +64,7 @@ pub trait Port: Send {
 /// All of a plan that a port depends on. It is opened anew when this changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
+    pub address: IpAddr,
     pub wan_mtu: usize,
     pub worker: usize,
     pub workers: usize,
@@ -61,6 +76,7 @@ pub struct Layout {
 impl Layout {
     pub fn new(plan: &Plan, filters: impl IntoIterator<Item = Option<Filter>>) -> Self {
         Self {
+            address: plan.config.edge.address,
             wan_mtu: plan.config.edge.wan_mtu,
             worker: plan.placement.worker,
             workers: plan.config.workers,
@@ -70,9 +86,11 @@ impl Layout {
     }
 }
 
-/// What an interface must be like, besides not merging packets.
+/// What an interface must be like.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Need {
     pub interface: String,
     pub min_mtu: Option<usize>,
+    /// Features to turn off where the driver allows, by the kernel's names.
+    pub without: &'static [&'static str],
 }

@@ -2,13 +2,16 @@
 //!
 //! Every worker gets heartbeats, ARP and neighbour discovery. The leader gets all that is left.
 
+use crate::routed::RETURNED;
 use ipnet::IpNet;
 use maelstrom_model::config::Peer;
 use maelstrom_model::plan::Plan;
-use maelstrom_model::port::Side;
+use maelstrom_model::port::{Side, Via};
 use maelstrom_sys::filter::Op::*;
-use maelstrom_sys::filter::{Filter, Label};
-use maelstrom_wire::{Audience, Cookie, Key, Kind};
+use maelstrom_sys::filter::{self as at, Filter, Label};
+use maelstrom_wire::framing::{MAX_LABELS, MAX_TAGS, MPLS, PPP_TYPES, PPPOE, TAG_TYPES};
+use maelstrom_wire::{Audience, Cookie, Key, Kind, be16, be32};
+use std::cmp::Reverse;
 use std::net::IpAddr;
 
 /// Cells. Each address takes four, and an IPv4 address only the last.
@@ -18,6 +21,10 @@ const VERSION: u32 = 8;
 const PAYLOAD: u32 = 9;
 const SIDE: u32 = 10;
 const SHARD: u32 = 11;
+const PROTOCOL: u32 = 12;
+
+const IPV4: u32 = 0x0800;
+const IPV6: u32 = 0x86dd;
 
 /// What a receiver is attached to.
 #[derive(Clone, Copy)]
@@ -25,27 +32,37 @@ pub enum Source {
     Tap(Side),
     Diversion(Side),
     Switch,
+    /// A router's or a host's interface, or its return port.
+    Machine(Side, Via),
 }
 
 /// `None` lets everything through.
 pub fn filter(plan: &Plan, source: Source) -> Option<Filter> {
     let config = &plan.config;
     let switch_chose = !config.in_rack || matches!(source, Source::Switch);
-    if config.workers == 1 && switch_chose {
-        return None;
-    }
     let mut program = Filter::default();
+    if let Source::Machine(side, via) = source {
+        keep_to_own_traffic(&mut program, side, via);
+    }
+    if config.workers == 1 && switch_chose {
+        program.then(&[Accept(true)]);
+        return matches!(source, Source::Machine(..)).then_some(program);
+    }
     let [leader, all, decide] = program.labels();
     let p = &mut program;
     match source {
         Source::Diversion(Side::Lan) => p.then(&[Go(leader)]),
         Source::Tap(side) | Source::Diversion(side) => {
-            p.then(&[Set(side as u32), Store(SIDE), SetX(14)])
+            read_framing(p.then(&[Set(side as u32), Store(SIDE)]))
         }
         Source::Switch => read_shim(p, leader),
+        Source::Machine(side, _) => {
+            p.then(&[Set(side as u32), Store(SIDE), SetX(at::NETWORK), Load(4, at::ETHER_TYPE)])
+        }
     };
     // Whatever is diverted must be sent on just once.
-    let shared = if matches!(source, Source::Diversion(_)) { leader } else { all };
+    let is_diverted = matches!(source, Source::Diversion(_) | Source::Machine(_, Via::Diversion));
+    let shared = if is_diverted { leader } else { all };
     read_ip(p, shared);
 
     let peers = config.peers.iter().zip(&plan.contacts).filter(|(peer, _)| !peer.is_off());
@@ -56,6 +73,12 @@ pub fn filter(plan: &Plan, source: Source) -> Option<Filter> {
     p.place(from_wan);
     if_within(p, DESTINATION, config.edge.address.into(), ours);
     p.then(&[Go(originals)]).place(ours);
+    if matches!(source, Source::Machine(..)) {
+        let [other, message] = p.labels();
+        p.then(&[Recall(PROTOCOL), UnlessEqual(17, other), RecallX(PAYLOAD), LoadAtX(2, back(6))]);
+        p.then(&[IfEqual(config.repairs.port.into(), message)]);
+        p.place(other).then(&[Go(originals)]).place(message);
+    }
     p.then(&[
         RecallX(PAYLOAD),
         LoadAtX(1, 0),
@@ -87,9 +110,11 @@ pub fn filter(plan: &Plan, source: Source) -> Option<Filter> {
         p.then(&[Recall(DESTINATION + word), Store(SOURCE + word)]);
     }
     p.place(inward);
-    for &(peer, _, owner) in &peers {
-        (peer.prefixes.iter()).for_each(|&prefix| if_within(p, SOURCE, prefix, owner));
-    }
+    let mut prefixes: Vec<_> = (peers.iter())
+        .flat_map(|&(peer, _, owner)| peer.prefixes.iter().map(move |&prefix| (prefix, owner)))
+        .collect();
+    prefixes.sort_by_key(|(prefix, _)| Reverse(prefix.prefix_len()));
+    prefixes.into_iter().for_each(|(prefix, owner)| if_within(p, SOURCE, prefix, owner));
     p.then(&[Go(leader)]);
 
     for &(peer, served, owner) in &peers {
@@ -121,7 +146,58 @@ fn find_owner(p: &mut Filter, peer: &Peer, served: u64, workers: usize, decide: 
     p.then(&[Go(decide)]);
 }
 
-/// Leaves in X where the IP header would be.
+/// An offset in front of X.
+fn back(bytes: u32) -> u32 {
+    bytes.wrapping_neg()
+}
+
+/// Refuses all but the IP packets that the machine sends or takes in there, and those that it diverts.
+fn keep_to_own_traffic(p: &mut Filter, side: Side, via: Via) {
+    let [refuse, is_ip, keep] = p.labels();
+    let arrives = (side, via) == (Side::Wan, Via::Tap);
+    let direction = if arrives { at::TO_THIS_HOST } else { at::OUTGOING };
+    p.then(&[Load(4, at::DIRECTION), UnlessEqual(direction, refuse)]);
+    // A tagged frame is another interface's.
+    if via == Via::Tap {
+        p.then(&[Load(4, at::IS_TAGGED), UnlessEqual(0, refuse)]);
+    }
+    p.then(&[Load(4, at::ETHER_TYPE), IfEqual(IPV4, is_ip), UnlessEqual(IPV6, refuse)])
+        .place(is_ip);
+    match arrives {
+        true => p.then(&[
+            Load(4, at::LINK),
+            UnlessEqual(be32(&RETURNED, 0), keep),
+            Load(2, at::LINK + 4),
+            UnlessEqual(be16(&RETURNED, 4).into(), keep),
+        ]),
+        false => p.then(&[Go(keep)]),
+    };
+    p.place(refuse).then(&[Accept(false)]).place(keep);
+}
+
+/// As `Framing::read`. Leaves in X where the contents start, and in A their EtherType.
+fn read_framing(p: &mut Filter) -> &mut Filter {
+    let skip = |bytes| [CopyFromX, Add(bytes), CopyToX];
+    let [untagged, pppoe, bottom, other, v4, v6, done] = p.labels();
+    p.then(&[SetX(14), Load(2, 12)]);
+    for _ in 0..MAX_TAGS {
+        let [tagged] = p.labels();
+        p.then(&TAG_TYPES.map(|kind| IfEqual(kind.into(), tagged))).then(&[Go(untagged)]);
+        p.place(tagged).then(&skip(4)).then(&[LoadAtX(2, back(2))]);
+    }
+    p.place(untagged).then(&[IfEqual(PPPOE.into(), pppoe), UnlessEqual(MPLS.into(), done)]);
+    for _ in 0..MAX_LABELS {
+        p.then(&skip(4)).then(&[LoadAtX(1, back(2)), And(1), IfEqual(1, bottom)]);
+    }
+    p.then(&[Go(other)]);
+    p.place(bottom).then(&[LoadAtX(1, 0), Shift(4), IfEqual(4, v4), IfEqual(6, v6), Go(other)]);
+    p.place(pppoe).then(&skip(8)).then(&[LoadAtX(2, back(2))]);
+    p.then(&[IfEqual(PPP_TYPES[0].into(), v4), IfEqual(PPP_TYPES[1].into(), v6)]);
+    p.place(other).then(&[Set(0), Go(done)]);
+    p.place(v4).then(&[Set(IPV4), Go(done)]).place(v6).then(&[Set(IPV6)]).place(done)
+}
+
+/// The same, behind a shim.
 fn read_shim(p: &mut Filter, leader: Label) -> &mut Filter {
     let [other, taken, untagged] = p.labels();
     // A copy from either side, relayed or not, or a frame diverted from the WAN.
@@ -130,28 +206,27 @@ fn read_shim(p: &mut Filter, leader: Label) -> &mut Filter {
     p.then(&[UnlessEqual(0x0201, other), Go(taken)]);
     p.place(other).then(&[Go(leader)]);
     p.place(taken).then(&[And(1), Store(SIDE), SetX(30), Load(2, 28)]);
-    p.then(&[UnlessEqual(0x8100, untagged), SetX(34)]).place(untagged)
+    p.then(&[UnlessEqual(0x8100, untagged), SetX(34), Load(2, 32)]).place(untagged)
 }
 
-/// Fills the cells from the IP header at X. Anything else, and neighbour discovery, is `shared`.
+/// Fills the cells from the IP header at X, whose EtherType is in A. Anything else, and neighbour
+/// discovery, is `shared`.
 fn read_ip(p: &mut Filter, shared: Label) {
     let [v4, v6, not_ip, done] = p.labels();
-    let back = 2u32.wrapping_neg();
-    p.then(&[CopyFromX, Add(back), CopyToX, LoadAtX(2, 0), Store(VERSION)]);
-    p.then(&[IfEqual(0x0800, v4), IfEqual(0x86dd, v6), Go(not_ip)]);
+    p.then(&[Store(VERSION), IfEqual(IPV4, v4), IfEqual(IPV6, v6), Go(not_ip)]);
     p.place(v4).then(&[Set(0)]);
     for word in 0..3 {
         p.then(&[Store(SOURCE + word), Store(DESTINATION + word)]);
     }
-    p.then(&[LoadAtX(4, 2 + 12), Store(SOURCE + 3), LoadAtX(4, 2 + 16), Store(DESTINATION + 3)]);
-    p.then(&[CopyFromX, Add(2 + 28), Store(PAYLOAD), Go(done)]);
+    p.then(&[LoadAtX(4, 12), Store(SOURCE + 3), LoadAtX(4, 16), Store(DESTINATION + 3)]);
+    p.then(&[LoadAtX(1, 9), Store(PROTOCOL), CopyFromX, Add(28), Store(PAYLOAD), Go(done)]);
     p.place(v6);
     for word in 0..8 {
-        p.then(&[LoadAtX(4, 2 + 8 + 4 * word), Store(SOURCE + word)]);
+        p.then(&[LoadAtX(4, 8 + 4 * word), Store(SOURCE + word)]);
     }
-    p.then(&[CopyFromX, Add(2 + 48), Store(PAYLOAD)]);
+    p.then(&[LoadAtX(1, 6), Store(PROTOCOL), CopyFromX, Add(48), Store(PAYLOAD)]);
     // ICMPv6 with a hop limit of 255.
-    p.then(&[LoadAtX(2, 2 + 6), UnlessEqual(0x3aff, done), LoadAtX(1, 2 + 40)]);
+    p.then(&[LoadAtX(2, 6), UnlessEqual(0x3aff, done), LoadAtX(1, 40)]);
     p.then(&[IfEqual(135, not_ip), UnlessEqual(136, done)]);
     p.place(not_ip).then(&[Go(shared)]).place(done);
 }
@@ -162,7 +237,7 @@ fn if_within(p: &mut Filter, cells: u32, prefix: IpNet, target: Label) {
         IpAddr::V6(address) => address.to_bits(),
     };
     let [outside] = p.labels();
-    let version = if prefix.addr().is_ipv4() { 0x0800 } else { 0x86dd };
+    let version = if prefix.addr().is_ipv4() { IPV4 } else { IPV6 };
     p.then(&[Recall(VERSION), UnlessEqual(version, outside)]);
     for word in 0..4 {
         let of = |address| (bits(address) >> (96 - 32 * word)) as u32;

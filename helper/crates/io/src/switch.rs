@@ -2,7 +2,7 @@
 
 use crate::clock;
 use crate::ethernet::Ethernet;
-use crate::inlet::{Batch, Inlet, flush};
+use crate::inlet::{Batch, Inlet, flush, options};
 use crate::port::{Attachment, Layout, Need, Port, Take};
 use crate::shim::{self, FromSwitch};
 use crate::steering::{Source, filter};
@@ -17,6 +17,8 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
+/// Frames behind a shim are never merged, so trying only delays them.
+const UNWANTED: [&str; 4] = ["rx-gro-hw", "rx-lro", "rx-gro", "rx-fcs"];
 const LEASE_RENEWAL: Duration = Duration::from_millis(200);
 /// A renewal that is this late may not have been in time.
 const LEASE_SLACK: Duration = Duration::from_millis(700);
@@ -39,7 +41,7 @@ impl Attachment for Settings {
 
     fn needs(&self, config: &Config) -> Vec<Need> {
         let mtu = (config.edge.wan_mtu + 32).max(2000).max(self.tick_bytes.saturating_sub(14));
-        vec![Need { interface: self.interface.clone(), min_mtu: Some(mtu) }]
+        vec![Need { interface: self.interface.clone(), min_mtu: Some(mtu), without: &UNWANTED }]
     }
 
     fn is_beside_switch(&self) -> bool {
@@ -58,7 +60,7 @@ impl Attachment for Settings {
         // A diverted frame must be handed back whole, also one that is too long for the WAN.
         let mtu = nic::mtu(&self.interface)?;
         Ok(Box::new(Switch {
-            inlet: Inlet::open(&self.interface, Side::Wan, Via::Tap, mtu, layout, [0, 1])?,
+            inlet: Inlet::open(&self.interface, Side::Wan, Via::Tap, options(mtu, layout, [0, 1]))?,
             out: Shimmed { sender: Sender::open(&self.interface)?, tick_bytes: self.tick_bytes },
             lease_due: Duration::ZERO,
         }))

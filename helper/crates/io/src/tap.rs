@@ -1,10 +1,10 @@
-//! The `linux` target: the kernel forwards, and the helper taps both ports.
+//! A bump in the wire on the `linux` target: the kernel forwards, and the helper taps both ports.
 
 use crate::clock;
 use crate::ethernet::Ethernet;
-use crate::inlet::{Batch, Inlet, flush};
+use crate::inlet::{Batch, Inlet, backlog, flush, options};
 use crate::lease::Leases;
-use crate::port::{Attachment, Layout, Need, Port, Take};
+use crate::port::{Attachment, Layout, Need, Port, REPAIR_PRIORITY, Take};
 use crate::steering::{Source, filter};
 use anyhow::{Result, ensure};
 use maelstrom_model::config::{Config, Peer};
@@ -12,12 +12,13 @@ use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Diverted, Event, Exit, Link, Side, Sink, Via};
 use maelstrom_model::status::Reasons;
 use maelstrom_sys::{Sender, nic};
+use maelstrom_wire::framing::Framing;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
-/// `TC_PRIO_BULK`, which the default priority map puts in the last band.
-const REPAIR_PRIORITY: u32 = 2;
+/// What LRO merges cannot be cut again. The others hide frames or add bytes to them.
+const UNWANTED: [&str; 4] = ["rx-lro", "rx-vlan-filter", "rx-vlan-stag-filter", "rx-fcs"];
 const SIDES: [Side; 2] = [Side::Lan, Side::Wan];
 
 #[derive(
@@ -46,7 +47,9 @@ impl Attachment for Settings {
     }
 
     fn needs(&self, _: &Config) -> Vec<Need> {
-        [&self.lan, &self.wan].map(|name| Need { interface: name.clone(), min_mtu: None }).into()
+        let need =
+            |name: &String| Need { interface: name.clone(), min_mtu: None, without: &UNWANTED };
+        [&self.lan, &self.wan].map(need).into()
     }
 
     fn is_beside_switch(&self) -> bool {
@@ -68,24 +71,12 @@ impl Attachment for Settings {
     fn open(&self, layout: &Layout) -> io::Result<Box<dyn Port>> {
         let (ports, mut inlets, mut leases) = ([&self.lan, &self.wan], Vec::new(), Vec::new());
         for (name, side) in ports.iter().zip(SIDES) {
-            inlets.push(Inlet::open(
-                name,
-                side,
-                Via::Tap,
-                layout.wan_mtu,
-                layout,
-                [inlets.len(), 2],
-            )?);
+            let options = options(layout.wan_mtu, layout, [inlets.len(), 2]);
+            inlets.push(Inlet::open(name, side, Via::Tap, options)?);
         }
         for (name, side) in self.diversions.iter().flatten().zip(SIDES) {
-            inlets.push(Inlet::open(
-                name,
-                side,
-                Via::Diversion,
-                nic::mtu(ports[side as usize])?,
-                layout,
-                [inlets.len(), 4],
-            )?);
+            let options = options(nic::mtu(ports[side as usize])?, layout, [inlets.len(), 4]);
+            inlets.push(Inlet::open(name, side, Via::Diversion, options)?);
             leases.push(Leases::new(Sender::open(name)?, layout.worker == 0));
         }
         let mut senders =
@@ -129,10 +120,7 @@ impl Port for Tap {
             });
         }
         dropped.add("shard_moved", moved);
-        let backlogs = self.inlets.iter_mut().skip(1).step_by(2).map(Inlet::backlog);
-        let (dropped, fill) =
-            backlogs.fold((0, 0), |most, each| (each.0.max(most.0), each.1.max(most.1)));
-        take(&[(Event::Backlog { dropped, fill }, Duration::ZERO)], &mut self.senders);
+        take(&[backlog(self.inlets.iter_mut().skip(1).step_by(2))], &mut self.senders);
         more
     }
 
@@ -159,7 +147,11 @@ impl Port for Tap {
 
 impl Sink for Senders {
     fn send(&mut self, exit: Exit, write: &dyn Fn(&mut Vec<u8>)) -> usize {
-        self.0[exit as usize].push_with(write)
+        self.0[exit as usize].push_with(|out| {
+            let start = out.len();
+            write(out);
+            Framing::complete(&mut out[start..]);
+        })
     }
 
     fn now(&self) -> Duration {

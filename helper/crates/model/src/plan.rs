@@ -14,10 +14,16 @@ pub struct Placement {
     pub worker: usize,
     /// A switch forwards, and encodes unless it says otherwise.
     pub beside_switch: bool,
+    /// The edge's address is the machine's, and has other traffic too.
+    pub shares_address: bool,
     pub share: Share,
     /// For cookies, unless the configuration has one.
     pub secret: [u8; 32],
 }
+
+/// These never cross a router, so a wide prefix does not cover them: link-local, multicast, broadcast.
+const UNROUTED: [&str; 5] =
+    ["0.0.0.0/32", "169.254.0.0/16", "224.0.0.0/3", "fe80::/10", "ff00::/8"];
 
 /// A peer is known by its position in the configuration.
 #[derive(Clone, Copy)]
@@ -31,7 +37,8 @@ struct Place {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Route {
     pub peer: usize,
-    /// It is from or to an edge's own address, and so is no member unless it is a parcel.
+    /// It is from or to an edge's own address, and so is no member unless it is a parcel. An address
+    /// that is also listed as a prefix counts as a host's.
     pub of_an_edge: bool,
 }
 
@@ -74,7 +81,7 @@ pub struct Plan {
     pub secret: Key,
     /// One per peer.
     pub contacts: Vec<Contact>,
-    places: PrefixMap<Place>,
+    places: PrefixMap<Option<Place>>,
 }
 
 impl Plan {
@@ -96,7 +103,7 @@ impl Plan {
                 ends: ways[0],
                 keyed: key.as_ref().map(|key| ways.map(|ends| key.cookie(ends, Cookie::KEYED))),
                 key,
-                prefixes: digest(&[&config.prefixes[..], &peer.prefixes].concat()),
+                prefixes: digest(&config.prefixes).wrapping_add(digest(&peer.prefixes)),
                 exclusions,
                 served: if config.in_rack { shards.map(bit).sum() } else { u64::MAX },
             })
@@ -106,14 +113,15 @@ impl Plan {
         let peers = config.peers.iter().enumerate();
         let peers = peers.map(|(n, peer)| (Some(n), &peer.prefixes, peer.address));
         let sites = peers.chain([(None, &config.prefixes, own)]);
-        let place = |peer, is_edge| Place { peer, is_edge };
+        let place = |peer, is_edge| Some(Place { peer, is_edge });
         let hosts = (sites.clone()).flat_map(|(peer, prefixes, _)| {
             prefixes.iter().map(move |&each| (each, place(peer, false)))
         });
-        // Last, so that an edge's address outranks an equal prefix.
         let edges = sites.map(|(peer, _, address)| (address.into(), place(peer, true)));
+        let unrouted = UNROUTED.map(|prefix| (prefix.parse().expect("it is one"), None));
         Ok(Self {
-            places: PrefixMap::new(hosts.chain(edges)),
+            // Of equal prefixes, the last counts.
+            places: PrefixMap::new(unrouted.into_iter().chain(edges).chain(hosts)),
             leads: placement.worker == 0 && (!config.in_rack || placement.share.speaks),
             secret: Key::new(
                 (config.secret.as_ref()).map_or(&placement.secret[..], String::as_bytes),
@@ -172,17 +180,37 @@ impl Plan {
         worker == self.placement.worker && self.contacts[peer].serves(shard)
     }
 
+    #[inline]
+    fn place(&self, address: IpAddr) -> Option<Place> {
+        self.places.get(address).flatten()
+    }
+
+    /// Whether the packet ends at the edge.
+    #[inline]
+    pub fn is_for_edge(&self, packet: &Packet) -> bool {
+        packet.destination() == self.config.edge.address
+            && (!self.placement.shares_address || self.is_message(packet))
+    }
+
+    /// Whether it goes to the edges' port.
+    #[inline]
+    pub fn is_message(&self, packet: &Packet) -> bool {
+        const UDP: u8 = 17;
+        packet.protocol() == UDP
+            && packet.ports().is_some_and(|(_, port)| port == self.config.repairs.port)
+    }
+
     pub fn is_local(&self, address: IpAddr) -> bool {
-        (self.places.get(address)).is_some_and(|place| place.peer.is_none())
+        self.place(address).is_some_and(|place| place.peer.is_none())
     }
 
     pub fn is_of(&self, peer: usize, address: IpAddr) -> bool {
-        (self.places.get(address)).is_some_and(|place| place.peer == Some(peer) && !place.is_edge)
+        self.place(address).is_some_and(|place| place.peer == Some(peer) && !place.is_edge)
     }
 
     /// The route between these addresses, if one is ours and the other that of a peer in use.
     pub fn route(&self, local: IpAddr, remote: IpAddr) -> Option<Route> {
-        let (local, remote) = (self.places.get(local)?, self.places.get(remote)?);
+        let (local, remote) = (self.place(local)?, self.place(remote)?);
         let peer =
             (remote.peer).filter(|&peer| local.peer.is_none() && !self.peer(peer).is_off())?;
         let of_an_edge = local.is_edge || remote.is_edge;

@@ -106,7 +106,7 @@ pub trait Sink {
 }
 
 /// A link-layer header.
-pub type Header = ArrayVec<u8, 32>;
+pub type Header = ArrayVec<u8, 48>;
 
 /// An IP packet and the frame around it.
 #[derive(Clone, Copy)]
@@ -116,6 +116,8 @@ pub struct Frame<'a> {
     pub packet: Packet<'a>,
     /// The link's own class of service.
     pub priority: u8,
+    /// It is in PPPoE, QinQ or MPLS, where no active role gets it.
+    pub is_wrapped: bool,
 }
 
 /// Why a frame yields no packet.

@@ -37,7 +37,7 @@ statuses! {
         /// Where the last message that was no peer's came from.
         stranger: Option<IpAddr>,
         unprotected: Unprotected,
-        /// Those of `not_ip` that are PPPoE, QinQ or MPLS.
+        /// Those of `not_ip` that have too many tags or labels, or no IP behind their labels.
         encapsulated: u64,
         dropped: Reasons,
         titrator: Option<Titrator>,
@@ -63,6 +63,11 @@ statuses! {
         /// A heartbeat came in the last 10 s.
         alive: bool,
         hears_us: bool,
+        /// Since its last heartbeat, however long ago that was.
+        silent_ms: Option<u32>,
+        /// Both are smoothed. The second is the variation in delay of what comes from it (RFC 3550).
+        round_trip_us: Option<u32>,
+        jitter_us: Option<u32>,
         next_hop: Option<String>,
         /// It speaks the wire format of an earlier release.
         outdated: bool,

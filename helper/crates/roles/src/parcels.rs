@@ -192,9 +192,7 @@ impl Stage for Unpack {
             Item::Message { peer, transit, message: Message::Parcel(parcel), hops } => {
                 (peer, transit.frame.packet, Some((parcel, hops)), transit.time)
             }
-            Item::Bare { peer, packet, time, .. }
-                if packet.destination() == plan.config.edge.address =>
-            {
+            Item::Bare { peer, packet, time, .. } if plan.is_for_edge(&packet) => {
                 (peer, packet, reopen(&packet, peer, plan), time)
             }
             _ => return next.push(item),

@@ -115,8 +115,8 @@ impl Split {
     /// Gives a packet to the relay, if it is one of its own or opens a connection.
     fn take(&self, transit: &Transit, next: &Next) -> Option<()> {
         let (packet, plan, relay) = (&transit.frame.packet, next.plan, self.relay.as_ref()?);
-        let settings =
-            (plan.config.split.as_ref()).filter(|_| self.claims(plan, packet, transit.route))?;
+        let is_claimed = !transit.frame.is_wrapped && self.claims(plan, packet, transit.route);
+        let settings = plan.config.split.as_ref().filter(|_| is_claimed)?;
         let (ends, flags) = (ends(packet, self.from)?, packet.payload().get(13)?);
         let (opens, table) = (flags & (SYN | ACK | RST) == SYN, &mut *self.table.borrow_mut());
         match table.connections.get(&ends).map(|known| &known.state) {

@@ -208,6 +208,12 @@ impl Next<'_> {
         self.stages.iter().any(|stage| stage.claims(self.plan, packet, route))
     }
 
+    /// Whether this frame from the LAN is diverted for a stage's sake.
+    #[inline]
+    pub fn is_claimed(&self, Transit { frame, route, .. }: &Transit) -> bool {
+        !self.shared.bypass && !frame.is_wrapped && self.claims(&frame.packet, *route)
+    }
+
     #[inline]
     pub fn peer(&self, number: usize, now: Duration) -> Peer<'_> {
         self.shared.peer(self.plan, number, now)

@@ -6,6 +6,16 @@ use libc::{
     BPF_X, BPF_XOR,
 };
 
+/// Offsets that stand for the start of the link's header and of IP's, and for facts about the frame.
+pub const LINK: u32 = libc::SKF_LL_OFF as u32;
+pub const NETWORK: u32 = libc::SKF_NET_OFF as u32;
+pub const ETHER_TYPE: u32 = (libc::SKF_AD_OFF + libc::SKF_AD_PROTOCOL) as u32;
+pub const IS_TAGGED: u32 = (libc::SKF_AD_OFF + libc::SKF_AD_VLAN_TAG_PRESENT) as u32;
+pub const DIRECTION: u32 = (libc::SKF_AD_OFF + libc::SKF_AD_PKTTYPE) as u32;
+/// Values of the last.
+pub const TO_THIS_HOST: u32 = libc::PACKET_HOST as u32;
+pub const OUTGOING: u32 = libc::PACKET_OUTGOING as u32;
+
 /// A place in the program. Jumps only go forwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(usize);

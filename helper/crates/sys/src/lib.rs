@@ -8,6 +8,7 @@ pub mod huge;
 pub mod netns;
 #[allow(unsafe_code)]
 pub mod nic;
+mod offloads;
 mod poll;
 pub mod privileges;
 mod receiver;

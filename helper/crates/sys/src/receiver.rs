@@ -2,33 +2,44 @@
 
 use crate::error::explain;
 use crate::filter::Filter;
-use crate::ring::Ring;
+use crate::offloads::{self, Cutter, Offloads};
+use crate::ring::{Ring, Slot};
 use crate::{nic, socket};
-use nix::sys::socket::{SockaddrStorage, getsockname};
+use nix::sys::socket::{SockaddrStorage, getsockname, setsockopt, sockopt};
 use socket2::Socket;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::{Duration, SystemTime};
 
-const MACS: usize = 12;
-const TAG: usize = 4;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReceiverOptions {
-    /// The longest frame that must arrive whole. Every frame takes this much of the ring.
+    /// The longest frame that must arrive whole. Every frame takes this much of the ring. What
+    /// offloads have merged may be longer, and waits in the socket's own buffer.
     pub max_frame: usize,
     pub ring_bytes: usize,
     /// The kernel undoes this when the receiver closes, also after a crash.
     pub promiscuous: bool,
     pub filter: Option<Filter>,
+    /// It gets the frames that leave, too.
+    pub outgoing: bool,
+    /// A frame of another link layer, or of none, gets an Ethernet header without addresses.
+    pub as_ethernet: bool,
 }
 
 impl Default for ReceiverOptions {
     fn default() -> Self {
-        Self { max_frame: 1522, ring_bytes: 8 << 20, promiscuous: true, filter: None }
+        Self {
+            max_frame: 1522,
+            ring_bytes: 8 << 20,
+            promiscuous: true,
+            filter: None,
+            outgoing: false,
+            as_ethernet: false,
+        }
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Frame<'a> {
     /// From the destination MAC on, with any VLAN tag in its place.
     pub data: &'a [u8],
@@ -47,6 +58,12 @@ pub struct Receiver {
     ring: Ring,
     socket: Socket,
     interface: String,
+    as_ethernet: bool,
+    /// A frame that did not fit its slot, or is to be cut.
+    whole: Vec<u8>,
+    cutter: Cutter,
+    /// Merged frames that found the socket's buffer full.
+    drops: u64,
 }
 
 impl Receiver {
@@ -54,7 +71,11 @@ impl Receiver {
         let index = nic::index(interface)?;
         let open = || {
             let socket = socket::packet()?;
-            socket::set(&socket, libc::SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, &1)?;
+            let ignores = i32::from(!options.outgoing);
+            socket::set(&socket, libc::SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, &ignores)?;
+            socket::set(&socket, libc::SOL_PACKET, libc::PACKET_COPY_THRESH, &1)?;
+            setsockopt(&socket, sockopt::RcvBufForce, &options.ring_bytes)
+                .or_else(|_| socket.set_recv_buffer_size(options.ring_bytes))?;
             socket::set(&socket, libc::SOL_PACKET, libc::PACKET_VNET_HDR, &1)?;
             if let Some(filter) = &options.filter {
                 let advice = "use fewer prefixes or one worker, or raise net.core.optmem_max";
@@ -73,28 +94,97 @@ impl Receiver {
                 socket::set(&socket, libc::SOL_PACKET, libc::PACKET_ADD_MEMBERSHIP, &request)?;
             }
             socket::bind(&socket, index, libc::ETH_P_ALL as u16)?;
-            Ok(Self { ring, socket, interface: interface.to_owned() })
+            Ok(Self {
+                ring,
+                socket,
+                interface: interface.to_owned(),
+                as_ethernet: options.as_ethernet,
+                whole: Vec::new(),
+                cutter: Cutter::default(),
+                drops: 0,
+            })
         };
         open().map_err(|error| explain(interface, "receive on", error))
     }
 
-    /// Lends up to `limit` waiting frames, oldest first, and returns how many were taken.
-    /// It never blocks: see [`wait`](crate::wait).
+    /// Lends waiting frames, oldest first and up to `limit` at a time. Returns how many were taken:
+    /// less than `limit` only if none is left. It never blocks: see [`wait`](crate::wait).
     #[inline]
     pub fn lend(
         &mut self,
         limit: usize,
-        read: impl for<'a> FnOnce(&mut dyn Iterator<Item = Frame<'a>>),
+        mut read: impl for<'a> FnMut(&mut dyn Iterator<Item = Frame<'a>>),
     ) -> usize {
-        self.ring.lend(limit, |slots| {
-            read(&mut slots.map(|(header, body, at)| restore(&header, body, at)))
-        })
+        let mut count = 0;
+        while count < limit {
+            let (as_ethernet, after_drops) = (self.as_ethernet, self.drops > 0);
+            count += self.ring.lend(limit - count, is_plain, |slots| {
+                read(&mut slots.map(|slot| restore(slot, as_ethernet, after_drops)))
+            });
+            match (count < limit).then(|| self.lend_long(limit, &mut read)).flatten() {
+                Some(more) => count += more,
+                None => break,
+            }
+        }
+        count
+    }
+
+    /// Lends the next frame, if it is merged or too long for its slot.
+    fn lend_long(
+        &mut self,
+        limit: usize,
+        read: &mut impl for<'a> FnMut(&mut dyn Iterator<Item = Frame<'a>>),
+    ) -> Option<usize> {
+        const START: usize = offloads::HEADROOM + offloads::HEADER;
+        let (mut found, whole) = (None, &mut self.whole);
+        self.ring.lend(
+            1,
+            |slot| !is_plain(slot),
+            |slots| {
+                for (header, body, start) in slots {
+                    let taken = &body[start - offloads::HEADER..start + header.tp_snaplen as usize];
+                    whole.resize(whole.len().max(START + header.tp_len as usize), 0);
+                    whole[offloads::HEADROOM..][..taken.len()].copy_from_slice(taken);
+                    found = Some(header);
+                }
+            },
+        );
+        let mut header = found?;
+        let (room, length) = (&mut whole[offloads::HEADROOM..], header.tp_len as usize);
+        let offloads = Offloads::read(room, length);
+        if header.tp_status & libc::TP_STATUS_COPY != 0 {
+            // A link that has gone down leaves an error, which the first read takes.
+            let read = (&self.socket).read(room).or_else(|_| (&self.socket).read(room));
+            if offloads.is_merged() && read.is_ok_and(|len| len == offloads::HEADER + length) {
+                header.tp_snaplen = header.tp_len;
+            }
+        }
+        if offloads.is_merged() && header.tp_snaplen < header.tp_len {
+            self.drops += 1;
+            return Some(limit);
+        }
+        let start = offloads::reframe(&header, whole, START, self.as_ethernet);
+        let frame = &mut whole[start..START + header.tp_snaplen as usize];
+        let stamp = Frame::stamped(&header, &[], START + length - start, self.drops > 0);
+        let Some(pieces) = offloads.is_merged().then(|| self.cutter.cut(frame, offloads)).flatten()
+        else {
+            read(&mut std::iter::once(Frame { data: &frame[..frame.len().min(64)], ..stamp }));
+            return Some(1);
+        };
+        let mut count = 0;
+        let frames = pieces.inspect(|_| count += 1);
+        let mut frames = frames.map(|data| Frame { data, length: data.len(), ..stamp }).peekable();
+        while frames.peek().is_some() {
+            read(&mut frames.by_ref().take(limit));
+        }
+        drop(frames);
+        Some(count)
     }
 
     /// The same, one by one.
     #[inline]
-    pub fn receive(&mut self, limit: usize, handle: impl FnMut(Frame)) -> usize {
-        self.lend(limit, |frames| frames.for_each(handle))
+    pub fn receive(&mut self, limit: usize, mut handle: impl FnMut(Frame)) -> usize {
+        self.lend(limit, |frames| frames.for_each(&mut handle))
     }
 
     /// The thousandths of the ring that are waiting to be read.
@@ -105,7 +195,7 @@ impl Receiver {
     /// Frames that the kernel dropped since the last call because the ring was full.
     /// This is a system call.
     pub fn take_drops(&mut self) -> u64 {
-        socket::take_drops(&self.socket).into()
+        u64::from(socket::take_drops(&self.socket)) + std::mem::take(&mut self.drops)
     }
 
     /// False once the interface is deleted or renamed; open a new receiver when it is back.
@@ -122,44 +212,38 @@ impl AsFd for Receiver {
     }
 }
 
-/// Undoes the kernel's offloads in the frame at `body[start..]`.
-#[inline]
-fn restore<'a>(header: &libc::tpacket2_hdr, body: &'a mut [u8], mut start: usize) -> Frame<'a> {
-    let end = start + header.tp_snaplen as usize;
-    let mut length = header.tp_len as usize;
-    if header.tp_status & libc::TP_STATUS_CSUMNOTREADY != 0 && end - start == length {
-        // These are the last two fields of the `virtio_net_hdr` in front of the frame.
-        let field = |at: usize| usize::from(u16::from_ne_bytes([body[at], body[at + 1]]));
-        let (from, offset) = (field(start - 4), field(start - 2));
-        finish_checksum(body[start..end].get_mut(from..).unwrap_or_default(), offset);
-    }
-    if header.tp_status & libc::TP_STATUS_VLAN_VALID != 0 {
-        body.copy_within(start..start + MACS, start - TAG);
-        start -= TAG;
-        length += TAG;
-        body[start + MACS..][..2].copy_from_slice(&header.tp_vlan_tpid.to_be_bytes());
-        body[start + MACS + 2..][..2].copy_from_slice(&header.tp_vlan_tci.to_be_bytes());
-    }
-    Frame {
-        data: &body[start..end],
-        length,
-        arrived: SystemTime::UNIX_EPOCH + Duration::new(header.tp_sec.into(), header.tp_nsec),
-        after_drops: header.tp_status & libc::TP_STATUS_LOSING != 0,
+impl<'a> Frame<'a> {
+    #[inline]
+    fn stamped(
+        header: &libc::tpacket2_hdr,
+        data: &'a [u8],
+        length: usize,
+        after_drops: bool,
+    ) -> Self {
+        Self {
+            data,
+            length,
+            arrived: SystemTime::UNIX_EPOCH + Duration::new(header.tp_sec.into(), header.tp_nsec),
+            after_drops: after_drops || header.tp_status & libc::TP_STATUS_LOSING != 0,
+        }
     }
 }
 
-/// A frame from a container or virtual machine on this host leaves its checksum to the NIC that
-/// will send it, and holds only the pseudo-header's sum.
-fn finish_checksum(transport: &mut [u8], offset: usize) {
-    const UDP: usize = 6;
-    const TCP: usize = 16;
-    if !matches!(offset, UDP | TCP) || transport.len() < offset + 2 {
-        return;
-    }
-    let (pairs, odd) = transport.as_chunks::<2>();
-    let mut sum: u64 = pairs.iter().map(|pair| u64::from(u16::from_be_bytes(*pair))).sum();
-    sum += odd.first().map_or(0, |byte| u64::from(*byte) << 8);
-    // Like the kernel, this writes a checksum of zero as 0xFFFF.
-    let checksum = 0xFFFF - (sum % 0xFFFF) as u16;
-    transport[offset..offset + 2].copy_from_slice(&checksum.to_be_bytes());
+#[inline]
+fn offloads_of((header, body, start): &Slot) -> Offloads {
+    Offloads::read(&body[start - offloads::HEADER..], header.tp_len as usize)
+}
+
+#[inline]
+fn is_plain(slot: &Slot) -> bool {
+    slot.0.tp_snaplen == slot.0.tp_len && !offloads_of(slot).is_merged()
+}
+
+#[inline]
+fn restore(slot: Slot, as_ethernet: bool, after_drops: bool) -> Frame {
+    let (offloads, (header, body, start)) = (offloads_of(&slot), slot);
+    let end = start + header.tp_len as usize;
+    offloads.finish_checksum(&mut body[start..end]);
+    let start = offloads::reframe(&header, body, start, as_ethernet);
+    Frame::stamped(&header, &body[start..end], end - start, after_drops)
 }

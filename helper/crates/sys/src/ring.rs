@@ -11,11 +11,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 const HEADER: usize = size_of::<libc::tpacket2_hdr>();
 /// The kernel puts its header, an address, an offload header and padding before the frame.
-const HEADROOM: usize = 80;
+const HEADROOM: usize = 96;
 const MIN_BLOCK: usize = 1 << 16;
 
 /// The kernel's header, the bytes behind it, and the frame's offset in those.
-type Slot<'a> = (libc::tpacket2_hdr, &'a mut [u8], usize);
+pub(crate) type Slot<'a> = (libc::tpacket2_hdr, &'a mut [u8], usize);
 
 pub(crate) struct Ring {
     base: *mut u8,
@@ -96,18 +96,19 @@ impl Ring {
         (1000 * filled / self.slots.len()) as u32
     }
 
-    /// Lends the next filled slots to `read`, and then returns to the kernel those that it took.
+    /// Lends the next filled slots to `read` for as long as they are `wanted`, and then returns to the
+    /// kernel those that it took.
     #[inline]
     pub fn lend(
         &mut self,
         limit: usize,
+        wanted: impl Fn(&Slot) -> bool,
         read: impl for<'a> FnOnce(&mut dyn Iterator<Item = Slot<'a>>),
     ) -> usize {
         let mut taken = 0;
         let filled = (0..limit.min(self.slots.len()))
             .map_while(|ahead| self.is_filled(ahead).then(|| self.slot(ahead).0));
-        read(&mut filled.fuse().map(|start| {
-            taken += 1;
+        let slots = filled.map(|start| {
             // SAFETY: each slot is lent once, and the kernel leaves it alone until the store below.
             let (header, body) = unsafe {
                 (
@@ -116,7 +117,8 @@ impl Ring {
                 )
             };
             (header, body, usize::from(header.tp_mac) - HEADER)
-        }));
+        });
+        read(&mut slots.take_while(wanted).fuse().inspect(|_| taken += 1));
         (0..taken)
             .for_each(|ahead| self.slot(ahead).1.store(libc::TP_STATUS_KERNEL, Ordering::Release));
         self.next = (self.next + taken) % self.slots.len();

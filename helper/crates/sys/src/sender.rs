@@ -2,10 +2,14 @@
 
 use crate::error::explain;
 use crate::{nic, socket};
+use maelstrom_wire::Packet;
 use nix::errno::Errno;
-use nix::sys::socket::{MsgFlags, MultiHeaders, sendmmsg, setsockopt, sockopt};
-use socket2::Socket;
+use nix::sys::socket::{
+    MsgFlags, MultiHeaders, SockaddrLike, SockaddrStorage, sendmmsg, setsockopt, sockopt,
+};
+use socket2::{Domain, Protocol, Socket, Type};
 use std::io::{self, IoSlice};
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::AsRawFd;
 
 /// The bytes that a socket may have in the interface's queue at once.
@@ -20,7 +24,7 @@ pub struct SendDrops {
     pub full: u64,
     /// The frame exceeds the interface's MTU.
     pub too_long: u64,
-    /// The interface is down or gone.
+    /// The interface is down or gone, or has no route.
     pub down: u64,
 }
 
@@ -37,24 +41,47 @@ pub struct Sender {
     /// Where in `bytes` each queued frame starts and ends.
     frames: Vec<(usize, usize)>,
     drops: SendDrops,
+    is_routed: bool,
 }
 
 impl Sender {
     pub fn open(interface: &str) -> io::Result<Self> {
         let index = nic::index(interface)?;
-        let open = || {
+        Self::new(interface, false, || {
             let socket = socket::packet()?;
-            setsockopt(&socket, sockopt::SndBufForce, &SEND_BUFFER)
-                .or_else(|_| socket.set_send_buffer_size(SEND_BUFFER))?;
             socket::bind(&socket, index, 0)?;
             Ok(socket)
-        };
+        })
+    }
+
+    /// It takes IP packets, and sends them as this machine's own from `source`: through its routes,
+    /// firewall and neighbours, but never by another interface.
+    pub fn routed(interface: &str, source: IpAddr) -> io::Result<Self> {
+        Self::new(interface, true, || {
+            let (source, raw) = (SocketAddr::new(source, 0), Protocol::from(libc::IPPROTO_RAW));
+            let socket =
+                Socket::new(Domain::for_address(source), Type::RAW.nonblocking(), Some(raw))?;
+            socket.bind_device(Some(interface.as_bytes()))?;
+            socket.bind(&source.into())?;
+            Ok(socket)
+        })
+    }
+
+    fn new(
+        interface: &str,
+        is_routed: bool,
+        open: impl FnOnce() -> io::Result<Socket>,
+    ) -> io::Result<Self> {
+        let socket = open().map_err(|error| explain(interface, "send on", error))?;
+        setsockopt(&socket, sockopt::SndBufForce, &SEND_BUFFER)
+            .or_else(|_| socket.set_send_buffer_size(SEND_BUFFER))?;
         Ok(Self {
-            socket: open().map_err(|error| explain(interface, "send on", error))?,
+            socket,
             interface: interface.to_owned(),
             bytes: Vec::with_capacity(BATCH * 2048),
             frames: Vec::with_capacity(BATCH),
             drops: SendDrops::default(),
+            is_routed,
         })
     }
 
@@ -86,17 +113,29 @@ impl Sender {
 
     /// Sends what is queued. Frames that the kernel refuses are dropped and counted.
     pub fn flush(&mut self) {
-        let frames: Vec<_> = (self.frames.iter())
-            .map(|&(start, end)| [IoSlice::new(&self.bytes[start..end])])
-            .collect();
+        let destination = |packet: &[u8]| {
+            let address = SocketAddr::new(Packet::parse(packet).ok()?.destination(), 0);
+            Some(SockaddrStorage::from(address))
+        };
+        match self.is_routed {
+            true => self.flush_to(destination),
+            false => self.flush_to(|_| None::<()>),
+        }
+    }
+
+    fn flush_to<A: SockaddrLike + Copy>(&mut self, address: impl Fn(&[u8]) -> Option<A>) {
+        let (frames, addresses): (Vec<_>, Vec<_>) = (self.frames.iter())
+            .map(|&(start, end)| &self.bytes[start..end])
+            .map(|frame| ([IoSlice::new(frame)], address(frame)))
+            .unzip();
         let mut rest = &frames[..];
         while !rest.is_empty() {
-            let mut headers = MultiHeaders::<()>::preallocate(rest.len(), None);
+            let mut headers = MultiHeaders::<A>::preallocate(rest.len(), None);
             let sent = sendmmsg(
                 self.socket.as_raw_fd(),
                 &mut headers,
                 rest,
-                [None; BATCH],
+                &addresses[frames.len() - rest.len()..],
                 [],
                 MsgFlags::empty(),
             );
@@ -104,7 +143,9 @@ impl Sender {
             let done = sent.map(Iterator::count).unwrap_or_else(|error| {
                 match error {
                     Errno::EMSGSIZE => self.drops.too_long += 1,
-                    Errno::ENETDOWN | Errno::ENXIO | Errno::ENODEV => self.drops.down += 1,
+                    Errno::ENETDOWN | Errno::ENXIO | Errno::ENODEV | Errno::ENETUNREACH => {
+                        self.drops.down += 1
+                    }
                     _ => self.drops.full += 1,
                 }
                 1

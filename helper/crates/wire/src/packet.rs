@@ -27,6 +27,16 @@ impl Family {
         }
     }
 
+    /// By the first byte of a packet.
+    #[inline]
+    pub fn of_version(byte: u8) -> Option<Self> {
+        match byte >> 4 {
+            4 => Some(Self::V4),
+            6 => Some(Self::V6),
+            _ => None,
+        }
+    }
+
     /// Bytes of IP and UDP header in an envelope.
     pub fn envelope_len(self) -> usize {
         match self {
@@ -143,6 +153,14 @@ impl<'a> Packet<'a> {
         let payload = self.payload();
         (reachable && matches!(self.protocol(), TCP | UDP | SCTP) && payload.len() >= 4)
             .then(|| (be16(payload, 0), be16(payload, 2)))
+    }
+
+    /// Whether it opens a TCP connection, or answers one that does.
+    #[inline]
+    pub fn is_syn(&self) -> bool {
+        self.protocol() == TCP
+            && self.payload().get(13).is_some_and(|flags| flags & 0x02 != 0)
+            && self.ports().is_some()
     }
 
     #[inline]

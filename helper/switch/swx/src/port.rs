@@ -19,7 +19,7 @@ pub enum Attachment {
 }
 
 enum Link {
-    Interface(Receiver, Sender),
+    Interface(Box<Receiver>, Sender),
     Device(Device),
 }
 
@@ -39,10 +39,9 @@ impl Port {
                 let options = ReceiverOptions {
                     max_frame,
                     ring_bytes: max_frame * RING_FRAMES,
-                    promiscuous: true,
-                    filter: None,
+                    ..ReceiverOptions::default()
                 };
-                Link::Interface(Receiver::open(name, &options)?, Sender::open(name)?)
+                Link::Interface(Box::new(Receiver::open(name, &options)?), Sender::open(name)?)
             }
             Attachment::Device(name) => Link::Device(Device::open(name)?),
         };

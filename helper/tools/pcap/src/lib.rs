@@ -4,6 +4,7 @@ mod addresses;
 mod capture;
 mod learned;
 mod link;
+mod offloads;
 mod output;
 pub mod protect;
 mod reader;

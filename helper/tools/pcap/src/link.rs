@@ -1,11 +1,11 @@
 //! Link-layer headers: finding the IP packet behind one, and reusing one for another packet.
 
+use maelstrom_wire::framing::TAG_TYPES;
 use maelstrom_wire::{Family, Packet, PacketError};
 
 /// Room for a cooked header and four VLAN tags, or Ethernet and five.
 pub const MAX_HEADER: usize = 36;
 
-const VLAN_TYPES: [u16; 3] = [0x8100, 0x88a8, 0x9100];
 const AF_INET: u32 = 2;
 /// NetBSD and OpenBSD, FreeBSD, macOS, Linux, Windows.
 const AF_INET6: [u32; 5] = [24, 28, 30, 10, 23];
@@ -56,14 +56,19 @@ impl Link {
         !matches!(self, Self::Raw(Some(only)) if only != family)
     }
 
-    pub fn open(self, frame: &[u8]) -> Opened<'_> {
-        let (type_at, len, announced) = match self {
+    /// Where the EtherType is, where the packet starts, and the family that is announced.
+    pub fn locate(self, frame: &[u8]) -> Result<(usize, usize, Option<Family>), PacketError> {
+        Ok(match self {
             Self::Ethernet => skip_tags(frame, 12, 14)?,
             Self::Cooked => skip_tags(frame, 14, 16)?,
             Self::Cooked2 => skip_tags(frame, 0, 20)?,
             Self::Loopback => (0, 4, Some(loopback_family(frame)?)),
             Self::Raw(only) => (0, 0, only),
-        };
+        })
+    }
+
+    pub fn open(self, frame: &[u8]) -> Opened<'_> {
+        let (type_at, len, announced) = self.locate(frame)?;
         let (head, rest) = frame.split_at_checked(len).ok_or(PacketError::Malformed)?;
         let packet = match (Packet::parse(rest), announced) {
             (Ok(packet), Some(family)) if packet.family() != family => Err(PacketError::Malformed),
@@ -86,7 +91,7 @@ fn skip_tags(
     loop {
         let field = frame.get(type_at..).and_then(<[u8]>::first_chunk);
         let ether_type = u16::from_be_bytes(*field.ok_or(PacketError::Malformed)?);
-        if VLAN_TYPES.contains(&ether_type) && len + 4 <= MAX_HEADER {
+        if TAG_TYPES.contains(&ether_type) && len + 4 <= MAX_HEADER {
             (type_at, len) = (len + 2, len + 4);
             continue;
         }

@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use maelstrom_fec::{Code, Encoder, EncoderConfig, identify};
 use maelstrom_wire::{Family, Message, Packet, Repair};
 
-use crate::addresses;
 use crate::capture::{Frame, Interface, Kind};
 use crate::link::{Header, MAX_HEADER};
 use crate::output::Output;
 use crate::reader::Reader;
 use crate::summary::{Summary, Unprotected};
+use crate::{addresses, offloads};
 
 /// No bin waits for longer than this, so a longer pause is cut short and cannot overflow the clock.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
@@ -44,6 +44,20 @@ pub fn run(
         let opened = record.open();
         if let Some((frame, _)) = opened {
             channel.advance_to(frame.time);
+        }
+        if let Some((frame, _)) = opened
+            && let Some(pieces) =
+                offloads::cut(frame.link, &record.bytes[frame.data.clone()], wan_mtu)
+        {
+            for piece in pieces {
+                channel.records.extend(frame.interface.record(frame.time, &piece));
+                match frame.link.open(&piece) {
+                    Ok((header, packet)) => channel.push(frame, header, &packet),
+                    Err(why) => unprotected.count(why),
+                }
+            }
+            channel.write_to(output)?;
+            continue;
         }
         channel.records.extend(&record.bytes);
         match opened {

@@ -253,6 +253,11 @@ impl Session {
         PeerStatus {
             alive,
             hears_us: peer.says(|last| last.heard),
+            silent_ms: (state.heard).map(|(time, _)| {
+                now.saturating_sub(time).as_millis().try_into().unwrap_or(u32::MAX)
+            }),
+            round_trip_us: Some(self.round_trip.smoothed).filter(|&time| alive && time > 0),
+            jitter_us: self.round_trip.jitter.filter(|_| alive),
             outdated: !alive && self.outdated_at.is_some_and(|time| now < time + OUTDATED_FOR),
             sending: peer.wants_repairs(),
             cookie: peer.cookie().map(|cookie| cookie.to_string()),

@@ -1,4 +1,4 @@
-//! The round trip to a peer. Each heartbeat returns the other's last time, plus how long it stayed.
+//! The round trip to a peer, and the jitter from it. Each heartbeat returns the other's last time, plus how long it stayed.
 
 use maelstrom_wire::Heartbeat;
 use std::time::Duration;
@@ -10,10 +10,21 @@ const LONGEST_US: u32 = 30_000_000;
 pub struct RoundTrip {
     /// In microseconds, or 0.
     pub smoothed: u32,
+    /// The peer's epoch, and what its last heartbeat seemed to take.
+    last: Option<(u16, u32)>,
+    /// The mean step from one such delay to the next, in microseconds.
+    pub jitter: Option<u32>,
 }
 
 impl RoundTrip {
     pub fn hear(&mut self, heartbeat: &Heartbeat, now: Duration) {
+        let delay = (now.as_micros() as u32).wrapping_sub(heartbeat.sent_at);
+        if let Some((epoch, last)) = self.last.replace((heartbeat.epoch, delay))
+            && epoch == heartbeat.epoch
+        {
+            let step = (delay.wrapping_sub(last) as i32).unsigned_abs().min(LONGEST_US);
+            self.jitter = Some(self.jitter.map_or(step, |old| (15 * old + step) / 16));
+        }
         let sample = (now.as_micros() as u32).wrapping_sub(heartbeat.returned);
         if heartbeat.returned != 0 && sample < LONGEST_US {
             self.smoothed = match self.smoothed {

@@ -23,7 +23,8 @@ pub struct Decode {
     decoder: Decoder,
     peers: Vec<Inbound>,
     flows: Flows,
-    syns: Syns,
+    /// By peer.
+    syns: Vec<Syns>,
     silence: Silence,
     /// The times that originals may have come unseen.
     gaps: u64,
@@ -61,7 +62,7 @@ impl Decode {
             decoder: Decoder::new(settings(plan)),
             peers: Vec::new(),
             flows: Flows::default(),
-            syns: Syns::default(),
+            syns: Vec::new(),
             silence: Silence::default(),
             gaps: 0,
             next_settlement: Duration::ZERO,
@@ -148,14 +149,16 @@ impl Decode {
             inbound.fragments += u64::from(packet.is_fragment());
             inbound.congestion.arrived(packet, &mut next.shared.peers[peer], time);
         }
-        self.syns.arrived(packet);
         self.flows.arrived(packet, frame.priority, time);
+        let mut syns = std::mem::take(&mut self.syns);
+        let packet = &syns[peer].arrived(*packet);
         self.feed(peer, plan.shard_of(peer, packet), time, next, |decoder, id| {
             if !counts {
                 decoder.excluded(id);
             }
             decoder.original(id, packet, time)
         });
+        self.syns = syns;
     }
 
     fn repair(
@@ -198,7 +201,7 @@ impl Decode {
     fn inject(&mut self, now: Duration, next: &mut Next) {
         let (plan, time) = (next.plan, next.shared.tapped[Side::Wan as usize]);
         self.decoder.poll(time, |rebuilt| {
-            let mut packet = rebuilt.packet;
+            let packet = rebuilt.packet;
             // A repair may only yield what its sender's channel covers, and that edge's parcels.
             let Some(route) = next.route(&packet) else {
                 return Offer::Vetoed;
@@ -215,8 +218,11 @@ impl Decode {
                 inbound.filtered += 1;
                 return Offer::Filtered;
             };
-            let clamped = self.syns.came_clamped(&packet).then_some("mss_clamped");
-            if let Some(reason) = clamped.or(next.peer(peer, now).objection()) {
+            let Some(mut packet) = self.syns[peer].rebuilt(packet) else {
+                next.discard("mss_clamped");
+                return Offer::Withheld;
+            };
+            if let Some(reason) = next.peer(peer, now).objection() {
                 next.discard(reason);
                 return Offer::Withheld;
             }
@@ -252,6 +258,7 @@ impl Stage for Decode {
         if old.is_some_and(|old| watches_more(plan, old)) {
             self.blind(now);
         }
+        plan.realign(old, &mut self.syns);
         for gone in plan.realign(old, &mut self.peers).iter().flat_map(|peer| &peer.shards) {
             self.decoder.remove_peer(gone.id);
         }

@@ -61,17 +61,17 @@ impl Discovery {
     }
 
     /// The frame that answers it, if it seeks this edge.
-    pub fn answer(&self, edge: &Identity, tag: Option<u16>) -> Option<Vec<u8>> {
+    pub fn answer(&self, edge: &Identity, asked: &Addresses) -> Option<Vec<u8>> {
         let sought = self
             .seeks
             .filter(|&sought| sought == edge.address || sought == link_local(edge.mac))?;
-        let back = Addresses::new(self.mac, edge.mac, tag);
+        let back = Addresses { destination: self.mac, source: edge.mac, ..*asked };
         match (sought, self.address) {
             (IpAddr::V4(own), IpAddr::V4(asker)) => {
                 Some(arp(back, ArpOperation::REPLY, own, self.mac, asker))
             }
             (IpAddr::V6(own), IpAddr::V6(Ipv6Addr::UNSPECIFIED)) => {
-                Some(advertise(edge.mac, tag, own))
+                Some(advertise(edge.mac, asked.tag, own))
             }
             (IpAddr::V6(own), IpAddr::V6(asker)) => {
                 Some(nd(back, own, asker, advertisement(true), own))

@@ -1,14 +1,39 @@
-//! Ethernet headers, with at most one 802.1Q tag.
+//! Ethernet headers: an 802.1Q tag, and whatever else wraps the packet.
 
 use maelstrom_model::mac::Mac;
 use maelstrom_model::port::Header;
+use maelstrom_wire::framing::{Carriage, Framing, MAX_LABELS, MAX_TAGS, PPP_TYPES};
 
 pub const IPV4: u16 = 0x0800;
 pub const ARP: u16 = 0x0806;
 pub const IPV6: u16 = 0x86DD;
 const VLAN: u16 = 0x8100;
-/// What carries IP packets out of our sight: a second tag in its three spellings, MPLS and PPPoE.
-pub const ENCAPSULATIONS: [u16; 5] = [VLAN, 0x88A8, 0x9100, 0x8847, 0x8864];
+
+/// Further tags, and PPPoE or MPLS: from their EtherType on, without what depends on the packet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wrapping {
+    bytes: [u8; 2 + 4 * (MAX_TAGS + MAX_LABELS)],
+    len: u8,
+    pub carriage: Carriage,
+}
+
+impl Wrapping {
+    /// `bytes` start with an EtherType, and `framing` is what follows it.
+    fn new(bytes: &[u8], Framing { len, carriage, .. }: Framing) -> Self {
+        let len = match carriage {
+            Carriage::Plain => len,
+            Carriage::Pppoe => len - 2,
+            Carriage::Mpls => len + 2,
+        };
+        let mut wrapping = Self { len: len as u8, carriage, ..Self::default() };
+        wrapping.bytes[..len].copy_from_slice(&bytes[..len]);
+        wrapping
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+}
 
 /// All that a header holds except the EtherType.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,11 +42,12 @@ pub struct Addresses {
     pub source: Mac,
     /// Priority and VLAN number.
     pub tag: Option<u16>,
+    pub wrapping: Wrapping,
 }
 
 impl Addresses {
     pub fn new(destination: Mac, source: Mac, tag: Option<u16>) -> Self {
-        Self { destination, source, tag }
+        Self { destination, source, tag, wrapping: Wrapping::default() }
     }
 
     /// Splits a frame into its addresses, EtherType and payload.
@@ -38,6 +64,12 @@ impl Addresses {
             let (tag, rest) = word(payload)?;
             link.tag = Some(tag);
             (ether_type, payload) = word(rest)?;
+        }
+        if !matches!(ether_type, IPV4 | IPV6)
+            && let Some(framing) = Framing::read(ether_type, payload)
+        {
+            link.wrapping = Wrapping::new(&frame[frame.len() - payload.len() - 2..], framing);
+            (ether_type, payload) = (framing.ether_type, &payload[framing.len..]);
         }
         Some((link, ether_type, payload))
     }
@@ -62,17 +94,36 @@ impl Addresses {
         self.destination.is_unicast() && self.source.is_unicast()
     }
 
-    /// For an answer.
-    pub fn reversed(self) -> Self {
-        Self::new(self.source, self.destination, self.tag)
+    /// For an answer. MPLS labels hold for one direction only.
+    pub fn reversed(self) -> Option<Self> {
+        let back = Self { destination: self.source, source: self.destination, ..self };
+        (self.wrapping.carriage != Carriage::Mpls).then_some(back)
+    }
+
+    /// For a frame of the edge's own. A session or a label belongs to its router's address.
+    pub fn sent_by(self, edge: Mac) -> Self {
+        let source = if self.wrapping.carriage == Carriage::Plain { edge } else { self.source };
+        Self { source, ..self }
+    }
+
+    pub fn without_priority(self) -> Self {
+        Self { tag: self.vlan(), ..self }
     }
 
     #[inline]
     pub fn header(&self, ether_type: u16) -> Header {
         let mut header = Header::new();
         header.extend(self.destination.0.into_iter().chain(self.source.0));
-        let words = self.tag.into_iter().flat_map(|tag| [VLAN, tag]).chain([ether_type]);
-        header.extend(words.flat_map(u16::to_be_bytes));
+        header.extend(self.tag.into_iter().flat_map(|tag| [VLAN, tag]).flat_map(u16::to_be_bytes));
+        header.extend(self.wrapping.bytes[..self.wrapping.len.into()].iter().copied());
+        match self.wrapping.carriage {
+            Carriage::Plain => header.extend(ether_type.to_be_bytes()),
+            // The port fills in the length.
+            Carriage::Pppoe => {
+                header.extend(u32::from(PPP_TYPES[usize::from(ether_type == IPV6)]).to_be_bytes())
+            }
+            Carriage::Mpls => {}
+        }
         header
     }
 

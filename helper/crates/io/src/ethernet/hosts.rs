@@ -47,17 +47,16 @@ mod tests {
     use super::*;
     use maelstrom_model::mac::Mac;
 
-    const LINK: Addresses = Addresses { destination: Mac([2; 6]), source: Mac([4; 6]), tag: None };
-
     #[test]
     fn a_scan_neither_grows_the_table_nor_evicts_an_active_host() {
         let (mut hosts, active) = (Hosts::default(), IpAddr::from([10, 1, 0, 1]));
+        let link = Addresses::new(Mac([2; 6]), Mac([4; 6]), None);
         for n in 0..100_000u128 {
             if n % 1000 == 0 {
-                hosts.learn(active, LINK, Duration::ZERO);
+                hosts.learn(active, link, Duration::ZERO);
             }
-            hosts.learn(IpAddr::from(n.to_be_bytes()), LINK, Duration::ZERO);
-            assert_eq!(hosts.get(active), Some(LINK));
+            hosts.learn(IpAddr::from(n.to_be_bytes()), link, Duration::ZERO);
+            assert_eq!(hosts.get(active), Some(link));
         }
         assert!(hosts.young.len() + hosts.old.len() <= 2 * GENERATION_SIZE);
         hosts.age(GENERATION_AGE);

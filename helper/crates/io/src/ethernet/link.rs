@@ -1,7 +1,7 @@
 //! Reads frames for the edge, answers its neighbours, and keeps the way to each peer and host.
 
 use super::discovery::{self, Discovery};
-use super::header::{ARP, Addresses, ENCAPSULATIONS, IPV4, IPV6};
+use super::header::{ARP, Addresses, IPV4, IPV6};
 use super::hosts::Hosts;
 use super::next_hop::{LearnedHop, Resolver};
 use super::waiting::Waiting;
@@ -9,6 +9,7 @@ use maelstrom_model::mac::Mac;
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Exit, Frame, Header, Hop, Link, Side, Sighting, Sink, Unread};
 use maelstrom_model::status::Reasons;
+use maelstrom_wire::framing::{Carriage, MPLS, TAG_TYPES};
 use maelstrom_wire::{Family, Packet};
 use std::time::Duration;
 
@@ -39,19 +40,20 @@ fn read<'a>(
                 header,
                 packet: packet.ok_or(Unread::Malformed)?,
                 priority: link.priority(),
+                is_wrapped: !link.wrapping.is_empty(),
             })
         }
-        _ if ENCAPSULATIONS.contains(&ether_type) => Err(Unread::Encapsulated),
+        _ if ether_type == MPLS || TAG_TYPES.contains(&ether_type) => Err(Unread::Encapsulated),
         _ => Err(Unread::NotIp),
     }
 }
 
 impl Ethernet {
     fn to_peer(&self, plan: &Plan, peer: usize) -> Option<Addresses> {
-        let edge = &plan.config.edge;
-        let by_gateway = self.gateway.mac.map(|mac| Addresses::new(mac, edge.mac, edge.vlan));
+        let (edge, learned) = (&plan.config.edge, &self.peers[peer].0);
+        let gateway = self.gateway.mac.filter(|_| !learned.is_wrapped());
         // A router may ignore ARP from outside its subnet.
-        by_gateway.or_else(|| self.peers[peer].0.link(edge))
+        gateway.map(|mac| Addresses::new(mac, edge.mac, edge.vlan)).or_else(|| learned.link(edge))
     }
 
     fn hear(
@@ -65,10 +67,11 @@ impl Ethernet {
     ) {
         let edge = &plan.config.edge;
         let on_our_vlan = link.vlan() == edge.vlan;
-        let vlan_is_learned = edge.vlan.is_none() && edge.gateway.is_none();
+        let vlan_is_learned =
+            edge.vlan.is_none() && (edge.gateway.is_none() || !link.wrapping.is_empty());
         if (on_our_vlan || vlan_is_learned)
             && plan.leads
-            && let Some(answer) = said.answer(edge, link.tag)
+            && let Some(answer) = said.answer(edge, link)
         {
             sink.frame(side.into(), &[&answer]);
         }
@@ -77,13 +80,10 @@ impl Ethernet {
         } else if side == Side::Lan && plan.is_local(said.address) {
             if self.hosts.get(said.address).is_none_or(|known| known.destination != said.mac) {
                 // The source is our own MAC, which no switch can learn on a wrong port.
-                self.hosts.learn(
-                    said.address,
-                    Addresses::new(said.mac, edge.mac, link.vlan()),
-                    time,
-                );
+                let back = Addresses { destination: said.mac, source: edge.mac, ..*link };
+                self.hosts.learn(said.address, back.without_priority(), time);
             }
-        } else if side == Side::Wan && on_our_vlan {
+        } else if side == Side::Wan && on_our_vlan && link.wrapping.is_empty() {
             if Some(said.address) == edge.gateway {
                 self.gateway.hear(said, time);
             } else if let Some(peer) = plan.peer_at(said.address) {
@@ -140,6 +140,7 @@ impl Link for Ethernet {
         };
         let (edge, frame) = (&plan.config.edge, read(bytes, parts));
         let said = match &frame {
+            _ if link.wrapping.carriage != Carriage::Plain => None,
             Ok(frame) => Discovery::from_packet(link.source, &frame.packet),
             Err(_) if ether_type == ARP => Discovery::from_arp(payload),
             Err(_) => None,
@@ -172,22 +173,24 @@ impl Link for Ethernet {
         frame: &Frame,
         time: Duration,
     ) {
-        let (link, ..) = Addresses::parse(frame.header).expect("it was read before");
+        let (link, ..) = Addresses::parse(frame.bytes).expect("it was read before");
         let (edge, packet, (hop, inward)) =
             (&plan.config.edge, &frame.packet, &mut self.peers[peer]);
         match sighting {
             Sighting::ToPeer => {
-                hop.learn_from_traffic(edge, link.destination, link.vlan(), time);
-                if link.is_unicast() && self.hosts.get(packet.source()).is_none() {
-                    self.hosts.learn(
-                        packet.source(),
-                        Addresses::new(link.source, link.destination, link.vlan()),
-                        time,
-                    );
+                // A label stands for addresses of one family.
+                let serves = link.wrapping.carriage != Carriage::Mpls
+                    || packet.family() == Family::of(edge.address);
+                hop.learn_from_traffic(edge, serves.then_some(link), time);
+                if link.is_unicast()
+                    && self.hosts.get(packet.source()).is_none()
+                    && let Some(back) = link.reversed()
+                {
+                    self.hosts.learn(packet.source(), back.without_priority(), time);
                 }
             }
             Sighting::FromPeer => {
-                hop.learn_from_traffic(edge, link.source, link.vlan(), time);
+                hop.learn_from_traffic(edge, link.reversed(), time);
                 self.hosts.learn(packet.destination(), link, time);
                 *inward = Some(link).filter(Addresses::is_unicast).or(*inward);
             }
@@ -202,17 +205,17 @@ impl Link for Ethernet {
     }
 
     fn header(&self, plan: &Plan, hop: Hop, family: Family) -> Option<Header> {
-        let (edge, back) =
-            (&plan.config.edge, |header| Some(Addresses::parse(header)?.0.reversed()));
+        let (edge, back) = (&plan.config.edge, |header| {
+            Addresses::parse(header).filter(|it| it.1 != MPLS)?.0.reversed()
+        });
         let link = match hop {
             Hop::Peer(peer) => self.to_peer(plan, peer)?,
             Hop::Host(host, priority) => self.hosts.get(host)?.with_priority(priority),
             Hop::Inward(peer) => self.peers[peer].1?,
             Hop::Group(group) => Addresses::new(Mac::of_group(group), edge.mac, edge.vlan),
-            Hop::Reply(header) => Addresses {
-                source: edge.mac,
-                ..back(header).filter(|back| back.destination.is_unicast())?
-            },
+            Hop::Reply(header) => {
+                back(header).filter(|it| it.destination.is_unicast())?.sent_by(edge.mac)
+            }
             Hop::Back(header) => back(header)?,
         };
         Some(link.header(family.ether_type()))

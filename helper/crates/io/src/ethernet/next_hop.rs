@@ -50,34 +50,45 @@ impl Resolver {
 pub struct LearnedHop {
     /// For a peer on the same segment, or behind a router that does proxy ARP.
     pub resolver: Resolver,
-    seen: Option<(Mac, Option<u16>)>,
+    seen: Option<Addresses>,
     trusted_until: Duration,
 }
 
 impl LearnedHop {
     pub fn link(&self, edge: &Identity) -> Option<Addresses> {
-        let (destination, tag) = self.seen.or(self.resolver.mac.map(|mac| (mac, edge.vlan)))?;
-        Some(Addresses::new(destination, edge.mac, tag))
+        let answered = || Some(Addresses::new(self.resolver.mac?, edge.mac, edge.vlan));
+        Some(self.seen.or_else(answered)?.sent_by(edge.mac))
     }
 
+    /// Where traffic is wrapped, a gateway that answers in the plain is of no use.
+    pub fn is_wrapped(&self) -> bool {
+        self.seen.is_some_and(|link| !link.wrapping.is_empty())
+    }
+
+    /// `outward` is how a frame to the peer looks.
     pub fn learn_from_traffic(
         &mut self,
         edge: &Identity,
-        mac: Mac,
-        vlan: Option<u16>,
+        outward: Option<Addresses>,
         now: Duration,
     ) {
+        let is_on_our_vlan = |link: &Addresses| {
+            link.vlan() == edge.vlan
+                || (edge.vlan.is_none() && (edge.gateway.is_none() || !link.wrapping.is_empty()))
+        };
         if now >= self.trusted_until
-            && mac.is_unicast()
-            && (vlan == edge.vlan || (edge.vlan.is_none() && edge.gateway.is_none()))
+            && let Some(link) =
+                outward.filter(|it| it.destination.is_unicast() && is_on_our_vlan(it))
         {
-            self.seen = Some((mac, vlan));
+            self.seen = Some(link.without_priority());
         }
     }
 
     pub fn learn_from_message(&mut self, edge: &Identity, link: &Addresses, now: Duration) {
-        self.trusted_until = now;
-        self.learn_from_traffic(edge, link.source, link.vlan(), now);
-        self.trusted_until = now + TRUST;
+        if let back @ Some(_) = link.reversed() {
+            self.trusted_until = now;
+            self.learn_from_traffic(edge, back, now);
+            self.trusted_until = now + TRUST;
+        }
     }
 }

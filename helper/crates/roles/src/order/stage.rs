@@ -151,7 +151,9 @@ impl Stage for InOrder {
         let is_spared = !ordered.has_flows
             && packet.protocol() == ip_number::TCP.0
             && next.plan.peer(peer).in_order == Order::WhileMasking;
-        let flow = if is_spared { FlowTag::UNORDERED } else { FlowTag::of(&packet) };
+        // Nothing of its flow is in front of a SYN, and a router may have changed it beyond naming.
+        let flow =
+            if is_spared || packet.is_syn() { FlowTag::UNORDERED } else { FlowTag::of(&packet) };
         let state = &next.shared.peers[peer];
         // Whoever has set the longest wait gets no longer one.
         let is_spaced = state.flows.is_heavy(flow, time)
