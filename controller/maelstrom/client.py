@@ -17,6 +17,7 @@ from maelstrom.model.api import (
     Config,
     Event,
     Finding,
+    History,
     PeerSettings,
     Status,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "Conflict",
     "Event",
     "Finding",
+    "History",
     "MaelstromError",
     "NotFound",
     "PeerSettings",
@@ -133,6 +135,9 @@ class Client:
 
     def doctor(self) -> list[Finding]:
         return [Finding(**each) for each in self._call("GET", "/v1/doctor", fresh=True)]
+
+    def history(self) -> History:
+        return History(**self._call("GET", "/v1/history"))
 
     def events(self, after: int = 0) -> list[Event]:
         return [Event(**each) for each in self._call("GET", "/v1/events", after=after)]

@@ -32,6 +32,9 @@ def lab() -> None:
 
 @lab.command()
 @options.target
+@options.attach
+@click.option("--nat", is_flag=True, help="Put site a behind NAT, and the edges on a tunnel.")
+@click.option("--offloads", is_flag=True, help="Leave the interfaces' offloads on.")
 @options.code
 @click.option("--preset", type=click.Choice(list(PRESETS), False), help="A satellite link.")
 @options.link
@@ -47,6 +50,9 @@ def lab() -> None:
 @options.as_json
 def up(
     target: tuple[str, ...] | None,
+    attach: tuple[str, ...] | None,
+    nat: bool,
+    offloads: bool,
     code: str | None,
     preset: str | None,
     titrate: bool,
@@ -66,8 +72,14 @@ def up(
     if link["rate"] == link["delay"] == 0 and link["loss"] is None:
         # These two alone ask for a plain wire.
         link["loss"] = 0.0
+    attach = options.attachments_for(sites, attach, nat)
+    if not target and set(attach) != {"wire"}:
+        target = ("linux",)
     settings = LabSettings(
         options.targets_for(sites, target),
+        attach=attach,
+        nat=nat,
+        offloads=offloads,
         link=(PRESETS[preset] if preset else LinkSettings()).changed(**options.given(link)),
         titrate=titrate,
         site_keys={"split": "on"} if split_mode else {},

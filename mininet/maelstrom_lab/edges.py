@@ -14,8 +14,8 @@ from maelstrom.dataplane.p4 import compiler, dpdk
 from maelstrom.model.errors import MaelstromError
 from maelstrom.system import paths
 from maelstrom.system.lines import listens
-from maelstrom_lab import layout, namespaces, racks
-from maelstrom_lab.layout import EDGE, IP_VERSIONS, ROUTER, SITES, Site
+from maelstrom_lab import addresses, layout, namespaces, racks, tunnel
+from maelstrom_lab.layout import ROUTER, SITES, Site
 from maelstrom_lab.parts import MAELSTROM, Part, Process, run_inside
 from maelstrom_lab.settings import LabSettings
 
@@ -38,6 +38,7 @@ class Edge(ABC):
         self.site = site
         self.settings = settings
         self.network = network
+        self.attachment = settings.attachment(site)
         self.node = site.own("edge")
         self.pid = network.pids()[self.node]
         # 0 for an edge that is no rack.
@@ -57,7 +58,7 @@ class Edge(ABC):
         """What the site file needs to say for this target."""
 
     @abstractmethod
-    def build_switch(self) -> Part: ...
+    def build_switch(self) -> Part | None: ...
 
     def build(self) -> dict[str, Part]:
         """Write the site file, and return the parts, not yet started."""
@@ -67,12 +68,12 @@ class Edge(ABC):
         state = paths.passing_state_dir(self.site.name)
         shutil.rmtree(state, ignore_errors=True)
         state.mkdir(parents=True)
+        switch = {self.site.own("switch"): part for part in [self.build_switch()] if part}
         if self.helpers:
-            parts = racks.build(self, self._site_file())
-            return {self.site.own("switch"): self.build_switch(), **parts}
+            return switch | racks.build(self, self._site_file())
         YAML(typ="rt").dump(self._site_file(), self.site.file)
         return {
-            self.site.own("switch"): self.build_switch(),
+            **switch,
             helper: Process(
                 helper,
                 self.pid,
@@ -92,9 +93,10 @@ class Edge(ABC):
         sites = SITES[: len(self.settings.targets)]
 
         helper = self.site_keys().get("helper", {}) | self.settings.site_keys.get("helper", {})
-
-        def prefixes(site: Site) -> list[str]:
-            return [site.subnet.prefix(v) for v in IP_VERSIONS]
+        wired = {
+            "gateway": self.site.subnet.address(ROUTER, version),
+            "wan_mtu": self.settings.wan_mtu,
+        }
 
         return {
             "version": 1,
@@ -102,18 +104,17 @@ class Edge(ABC):
             "target": self.settings.targets[sites.index(self.site)],
             **self.site_keys(),
             "edge": {
-                "address": self.site.subnet.address(EDGE, version),
-                "gateway": self.site.subnet.address(ROUTER, version),
-                "wan_mtu": self.settings.wan_mtu,
+                "address": addresses.edge(self.site, self.settings),
+                **(wired if self.attachment == "wire" else {}),
             },
-            "prefixes": prefixes(self.site),
+            "prefixes": addresses.prefixes(self.site, self.settings),
             **({"titration": self.settings.titration} if self.settings.titrate else {}),
             **self.settings.site_keys,
             **({"helper": helper} if helper else {}),
             "peers": {
                 peer.name: {
-                    "address": peer.subnet.address(EDGE, version),
-                    "prefixes": prefixes(peer),
+                    "address": addresses.edge(peer, self.settings),
+                    "prefixes": addresses.prefixes(peer, self.settings),
                     "code": self.settings.code,
                     **({"shards": racks.SHARDS} if any(self.settings.helpers) else {}),
                     **self.settings.peer_keys,
@@ -174,10 +175,15 @@ class LinuxEdge(Edge):
         """It has no pipeline to compile."""
 
     def site_keys(self) -> dict[str, Any]:
-        return {"ports": {"lan": "lan0", "wan": "wan0"}}
+        if self.attachment == "wire":
+            return {"ports": {"lan": "lan0", "wan": "wan0"}}
+        wan = "wan0" if self.attachment == "router" else "eth0"
+        ports = {"wan": tunnel.INTERFACE if self.settings.nat else wan}
+        return {"attach": self.attachment, "ports": ports}
 
-    def build_switch(self) -> Part:
-        return _KernelForwarding(self)
+    def build_switch(self) -> Part | None:
+        """A router or a host forwards by itself."""
+        return _KernelForwarding(self) if self.attachment == "wire" else None
 
 
 class _SwitchEdge(Edge):

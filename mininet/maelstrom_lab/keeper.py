@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import Any
 
 from maelstrom.model.errors import MaelstromError
-from maelstrom_lab import emulator, layout, leftovers, namespaces
+from maelstrom_lab import emulator, layout, leftovers, namespaces, tunnel
 from maelstrom_lab.edges import EDGES
 from maelstrom_lab.network import Network
 from maelstrom_lab.parts import Part, Process
@@ -38,6 +38,7 @@ class Keeper:
         self._network = Network(settings)
         self._identities: list[namespaces.Identity] = []
         self._parts: dict[str, Part] = {}
+        self._tunnel: list[Process] = []
 
     def build(self) -> None:
         self._network.build()
@@ -52,6 +53,8 @@ class Keeper:
         others = [part for part in (link, *self._parts.values()) if part not in controllers]
         _start(*others)
         self._network.introduce_routers()
+        if self._settings.nat:
+            self._tunnel = tunnel.dig(self._settings, pids)
         _start(*controllers)
 
     def serve(self) -> None:

@@ -5,6 +5,9 @@
                                 c1, c2 - lan-c - edge-c - router-c ---+
 
 Site c is optional. It lies behind b, so its traffic with a is in transit at b's edge.
+
+As a router, the edge has the hosts' gateway address, and an uplink of its own to router-a. As a
+host it is a1, and router-a is on the LAN.
 """
 
 from dataclasses import dataclass
@@ -59,6 +62,10 @@ class Site:
         return lab_dir() / f"{self.name}.yaml"
 
     @property
+    def uplink(self) -> Subnet:
+        return Subnet(100 + self.subnet.number)
+
+    @property
     def hosts(self) -> dict[str, int]:
         return {f"{self.letter}{number}": number for number in (1, 2)}
 
@@ -68,7 +75,7 @@ class Site:
 
 
 A, B, C = SITES = Site("a", Subnet(1)), Site("b", Subnet(2)), Site("c", Subnet(3))
-BACKBONE = Subnet(255)
+BACKBONE, TUNNEL = Subnet(255), Subnet(254)
 
 
 def peers(site: Site, sites: tuple[Site, ...]) -> tuple[Site, ...]:

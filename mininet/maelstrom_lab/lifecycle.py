@@ -5,9 +5,6 @@ import json
 import os
 import shlex
 import shutil
-import signal
-import socket
-import struct
 import subprocess
 import sys
 import time
@@ -19,8 +16,8 @@ from pathlib import Path
 from maelstrom.model.codes import parse_choice
 from maelstrom.model.errors import MaelstromError, Unreachable
 from maelstrom.model.targets import TARGETS
-from maelstrom.system import lines, paths
-from maelstrom_lab import edges, emulator, layout, leftovers, namespaces, parts, racks
+from maelstrom.system import lines, paths, processes
+from maelstrom_lab import edges, emulator, layout, leftovers, parts, racks, tunnel
 from maelstrom_lab.lab import Lab
 from maelstrom_lab.settings import LabSettings
 
@@ -43,6 +40,20 @@ def enter() -> None:
     os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"])
 
 
+def _check_attachments(settings: LabSettings) -> None:
+    ways = [settings.attachment(site) for site in layout.SITES[: len(settings.targets)]]
+    for way, target in zip(ways, settings.targets, strict=True):
+        if way != "wire" and target != "linux":
+            raise MaelstromError(f"a {way} needs the linux target, not {target}")
+    if settings.nat and "wire" in ways:
+        raise MaelstromError("only a router or a host can end the tunnel that --nat needs")
+    if settings.nat and (missing := tunnel.missing_tools()):
+        raise MaelstromError(f"--nat needs {missing}: install wireguard-go and wireguard-tools")
+    has_role = settings.titrate or settings.site_keys.get("split") or any(settings.helpers)
+    if set(ways) != {"wire"} and (has_role or len(ways) > 2):
+        raise MaelstromError("--titrate, --split, --helpers and a third site need --attach wire")
+
+
 def check(settings: LabSettings) -> None:
     """Refuse whatever could not come up, while nothing has been started."""
     for target in settings.targets:
@@ -56,6 +67,7 @@ def check(settings: LabSettings) -> None:
         raise MaelstromError(f"a rack needs etcd on PATH: {cure}")
     if any(settings.helpers) and (settings.titrate or settings.site_keys.get("split")):
         raise MaelstromError("a rack only masks loss: leave out --titrate and --split")
+    _check_attachments(settings)
     emulator.check(settings.link)
     paths.binary("maelstrom-helper")
     if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:
@@ -145,19 +157,7 @@ def _refuse_second_lab() -> None:
 
 
 def _evict_keeper() -> None:
-    # The kernel says who listens, so this works on a keeper that has hung.
-    with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(5)
-        connection.connect(str(layout.keeper_socket()))
-        pid, _, _ = struct.unpack(
-            "3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        )
-        handle = os.pidfd_open(pid)
-        try:
-            if not namespaces.signal_and_wait([handle], signal.SIGTERM, 10):
-                namespaces.signal_and_wait([handle], signal.SIGKILL, 10)
-        finally:
-            os.close(handle)
+    processes.end_listener(layout.keeper_socket())
 
 
 def _start_keeper(settings: LabSettings) -> subprocess.Popen[bytes]:

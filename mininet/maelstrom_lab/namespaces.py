@@ -2,15 +2,15 @@
 
 import ctypes
 import os
-import select
 import signal
 import socket
-import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from maelstrom.system.processes import signal_and_wait
 
 _CLONE_NEWNET = 0x40000000
 _SO_NETNS_COOKIE = 71
@@ -72,20 +72,6 @@ def _residents(namespaces: Collection[Identity], stack: ExitStack) -> list[int]:
                 if Identity.of(pid) in namespaces:
                     found.append(handle)
     return found
-
-
-def signal_and_wait(handles: Collection[int], number: int, patience: float) -> bool:
-    """Signal processes by their pidfds, and say whether all have ended in time."""
-    deadline = time.monotonic() + patience
-    for handle in handles:
-        with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(handle, number)
-    for handle in handles:
-        poller = select.poll()
-        poller.register(handle, select.POLLIN)
-        if not poller.poll(1000 * max(0, deadline - time.monotonic())):
-            return False
-    return True
 
 
 def vacate(namespaces: Collection[Identity]) -> None:

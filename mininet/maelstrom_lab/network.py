@@ -7,6 +7,7 @@ from mininet.net import Mininet
 
 from maelstrom_lab.layout import (
     BACKBONE,
+    EDGE,
     FAMILIES,
     IP_VERSIONS,
     ROUTER,
@@ -22,8 +23,7 @@ from maelstrom_lab.namespaces import entered
 from maelstrom_lab.parts import run_inside
 from maelstrom_lab.settings import LabSettings
 
-# With checksums left to the NIC, TCP does not cross a switch; with segments merged, the two edges
-# see different packets.
+# Without offloads a veth pair is like a cable, which BMv2 needs.
 _OFFLOADS_OFF = "rx off tx off sg off tso off gso off gro off"
 # Linux's own limit on a send buffer, which suits 100 Mbit/s over a round trip of 100 ms.
 _STOCK_BUFFER, _STOCK_ROUND_TRIP = 4 << 20, 1_250_000
@@ -59,7 +59,9 @@ class Network:
 
     def pids(self) -> dict[str, int]:
         """By node, the process that holds its namespace."""
-        return {node.name: node.pid for node in self._net.hosts}
+        found = {node.name: node.pid for node in self._net.hosts}
+        hosts = (site for site in SITES if self._settings.attachment(site) == "host")
+        return found | {site.own("edge"): found[f"{site.letter}1"] for site in hosts}
 
     def build(self) -> None:
         sites = SITES[: len(self._settings.targets)]
@@ -71,7 +73,14 @@ class Network:
             router = site.own("router")
             self.join(router, "link0", "link", site.own("side"), self._settings.wan_mtu)
             self._address(router, "link0", BACKBONE, near)
+            if self._settings.nat and other == A:
+                continue
             self._route(router, other.subnet, BACKBONE, far)
+            if self._settings.attachment(other) == "router":
+                self._route(router, other.uplink, BACKBONE, far)
+        if self._settings.nat:
+            chain = "type nat hook postrouting priority srcnat; oifname link0 masquerade;"
+            self._run("router-a", f"nft 'table inet nat {{ chain out {{ {chain} }}; }}'")
 
         if C in sites:
             self.join("router-c", "link0", "lan-b", "router-c", self._settings.edge_mtu)
@@ -100,31 +109,53 @@ class Network:
 
     def join(self, node: str, port: str, other: str, other_port: str, mtu: int) -> None:
         self._net.addLink(node, other, intfName1=port, intfName2=other_port)
+        targets = zip(SITES, self._settings.targets, strict=False)
+        is_at_bmv2 = any(site.own("edge") in (node, other) and t == "bmv2" for site, t in targets)
+        is_cable = is_at_bmv2 or not self._settings.offloads
         for name, interface in ((node, port), (other, other_port)):
             self._run(
                 name,
                 f"ip link set dev {interface} mtu {mtu} up",
-                f"ethtool -K {interface} {_OFFLOADS_OFF}",
+                *[f"ethtool -K {interface} {_OFFLOADS_OFF}"] * is_cable,
             )
 
     def _add_site(self, site: Site) -> None:
-        lan, edge, router = site.own("lan"), site.own("edge"), site.own("router")
+        lan = site.own("lan")
         self._add_node(lan, _BRIDGE)
-        self._add_node(edge, _SILENT)
-        self._add_node(router, _ROUTER)
-        self.join(lan, "edge", edge, "lan0", self._settings.edge_mtu)
-        self.join(edge, "wan0", router, "site0", self._settings.edge_mtu)
-        self._address(router, "site0", site.subnet, ROUTER)
+        self._add_node(site.own("router"), _ROUTER)
+        self._add_edge(site)
         for host, number in site.hosts.items():
             self._add_node(host, _HOST | {"net.ipv4.tcp_wmem": f"4096 16384 {self._send_buffer()}"})
             self.join(host, "eth0", lan, host, self._settings.lan_mtu)
             self._address(host, "eth0", site.subnet, number)
             self._route(host, None, site.subnet, ROUTER)
+        if self._settings.nat and self._settings.attachment(site) == "host":
+            self._run(
+                f"{site.letter}1", f"ip address add {site.subnet.interface(EDGE, 4)} dev eth0"
+            )
         self._run(
             lan,
             "ip link add name br0 up type bridge mcast_snooping 0",
             *(f"ip link set dev {port} master br0" for port in ("edge", *site.hosts)),
         )
+
+    def _add_edge(self, site: Site) -> None:
+        """All from the LAN's port `edge` to the router's `site0`."""
+        lan, edge, router = site.own("lan"), site.own("edge"), site.own("router")
+        attachment, mtu = self._settings.attachment(site), self._settings.edge_mtu
+        if attachment == "host":
+            self.join(lan, "edge", router, "site0", mtu)
+        else:
+            self._add_node(edge, _SILENT if attachment == "wire" else _ROUTER)
+            self.join(lan, "edge", edge, "lan0", mtu)
+            self.join(edge, "wan0", router, "site0", mtu)
+        if attachment != "router":
+            return self._address(router, "site0", site.subnet, ROUTER)
+        self._address(edge, "lan0", site.subnet, ROUTER)
+        self._address(edge, "wan0", site.uplink, EDGE)
+        self._address(router, "site0", site.uplink, ROUTER)
+        self._route(edge, None, site.uplink, ROUTER)
+        self._route(router, site.subnet, site.uplink, EDGE)
 
     def _send_buffer(self) -> int:
         link = self._settings.link

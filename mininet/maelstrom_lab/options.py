@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from maelstrom.model import units
+from maelstrom.model import scalars, units
 from maelstrom.model.codes import AUTO, SPELLINGS, is_auto, parse_code, spell
 from maelstrom.model.errors import MaelstromError
 from maelstrom_lab import edges, traces
@@ -42,6 +42,20 @@ def targets_for(sites: int, named: tuple[str, ...] | None) -> tuple[str, ...]:
     return named * (sites // len(named))
 
 
+def _parse_attachments(text: str) -> tuple[str, ...]:
+    try:
+        return tuple(scalars.attachment(name.strip()) for name in text.split(","))
+    except ValueError as error:
+        raise MaelstromError(str(error)) from None
+
+
+def attachments_for(sites: int, named: tuple[str, ...] | None, nat: bool) -> tuple[str, ...]:
+    named = named or ("router" if nat else "wire",)
+    if len(named) not in (1, sites):
+        raise MaelstromError(f"--attach names {len(named)} ways: give one, or one for each site")
+    return named * (sites // len(named))
+
+
 def _parse_helpers(text: str) -> tuple[int, ...]:
     counts = [count.strip() for count in text.split(",")]
     if len(counts) > 2 or not all(count.isdecimal() and 1 <= int(count) <= 8 for count in counts):
@@ -59,6 +73,12 @@ target = _parsed(
     _parse_targets,
     "One for all edges, or one for each. By default the first installed of bmv2, dpdk and linux.",
     metavar="T[,T]",
+)
+attach = _parsed(
+    "--attach",
+    _parse_attachments,
+    "wire, router or host: one for all edges, or one for each. The last two imply linux.",
+    metavar="A[,A]",
 )
 compared = _parsed(
     "--target", _parse_targets, "By default all that are installed.", metavar="T[,T]"

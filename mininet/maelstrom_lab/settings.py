@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from maelstrom.model.codes import DEFAULT_CODE
+from maelstrom_lab.layout import SITES, Site
 from maelstrom_lab.traces import Step, Trace
 
 
@@ -87,6 +88,15 @@ class LabSettings:
     # Further keys for every site file, and for each peer in it.
     site_keys: dict[str, Any] = field(default_factory=dict)
     peer_keys: dict[str, Any] = field(default_factory=dict)
+    # For each site from `a` on; by default a wire.
+    attach: tuple[str, ...] = ()
+    # Site a is behind NAT, and the edges are on a tunnel.
+    nat: bool = False
+    # Interfaces keep the offloads that the kernel gives them.
+    offloads: bool = False
+
+    def attachment(self, site: Site) -> str:
+        return dict(zip(SITES, self.attach, strict=False)).get(site, "wire")
 
     @property
     def edge_mtu(self) -> int:
@@ -114,6 +124,7 @@ class LabSettings:
         typed: dict[str, Any] = {
             "targets": tuple(data["targets"]),
             "helpers": tuple(data["helpers"]),
+            "attach": tuple(data["attach"]),
             "link": LinkSettings(**data["link"] | {"trace": trace}),
         }
         return cls(**data | typed)

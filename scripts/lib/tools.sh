@@ -44,6 +44,9 @@ ensure_test_tools() {
     ensure_ngtcp2 || say "going on without ngtcp2"
     unpack_tool promtool promtool prometheus || say "going on without promtool"
     ensure_browser || say "going on without Chromium"
+    command -v wireguard-go >/dev/null && command -v wg >/dev/null ||
+        { apt_offers wireguard-go && apt_install wireguard-go wireguard-tools; } ||
+        say "going on without WireGuard"
     # The benchmark's yardstick, and a second opinion on Reed-Solomon.
     [[ $(ldconfig -p) == *libisal.so.2* ]] || ! apt_offers libisal2 || apt_install libisal2
     # libFuzzer is C++.

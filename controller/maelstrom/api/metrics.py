@@ -42,6 +42,12 @@ _COUNTERS = {
     "duplicates": ("received", "duplicates", "Rebuilt packets whose original came after all"),
     "late_originals": ("received", "late_originals", "Packets that came after the wait for them"),
 }
+# From the peer's heartbeats.
+_REPORTED = {
+    "members": "Packets to the peer that it says came or were lost",
+    "lost": "Packets to the peer that it says were lost, before repair",
+    "recovered": "Packets to the peer that it says it rebuilt",
+}
 _HISTOGRAMS = {
     "burst_length": ("burst_lengths", 1, "Packets from the peer that were lost in a row"),
     "recovery_latency_seconds": ("latency_us", 1e6, "From when a packet was due to its injection"),
@@ -135,6 +141,31 @@ def _peers(status: Json) -> Iterator[Metric]:
         yield histogram
 
 
+def _links(status: Json) -> Iterator[Metric]:
+    """What is not known has no sample."""
+
+    def known(samples: Mapping[Any, float | None]) -> dict[Any, float]:
+        return {key: value for key, value in samples.items() if value is not None}
+
+    peers = status["peers"].items()
+    for key, meaning in (
+        ("round_trip", "The round trip to the peer"),
+        ("jitter", "How the delay from the peer varies"),
+    ):
+        yield _gauge(
+            f"{key}_seconds", meaning, "peer", known({n: p["delays"][key] for n, p in peers})
+        )
+    queues = {
+        (n, way): p["delays"][f"{way}_queue"] for n, p in peers for way in ("sent", "received")
+    }
+    yield _gauge("queue_delay_seconds", "The queue that stands", "peer direction", known(queues))
+    heard = known({n: p["last_heard"] for n, p in peers})
+    yield _gauge("last_heard_seconds", "The time since the peer's last heartbeat", "peer", heard)
+    for key, meaning in _REPORTED.items():
+        counts = {n: p["report"] and p["report"][key] for n, p in peers}
+        yield _counter(f"sent_{key}", meaning, "peer", known(counts))
+
+
 def _roles(status: Json) -> Iterator[Metric]:
     """A role that is off has none."""
     if titrator := status["titrator"]:
@@ -170,7 +201,7 @@ class _Snapshot(Collector):
         status, rack = self._status, self._status["rack"]
         metrics = list(_rack(rack)) if rack else []
         if not rack or rack["leads"]:
-            metrics += (*_site(status), *_peers(status), *_roles(status))
+            metrics += (*_site(status), *_peers(status), *_links(status), *_roles(status))
         for sample in (sample for metric in metrics for sample in metric.samples):
             sample.labels["site"] = status["site"]
         return metrics

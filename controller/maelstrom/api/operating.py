@@ -61,6 +61,11 @@ async def get_findings(controller: Running, fresh: Fresh = False) -> list[Json]:
     return await controller.doctor(fresh)
 
 
+@router.get("/v1/history", response_model=api.History)
+async def get_history(controller: Running) -> Json:
+    return await controller.history()
+
+
 @router.get("/v1/events", response_model=list[api.Event])
 async def list_events(controller: Running, after: int = 0) -> list[Json]:
     """The last 1,000 since the controller started."""

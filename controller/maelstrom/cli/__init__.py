@@ -6,15 +6,25 @@ from typing import Any
 
 import click
 
-from maelstrom.cli import acting, configuring, installing, link, plan, rack, running, watching
+from maelstrom.cli import (
+    acting,
+    configuring,
+    exporting,
+    founding,
+    link,
+    plan,
+    rack,
+    running,
+    watching,
+)
 from maelstrom.model.errors import MaelstromError
 
 # The lab adds its commands here, so that the controller need not know of it.
 PLUGINS = "maelstrom.commands"
 _COMMANDS: list[click.Command] = [
-    *(installing.init, installing.export, plan.plan, link.link, rack.rack),
+    *(founding.init, exporting.export, plan.plan, link.link, rack.rack),
     *(running.check, running.run, running.helper, running.wire_command),
-    *(running.compile_command, running.pcap),
+    *(running.up, running.down, running.compile_command, running.pcap),
     *(watching.status, watching.doctor, watching.events),
     *(configuring.peer, configuring.channel, configuring.config, configuring.reload),
     *(acting.bypass, acting.observe, acting.reset, acting.flush),

@@ -15,6 +15,10 @@ def _megabits(rate: float | None) -> str:
     return "-" if rate is None else f"{rate / 1e6:.1f}"
 
 
+def _milliseconds(time: float | None) -> str:
+    return "-" if time is None else f"{1000 * time:.1f} ms"
+
+
 def _table(left: tuple[str, ...], right: tuple[str, ...]) -> Table:
     table = Table(box=None, pad_edge=False)
     for heading in (*left, *right):
@@ -49,7 +53,8 @@ def render(status: Status) -> RenderableType:
         *["IN BYPASS"] * status.bypass,
         *["observing, so nothing is injected"] * (status.mode == "observe"),
     ]
-    to = _table(("to", "code", "state"), ("packets", "Mbit/s", "overhead"))
+    to = _table(("to", "code", "state"), ("packets", "Mbit/s", "overhead", "loss", "after"))
+    link = _table(("link",), ("round trip", "jitter", "queue to", "queue from", "last heard"))
     back = _table(
         ("from",),
         ("loss", "after", "burst", "latency", "lost", "rebuilt", "not rebuilt", "congestion"),
@@ -58,11 +63,14 @@ def render(status: Status) -> RenderableType:
         recent, got = peer.recent, peer.received
         code = f"auto ({peer.code_in_use})" if peer.code == "auto" else peer.code
         sent = (f"{peer.sent.packets:,}", _megabits(recent.sent_bps), _percent(recent.overhead))
-        to.add_row(name, Text(code), peer.state, *sent)
+        lost = map(_percent, (recent.sent_loss, recent.sent_loss_after_repair))
+        to.add_row(name, Text(code), peer.state, *sent, *lost)
+        heard = "never" if peer.last_heard is None else f"{peer.last_heard:,.0f} s ago"
+        link.add_row(name, *map(_milliseconds, peer.delays.model_dump().values()), heard)
         back.add_row(
             *(name, _percent(recent.loss), _percent(recent.loss_after_repair)),
             f"{recent.mean_burst:.1f}" if recent.mean_burst else "-",
-            "-" if recent.mean_latency is None else f"{1000 * recent.mean_latency:.1f} ms",
+            _milliseconds(recent.mean_latency),
             *(
                 f"{count:,}"
                 for count in (got.lost, got.recovered, got.unrecovered, got.congestion_lost)
@@ -70,7 +78,7 @@ def render(status: Status) -> RenderableType:
         )
 
     head = Text(f"site {status.site} on {status.target}: {', '.join(notes)}", "bold")
-    lines: list[RenderableType] = [head, to, back]
+    lines: list[RenderableType] = [head, link, to, back]
     lines.append(Text("Counts are totals; the rest is of the last 10 s.", "dim"))
     groups = {"unprotected": status.unprotected, "dropped": status.dropped}
     if titrator := status.titrator:

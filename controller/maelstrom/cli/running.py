@@ -63,16 +63,36 @@ def helper(file: Path) -> None:
 @click.argument("direction", type=click.Choice(["up", "down"]))
 @common.site_file
 def wire_command(direction: str, file: Path) -> None:
-    """Start or stop the linux target's forwarding, which outlives the controller."""
+    """Lay or remove the linux target's rules in the kernel, which outlive the controller."""
     from maelstrom.config import sitefile
-    from maelstrom.dataplane.linux import wire
+    from maelstrom.dataplane.linux import kernel
 
-    ports = sitefile.interfaces(file)
+    rules = kernel.rules_for(sitefile.interfaces(file))
     if direction == "down":
-        wire.disconnect(ports.lan, ports.wan)
-    elif not wire.is_connected(ports.lan, ports.wan):
-        # The controller adds the edge's own addresses.
-        wire.connect(ports.lan, ports.wan, None, None)
+        rules.remove()
+    elif not rules.is_laid():
+        # The controller adds what depends on the rest of the file.
+        rules.lay()
+
+
+@click.command()
+@common.site_file
+def up(file: Path) -> None:
+    """Run a site's helper and controller, until Ctrl-C. That leaves the network as it was."""
+    from maelstrom.cli import supervisor
+
+    common.start_logging()
+    supervisor.up(file)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path), required=False)
+def down(file: Path | None) -> None:
+    """End `maelstrom up`, or undo what it left when it was killed. By default for every site."""
+    from maelstrom.cli import supervisor
+
+    sites = supervisor.down(file)
+    click.echo("\n".join(f"Site {site} is down." for site in sites) or "No site was up.")
 
 
 @click.command("compile")

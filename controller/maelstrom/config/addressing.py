@@ -3,10 +3,11 @@
 import json
 import subprocess
 from collections.abc import Iterable, Sequence
-from ipaddress import IPv4Address, ip_address
+from ipaddress import IPv4Address, ip_address, ip_network
 
 from maelstrom.config.document import Section, Value
-from maelstrom.model.site import Address, Prefix
+from maelstrom.model.prefixes import covers
+from maelstrom.model.site import Address, Attachment, Machine, Prefix
 
 _BROADCAST = IPv4Address("255.255.255.255")
 _KEPT = "it is still in use"
@@ -37,33 +38,49 @@ def reserved(address: Address, prefix: Prefix) -> str | None:
 
 
 def check(
-    edge: Section, peers: Iterable[Section], prefixes: Sequence[tuple[Prefix, Value]]
+    edge: Section,
+    peers: Iterable[Section],
+    prefixes: Sequence[tuple[Prefix, Value]],
+    attached: Attachment,
 ) -> None:
     """`prefixes` has the site's and the peers', each with where it is written."""
     own, gateway = edge["address"], edge.found.get("gateway")
     for section, key in ((edge, "address"), *((p, "address") for p in peers), (edge, "gateway")):
-        if not (address := section.given.get(key)):
+        if not (address := section.given.get(key)) or isinstance(address, str):
             continue
         value = section[key]
         if address == _BROADCAST:
             value.doubt(f"{address} is the broadcast address: choose a host's", _KEPT)
-        for prefix, where in prefixes:
-            if address not in prefix:
-                continue
-            if role := reserved(address, prefix):
-                cause = f"{address} is the {role} address of {prefix}: choose a host's"
-                value.doubt(cause, _KEPT, where)
-            is_local = where.path == "prefixes"
-            if value is not gateway and is_local != (value is own):
-                cause = (
-                    f"{address} lies in {prefix} ({where.path}), which is at the link's other end: "
-                    "each edge needs an address on its own side"
-                )
-                value.doubt(cause, _KEPT, where)
+        if not (around := [each for each in prefixes if address in each[0]]):
+            continue
+        prefix, where = max(around, key=lambda each: each[0].prefixlen)
+        if role := reserved(address, prefix):
+            value.doubt(
+                f"{address} is the {role} address of {prefix}: choose a host's", _KEPT, where
+            )
+        # A hub's wide prefix also covers the links that lead to its branches.
+        is_wide = prefix.prefixlen == 0 or any(
+            covers(prefix, other) for other, at in prefixes if at.path != where.path
+        )
+        if value is not gateway and (where.path == "prefixes") != (value is own) and not is_wide:
+            cause = (
+                f"{address} lies in {prefix} ({where.path}), which is at the link's other end: "
+                "each edge needs an address on its own side"
+            )
+            value.doubt(cause, _KEPT, where)
     address = edge.given["address"]
-    if interface := machines_own().get(address):
+    if isinstance(attached, Machine):
+        ours = [prefix for prefix, where in prefixes if where.path == "prefixes"]
+        is_hidden = ip_network(address) not in ours and any(address in each for each in ours)
+        if is_hidden and not attached.is_router:
+            own.fail(
+                f"a host's own traffic is protected only if {address} is listed by itself: add it "
+                "to `prefixes`, here and in the peers' files"
+            )
+    elif interface := machines_own().get(address):
         own.doubt(
             f"{address} is this machine's own, on {interface}, and the edge would take its "
-            "traffic and cut it off: give the edge an address that nothing else has",
+            "traffic and cut it off: give the edge an address that nothing else has, or use "
+            "`attach: router` or `attach: host`",
             _KEPT,
         )

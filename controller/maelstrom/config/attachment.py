@@ -1,4 +1,4 @@
-"""Reads the keys of a site file that say how the edge is wired: `ports`, `switch` and `carrier`."""
+"""Reads the keys of a site file that say how the edge is wired: `attach`, `ports` and the like."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,12 +7,16 @@ from maelstrom.config.document import Section
 from maelstrom.model import scalars
 from maelstrom.model.keys import keys_of
 from maelstrom.model.scalars import integer
-from maelstrom.model.site import Interfaces, Switch
+from maelstrom.model.site import Attachment, Interfaces, Machine, Switch
 from maelstrom.model.targets import MAX_LOOPBACKS, PORTS_A_PIPE, Target
 
 
-def read(top: Section, helper: Section, target: Target) -> Interfaces | Switch:
+def read(top: Section, helper: Section, target: Target) -> Attachment:
     if target.has_switch:
+        if _kind(top) != "wire":
+            top["attach"].fail(
+                f"a switch is a bump in the wire: a {_kind(top)} needs target: linux"
+            )
         return _switch(top, helper, target)
     for section, key in ((top, "switch"), (helper, "interface")):
         if key in section.found:
@@ -20,18 +24,28 @@ def read(top: Section, helper: Section, target: Target) -> Interfaces | Switch:
     return interfaces(top)
 
 
-def carrier(top: Section, attached: Interfaces | Switch) -> tuple[str, str] | None:
+def _kind(top: Section) -> str:
+    return top["attach"].parse(scalars.attachment) if "attach" in top.found else "wire"
+
+
+def carrier(top: Section, attached: Attachment) -> tuple[str, str] | None:
     if top["carrier"].is_empty:
         return (attached.lan, attached.wan) if isinstance(attached, Interfaces) else None
     names = top.given["carrier"]
     if [name.casefold() for name in names] in (["off"], ["false"]):
         return None
+    if isinstance(attached, Machine):
+        top["carrier"].fail("this would take the machine's own interfaces down: remove it")
     if len(names) != 2 or names[0] == names[1]:
         top["carrier"].fail("write off, or the LAN's and the WAN's interface, like [lan0, wan0]")
     return names[0], names[1]
 
 
-def interfaces(top: Section) -> Interfaces:
+def interfaces(top: Section) -> Interfaces | Machine:
+    if (kind := _kind(top)) != "wire":
+        if "lan" in (ports := top["ports"].section(["wan"], ["lan"])).found:
+            ports["lan"].fail(f"a {kind} has only `wan`, the interface towards its peers")
+        return Machine(ports["wan"].parse(scalars.interface), kind == "router")
     ports = top["ports"].section(["lan", "wan"])
     found = Interfaces(*(ports[name].parse(scalars.interface) for name in ("lan", "wan")))
     if found.lan == found.wan:

@@ -16,7 +16,7 @@ from maelstrom.model.state import State
 
 Preference = Literal["file", "api"]
 # In a rack, each controller takes these from its own file.
-_OWN_KEYS = ("target", "ports", "switch", "carrier", "api", "rack")
+_OWN_KEYS = ("target", "attach", "ports", "switch", "carrier", "api", "rack")
 
 
 @lru_cache(maxsize=1)

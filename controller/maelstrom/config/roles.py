@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from maelstrom.config.document import Section, Value
 from maelstrom.model import scalars
-from maelstrom.model.site import Site, Split, Titration
+from maelstrom.model.site import Machine, Site, Split, Titration
 
 # By default the shock absorber holds this much of the link's time, within these sizes.
 _SHOCK, _SHOCK_BYTES = 0.06, (30_000, 8_000_000)
@@ -56,7 +56,13 @@ def check_together(site: Site, top: Section) -> None:
     if site.cache and site.cache.port == site.repairs.port:
         top["cache"].fail(f"port {site.cache.port} is already repairs.port")
     by_peer = any(peer.has_parcels or peer.rate_control for peer in site.peers)
-    if site.rack and (site.titration or site.split or site.cache or by_peer):
+    has_role = site.titration or site.split or site.cache or by_peer
+    if isinstance(site.attachment, Machine) and (has_role or site.rack):
+        top["attach"].fail(
+            "a router or a host only masks loss: titration, split, cache, rate_control, aggregate, "
+            "groups and rack need `attach: wire`"
+        )
+    if site.rack and has_role:
         top["rack"].fail(
             "a rack only masks loss: titration, split, cache, rate_control, aggregate and "
             "groups need a single helper"

@@ -87,6 +87,9 @@ _FILE = {
     "version": Key(scalars.integer(1, 1), "The file's format.", required=True),
     "site": Key(scalars.name, "Its name.", required=True),
     "target": Key(scalars.target, "What forwards and codes.", required=True),
+    "attach": Key(
+        scalars.attachment, "A bump in the wire, or on linux a router or a host.", "wire"
+    ),
     "edge": _of(site.Edge),
     **keys_of(site.Site),
     # What these are depends on the target, so `attachment` reads them.

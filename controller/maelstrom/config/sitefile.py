@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,17 @@ from maelstrom.model import site as model
 from maelstrom.model.codes import is_auto
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.keys import keys_of
-from maelstrom.model.site import Edge, Exclusion, Interfaces, Peer, Prefix, Rack, Recovery, Site
+from maelstrom.model.site import (
+    Edge,
+    Exclusion,
+    Interfaces,
+    Machine,
+    Peer,
+    Prefix,
+    Rack,
+    Recovery,
+    Site,
+)
 from maelstrom.system import reading
 
 FORMAT = 1
@@ -24,21 +35,27 @@ _Taken = list[tuple[Prefix, Value]]
 
 
 def _take_prefixes(section: Section, taken: _Taken) -> None:
-    """Each is handed out once, so that no address belongs to two sites."""
+    """Each is handed out once. One may lie within another, and then takes its addresses."""
     if not section.given["prefixes"]:
         section["prefixes"].fail("list at least one prefix")
     for prefix, value in section.each("prefixes"):
         if len(taken) == MAX_PREFIXES:
             value.fail(f"a site file holds at most {MAX_PREFIXES} prefixes in all")
         for other, where in taken:
-            if other.version == prefix.version and other.overlaps(prefix):
+            if other == prefix:
                 line = f", line {where.line}" if where.line else ""
-                value.fail(f"{prefix} overlaps {other} ({where.path}{line})")
+                value.fail(f"{prefix} is listed twice ({where.path}{line})")
         taken.append((prefix, value))
 
 
-def _edge(section: Section) -> Edge:
-    edge = Edge(**{"mac": model.derive_mac(section.given["address"]), **section.given})
+def _edge(section: Section, attached: model.Attachment) -> Edge:
+    usual: dict[str, Any] = {"mac": model.derive_mac(section.given["address"])}
+    if isinstance(attached, Machine):
+        for key in section.found.keys() & {"mac", "gateway", "vlan"}:
+            section[key].fail("a router or a host uses the machine's own: remove this key")
+        # The helper keeps to the interface's.
+        usual["wan_mtu"] = model.LARGEST_MTU
+    edge = Edge(**usual | section.given)
     if edge.address.is_link_local:
         section["address"].fail("peers cannot reach a link-local address")
     if edge.gateway and edge.gateway.version != edge.address.version:
@@ -50,7 +67,7 @@ def _edge(section: Section) -> Edge:
 
 def _peers(listed: dict[str, Section], site: Site, taken: _Taken) -> tuple[Peer, ...]:
     peers, target = [], site.target
-    owners = {site.edge.address: "this edge"}
+    owners: dict[model.Address | str, str] = {site.edge.address: "this edge"}
     for channel, (name, section) in enumerate(listed.items(), 1):
         if channel > target.max_peers:
             section.parent.fail(f"the {target.name} target takes at most {target.max_peers} peers")
@@ -58,6 +75,9 @@ def _peers(listed: dict[str, Section], site: Site, taken: _Taken) -> tuple[Peer,
         auto = "code" not in section.found or section["code"].parse(is_auto)
         usual = {"block_codes": not target.has_switch}
         fields: dict[str, Any] = {**usual, **section.given}
+        if isinstance(fields["address"], str):
+            nowhere = ip_address("240.0.0.0" if site.edge.address.version == 4 else "100::")
+            fields |= {"host": fields["address"], "address": nowhere + channel}
         peer = Peer(name, channel, auto=auto, key=security.key(section), **fields)
         section["code"].check(target.check_code, peer.code)
         if peer.by_size and target.has_switch:
@@ -65,9 +85,9 @@ def _peers(listed: dict[str, Section], site: Site, taken: _Taken) -> tuple[Peer,
         _take_prefixes(section, taken)
         if peer.address.version != site.edge.address.version:
             section["address"].fail(f"must be IPv{site.edge.address.version}, like edge.address")
-        if peer.address in owners:
-            section["address"].fail(f"{peer.address} already belongs to {owners[peer.address]}")
-        owners[peer.address] = f"peer {name}"
+        if (where := peer.host or peer.address) in owners:
+            section["address"].fail(f"{where} already belongs to {owners[where]}")
+        owners[where] = f"peer {name}"
         peers.append(peer)
         if len(codes := model.codes_of(peers)) > target.max_peers and target.has_switch:
             section["shards"].fail(
@@ -91,8 +111,8 @@ def _exclusions(top: Section) -> Iterator[Exclusion]:
         yield rule
 
 
-def load(file: Path) -> Site:
-    return read(document.parse(file, reading.read(file, or_pipe=True)))
+def load(file: Path, check_interface: Callable[[str], object] = str) -> Site:
+    return read(document.parse(file, reading.read(file, or_pipe=True)), check_interface)
 
 
 def is_sound(file: Path) -> bool:
@@ -117,7 +137,7 @@ def rack_settings(file: Path) -> Rack | None:
     return schema.RACK.validate_python(found) if found else None
 
 
-def interfaces(file: Path) -> Interfaces:
+def interfaces(file: Path) -> Interfaces | Machine:
     """The linux target's ports alone, so that no mistake elsewhere keeps the link down."""
     root = inherited.root(file)
     top = root.section(["target"], root.entries(document.spell_key))
@@ -145,7 +165,7 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
         name=top.given["site"],
         attachment=(attached := attachment.read(top, helper, target)),
         carrier=attachment.carrier(top, attached),
-        edge=_edge(top.part("edge")),
+        edge=_edge(top.part("edge"), attached),
         recovery=Recovery(**{k: v for k, v in helper.given.items() if k != "interface"}),
         exclude=tuple(_exclusions(top)),
         **{key: value for key, value in top.given.items() if key in as_read},
@@ -153,7 +173,7 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
     taken: _Taken = []
     _take_prefixes(top, taken)
     site = replace(site, peers=_peers(peers, site, taken))
-    addressing.check(top.part("edge"), peers.values(), taken)
+    addressing.check(top.part("edge"), peers.values(), taken, attached)
     roles.check_together(site, top)
     # A rack's helpers may be on other machines.
     own = [] if site.rack else [helper["interface"]]

@@ -6,7 +6,7 @@ from maelstrom.dataplane.interface import DataPlane
 from maelstrom.dataplane.linux.kernel import Kernel
 from maelstrom.dataplane.p4 import driver
 from maelstrom.dataplane.p4.client import Client
-from maelstrom.model.site import Interfaces, Site, Switch
+from maelstrom.model.site import Attachment, Site, Switch
 from maelstrom.model.targets import Target
 
 
@@ -17,8 +17,8 @@ def _client(switch: Switch, target: Target) -> Client:
     return P4Runtime(switch, target)
 
 
-def data_plane(attachment: Interfaces | Switch, target: Target) -> DataPlane:
-    if isinstance(attachment, Interfaces):
+def data_plane(attachment: Attachment, target: Target) -> DataPlane:
+    if not isinstance(attachment, Switch):
         return Kernel(attachment)
     return driver.Driver(attachment, target, _client(attachment, target))
 

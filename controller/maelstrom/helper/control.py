@@ -10,7 +10,7 @@ from typing import Protocol
 from maelstrom.model import cells
 from maelstrom.model.codes import spell
 from maelstrom.model.json import Json
-from maelstrom.model.site import Cache, Interfaces, Peer, Site, Titration, codes_of
+from maelstrom.model.site import Cache, Interfaces, Machine, Peer, Site, Titration, codes_of
 from maelstrom.model.state import State
 from maelstrom.model.targets import divert_names
 from maelstrom.system import lines, paths
@@ -67,6 +67,9 @@ def configuration(state: State, interface: str | None = None, secret: str | None
         ports = asdict(attachment)
         diverts = [divert_names(port)[1] for port in ports.values()]
         attach = {"mode": "tap", **ports, "sidings": diverts if site.diverts else None}
+    elif isinstance(attachment, Machine):
+        wan = attachment.wan
+        attach = {"mode": "machine", "interface": wan, "return_port": divert_names(wan)[:2]}
     else:
         attach = {
             "mode": "switch",

@@ -131,6 +131,24 @@ class Recent(BaseModel):
     congestion_loss: float | None
     mean_burst: float | None
     mean_latency: float | None
+    sent_loss: float | None = Field(
+        description="To the peer, by its reports. The others are from it."
+    )
+    sent_loss_after_repair: float | None = Field(description="It includes congestion's loss.")
+
+
+class Delays(BaseModel):
+    """From the heartbeats; null while there are none."""
+
+    round_trip: float | None
+    jitter: float | None = Field(description="Of what comes from the peer, as in RFC 3550.")
+    sent_queue: float | None = Field(description="The queueing delay on the way to the peer.")
+    received_queue: float | None
+
+
+class Point(Recent, Delays):
+    time: datetime
+    code_in_use: str
 
 
 class InOrder(BaseModel):
@@ -153,7 +171,7 @@ class Titrator(BaseModel):
 class Channel(BaseModel):
     """The channel to a peer (`sent`, `report`), and the one from it (`received`)."""
 
-    address: str
+    address: str = Field(description="Its DNS name, for as long as that has no address.")
     channel: int
     shards: int = 1
     code: str
@@ -174,6 +192,8 @@ class Channel(BaseModel):
     received: Received
     report: Report | None
     recent: Recent
+    delays: Delays
+    last_heard: float | None = Field(description="Seconds ago; null if this helper never has.")
     ordering: bool = Field(description="Whether packets from the peer are being kept in order.")
     in_order: InOrder | None = None
     rate_control: dict[str, int] | None = None
@@ -248,6 +268,13 @@ class Event(BaseModel):
     peer: str | None
     message: str
     by: str | None = Field(None, description="Who made the change that it tells of.")
+
+
+class History(BaseModel):
+    """The last hour, or the time since the controller started."""
+
+    peers: dict[str, list[Point]] = Field(description="Ten seconds apart, and last the present.")
+    marks: list[Event] = Field(description="Its changes of code, and its problems.")
 
 
 class Refusal(BaseModel):

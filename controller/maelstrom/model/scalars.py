@@ -18,6 +18,7 @@ Prefix = IPv4Network | IPv6Network
 
 PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "icmpv6": 58, "sctp": 132}
 MODES = ("protect", "observe")
+ATTACHMENTS = ("wire", "router", "host")
 SCHEMES = ("rounds", "asynch", "proactive")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LINK_LOCAL_GROUPS = IPv4Network("224.0.0.0/24")
@@ -97,6 +98,12 @@ def mode(text: str) -> str:
     return text.casefold()
 
 
+def attachment(text: str) -> str:
+    if text.casefold() not in ATTACHMENTS:
+        raise ValueError(f"{text!r} is not a way to attach: choose from {', '.join(ATTACHMENTS)}")
+    return text.casefold()
+
+
 def scheme(text: str) -> str | None:
     if text.casefold() not in (*SCHEMES, "off"):
         raise ValueError(f"{text!r} is not a scheme: choose from {', '.join(SCHEMES)} and off")
@@ -110,6 +117,14 @@ def address(text: str) -> Address:
     if value.is_multicast or value.is_unspecified or value.is_loopback or "%" in text:
         raise ValueError(f"{value} is not a unicast address that a link can carry")
     return value
+
+
+def address_or_name(text: str) -> Address | str:
+    # What begins or ends like an IPv4 address is a mistyped one.
+    labels = r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)*[a-z]([a-z0-9-]{0,61}[a-z0-9])?\.?"
+    if len(text) <= 254 and re.fullmatch(rf"(?!\d+\.\d+\.){labels}", text.lower(), re.ASCII):
+        return text.lower()
+    return address(text)
 
 
 def prefix(text: str) -> Prefix:
@@ -203,6 +218,7 @@ def json_schema(read: Callable[[str], Any]) -> Json:
         boolean: [True, False, *_BOOLEANS],
         target: [*TARGETS],
         mode: [*MODES],
+        attachment: [*ATTACHMENTS],
         scheme: [*SCHEMES, "off"],
     }
     if read in choices:

@@ -3,12 +3,15 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from ipaddress import ip_network
 from pathlib import Path
+from typing import cast
 
 from maelstrom.model import scalars, units
 from maelstrom.model.codes import AUTO, SPELLINGS, Code, parse_choice
 from maelstrom.model.errors import Conflict
 from maelstrom.model.keys import derived, key, listed, optional, required
+from maelstrom.model.prefixes import UNROUTED, covers
 from maelstrom.model.scalars import PROTOCOLS as PROTOCOLS
 from maelstrom.model.scalars import Address as Address
 from maelstrom.model.scalars import Prefix as Prefix
@@ -17,16 +20,19 @@ from maelstrom.model.targets import PORTS_A_PIPE, Target
 
 PROTOCOLS_WITH_PORTS = tuple(PROTOCOLS[name] for name in ("tcp", "udp", "sctp"))
 BFD_PORTS = (3784, 3785, 4784, 6784)
+LARGEST_MTU = 9216
+# Among the owners of prefixes, the site itself. The others are channels.
+OWN = 0
 _WAIT, _QUEUE = duration("1ms", "2s"), size("1kB", "128MB")
 
 
 @dataclass(frozen=True)
 class Edge:
-    address: Address = required(scalars.address, "Routable from the peers, and nothing else's.")
+    address: Address = required(scalars.address, "The peers must be able to reach it.")
     mac: str = derived(scalars.mac, "By default derived from the address.")
     gateway: Address | None = optional(scalars.address, "The router on the WAN side.")
     vlan: int | None = optional(integer(1, 4094), "The tag on the edge's own frames.")
-    wan_mtu: int = key(integer(1280, 9216), "1500", "Longer packets pass unprotected.")
+    wan_mtu: int = key(integer(1280, LARGEST_MTU), "1500", "Longer packets pass unprotected.")
 
 
 def derive_mac(address: Address) -> str:
@@ -37,10 +43,18 @@ def derive_mac(address: Address) -> str:
 
 @dataclass(frozen=True)
 class Interfaces:
-    """The two ports of a `linux` edge."""
+    """The two ports of a `linux` edge that is a bump in the wire."""
 
     lan: str
     wan: str
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A `linux` edge on a router or a host, and its interface towards the peers."""
+
+    wan: str
+    is_router: bool
 
 
 @dataclass(frozen=True)
@@ -73,6 +87,9 @@ class Switch:
     loopbacks: tuple[int, ...] = (8, 9, 10)
     return_port: int = 4
     pipes: int = key(integer(2, 4), "2", "Only on a Tofino.")
+
+
+Attachment = Interfaces | Machine | Switch
 
 
 @dataclass(frozen=True)
@@ -153,7 +170,9 @@ OF_THE_PEER = ("address", "prefixes", "key_file")
 class Peer:
     name: str
     channel: int
-    address: Address = required(scalars.address, "The peer's edge.address.")
+    address: Address = cast(
+        Address, required(scalars.address_or_name, "The peer's edge.address, or a DNS name for it.")
+    )
     prefixes: tuple[Prefix, ...] = listed(scalars.prefix, "The peer's own.", required=True)
     code: Code | None = key(parse_choice, AUTO, f"{SPELLINGS}.")
     max_overhead: float = key(Range(units.parse_fraction, "1%", "100%"), "25%", "The cap for auto.")
@@ -182,6 +201,13 @@ class Peer:
     shard: int = 0
     # The tuner's: a switch sends no repairs.
     muted: bool = False
+    # Its DNS name. `address` is then one that leads nowhere, except in a state's `in_force`.
+    host: str | None = None
+
+    @property
+    def is_member(self) -> bool:
+        """Whether the traffic of the edge's own address is protected too."""
+        return ip_network(self.address) in self.prefixes
 
     @property
     def has_parcels(self) -> bool:
@@ -206,7 +232,7 @@ def codes_of(peers: Iterable[Peer]) -> list[Code | None]:
 class Site:
     name: str
     target: Target
-    attachment: Interfaces | Switch
+    attachment: Attachment
     edge: Edge
     prefixes: tuple[Prefix, ...] = listed(scalars.prefix, "The site's own.", required=True)
     peers: tuple[Peer, ...] = ()
@@ -248,6 +274,16 @@ class Site:
     def coded_peers(self) -> tuple[Peer, ...]:
         return tuple(peer for peer in self.peers if peer.code)
 
+    @property
+    def owners(self) -> dict[Prefix, int | None]:
+        """OWN, a channel, or None where nothing is protected. The longest prefix wins."""
+        found: dict[Prefix, int | None] = dict.fromkeys(self.prefixes, OWN)
+        for peer in self.coded_peers:
+            found |= dict.fromkeys(peer.prefixes, peer.channel)
+        off = (prefix for peer in self.peers if not peer.code for prefix in peer.prefixes)
+        holes = (hole for hole in (*UNROUTED, *off) if any(covers(wide, hole) for wide in found))
+        return dict.fromkeys(holes) | found
+
     def helper_encodes(self, peer: Peer) -> bool:
         """Whether a switch would have to leave this channel to the helper."""
         has_role = self.titration or self.split or peer.has_parcels
@@ -266,7 +302,7 @@ class Site:
 
     @property
     def sets_up_interfaces(self) -> bool:
-        return isinstance(self.attachment, Interfaces) or bool(self.carrier)
+        return not isinstance(self.attachment, Switch) or bool(self.carrier)
 
     def helper_port(self, asked: int | None) -> int | None:
         """The switch's port for one of a rack's helpers. None without a switch."""

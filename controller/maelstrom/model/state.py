@@ -8,7 +8,7 @@ from typing import Protocol, Self
 from maelstrom.model.assignment import Assignment
 from maelstrom.model.codes import TITRATED_CODE, Code
 from maelstrom.model.errors import NotFound
-from maelstrom.model.site import Peer, Site, codes_of
+from maelstrom.model.site import Address, Peer, Site, codes_of
 
 
 class Source(Protocol):
@@ -43,10 +43,17 @@ class State:
     configuration: Source | None = None
     # Only in a rack.
     assignment: Assignment | None = None
+    # What the peers' DNS names stand for. It is not saved.
+    addresses: Mapping[str, Address] = field(default_factory=dict, compare=False)
 
     @cached_property
     def in_force(self) -> Site:
-        """The site, with what `auto` now stands for on a switch, or behind a titrator."""
+        """The site, with what its names stand for, and `auto` on a switch or behind a titrator."""
+
+        def found(peer: Peer) -> Peer:
+            if peer.host and peer.host in self.addresses:
+                return replace(peer, address=self.addresses[peer.host])
+            return replace(peer, code=None) if peer.host else peer
 
         def tuned(peer: Peer) -> Peer:
             if titration := self.site.titration:
@@ -61,7 +68,7 @@ class State:
                 peer, code=tuning.code, delayed=tuning.delayed, budget=budget, muted=tuning.muted
             )
 
-        return replace(self.site, peers=tuple(map(tuned, self.site.peers)))
+        return replace(self.site, peers=tuple(found(tuned(peer)) for peer in self.site.peers))
 
     def peer(self, name: str) -> Peer:
         peers = {peer.name: peer for peer in self.site.peers}

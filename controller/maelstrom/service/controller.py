@@ -19,8 +19,10 @@ from maelstrom.model.json import Json
 from maelstrom.model.state import State
 from maelstrom.service import bypass_flag, doctor, history, report, tuning
 from maelstrom.service.events import Events, printable
+from maelstrom.service.names import Names
 from maelstrom.service.reconciler import Reconciler
 from maelstrom.service.store import Store
+from maelstrom.service.timeline import Timeline
 from maelstrom.system import paths
 
 if TYPE_CHECKING:
@@ -42,15 +44,15 @@ class Controller:
         self, store: Store, plane: DataPlane, membership: "Membership | None" = None
     ) -> None:
         """`membership` is its part in a rack."""
-        self._store, self._membership = store, membership
+        self._store, self._membership = Names(store), membership
         self._plane = plane
         site = store.read().site
         helpers = membership.pool if membership else Helper(paths.helper_socket(site.name))
-        self._reconciler = Reconciler(store, plane, helpers)
-        note = paths.controller_socket(site.name).with_name("held-down")
-        self._carrier = site.carrier and Carrier(site.carrier, note)
+        self._reconciler = Reconciler(self._store, plane, helpers)
+        self._carrier = site.carrier and Carrier(site.carrier, paths.carrier_note(site.name))
         self._lock = asyncio.Lock()
         self._history = history.History()
+        self._timeline = Timeline()
         self._doctor = doctor.Doctor()
         self._status: Json | None = None
         # When the look that gave the status began, and when it ended.
@@ -97,7 +99,7 @@ class Controller:
         health, unsaved = self._reconciler.health, list(self._unsaved)
         if cause := (health.helper or {}).get("unsaved"):
             unsaved.append(f"the helper cannot save what its successor needs: {cause}")
-        doubts = self.state.site.doubts
+        doubts = (*self.state.site.doubts, *self._store.problems)
         found = (*health.problems, *carrier, *conflicts, *doubts, *rack, *unsaved, *self.remarks)
         return list(map(printable, found))
 
@@ -117,6 +119,8 @@ class Controller:
         began = time.monotonic()
         if self._membership:
             await self._membership.follow()
+        peers = self._status["peers"] if self._status else {}
+        await self._store.follow([name for name in peers if peers[name]["alive"]], began)
         state = self.state
         if self._leads:
             await self._reconciler.step(state)
@@ -133,6 +137,7 @@ class Controller:
         self._history.annotate(now, status)
         doctor.attach(self._doctor.examine(state.in_force, status, self._history, now), status)
         self._history.add(now, status)
+        self._timeline.add(now, status)
         self.events.compare(self._status, status, partial(bypass_flag.who_turned, state.site.name))
         self._status, self._status_from, self._status_at = status, began, now
         self._looked.set()
@@ -174,6 +179,9 @@ class Controller:
         old = f"this status is {age:.0f} s old: the controller is waiting for a part to answer"
         return self._status | {"problems": [*self._status["problems"], old]}
 
+    async def history(self) -> Json:
+        return self._timeline.describe(await self.status(), self.events.after(0))
+
     async def doctor(self, fresh: bool = False) -> list[Json]:
         status = await self.status(fresh)
         parts = (doctor.Finding("part", t, "see the controller's log") for t in self._troubles())
@@ -190,7 +198,7 @@ class Controller:
             site = after.site_or_hint(check_interface) if read_anew else after.site(check_interface)
             if site.fixed_at_start != state.site.fixed_at_start:
                 raise Conflict(
-                    "a change of site, target, ports, switch, carrier, api, rack or "
+                    "a change of site, target, attach, ports, switch, carrier, api, rack or "
                     "helper.interface needs an edit of the site file and a restart of the "
                     "controller"
                 )

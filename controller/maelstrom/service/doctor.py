@@ -43,16 +43,16 @@ def _edge(site: Site, status: Json, dropped: Json) -> Iterator[Finding]:
     if count := dropped.get("too_long"):
         yield Finding(
             "offloads",
-            "frames that come in are too long to be read, as when offloads merge packets",
-            f"turn them off; if the WAN takes more than {site.edge.wan_mtu} bytes, raise "
-            "edge.wan_mtu",
+            "frames that come in are too long to be read",
+            "raise edge.wan_mtu to what the WAN takes; if it is there, turn off the port's "
+            "offloads (ethtool -K PORT gro off lro off)",
             evidence=f"{count:,} frames",
         )
     if silent and dropped.get("unknown_peer") and status["stranger"]:
         yield Finding(
             "nat",
             "an edge's messages come from an address that is no peer's",
-            "move NAT out from between the edges, or correct the peer's address",
+            "correct the peer's address; across NAT, attach both edges to a tunnel",
             evidence=status["stranger"],
         )
     if silent and (dropped.get("bad_seal") or dropped.get("unsealed")):
@@ -60,13 +60,6 @@ def _edge(site: Site, status: Json, dropped: Json) -> Iterator[Finding]:
             "key",
             "messages from a peer's address do not have this edge's key",
             "give both sites the same key_file, or neither",
-        )
-    if count := dropped.get("mss_clamped"):
-        yield Finding(
-            "mss_clamping",
-            "SYNs come with another MSS than they left the peer with",
-            "clamp the MSS on the LAN side of the edges, not between them",
-            evidence=f"{count:,} of them",
         )
     if dropped.get("address_conflict"):
         yield Finding(
@@ -105,17 +98,19 @@ def _uncovered(site: Site, status: Json, span: Span) -> Iterator[Finding]:
         longest = min(mtu, site.target.max_length)
         yield Finding(
             "offloads",
-            f"frames of over {longest} bytes pass unprotected, as when offloads merge packets",
-            "turn them off on the way to this edge (ethtool -K PORT tso off gso off gro off lro "
-            "off), and see that the hosts' MTU is within the path's and edge.wan_mtu",
+            f"packets of over {longest} bytes pass unprotected",
+            "see that the hosts' MTU is within the path's and edge.wan_mtu"
+            + ", and that no offloads merge packets in front of the switch"
+            * site.target.has_switch,
             evidence=f"{too_long:,} beside {encoded:,} protected",
             degrades=True,
         )
     if encapsulated >= max(_PACKETS, encoded):
         yield Finding(
             "encapsulation",
-            "most traffic is in PPPoE, QinQ or MPLS, which passes unprotected",
-            "put the edge where packets are plain IP, with one VLAN tag at most",
+            "most traffic is in PPPoE, QinQ or MPLS that this edge cannot protect",
+            "put the edge where packets are plain IP, with one VLAN tag at most"
+            + ", or use the linux target" * site.target.has_switch,
             evidence=f"{encapsulated:,} frames beside {encoded:,} protected",
             degrades=True,
         )
@@ -201,7 +196,7 @@ def _inbound(name: str, seen: Json, grown: Json) -> Iterator[Finding]:
         yield finding(
             "nat",
             f"repairs from {name} name packets that never come from its prefixes",
-            "move NAT out from between the edges, or route that traffic through this edge",
+            "across NAT, attach both edges to a tunnel; or route that traffic through this edge",
             absent,
         )
     elif seen["path"]["detour"]:

@@ -98,7 +98,7 @@ class History:
         seconds, grown = self.since(RECENT, now, status)
         for name, peer in status["peers"].items():
             sent, got = grown["peers"][name]["sent"], grown["peers"][name]["received"]
-            counts = grown["peers"][name]["counts"]
+            counts, told = grown["peers"][name]["counts"], self._reported(now, status, name)
             peer["recent"] = {
                 "seconds": seconds,
                 "sent_bps": _share(8 * sent["bytes"], seconds),
@@ -109,4 +109,16 @@ class History:
                 "congestion_loss": _share(got["congestion_lost"], got["members"]),
                 "mean_burst": _share(counts["lost"], counts["bursts"]),
                 "mean_latency": _share(got["latency_us"]["sum"] / 1e6, got["recovered"]),
+                "sent_loss": _share(min(told["lost"], told["members"]), told["members"]),
+                "sent_loss_after_repair": _share(
+                    min(max(0, told["lost"] - told["recovered"]), told["members"]), told["members"]
+                ),
             }
+
+    def _reported(self, now: float, status: Json, peer: str) -> Json:
+        """How the peer's counts have grown of late, within one run of its helper."""
+        if not status["peers"][peer]["report"]:
+            return dict.fromkeys(("members", "lost", "recovered"), 0)
+        within = (each for time, each in self._statuses if time >= now - RECENT)
+        same = (each for each in within if _contact(each, peer) == _contact(status, peer))
+        return Span([next(same, status), status], 0).reported(peer)

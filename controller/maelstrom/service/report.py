@@ -35,7 +35,7 @@ class Health:
 
 def _channel_state(state: State, peer: Peer, seen: Json) -> str:
     if not peer.code:
-        return "off"
+        return "held" if state.peer(peer.name).code else "off"
     if state.bypass:
         return "in bypass"
     if seen["report"] and seen["report"]["bypass"]:
@@ -51,6 +51,17 @@ def lasting_code(peer: Json) -> str:
     """The code in use, without the figures that `auto` changes from second to second."""
     code: str = peer["code_in_use"]
     return "slide" if peer["code"] == AUTO and code.startswith("slide:") else code
+
+
+def _delays(seen: Json) -> Json:
+    report, inward = seen["report"], seen["counts"]["link"]
+    found = {
+        "round_trip": seen["round_trip_us"],
+        "jitter": seen["jitter_us"],
+        "sent_queue": report and report["delay_us"],
+        "received_queue": report and inward and inward["queue_us"],
+    }
+    return {key: None if time is None else time / 1e6 for key, time in found.items()}
 
 
 def _sums(one: Json, other: Json) -> Json:
@@ -74,10 +85,12 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
         chosen = tuning["code"] if tuning and not site.switch_encodes(peer) else spell(peer.code)
         loss = tuning and tuning["loss_ppm"]
         peers[peer.name] = {
-            "address": str(peer.address),
+            "address": str(
+                state.addresses.get(peer.host, peer.host) if peer.host else peer.address
+            ),
             "channel": peer.channel,
             "shards": peer.shards,
-            "code": "auto" if peer.auto else spell(peer.code),
+            "code": "auto" if peer.auto else spell(state.peer(peer.name).code),
             "code_in_use": chosen,
             "state": _channel_state(state, peer, seen),
             "tuned_for": None if loss is None else loss / 1e6,
@@ -86,6 +99,8 @@ def compose(state: State, health: Health, switch: Json, troubles: list[str]) -> 
             "protecting": seen["encoding"],
             "causes": [],
             "path_mtu": seen["path"]["mtu"] or None,
+            "delays": _delays(seen),
+            "last_heard": None if seen["silent_ms"] is None else seen["silent_ms"] / 1000,
             "is_known": bool(told),
             **seen,
         }

@@ -1,7 +1,8 @@
-"""Writes the files that have to outlast a crash."""
+"""Writes files: those that have to outlast a crash, and those that a user asks for."""
 
 import contextlib
 import os
+from functools import partial
 from pathlib import Path
 
 from maelstrom.model.errors import MaelstromError
@@ -38,6 +39,24 @@ def write_durably(file: Path, text: str | None) -> None:
         with contextlib.suppress(OSError):
             draft.unlink()
         raise Unwritable(file, error) from None
+
+
+def check_free(file: Path) -> None:
+    if os.path.lexists(file):
+        cause = "it exists, and is left as it is" if file.is_file() else "it is not a regular file"
+        raise MaelstromError(f"cannot write {file}: {cause}")
+
+
+def write_for_user(file: Path, text: str, replace: bool = False, mode: int = 0o666) -> None:
+    """A file that a command was asked for."""
+    if not (replace and file.is_file()):
+        check_free(file)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with open(file, "w" if replace else "x", opener=partial(os.open, mode=mode)) as stream:
+            stream.write(text)
+    except OSError as error:
+        raise MaelstromError(f"cannot write {file}: {error.strerror}") from None
 
 
 def looks_unwritable(folder: Path) -> bool:

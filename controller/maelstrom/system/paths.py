@@ -12,6 +12,7 @@ from maelstrom.system import lines
 _BUNDLE = Path(__file__).resolve().parents[1] / "bundle"
 INSTALLED = _BUNDLE.is_dir()
 ROOT = _BUNDLE if INSTALLED else Path(__file__).resolve().parents[3]
+DEPLOY = ROOT / "deploy"
 
 
 def binary(name: str) -> Path:
@@ -75,6 +76,14 @@ def known_sites() -> list[str]:
 
 def helper_socket(site: str, member: str | None = None) -> Path:
     return run_dir() / site / (f"helper-{member}.sock" if member else "helper.sock")
+
+
+def carrier_note(site: str) -> Path:
+    return run_dir() / site / "held-down"
+
+
+def supervisor_socket(site: str) -> Path:
+    return run_dir() / site / "up.sock"
 
 
 def switch_socket(site: str) -> Path:

@@ -17,8 +17,8 @@ def _is_anothers(path: Path) -> bool:
     return any(each.exists() and each.stat().st_uid for each in (path, *path.parents))
 
 
-def end_with_parent() -> None:
-    _libc.prctl(_ON_PARENTS_DEATH, signal.SIGKILL, 0, 0, 0)
+def end_with_parent(how: int = signal.SIGKILL) -> None:
+    _libc.prctl(_ON_PARENTS_DEATH, how, 0, 0, 0)
 
 
 def confine(network: bool, reads: Iterable[Path], writes: Iterable[Path]) -> None:

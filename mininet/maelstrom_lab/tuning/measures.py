@@ -190,8 +190,10 @@ _WORK: dict[str, Callable[[Lab, int, int], Json]] = {
 def measure(
     work: str, target: str, setting: str, over: Json, warm_up: int, seconds: int, seed: int
 ) -> Json:
-    """`setting` is the code of the site files, and `over` a preset or the link's options."""
+    """`setting` is the code of the site files, and `over` a preset or the lab's options."""
     changes: dict[str, Any] = over | {"seed": seed}
+    attach, nat = changes.pop("attach", "wire"), changes.pop("nat", False)
+    site = {"attach": (attach, attach), "nat": nat, "offloads": changes.pop("offloads", False)}
     link = PRESETS.get(changes.pop("preset", ""), LinkSettings()).changed(**changes)
-    with lifecycle.running(LabSettings((target, target), setting, link)) as lab:
+    with lifecycle.running(LabSettings((target, target), setting, link, **site)) as lab:
         return _WORK[work](lab, warm_up, seconds)

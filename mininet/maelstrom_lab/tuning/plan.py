@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from maelstrom_lab import edges
+from maelstrom_lab import edges, tunnel
 from maelstrom_lab.experiments.trials import Trial
 from maelstrom_lab.settings import LinkSettings
 from maelstrom_lab.traffic import has_congestion_control
@@ -65,6 +65,8 @@ def obstacle(row: Row) -> str | None:
 
         if not ngtcp2.installed():
             return "it needs Debian's ngtcp2-client and ngtcp2-server: run `make test-tools`"
+    if row.case.over.get("nat") and tunnel.missing_tools():
+        return "it needs Debian's wireguard-go and wireguard-tools: run `make test-tools`"
     if row.yardstick and row.yardstick.work == "bbr" and not has_congestion_control("bbr"):
         return "this kernel has no BBR"
     return edges.unavailable(row.case.target)

@@ -182,6 +182,19 @@ def _settling(target: str, number: int, old: float, new: float) -> Row:
     )
 
 
+def _attachments() -> Iterator[Row]:
+    def cubic(**more: object) -> Case:
+        return Case("cubic", "linux", {"loss": 0.01, **more})
+
+    for attach in ("wire", "router", "host"):
+        case = cubic(attach=attach, offloads=True)
+        yield Row("attach", attach, case, _GOODPUT, _of_yardstick(0.95), cubic(), "no offloads")
+    # Repairs take their share of the tunnel, which the yardstick has for its data.
+    carried = Figure("bit/s", lambda run: sum(run["goodput_bps"]) * (1 + (run["overhead"] or 0)))
+    case = cubic(attach="router", nat=True, offloads=True)
+    yield Row("attach", "nat", case, carried, _of_yardstick(0.95), case.loss_free(), "loss-free")
+
+
 def _switch(target: str, share: float) -> Iterator[Row]:
     rate = EDGES[target].demo_rate
     case = Case("cubic", target, {"rate": rate, "loss": 0.01})
@@ -193,12 +206,13 @@ def _switch(target: str, share: float) -> Iterator[Row]:
 
 
 def table(target: str) -> list[Row]:
-    """The parts `dpdk` and `bmv2` are on those targets, whichever is given."""
+    """The parts `attach`, `dpdk` and `bmv2` are on their own targets, whichever is given."""
     rows = [
         *_bulk(target),
         *_sparse(target),
         *(row for name, over in _BOTTLENECKS.items() for row in _harm(target, name, over)),
         *(_settling(target, n, *step) for n, step in enumerate(pairwise(LOSS_STEPS))),
+        *_attachments(),
         *_switch("dpdk", 0.97),
         *_switch("bmv2", 0.9),
     ]

@@ -7,6 +7,8 @@ import socket
 import struct
 from pathlib import Path
 
+from maelstrom.dataplane.linux import nettools
+
 _GET_FLAGS, _SET_FLAGS = 0x8913, 0x8914
 _UP, _RUNNING = 0x1, 0x40
 _REQUEST = struct.Struct("16sH22x")
@@ -39,6 +41,7 @@ class Carrier:
         # By when each port must have its carrier. Minus infinity for one that has had it.
         self._due: dict[str, float] = {}
         self._troubled_at = -math.inf
+        self._spared: set[str] = set()
 
     @property
     def _held(self) -> str | None:
@@ -74,11 +77,17 @@ class Carrier:
     def _watch(self, running: set[str], now: float) -> None:
         for port, other in self._other.items():
             due = self._due.setdefault(port, now + AT_START)
-            if running == {other} and now >= due:
+            if running == {other} and now >= due and not self._is_in_use(other):
                 self._note.write_text(other)
                 _flags(other, _flags(other) & ~_UP)
                 if math.isfinite(due):
                     self._allowance *= 2
+
+    def _is_in_use(self, port: str) -> bool:
+        """The machine may be reached through it."""
+        if port not in self._spared and nettools.use_of(port, nettools.links()):
+            self._spared.add(port)
+        return port in self._spared
 
     def release(self) -> None:
         if held := self._held:

@@ -3,27 +3,49 @@
 A switch has the same in its steering table, from `p4/entries.py`.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from ipaddress import ip_network
 
-from maelstrom.dataplane.linux.divert_ports import WHILE_LEASED, while_ordered
-from maelstrom.model.site import Peer, Prefix, Site
+from maelstrom.dataplane.linux.divert_ports import WRAPPED
+from maelstrom.dataplane.linux.leases import WHILE_LEASED, while_ordered
+from maelstrom.model.prefixes import spans
+from maelstrom.model.site import OWN, Interfaces, Peer, Prefix, Site
+
+_HEADERS = {4: "ip", 6: "ip6"}
+# By IP version, the elements of a set.
+_Addresses = Mapping[int, Sequence[str]]
 
 
-def _between(sources: Sequence[Prefix], destinations: Sequence[Prefix]) -> Iterator[str]:
-    for version, header in ((4, "ip"), (6, "ip6")):
-        ends = [
-            ", ".join(str(prefix) for prefix in prefixes if prefix.version == version)
-            for prefixes in (sources, destinations)
-        ]
+class _Places:
+    """Ranges, since nftables' sets take no prefixes that lie within each other."""
+
+    def __init__(self, site: Site) -> None:
+        owners = site.owners
+        self._spans = {version: list(spans(owners, version)) for version in _HEADERS}
+        self.own = self._of([OWN])
+
+    def of(self, peers: Iterable[Peer]) -> _Addresses:
+        return self._of([peer.channel for peer in peers])
+
+    def _of(self, owners: list[int]) -> _Addresses:
+        return {
+            version: [f"{first}-{last}" for first, last, owner in found if owner in owners]
+            for version, found in self._spans.items()
+        }
+
+
+def _only(prefix: Prefix) -> _Addresses:
+    return {prefix.version: [str(prefix)]}
+
+
+def _between(sources: _Addresses, destinations: _Addresses) -> Iterator[str]:
+    for version, header in _HEADERS.items():
+        ends = [", ".join(end.get(version, ())) for end in (sources, destinations)]
         if all(ends):
             yield f"{header} saddr {{ {ends[0]} }} {header} daddr {{ {ends[1]} }}"
 
 
-def _prefixes(peers: Iterable[Peer]) -> list[Prefix]:
-    return [prefix for peer in peers for prefix in peer.prefixes]
-
-
-def _split(site: Site, sources: Sequence[Prefix], destinations: Sequence[Prefix]) -> Iterator[str]:
+def _split(site: Site, sources: _Addresses, destinations: _Addresses) -> Iterator[str]:
     if site.split:
         ports = ", ".join(map(str, site.split.ports))
         chosen = [f"tcp {end} {{ {ports} }}" for end in ("sport", "dport")]
@@ -33,19 +55,29 @@ def _split(site: Site, sources: Sequence[Prefix], destinations: Sequence[Prefix]
 
 def matches(site: Site) -> list[list[str]]:
     """For the frames from the LAN, and for those from the WAN."""
-    own, peers = site.prefixes, site.coded_peers
+    places, peers = _Places(site), site.coded_peers
+    own, groups = places.own, [group for peer in peers for group in peer.groups]
     outward = [
-        *_split(site, own, _prefixes(peers)),
-        *_between(own, _prefixes(peer for peer in peers if peer.aggregate)),
-        # One at a time, since a set takes no prefixes that overlap.
-        *(match for peer in peers for group in peer.groups for match in _between(own, [group])),
+        *_split(site, own, places.of(peers)),
+        *_between(own, places.of(peer for peer in peers if peer.aggregate)),
+        *(match for group in groups for match in _between(own, _only(group))),
     ]
     roles = (
         ["meta protocol { ip, ip6 }"] if site.titration else outward,
-        _split(site, _prefixes(peers), own),
+        _split(site, places.of(peers), own),
     )
     outward, inward = ([f"{match} {WHILE_LEASED}" for match in each] for each in roles)
+    # nftables does not see into PPPoE, QinQ or MPLS. The helper passes on what is not the peer's.
+    wrapped = [WRAPPED] * isinstance(site.attachment, Interfaces)
     for peer in site.ordered_peers:
         leased = while_ordered(peer.channel, peer.shards)
-        inward += (f"{match} {leased}" for match in _between(peer.prefixes, own))
+        inward += (f"{match} {leased}" for match in (*_between(places.of([peer]), own), *wrapped))
     return [outward, inward]
+
+
+def messages(site: Site) -> list[str]:
+    """The peers' repairs and heartbeats, which the helper has tapped by then."""
+    own, port = site.edge.address, site.repairs.port
+    peers: _Addresses = {own.version: [str(peer.address) for peer in site.coded_peers]}
+    ends = (peers, _only(ip_network(own)))
+    return [f"{between} udp sport >= 49151 udp dport {port}" for between in _between(*ends)]

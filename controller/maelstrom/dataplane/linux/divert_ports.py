@@ -12,17 +12,12 @@ from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Address
 from typing import Any
 
-from maelstrom.dataplane.linux import nettools, tc
+from maelstrom.dataplane.linux import leases, nettools, tc
 from maelstrom.model.targets import divert_names
 
-# By name: the type of its elements, how long they last, what of a frame is one, and the EtherTypes
-# that renew and end it. The roles have one lease, and each shard that is kept in order has its own.
-_LEASES = {
-    "lease": ("iface_type", "600ms", "meta iiftype", 0x88B5, 0x88B6),
-    "order": ("ether_addr", "160ms", "ether saddr", 0x88B7, 0x88B8),
-}
-WHILE_LEASED = "meta iiftype @lease"
-_NEAR_MAC = "02:6d:61:65:6c:00"
+NEAR_MAC = "02:6d:61:65:6c:00"
+WRAPPED = "meta protocol { 0x8100, 0x8847, 0x8864 }"
+_CARRYING_IP = [fields for version in tc.IP for fields, _ in tc.framings(version)]
 
 # The frames that are diverted. A macvlan lets the host hear frames for a group's MAC address too,
 # so of those only IP multicast does, and none for the link's own groups, which the host has joined.
@@ -32,18 +27,8 @@ TAKEN = [
     ([*tc.IP[4], tc.Field(30, b"\xe0", mask=0xF0)], True),
     ([*tc.IP[6], tc.Field(38, b"\xff")], True),
     ([tc.Field(0, b"\x01", mask=0x01)], False),
-    *((each, True) for each in tc.IP.values()),
+    *((each, True) for each in _CARRYING_IP),
 ]
-
-
-def table(port: str) -> str:
-    return f"maelstrom-{port}"
-
-
-def while_ordered(channel: int, shards: int) -> str:
-    """nftables cannot tell a frame's shard, so all must be served. The mask makes a constant."""
-    names = (f"02:02:02:02:{channel:02x}:{shard:02x}" for shard in range(shards))
-    return " ".join(f"ether saddr & 00:00:00:00:00:00 | {name} @order" for name in names)
 
 
 def lay(port: str, other: str, matches: Sequence[str], links: Mapping[str, Any]) -> None:
@@ -54,7 +39,7 @@ def lay(port: str, other: str, matches: Sequence[str], links: Mapping[str, Any])
         made.append(f"link add name {near} gso_max_segs 1 type veth peer name {far}")
     made += (f"link set dev {end} mtu {links[port]['mtu'] + 8}" for end in (near, far))
     if catcher not in links:
-        made.append(f"link set dev {near} address {_NEAR_MAC}")
+        made.append(f"link set dev {near} address {NEAR_MAC}")
         made.append(f"link add link {near} name {catcher} type macvlan mode passthru")
     made += (f"link set dev {each} addrgenmode none" for each in devices if each not in links)
     nettools.batch("ip", made)
@@ -65,48 +50,31 @@ def lay(port: str, other: str, matches: Sequence[str], links: Mapping[str, Any])
         [
             *map(tc.prepare, devices),
             *(tc.put(each, "ingress", 1, tc.dropping_echoes()) for each in (near, catcher)),
-            tc.put(catcher, "ingress", 2, tc.redirecting([(each, True) for each in ip], other)),
+            tc.put(
+                catcher,
+                "ingress",
+                2,
+                tc.redirecting([(each, True) for each in _CARRYING_IP], other),
+            ),
             # The host neither hears nor speaks on these. The helper's tap comes before tc.
             tc.put(catcher, "ingress", 3, everything),
             tc.put(catcher, "egress", 1, everything),
             tc.put(far, "ingress", 1, everything),
             tc.put(far, "egress", 1, tc.dropping(ip)),
-            tc.put(near, "egress", 1, tc.dropping([tc.mac(_NEAR_MAC, source=True)])),
+            tc.put(near, "egress", 1, tc.dropping([tc.mac(NEAR_MAC, source=True)])),
         ],
     )
     raised = [f"link set dev {each} up" for each in devices]
     nettools.batch("ip", [f"link set dev {catcher} promisc on", *raised])
-    nettools.batch("nft", _rules(port, other, matches))
-
-
-def _rules(port: str, other: str, matches: Sequence[str]) -> list[str]:
-    own, near = f"netdev {table(port)}", divert_names(port)[0]
-    sets, rules = [], []
-    for name, (kind, time, key, renew, end) in _LEASES.items():
-        sets.append(f"{name} {{ type {kind}; flags dynamic; timeout {time}; size 16384; }}")
-        rules.append(f"ether type {renew} update @{name} {{ {key} }} drop")
-        rules.append(f"ether type {end} delete @{name} {{ {key} }} drop")
-    rules += [
-        *(f'{match} fwd to "{near}"' for match in matches),
-        f'meta protocol {{ ip, ip6 }} fwd to "{other}"',
-    ]
-    hook = f'type filter hook ingress device "{near}" priority 0;'
-    return [
-        f"add table {own}",
-        *(f"add set {own} {each}" for each in sets),
-        # A chain does not follow a device that was made anew.
-        f"add chain {own} lease",
-        f"flush chain {own} lease",
-        f"delete chain {own} lease",
-        f"add chain {own} lease {{ {hook} }}",
-        *(f"add rule {own} lease {rule}" for rule in rules),
-    ]
+    rules = [f'{match} fwd to "{near}"' for match in matches]
+    rules += (f'{match} fwd to "{other}"' for match in ("meta protocol { ip, ip6 }", WRAPPED))
+    nettools.batch("nft", leases.keeping(port, near, rules))
 
 
 def are_laid(ports: Sequence[str], links: Mapping[str, Any]) -> bool:
     ruled = {rule["table"] for rule in nettools.netdev_rules() if rule["chain"] == "lease"}
     return all(
-        table(port) in ruled
+        leases.table(port) in ruled
         and all(each in links and "UP" in links[each]["flags"] for each in divert_names(port))
         for port in ports
     )

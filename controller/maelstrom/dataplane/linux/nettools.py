@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from maelstrom.model.errors import MaelstromError
@@ -40,6 +40,17 @@ def batch(tool: str, commands: Iterable[str]) -> None:
 
 def links() -> dict[str, Any]:
     return {link["ifname"]: link for link in json.loads(run("ip", "-json", "address", "show"))}
+
+
+def use_of(port: str, links: Mapping[str, Any]) -> str | None:
+    """Says so if the machine has an address on this interface, or on a VLAN or the like of it."""
+    for name, link in links.items():
+        is_above = link.get("link") == port and links[port].get("link") != name
+        for address in link["addr_info"] if name == port or is_above else ():
+            if address["scope"] == "global":
+                above = f", on {port}," * is_above
+                return f"{name}{above} has the address {address['local']}"
+    return None
 
 
 def netdev_rules() -> list[Any]:

@@ -22,6 +22,8 @@ _PACKET_TYPE, _LOOPED_BACK = 0xFFFFF004, 5
 _DROP, _GO_ON = 2, 0xFFFFFFFF
 _MATCH, _NO_MATCH = 0xFFFFFFFF, 0
 _ETHER_TYPES = {4: 0x0800, 6: 0x86DD}
+_PPP_TYPES = {4: b"\x00\x21", 6: b"\x00\x57"}
+_TAG, _PPPOE, _MPLS, _MAX_LABELS = b"\x81\x00", b"\x88\x64", b"\x88\x47", 4
 
 
 class Field(NamedTuple):
@@ -46,6 +48,23 @@ def mac(address: str, source: bool = False) -> list[Field]:
 def ip(address: IPv4Address | IPv6Address, source: bool = False) -> list[Field]:
     offset = (30 if address.version == 4 else 38) - source * len(address.packed)
     return [*IP[address.version], Field(offset, address.packed)]
+
+
+def framings(version: int) -> Iterator[tuple[list[Field], int]]:
+    """Each way to frame an IP packet that the helper reads, and where the packet then starts."""
+    for tags in ([], [Field(12, _TAG)]):
+        at = 12 + 4 * len(tags)
+        yield [*tags, Field(at, _ETHER_TYPES[version].to_bytes(2))], at + 2
+        yield [*tags, Field(at, _PPPOE), Field(at + 8, _PPP_TYPES[version])], at + 10
+        for start in range(at + 6, at + 6 + 4 * _MAX_LABELS, 4):
+            bottom, ip = Field(start - 2, b"\1", 1), Field(start, bytes([version << 4]), 0xF0)
+            yield [*tags, Field(at, _MPLS), bottom, ip], start
+
+
+def to_address(address: IPv4Address | IPv6Address) -> Iterator[list[Field]]:
+    """However the packet is framed."""
+    for fields, start in framings(address.version):
+        yield [*fields, Field(start + (16 if address.version == 4 else 24), address.packed)]
 
 
 def _steps(pattern: Pattern) -> Iterator[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""The `linux` target's forwarding: the kernel joins two ports, whether or not we are running.
+"""A bump in the wire on `linux`: the kernel joins two ports, whether or not we are running.
 
 A bridge would keep LACP, LLDP and pause frames to itself, and a firewall's reload flushes nftables.
 So a tc filter on each port's ingress sends every frame out of the other port. The helper's tap
@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Any
 
-from maelstrom.dataplane.linux import divert_ports, nettools, tc
+from maelstrom.dataplane.linux import divert_ports, leases, nettools, tc
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.targets import divert_names
 
@@ -55,7 +55,7 @@ def connect(
     if edge_address is None and edge_mac is None:
         edge_address, edge_mac = _former_claim(former)
     claimed = [tc.mac(edge_mac)] if edge_mac else []
-    claimed += [tc.ip(edge_address)] if edge_address else []
+    claimed += tc.to_address(edge_address) if edge_address else []
 
     commands = []
     for port, other, matches in zip((lan, wan), (wan, lan), diverted, strict=True):
@@ -132,15 +132,23 @@ def disconnect(lan: str, wan: str) -> None:
         divert_ports.remove(port, links)
 
 
+def strip(lan: str, wan: str) -> None:
+    """Go on forwarding, but everything, and straight."""
+    connect(lan, wan, None, None)
+    links = nettools.links()
+    for port in (lan, wan):
+        divert_ports.remove(port, links)
+
+
 def _made_promiscuous(port: str, filters: dict[int, str], former: list[Any]) -> bool:
     return _MADE_PROMISCUOUS in filters.get(_FORWARD, "") or any(
-        "comment" in rule for rule in former if rule["table"] == divert_ports.table(port)
+        "comment" in rule for rule in former if rule["table"] == leases.table(port)
     )
 
 
 def _former_rules(lan: str, wan: str) -> list[Any]:
     """Version 0.1 forwarded with nftables, and its rules outlive an upgrade. tc runs first."""
-    tables = {divert_ports.table(lan), divert_ports.table(wan)}
+    tables = {leases.table(lan), leases.table(wan)}
     return [r for r in nettools.netdev_rules() if r["table"] in tables and r["chain"] == "wire"]
 
 
@@ -152,7 +160,7 @@ def _former_claim(former: list[Any]) -> tuple[IPv4Address | IPv6Address | None, 
 
 
 def _obsolete(lan: str, wan: str, keep_leases: bool) -> Iterator[str]:
-    for table in map(divert_ports.table, (lan, wan)):
+    for table in map(leases.table, (lan, wan)):
         chains = [f"chain netdev {table} {chain}" for chain in ("wire", "siding")]
         for thing in [
             f"table inet {table}",
@@ -182,12 +190,11 @@ def _check_port(port: str, links: dict[str, Any]) -> None:
         raise MaelstromError(
             f"{port} belongs to {link['master']}: free it with `ip link set {port} nomaster`"
         )
-    for address in link["addr_info"]:
-        if address["scope"] == "global":
-            raise MaelstromError(
-                f"{port} has the address {address['local']}, which would become unreachable: "
-                "remove it, and manage this host through another interface"
-            )
+    if cause := nettools.use_of(port, links):
+        raise MaelstromError(
+            f"{cause}, which would become unreachable: remove it, and manage this host through "
+            "another interface, or use `attach: router` or `attach: host`"
+        )
     if "qdisc ingress " in nettools.run("tc", "qdisc", "show", "dev", port):
         raise MaelstromError(
             f"{port} has an `ingress` qdisc, in the place of the `clsact` that forwarding needs: "

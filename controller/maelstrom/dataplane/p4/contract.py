@@ -2,6 +2,7 @@
 
 SIDE_LAN, SIDE_WAN, SIDE_HELPER = range(3)
 
+SITE_UNKNOWN = 0
 # Peers' prefixes have their channel's number, and their edges this much more.
 SITE_EDGE = 0x80
 SITE_SELF = 0xFE

@@ -8,6 +8,7 @@ from maelstrom.dataplane.p4 import contract
 from maelstrom.dataplane.p4.client import Entry, Match, Replication
 from maelstrom.model.codes import MAX_LAYERS, Code
 from maelstrom.model.site import (
+    OWN,
     PROTOCOLS,
     PROTOCOLS_WITH_PORTS,
     Address,
@@ -55,12 +56,15 @@ def ports(switch: Switch, **more: int) -> Iterator[Entry]:
         yield Entry("ports", {"port": port}, "attach", {"side": side, **numbers, **more})
 
 
+def edge_of(peer: Peer) -> int:
+    """An edge's address may lie in its site's prefixes, yet is no member unless it is listed."""
+    return peer.channel if peer.is_member and peer.code else contract.SITE_EDGE + peer.channel
+
+
 def sites(site: Site) -> Iterator[Entry]:
-    owners = dict.fromkeys(site.prefixes, contract.SITE_LOCAL)
-    for peer in site.coded_peers:
-        owners |= dict.fromkeys(peer.prefixes, peer.channel)
-    # An edge's address may lie in its site's prefixes, yet what edges send is never a member.
-    owners |= {ip_network(peer.address): contract.SITE_EDGE + peer.channel for peer in site.peers}
+    numbers = {OWN: contract.SITE_LOCAL, None: contract.SITE_UNKNOWN}
+    owners = {prefix: numbers.get(owner, owner or 0) for prefix, owner in site.owners.items()}
+    owners |= {ip_network(peer.address): edge_of(peer) for peer in site.peers}
     owners[ip_network(site.edge.address)] = contract.SITE_SELF
     for prefix, owner in owners.items():
         for end, action in (("source", "from_site"), ("destination", "to_site")):

@@ -54,7 +54,7 @@ def steering(
                 yield Entry("steering", match, "divert", port, priority=9)
             repairs: Match = {
                 "side": contract.SIDE_WAN,
-                "source": contract.SITE_EDGE + peer.channel,
+                "source": entries.edge_of(peer),
                 "destination": contract.SITE_SELF,
                 "protocol": PROTOCOLS["udp"],
                 "source_port": (entries.first_source_port(shard), 0xFF00),
