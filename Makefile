@@ -4,6 +4,7 @@
 # make test    lint, fuzz and every test; REQUIRE=root,bmv2,dpdk fails those that would be skipped
 # make fuzz    a short seeded run of the fuzzers; FUZZ=-max_total_time=600 makes it longer
 # make wheel   build the package into dist/
+# make deb     build a Debian package there; make test-deb tries it under systemd, and needs root
 # make tofino  compile and assemble for Tofino 1 and 2; needs p4c with that back end
 # make schema  renew the controller's copy of the helper's schema
 # make pipelines   compile p4src/pna into targets/dpdk again; needs p4c
@@ -20,7 +21,7 @@ CRATES = --workspace $(shell test -e helper/target/release/maelstrom-dpdk || \
 UNTESTED = --exclude maelstrom-dpdk --exclude maelstrom-bench --exclude maelstrom-simulator
 
 .NOTPARALLEL:
-.PHONY: setup demo lint lint-python lint-rust test test-rust test-tools fuzz wheel schema pipelines tofino root
+.PHONY: setup demo lint lint-python lint-rust test test-rust test-tools fuzz wheel deb test-deb schema pipelines tofino root
 
 setup:
 	@$(AS_CALLER) scripts/setup
@@ -56,6 +57,13 @@ test: test-tools
 
 wheel: setup
 	$(AS_OWNER) $(BIN)/hatchling build --target wheel
+
+deb: setup
+	$(AS_OWNER) scripts/build-deb
+
+test-deb: root deb
+	@$(AS_CALLER) scripts/setup --package
+	$(AS_CALLER) $(BIN)/pytest deploy/debian
 
 schema: setup
 	helper/target/release/maelstrom-helper schema > controller/maelstrom/helper/schema.json

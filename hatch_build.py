@@ -10,7 +10,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-FOLDERS = ("p4src", "targets", "deploy")
+BUNDLED = ("p4src", "targets", "deploy/systemd", "deploy/alerts.yaml", "deploy/site.yaml.template")
 PROGRAMS = ("bench", "helper", "link", "pcap", "simulator")
 WITHOUT_DPDK = ("--exclude", "maelstrom-dpdk", "--exclude", "maelstrom-swx")
 
@@ -45,7 +45,7 @@ class Bundle(BuildHookInterface[Any]):
             raise SystemExit("cargo could not build Maelstrom's programs.")
 
         included = {f"helper/target/release/maelstrom-{p}": f"bin/maelstrom-{p}" for p in programs}
-        for source, place in (included | {name: name for name in FOLDERS}).items():
+        for source, place in (included | {name: name for name in BUNDLED}).items():
             build_data["force_include"][source] = f"maelstrom/bundle/{place}"
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")

@@ -77,7 +77,7 @@ def test_changes_are_whole_can_be_tried_and_survive_a_crash(site):
                 {"peers": {"c": C.model_dump(), "b": {"flush_age": 10}}},
                 "flush_age: '10' has no unit",
             ),
-            ({"peers": {"b": {"prefixes": ["10.0.0.0/8"]}}}, "overlaps 10.1.0.0/24"),
+            ({"peers": {"b": {"prefixes": ["10.1.0.0/24"]}}}, "10.1.0.0/24 is listed twice"),
             ({"peers": {"b": {"cod": "auto"}}}, "did you mean `code`"),
             ({"peers": {"b": {"code": "xor:8:1,200"}}}, "up to 128 on the dpdk target"),
             ({"ports": {"lan": 7}}, "restart of the controller"),

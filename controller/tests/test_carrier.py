@@ -34,7 +34,9 @@ class Line:
         self.ready_at = [0.0 if trained else each for each in trainings]
         self.notes = [Note() for _ in trainings[1:]]
         self.edges = [self.controller(n) for n in range(len(self.notes))]
+        self.links = {f"{side}{n}": {"addr_info": []} for side in ("lan", "wan") for n in range(9)}
         monkeypatch.setattr(carrier, "_flags", self.flags)
+        monkeypatch.setattr(carrier.nettools, "links", lambda: self.links)
 
     def controller(self, n):
         return Carrier((f"lan{n}", f"wan{n}"), self.notes[n])
@@ -126,3 +128,13 @@ def test_a_standby_brings_up_what_the_former_leader_took_down(monkeypatch):
     assert line.down == {"wan0"}
     line.edges = [standby]
     line.assert_settles(within=14)
+
+
+@pytest.mark.parametrize("scope", ["link", "global"])
+def test_a_port_by_which_the_machine_may_be_reached_stays_up(monkeypatch, scope):
+    line = Line(monkeypatch, [1, 1])
+    line.links["lan0"]["addr_info"].append({"scope": scope, "local": "an address"})
+    line.run(5)
+    line.pulled.add(1)
+    line.run(60)
+    assert line.down == ({"lan0"} if scope == "link" else set())

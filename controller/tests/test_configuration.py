@@ -80,8 +80,8 @@ def test_a_change_that_the_file_takes_over_is_forgotten(file):
 
 def test_a_file_that_does_not_go_with_the_changes_is_refused_and_they_are_kept(file):
     patch(start(file), {"peers": {"c": C}})
-    file.write_text(SAMPLE + D.replace("10.4.0.0/24", "10.3.0.0/16"))
-    with pytest.raises(Conflict, match=r"overlaps .*line 23.*peers\.c.*--discard"):
+    file.write_text(SAMPLE + D.replace("10.4.0.0/24", "10.3.0.0/24"))
+    with pytest.raises(Conflict, match=r"listed twice .*line 23.*peers\.c.*--discard"):
         start(file)
     file.write_text(SAMPLE)
     assert start(file).read().peer("c")

@@ -26,7 +26,7 @@ def test_a_new_site_file_is_sound_and_uses_auto(tmp_path, target):
 
 def test_init_overwrites_nothing_and_writes_nothing_wrong(tmp_path):
     file = tmp_path / "a.yaml"
-    assert "overlaps" in run("init", file, "--prefix", "10.0.0.0/8").output
+    assert "listed twice" in run("init", file, "--prefix", "10.2.0.0/24").output
     assert not file.exists()
     file.write_text("mine")
     assert "it exists" in run("init", file).output

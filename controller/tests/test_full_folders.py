@@ -13,6 +13,8 @@ from maelstrom_lab.racks import find_etcd
 
 pytestmark = pytest.mark.root
 
+from .test_helper_daemon import SWITCH, configuration, eventually
+
 SAMPLE = (paths.ROOT / "targets/linux/site.yaml").read_text() + "    one_way: true\n"
 SITE = SAMPLE.replace("xor:8:1,19,41", "auto")
 FAULTS = {
@@ -143,14 +145,12 @@ def test_the_helper_works_from_a_full_folder_and_leaves_nothing_stale(machine, f
     machine.file.write_text(SAMPLE)
     fill, empty, cause = FAULTS["full"]
     saved = Path(f"{paths.helper_socket('a')}.config")
-    subprocess.run([*machine.enter, "ethtool", "-K", "lan0", "gro", "on"], check=True)
     folders.do(fill, folders.run)
     machine.start("helper")
     machine.start("run")
     shows(machine, "the helper cannot save", cause)
     folders.do(empty, folders.run)
     machine.status(has_saved_all)
-    assert "rx-gro" in saved.with_suffix(".nics").read_text()
 
     folders.do(fill, folders.run)
     with Client(site="a") as client:
@@ -159,6 +159,21 @@ def test_the_helper_works_from_a_full_folder_and_leaves_nothing_stale(machine, f
     # There is room for it once its predecessor is gone.
     machine.status(has_saved_all)
     assert json.loads(saved.read_text())["digest"] == digest
+
+
+def test_the_helper_saves_what_it_must_restore_once_there_is_room(machine, folders):
+    machine.file.write_text(SAMPLE)
+    fill, empty, _ = FAULTS["full"]
+    socket = paths.helper_socket("a")
+    folders.do(fill, folders.run)
+    machine.start("helper")
+    eventually(socket.exists)
+    config = configuration(SWITCH | {"interface": "lan0"})
+    assert lines.ask(socket, {"op": "configure", "config": config}, 10)["ok"]
+    assert helper_status()["unsaved"]
+    folders.do(empty, folders.run)
+    eventually(lambda: not helper_status()["unsaved"])
+    assert "1500" in Path(f"{socket}.nics").read_text()
 
 
 @pytest.mark.etcd

@@ -17,7 +17,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from scapy.layers.inet import ICMP, IP, UDP
+from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6ND_NS, ICMPv6NDOptDstLLAddr, IPv6
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
@@ -191,10 +191,10 @@ def original(number, ttl=62):
     return header / UDP(sport=9, dport=9) / bytes(100)
 
 
-def repair_of(number):
-    """The repair of a bin whose one member is `original(number)`, sent with a TTL of 64."""
-    member = bytearray(bytes(original(number, ttl=0)))
-    member[10:12] = bytes(2)
+def repair_of(number, packet=None):
+    """The repair of a bin whose one member, by default `original(number)`, had a TTL of 64."""
+    member = bytearray(bytes(packet or original(number)))
+    member[8], member[10:12] = 0, bytes(2)
     swapped = bytes(member[at ^ 1] for at in range(len(member)))
     crc16 = 0
     for byte in swapped:
@@ -279,38 +279,49 @@ def link(port):
 class TestPortSettings:
     @pytest.fixture(autouse=True)
     def ports(self, cable, helper):
-        cable("lan0"), cable("wan0")
-        run("ethtool -K lan0 gro on")
+        for port in ("lan0", "wan0", "helper0"):
+            cable(port)
+            run(f"ethtool -K {port} gro on")
         helper.start()
 
     @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
     def test_they_are_restored_on_exit(self, helper, how):
-        helper.configure(TAP)
-        assert (merges("lan0"), link("lan0")["promiscuity"]) == (False, 1)
+        helper.configure(SWITCH)
+        assert (merges("helper0"), link("helper0")["promiscuity"]) == (False, 1)
         assert helper.stop(how) == 0
-        assert (merges("lan0"), merges("wan0"), link("lan0")["promiscuity"]) == (True, False, 0)
+        assert (merges("helper0"), link("helper0")["promiscuity"]) == (True, 0)
 
     def test_a_successor_resumes_and_restores_the_true_originals(self, helper):
-        helper.configure(TAP)
+        helper.configure(SWITCH)
         helper.stop(signal.SIGKILL)
         helper.start()
         assert helper.status()["digest"] == "one"
-        assert not merges("lan0")
+        assert not merges("helper0")
         helper.stop()
-        assert merges("lan0")
+        assert merges("helper0")
 
-    def test_with_every_code_off_nothing_is_tapped(self, helper):
+    def test_clear_restores_them_after_a_kill_and_not_before(self, helper):
+        clear = [helper.command[0], "clear", "--socket", helper.path]
+        helper.configure(SWITCH)
+        assert subprocess.run(clear).returncode == 1 and not merges("helper0")
+        helper.stop(signal.SIGKILL)
+        assert subprocess.run(clear).returncode == 0
+        assert (merges("helper0"), link("helper0")["mtu"]) == (True, 1500)
+        helper.start()
+        assert helper.status()["digest"] is None
+
+    def test_a_tap_leaves_gro_on_and_with_every_code_off_there_is_none(self, helper):
         helper.configure(TAP)
+        assert (merges("lan0"), link("lan0")["promiscuity"]) == (True, 1)
         helper.configure(TAP, "two", code="off")
         assert helper.status()["digest"] == "two"
-        assert merges("lan0")
         assert (link("lan0")["promiscuity"], link("wan0")["promiscuity"]) == (0, 0)
 
     def test_neither_a_check_nor_a_refusal_changes_anything(self, helper):
-        assert helper.ask("check", config=configuration(TAP))["ok"]
+        assert helper.ask("check", config=configuration(SWITCH))["ok"]
         jumbo = configuration(TAP, edge={"wan_mtu": 9000})
         assert "wan0 has an MTU of 1500" in helper.ask("configure", config=jumbo)["error"]
-        assert (merges("lan0"), link("lan0")["promiscuity"]) == (True, 0)
+        assert (merges("helper0"), link("lan0")["promiscuity"]) == (True, 0)
         assert helper.status()["digest"] is None
 
 
@@ -344,6 +355,29 @@ class TestTap:
         packet = IP(src="10.1.0.1", dst="10.2.0.1") / UDP(sport=9, dport=9) / b"odd"
         repair = self.far.expect(lambda frame: b"odd" in frame)
         assert bytes(packet)[12:] in repair
+
+    @pytest.mark.parametrize("step", [0, 1])
+    def test_what_gro_has_merged_is_matched_with_rising_and_with_fixed_ids(self, helper, step):
+        def segment(number):
+            header = IP(
+                src="10.2.0.1", dst="10.1.0.1", id=7 * step + number * step, flags="DF", ttl=62
+            )
+            return header / TCP(seq=88 * number, flags="A") / bytes(88)
+
+        run("ethtool -K to-wan0 tso off")
+        run("ethtool -K wan0 gro on")
+        hold = "mount -t sysfs none /sys; echo 200000000 > /sys/class/net/wan0/gro_flush_timeout"
+        subprocess.run(["unshare", "--mount", "sh", "-ec", hold], check=True)
+        let_the_helper_watch()
+        with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as seen:
+            seen.bind(("wan0", 3))
+            for frame in [bytes(from_router(segment(n), dst=HOST_MAC)) for n in range(3)]:
+                self.far.send(frame)
+            eventually(lambda: len(seen.recv(2000)) == 54 + 3 * 88)
+        for number in (2, 3):
+            self.far.send(repair_of(number, segment(number)))
+        rebuilt = self.site.expect(lambda frame: TCP in Ether(frame))
+        assert rebuilt == bytes(from_router(segment(3), dst=HOST_MAC))
 
     def test_recovery_goes_on_after_the_link_was_down(self):
         run("ip link set wan0 down")

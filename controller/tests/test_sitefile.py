@@ -89,7 +89,7 @@ def test_exclusions(load):
         ("gateway: 10.1.0.254", "gateway:", 10, "the value is missing"),
         ("address: 10.1.0.253", "address: 10.1.0.253/24", 9, "without a prefix length"),
         ("- 10.1.0.0/24", "- 10.1.0.1/24", 12, "did you mean 10.1.0.0/24"),
-        ("- 10.2.0.0/24", "- 10.0.0.0/8", 18, "overlaps 10.1.0.0/24 .prefixes, line 12"),
+        ("- 10.2.0.0/24", "- 10.1.0.0/24", 18, "listed twice .prefixes, line 12"),
         ("address: 10.2.0.253", "address: 10.1.0.253", 16, "already belongs to this edge"),
         ("    address: 10.2.0.253\n", "", 15, "peers.b: `address` is missing"),
         ("xor:8:1,19,41", "xor:99:1", 20, "r must be 2 to 64"),

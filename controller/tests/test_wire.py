@@ -18,7 +18,7 @@ from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6
 from scapy.layers.l2 import ARP, Dot1AD, Dot1Q, Ether
 
 from maelstrom.dataplane.linux import nettools, tc, wire
-from maelstrom.dataplane.linux.divert_ports import WHILE_LEASED
+from maelstrom.dataplane.linux.leases import WHILE_LEASED
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.targets import divert_names
 
@@ -64,6 +64,8 @@ FRAMES = {
     "QinQ": ether() / Dot1AD(vlan=7) / Dot1Q(vlan=8) / datagram() / FILL,
     "QinQ, old style": ether() / Dot1Q(vlan=7) / Dot1Q(vlan=8) / datagram() / FILL,
     "MPLS": ether(type=0x8847) / b"\x00\x01\x01\x40" / bytes(datagram() / FILL),
+    "PPPoE": ether(type=0x8864) / b"\x11\0\0\1\0\x50\0\x21" / bytes(datagram() / FILL),
+    "PPPoE, LCP": ether(type=0x8864) / b"\x11\0\0\1\0\x34\xc0\x21" / FILL,
     "jumbo": ether() / datagram() / bytes(9216 - 28),
     "jumbo, VLAN": ether() / Dot1Q(vlan=7) / datagram() / bytes(9216 - 28),
 }

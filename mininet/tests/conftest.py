@@ -20,7 +20,7 @@ import pytest
 
 from maelstrom.client import Client
 from maelstrom.system import lines, paths
-from maelstrom_lab import lifecycle
+from maelstrom_lab import lifecycle, tunnel
 from maelstrom_lab.edges import EDGES
 from maelstrom_lab.settings import LabSettings, LinkSettings
 from maelstrom_lab.traffic import Datagrams, Flow
@@ -150,7 +150,7 @@ def _passed_on(lab, sink):
 
     A busy machine's stalls look like a queue, and loss that sets in at once like a policer.
     """
-    sockets = paths.helper_socket(f"lab-{sink[0]}").parent.rglob("helper*.sock")
+    sockets = filter(lines.listens, paths.run_dir().rglob(f"*{sink[0]}/**/helper*.sock"))
     statuses = (lines.ask(each, {"op": "status"}, 10)["status"] for each in sockets)
     return sum(status["dropped"].get("congestion", 0) for status in statuses)
 
@@ -182,7 +182,7 @@ def assert_tcp_is_masked():
 
 @pytest.fixture
 def assert_udp_is_masked():
-    def check(lab, source, sink, version=4, ip_length=1000):
+    def check(lab, source, sink, version=4, ip_length=1000, in_wireguard=False):
         """Of 260 datagrams 11 are lost, and each is rebuilt once. The last 70 fill the bins."""
 
         def missing():
@@ -192,9 +192,13 @@ def assert_udp_is_masked():
         _prime(lab, source, sink, version)
         with Datagrams(lab, source, sink, version) as datagrams:
             port, numbers = datagrams.receiver.getsockname()[1], ", ".join(map(str, lost))
-            with _dropping(
-                lab, f"udp dport {port} @th,64,32 {{ {numbers} }}", source[0]
-            ) as dropped:
+            match = f"udp dport {port} @th,64,32"
+            if in_wireguard:
+                # It pads to 16 bytes, and adds 32.
+                match = (
+                    f"iifname site0 udp length {-(-ip_length // 16) * 16 + 40} numgen inc mod 999"
+                )
+            with _dropping(lab, f"{match} {{ {numbers} }}", source[0]) as dropped:
                 # Paced by what arrives, so that a switch that is short of CPU builds no backlog.
                 for _ in range(13):
                     datagrams.send(20, 1000, ip_length)
@@ -294,3 +298,9 @@ def _children_take_ctrl_c():
     """A shell has its background jobs ignore it, which the commands under test would inherit."""
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def wireguard():
+    if missing := tunnel.missing_tools():
+        pytest.skip(f"needs {missing}: run `make test`")

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from maelstrom.client import ChannelSettings, Client, PeerSettings
+from maelstrom.client import ChannelSettings, Client, PeerSettings, local_status
 from maelstrom.system import paths
 from maelstrom_lab.traffic import Flow, Stream, connection
 
@@ -89,10 +89,9 @@ def test_a_sound_lossy_link_has_no_findings_and_a_fixed_code_passes_congestion_o
             assert_names(site)
 
 
-def test_offloads(lab, assert_degraded):
-    lab.run("a1", "ethtool", "-K", "eth0", "tx", "on", "sg", "on", "tso", "on", "gso", "on")
-    lab.run("lan-a", "ethtool", "-K", "edge", "tx", "on", "sg", "on", "tso", "on", "gso", "on")
-    with Flow(lab, "a1", "b1", window=100_000):
+def test_packets_beyond_the_mtu(lab, assert_degraded):
+    with Client(site="lab-a") as client, stream(lab, length=1400):
+        client.patch_config({"edge": {"wan_mtu": 1300}})
         assert_degraded("offloads")
 
 
@@ -108,13 +107,31 @@ def test_nat_of_the_hosts(lab, assert_names, assert_degraded):
         assert_degraded("mismatch")
 
 
-def test_mss_clamping_is_not_undone(lab, assert_names):
+def test_mss_clamping_is_followed_and_is_no_loss(lab, assert_names, dropping, eventually):
+    def connect():
+        _, accepted = connection(stack, lab, "a1", "b1", "cubic")
+        return accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG)
+
+    def withheld():
+        return local_status("lab-b")["dropped"].get("mss_clamped", 0)
+
     mangle(lab, "tcp flags syn tcp option maxseg size set 1300")
     with ExitStack() as stack:
-        _, accepted = connection(stack, lab, "a1", "b1", "cubic")
-        assert_names("b", "mss_clamping")
-        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG) <= 1300
-    assert lab.channel("b", "a")["received"]["recovered"] == 0
+        assert connect() <= 1300 and eventually(withheld)
+        assert max(connect() for _ in range(20)) <= 1300
+        assert withheld() == 1 and lab.channel("b", "a")["received"]["recovered"] == 0
+        # The second SYN to this port is lost, however often it is sent.
+        listener = stack.enter_context(lab.socket("b1", socket.AF_INET, socket.SOCK_STREAM))
+        listener.bind(("10.2.0.1", 80))
+        listener.listen()
+        for loses in ("tcp dport 1", "tcp dport 80 tcp flags syn"):
+            with dropping(lab, loses):
+                client = stack.enter_context(lab.socket("a1", socket.AF_INET, socket.SOCK_STREAM))
+                client.settimeout(20)
+                client.connect(("10.2.0.1", 80))
+            accepted = stack.enter_context(listener.accept()[0])
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG) <= 1300
+        assert_names("b")
 
 
 def test_a_middlebox_that_rewrites(lab, assert_names):

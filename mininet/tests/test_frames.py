@@ -1,8 +1,6 @@
 """Frames of every kind cross an edge unchanged. This lab has jumbo frames and IPv6 edges."""
 
-import select
 import socket
-import struct
 import time
 from contextlib import ExitStack
 
@@ -12,12 +10,11 @@ from scapy.layers.l2 import LLC, STP, Dot1AD, Dot1Q, Dot3, Ether
 
 from maelstrom.client import local_status
 from maelstrom.model.targets import TARGETS
+from maelstrom_lab.frames import Port
 from maelstrom_lab.traffic import Datagrams
 
 SOURCE = "02:00:00:00:aa:01"
 SINK = "02:00:00:00:bb:01"
-ETH_P_ALL, SOL_PACKET, PACKET_AUXDATA, SO_RCVBUFFORCE = 3, 263, 8, 33
-TP_STATUS_VLAN_VALID = 0x10
 
 
 @pytest.fixture(scope="module")
@@ -26,38 +23,10 @@ def shared_lab(start_lab, target):
         yield lab
 
 
-class Port:
-    """Sends frames on a node's interface, and collects those that arrive."""
-
-    def __init__(self, lab, node, interface):
-        self.socket = lab.socket(node, socket.AF_PACKET, socket.SOCK_RAW)
-        self.socket.setsockopt(SOL_PACKET, PACKET_AUXDATA, 1)
-        self.socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 16 << 20)
-        with lab.entered(node):
-            self.socket.bind((interface, ETH_P_ALL))
-        self._frames = []
-
-    def arrived(self, wanted):
-        while select.select([self.socket], [], [], 0)[0]:
-            frame, [(_, _, extra)], _, address = self.socket.recvmsg(65536, 64)
-            status, _, _, _, _, tag, kind = struct.unpack("3I4H", extra)
-            if status & TP_STATUS_VLAN_VALID:
-                frame = frame[:12] + struct.pack("!HH", kind, tag) + frame[12:]
-            if address[2] != socket.PACKET_OUTGOING and wanted(frame):
-                self._frames.append(frame)
-        return self._frames
-
-
 @pytest.fixture
 def port(lab):
     with ExitStack() as stack:
-
-        def open_port(node, interface):
-            opened = Port(lab, node, interface)
-            stack.enter_context(opened.socket)
-            return opened
-
-        yield open_port
+        yield lambda node, interface: stack.enter_context(Port(lab, node, interface))
 
 
 def odd_frames(source, host):

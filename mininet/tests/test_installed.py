@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -18,7 +20,6 @@ from maelstrom_lab import layout
 
 pytestmark = pytest.mark.root
 GUIDE = (paths.ROOT / "docs/deployment.md").read_text()
-_, INIT_A, INIT_B, START, CHECK = re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL)
 # b2 becomes the site's router, and router-b the provider's.
 BEHIND_A_ROUTER = {
     "router-b": "ip address flush site0; ip address add 192.0.2.2/31 dev site0; "
@@ -53,43 +54,123 @@ def installed(tmp_path_factory):
     return folder / "bin"
 
 
-def test_the_deployment_guide(installed, start_lab, tmp_path, eventually, assert_udp_is_masked):
-    def follow(site, text):
-        script = text.replace("/etc/", f"{tmp_path}/")
-        command = lab.command(f"edge-{site}", ["sh", "-ec", script])
-        return subprocess.Popen(command, env=environment[site], cwd=tmp_path)
+def recipe(heading):
+    section = GUIDE.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
 
-    def protecting():
+
+class Reader:
+    """Follows the guide at one site, in a folder of its own."""
+
+    def __init__(self, lab, site, installed, stack):
+        self._lab, self._stack, self.site = lab, stack, site
+        self.folder = paths.run_dir() / f"own-{site.letter}"
+        self.folder.mkdir()
+        self._environment = os.environ | {
+            "PATH": f"{installed}:{os.environ['PATH']}",
+            "MAELSTROM_RUN_DIR": str(self.folder),
+        }
+        for part in ("controller", "helper"):
+            lab.kill(site.own(part))
+        self.run(f"maelstrom wire down {site.file}")
+
+    def start(self, script):
+        """Its last command runs on."""
+        *first, last = script.replace("/etc/maelstrom", "etc").splitlines()
+        self.run("\n".join(first))
+        process = self._stack.enter_context(self._open(f"exec {last}"))
+        self._stack.callback(process.terminate)
+        return process
+
+    def run(self, script):
+        assert self._open(script.replace("/etc/maelstrom", "etc")).wait() == 0
+
+    def _open(self, script):
+        command = self._lab.command(self.site.own("edge"), ["sh", "-ec", script])
+        return subprocess.Popen(command, env=self._environment, cwd=self.folder)
+
+    def is_protecting(self):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("MAELSTROM_RUN_DIR", environment["b"]["MAELSTROM_RUN_DIR"])
+            patch.setenv("MAELSTROM_RUN_DIR", str(self.folder))
             try:
-                return local_status("b")["peers"]["a"]["hears_us"]
+                status = local_status(self.site.letter)
             except MaelstromError:
                 return False
+        [channel] = status["peers"].values()
+        return channel["hears_us"] and channel["encoding"] and not status["problems"]
 
-    with start_lab("linux", "linux", code="off") as lab, ExitStack() as daemons:
-        for node, script in BEHIND_A_ROUTER.items():
-            lab.run(node, "sh", "-ec", script.format(b1=lab.pid("b1")))
-        environment = {}
-        for site, init in ((layout.A, INIT_A), (layout.B, INIT_B)):
-            name = site.letter
-            environment[name] = os.environ | {
-                "PATH": f"{installed}:{os.environ['PATH']}",
-                "MAELSTROM_RUN_DIR": str(paths.run_dir() / f"own-{name}"),
-            }
-            for part in ("controller", "helper"):
-                lab.kill(site.own(part))
-            export, enable = START.replace("@a", f"@{name}").splitlines()
-            assert follow(name, f"maelstrom wire down {site.file}\n{init}{export}").wait() == 0
-            for unit in shlex.split(enable)[3:]:
-                text = (tmp_path / f"systemd/system/{unit[:-1]}.service").read_text()
-                start = re.search("ExecStart=(.*)", text)[1].replace("%i", name)
-                daemon = daemons.enter_context(follow(name, f"exec {start}"))
-                daemons.callback(daemon.terminate)
-                assert "oneshot" not in text or daemon.wait() == 0
 
-        assert eventually(protecting, 40)
-        assert_udp_is_masked(lab, "a1", "b1")
-        assert_udp_is_masked(lab, "b1", "a1")
-        for name in "ab":
-            assert follow(name, CHECK).wait() == 0
+@pytest.fixture
+def readers(installed, start_lab):
+    with ExitStack() as stack:
+
+        def start(attach):
+            lab = stack.enter_context(start_lab("linux", "linux", code="off", attach=(attach,) * 2))
+            return lab, *(Reader(lab, site, installed, stack) for site in (layout.A, layout.B))
+
+        yield start
+
+
+@pytest.fixture
+def assert_works(eventually, assert_udp_is_masked):
+    def check(lab, a, b, **how):
+        assert eventually(lambda: a.is_protecting() and b.is_protecting(), 40)
+        assert_udp_is_masked(lab, "a1", "b1", **how)
+        assert_udp_is_masked(lab, "b1", "a1", **how)
+
+    return check
+
+
+def invite(a, b, first, second):
+    running = [a.start(first)]
+    shutil.copy(a.folder / "b.join", b.folder)
+    return [*running, b.start(second)]
+
+
+@pytest.mark.parametrize("attach", ["host", "router"])
+def test_two_hosts_or_routers(readers, assert_works, attach):
+    lab, a, b = readers(attach)
+    running = invite(a, b, *recipe(f"Two {attach}s"))
+    assert_works(lab, a, b)
+    for reader, process in zip((a, b), running, strict=True):
+        assert f"attach: {attach}" in (reader.folder / "site.yaml").read_text()
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+
+
+def test_across_nat(wireguard, readers, assert_works, eventually):
+    lab, a, b = readers("router")
+    keys, tunnel_a, tunnel_b, *edges = recipe("Across NAT")
+    chain = "chain c { type nat hook postrouting priority srcnat; oifname link0 masquerade; }"
+    lab.run("router-a", "nft", f"table ip nat {{ {chain}; }}")
+    for reader, other in ((a, b), (b, a)):
+        # A node's mounts are its own.
+        for folder in ("/etc/wireguard", "/run/wireguard"):
+            reader.run(f"mkdir -p {folder}; mount -t tmpfs none {folder}")
+        reader.run(keys)
+        shutil.copy(reader.folder / "public", other.folder / "peer.public")
+    b.run(tunnel_b)
+    a.run(tunnel_a)
+    invite(a, b, *edges)
+    assert_works(lab, a, b, in_wireguard=True)
+
+    a.run("wg-quick down wg0")
+    assert eventually(lambda: not a.is_protecting())
+    a.run("wg-quick up wg0; ping -c 1 -w 10 10.254.0.2")
+    assert_works(lab, a, b, in_wireguard=True)
+
+
+def test_a_bump_in_the_wire(readers, assert_works):
+    lab, a, b = readers("wire")
+    *inits, enable = recipe("A bump in the wire")
+    for node, script in BEHIND_A_ROUTER.items():
+        lab.run(node, "sh", "-ec", script.format(b1=lab.pid("b1")))
+    for reader, init in zip((a, b), inits, strict=True):
+        reader.run(f"{init}maelstrom export units units")
+        for unit in shlex.split(enable)[3:]:
+            text = (reader.folder / f"units/{unit[:-1]}.service").read_text()
+            start = re.search("ExecStart=(.*)", text)[1].replace("%i", reader.site.letter)
+            (reader.run if "oneshot" in text else reader.start)(start)
+    assert_works(lab, a, b)
+    for reader in (a, b):
+        reader.run(*recipe("Checking"))

@@ -85,10 +85,12 @@ def test_an_outage_is_counted_in_full(lab, prime, dropping, eventually):
         assert counted() < 50
 
 
-def test_pppoe_and_qinq_are_named(lab, eventually):
+def test_what_is_wrapped_beyond_a_targets_sight_is_named(lab, target, eventually):
     packet = IP(src="10.1.0.1", dst="10.2.0.1") / UDP(sport=7, dport=7) / bytes(50)
     ether = Ether(src="02:00:00:00:aa:01", dst="02:00:00:00:bb:01")
-    frames = [bytes(ether / inner / packet) for inner in (PPPoE() / PPP(), Dot1AD() / Dot1Q())]
+    inners = [Dot1AD() / Dot1Q() / Dot1Q() / Dot1Q()]
+    inners += [PPPoE() / PPP(), Dot1AD() / Dot1Q()] if TARGETS[target].has_switch else []
+    frames = [bytes(ether / inner / packet) for inner in inners]
     with lab.socket("a1", socket.AF_PACKET, socket.SOCK_RAW) as port:
         with lab.entered("a1"):
             port.bind(("eth0", 0))

@@ -53,3 +53,8 @@ ensure_test_tools() {
     command -v c++ >/dev/null || apt_install g++
     command -v git >/dev/null || apt_install git
 }
+
+ensure_package_tools() {
+    command -v debootstrap >/dev/null || apt_install debootstrap
+    command -v systemd-nspawn >/dev/null || apt_install systemd-container
+}

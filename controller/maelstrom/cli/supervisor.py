@@ -15,8 +15,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from maelstrom.config import sitefile
+from maelstrom.dataplane.linux import return_port
 from maelstrom.dataplane.linux.footprint import Footprint
 from maelstrom.model.errors import MaelstromError
+from maelstrom.model.site import Machine
 from maelstrom.service.controller import check_interface
 from maelstrom.system import lines, paths, privileges, processes
 from maelstrom.system.files import write_durably
@@ -135,11 +137,27 @@ def _stop_parts(site: str) -> None:
         processes.end_listener(where(site), _PATIENCE)
 
 
+def _tidy(file: Path, site: str) -> list[str]:
+    """After parts that something else had started. A wire goes on forwarding."""
+    if any(lines.listens(where(site)) for _, where in _PARTS.values()):
+        raise MaelstromError(f"`maelstrom up` did not start site {site}: stop its parts first")
+    if not paths.helper_socket(site).parent.is_dir():
+        return []
+    _erase(site)
+    with contextlib.suppress(MaelstromError):
+        if isinstance(attached := sitefile.interfaces(file), Machine):
+            return_port.remove(attached.wan)
+    return [site]
+
+
 def down(file: Path | None) -> list[str]:
-    """Returns the sites that were up."""
+    """Returns the sites that had run."""
     _need_root("down")
-    recorded = sorted(path.parent.name for path in paths.run_dir().glob(f"*/{_record('a').name}"))
-    sites = [site for site in recorded if not file or site == sitefile.site_name(file)]
+    sites = sorted(path.parent.name for path in paths.run_dir().glob(f"*/{_record('a').name}"))
+    if file:
+        if (named := sitefile.site_name(file)) not in sites:
+            return _tidy(file, named)
+        sites = [named]
     for site in sites:
         processes.end_listener(paths.supervisor_socket(site), 3 * _PATIENCE)
         with _claim(site):

@@ -75,20 +75,41 @@ fn heavy_loss_is_no_detour() {
 }
 
 #[test]
-fn a_syn_that_came_clamped_is_not_rebuilt() {
-    let syn = |mss: u8| {
-        let builder = PacketBuilder::ipv4([10, 1, 0, 1], [10, 2, 0, 1], 64).tcp(40_000, 80, 1, 1);
-        let options = [etherparse::TcpOptionElement::MaximumSegmentSize(1280 + u16::from(mss))];
-        let mut packet = Vec::new();
-        (builder.syn().options(&options).unwrap()).write(&mut packet, &[]).unwrap();
+fn clamping_is_learned_from_one_syn_and_done_to_those_that_are_lost() {
+    let syn = |port: u16, mss: u16| {
+        let builder = PacketBuilder::ipv4([10, 1, 0, 1], [10, 2, 0, 1], 64).tcp(port, 80, 1, 1);
+        // Behind one byte, so that it is not aligned with the checksum's words.
+        let mss = etherparse::TcpOptionElement::MaximumSegmentSize(mss);
+        let options = [etherparse::TcpOptionElement::Noop, mss];
+        let (options, mut packet) = (&options[usize::from(port % 2)..], Vec::new());
+        (builder.syn().options(options).unwrap()).write(&mut packet, &[]).unwrap();
         OUTWARD.frame(IPV4, &packet)
     };
     let mut pair = Pair::usual();
-    pair.lose(&syn(180));
-    pair.feed(1, Side::Wan, &relinked(&syn(80), INWARD));
-    pair.run(100);
+    for port in 40_000..40_020 {
+        pair.feed(1, Side::Wan, &relinked(&syn(port, 1360), INWARD));
+        pair.lose(&syn(port, 1460));
+        pair.run(100);
+    }
     assert_eq!(pair.take(1, Exit::Lan).len(), 0);
     assert_eq!(pair.status(1, "/dropped/mss_clamped"), 1);
+    assert_eq!(pair.status(1, "/peers/peer/counts/lost"), 1);
+    for (port, left, comes) in [(41_000, 1460, 1360), (41_001, 1460, 1360), (41_002, 536, 536)] {
+        pair.lose(&syn(port, left));
+        pair.run(100);
+        assert_eq!(pair.take(1, Exit::Lan), [relinked(&syn(port, comes), INWARD)]);
+    }
+}
+
+#[test]
+fn a_wide_prefix_covers_no_multicast_and_yields_to_a_longer_one() {
+    let branch = with(site(1), "/peers/0/prefixes", json!(["0.0.0.0/0"]));
+    let mut pair = Pair::acquainted([branch, site(2)]);
+    let before = pair.count(0, "/peers/peer/sent/packets");
+    for to in ["8.8.8.8", "10.1.0.2", "224.0.0.251", "255.255.255.255", "169.254.0.1"] {
+        pair.lose(&packet(OUTWARD, "10.1.0.1", to, 1, 100));
+    }
+    assert_eq!(pair.count(0, "/peers/peer/sent/packets"), before + 1);
 }
 
 #[test]

@@ -282,3 +282,44 @@ fn each_flow_keeps_its_vlan_priority() {
     }
     round_trip(&pcap(&packets), &[], some_of_200);
 }
+
+/// TCP with timestamps, whose payload is part of one stream.
+fn segment(v6: bool, number: u16, bytes: std::ops::Range<usize>, is_last: bool) -> Vec<u8> {
+    use etherparse::{IpHeaders, Ipv4Header, PacketBuilder, TcpOptionElement, ip_number};
+    let mut header = Ipv4Header::new(0, 64, ip_number::TCP, [10, 0, 0, 1], [10, 0, 0, 2]).unwrap();
+    header.identification = number;
+    let builder = match v6 {
+        true => PacketBuilder::ipv6([0xfd; 16], [0xfc; 16], 64),
+        false => PacketBuilder::ip(IpHeaders::Ipv4(header, Default::default())),
+    };
+    let tcp = builder.tcp(40_000, 80, bytes.start as u32, 500).ack(1);
+    let tcp = tcp.options(&[TcpOptionElement::Timestamp(1, 2)]).unwrap();
+    let (payload, mut packet) = (bytes.map(|n| n as u8).collect::<Vec<_>>(), Vec::new());
+    if is_last { tcp.psh() } else { tcp }.write(&mut packet, &payload).unwrap();
+    packet
+}
+
+#[test]
+fn what_tso_and_gro_have_merged_is_cut_as_on_the_wire() {
+    let frame = |packet: &[u8]| Frame { interface: 0, ticks: 1, data: framed(ETHERNET, 1, packet) };
+    for (v6, length_at, header, total) in
+        [(false, 2, 20, 9000), (true, 4, 40, 9000), (false, 2, 20, 10)]
+    {
+        let size = 1500 - header - 32;
+        let parts = (0..total).step_by(size).map(|start| start..total.min(start + size));
+        let wire =
+            parts.zip(7..).map(|(part, id)| segment(v6, id, part.clone(), part.end == total));
+        let wire: Vec<_> = wire.map(|packet| frame(&packet)).collect();
+        let whole = segment(v6, 7, 0..total, true);
+        // A jumbo frame was on a wire as it is.
+        round_trip(&pcap(&[frame(&whole)]), &[], |_| true);
+        for zeroed in [length_at, header + 16].into_iter().take(if total > size { 2 } else { 1 }) {
+            let mut merged = whole.clone();
+            merged[zeroed..zeroed + 2].fill(0);
+            let (protected, counts) = run("protect", &pcap(&[frame(&merged)]), &[]);
+            assert_eq!(counts["packets"], wire.len(), "{counts}");
+            let (recovered, _) = run("recover", &lose(&protected, |number| number == 2), &[]);
+            assert!(contents(frames(&recovered)) == contents(wire.clone()));
+        }
+    }
+}
