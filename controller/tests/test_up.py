@@ -89,7 +89,9 @@ def test_the_network_is_left_as_it_was(machine, attach):
     def network():
         """Without what follows a carrier in its own time, counters, and the filters' numbers."""
         lines = shell(machine, NETWORK).splitlines()
-        return [re.split(" state | direct_packets", line)[0] for line in lines if "index" not in line]
+        return [
+            re.split(" state | direct_packets", line)[0] for line in lines if "index" not in line
+        ]
 
     before = network()
     up = machine.start("up")

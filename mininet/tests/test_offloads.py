@@ -26,7 +26,7 @@ def shared_lab(start_lab):
             lab.run(node, "ethtool", "-K", port, "tx", "off", "tso", "off", "gso", "off")
         lab.run("edge-b", "ethtool", "-K", "wan0", "gro", "on")
         # GRO then waits for more, as it does behind a NIC's interrupts.
-        hold = "mount -t sysfs none /sys; echo 2000000 > /sys/class/net/wan0/gro_flush_timeout"
+        hold = "echo 2000000 > /sys/class/net/wan0/gro_flush_timeout"
         lab.run("edge-b", "sh", "-ec", hold)
         for host, number in (("a1", 1), ("b1", 2)):
             ends = f"local 10.{number}.0.1 remote 10.{3 - number}.0.1"

@@ -102,7 +102,7 @@ def test_each_query_of_the_dashboard_finds_the_real_metrics(lab, promtool, tmp_p
         {"series": name, "values": f"{first.get(name, 0)} {now}"} for name, now in last.items()
     ]
     tests = [{"interval": "15s", "input_series": series, "promql_expr_test": has_number}]
-    (tmp_path / "tests.json").write_text(json.dumps({"tests": tests}))
+    (tmp_path / "tests.json").write_text(json.dumps({"evaluation_interval": "15s", "tests": tests}))
     subprocess.run([promtool, "test", "rules", tmp_path / "tests.json"], check=True)
     assert len(queries) > 15
 

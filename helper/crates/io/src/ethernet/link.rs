@@ -3,6 +3,7 @@
 use super::discovery::{self, Discovery};
 use super::header::{ARP, Addresses, IPV4, IPV6};
 use super::hosts::Hosts;
+use super::labels;
 use super::next_hop::{LearnedHop, Resolver};
 use super::waiting::Waiting;
 use maelstrom_model::mac::Mac;
@@ -21,6 +22,7 @@ pub struct Ethernet {
     hosts: Hosts,
     waiting: Waiting,
     announced: bool,
+    labels_heard: u64,
     dropped: Reasons,
 }
 
@@ -179,9 +181,11 @@ impl Link for Ethernet {
         match sighting {
             Sighting::ToPeer => {
                 // A label stands for addresses of one family.
-                let serves = link.wrapping.carriage != Carriage::Mpls
-                    || packet.family() == Family::of(edge.address);
-                hop.learn_from_traffic(edge, serves.then_some(link), time);
+                let is_labelled = link.wrapping.carriage == Carriage::Mpls;
+                let serves = !is_labelled || packet.family() == Family::of(edge.address);
+                if hop.learn_from_traffic(edge, serves.then_some(link), time) && is_labelled {
+                    labels::tell([edge.address, plan.peer(peer).address], link);
+                }
                 if link.is_unicast()
                     && self.hosts.get(packet.source()).is_none()
                     && let Some(back) = link.reversed()
@@ -265,6 +269,11 @@ impl Link for Ethernet {
             [Exit::Lan, Exit::Wan]
                 .into_iter()
                 .for_each(|exit| sink.frame(exit, &[&discovery::announcement(edge)]));
+        }
+        for ([own, far], way) in labels::news(&mut self.labels_heard) {
+            if let Some(peer) = plan.peer_at(far).filter(|_| own == edge.address) {
+                self.peers[peer].0.learn_from_labels(way);
+            }
         }
         // The other workers overhear the answers, once they have had one.
         let is_idle = plan.config.in_rack && plan.placement.share.shards.is_empty();

@@ -3,6 +3,7 @@
 mod discovery;
 mod header;
 mod hosts;
+mod labels;
 mod link;
 mod next_hop;
 mod waiting;

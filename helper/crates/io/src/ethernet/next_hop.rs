@@ -65,13 +65,13 @@ impl LearnedHop {
         self.seen.is_some_and(|link| !link.wrapping.is_empty())
     }
 
-    /// `outward` is how a frame to the peer looks.
+    /// `outward` is how a frame to the peer looks. Returns whether that is news.
     pub fn learn_from_traffic(
         &mut self,
         edge: &Identity,
         outward: Option<Addresses>,
         now: Duration,
-    ) {
+    ) -> bool {
         let is_on_our_vlan = |link: &Addresses| {
             link.vlan() == edge.vlan
                 || (edge.vlan.is_none() && (edge.gateway.is_none() || !link.wrapping.is_empty()))
@@ -80,8 +80,15 @@ impl LearnedHop {
             && let Some(link) =
                 outward.filter(|it| it.destination.is_unicast() && is_on_our_vlan(it))
         {
-            self.seen = Some(link.without_priority());
+            let link = link.without_priority();
+            return self.seen.replace(link) != Some(link);
         }
+        false
+    }
+
+    /// From another worker.
+    pub fn learn_from_labels(&mut self, outward: Addresses) {
+        self.seen = Some(outward.without_priority());
     }
 
     pub fn learn_from_message(&mut self, edge: &Identity, link: &Addresses, now: Duration) {
