@@ -66,18 +66,26 @@ def test_they_are_protected_and_rebuilt_with_their_own_headers(shared_lab, event
         payload = f"{name} {number}".encode().ljust(size)
         return bytes(Ether(src=near, dst=far) / wrap(site) / packet / payload)
 
-    def hear_each_other():
+    def probe():
+        """Slowly, since many packets without any repairs would suspend the order for a while."""
         for site, port in ports.items():
             port.socket.send(frame(site, time.monotonic(), 100))
-        channels = [lab.channel(*pair) for pair in ("ab", "ba")]
-        is_new = all(each["last_heard"] < time.monotonic() - began - 0.5 for each in channels)
-        return is_new and channels[1]["ordering"]
+        time.sleep(0.3)
+        return [lab.channel(*pair) for pair in ("ba", "ab")]
+
+    def hear_each_other():
+        return all(each["last_heard"] < time.monotonic() - began - 0.5 for each in probe())
+
+    def kept_in_order():
+        return probe()[0]["in_order"]["in_order"]
 
     with Port(lab, "lan-a", "edge") as at_a, Port(lab, "lan-b", "edge") as at_b:
         ports, sent = {"a": at_a, "b": at_b}, [frame("a", n, LENGTH) for n in range(100)]
         bridge(lab, match, f"meta length {LENGTH + 20}-{LENGTH + 65} numgen inc mod 20 == 10")
         began = time.monotonic()
         assert eventually(hear_each_other)
+        before = kept_in_order()
+        assert eventually(lambda: kept_in_order() > before)
         for each in sent:
             at_a.socket.send(each)
             time.sleep(0.002)
