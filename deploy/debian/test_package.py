@@ -47,6 +47,7 @@ def root(tmp_path):
     options = ["--variant=minbase", f"--include={','.join(wanted)}"]
     subprocess.run(["debootstrap", *options, release, tmp_path, mirror], check=True)
     (tmp_path / "root/maelstrom.deb").write_bytes(package.read_bytes())
+    tmp_path.chmod(0o755)
     return tmp_path
 
 

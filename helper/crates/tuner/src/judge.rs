@@ -30,8 +30,6 @@ const DOUBT: f64 = 1.0;
 /// Evidence fades in this time, and once it has so many bursts.
 const HALF_LIFE: f64 = 60.0;
 const ENOUGH_BURSTS: f64 = 300.0;
-/// The loss has fallen if so many bursts in a row have failed to come.
-const FAILED_TO_COME: f64 = 14.0;
 /// Bursts, and the share that is lost.
 const STEADY: (f64, f64) = (15.0, 0.003);
 /// So many lost at once are an outage or an overflow. No code is chosen for either.
@@ -79,7 +77,9 @@ pub struct Judge {
     evidence: [Sample; 2],
     doubtful: [Sample; 2],
     doubtful_since: f64,
+    /// The members since the last loss, and what was known of the link then.
     without_loss: f64,
+    at_last_loss: Sample,
     surge: Surge,
     of_queue: Option<Trial>,
     /// With the rate at its start, once that is known.
@@ -278,7 +278,7 @@ impl Judge {
             self.of_surge.map_or(Sample::default(), |(trial, _)| trial.seen) + calm + pressed;
         if (is_the_links || !listens) && self.queue.longest(now) < self.target() {
             (self.evidence, self.of_surge) = ([seen, Sample::default()], None);
-            return self.without_loss = 0.0;
+            return (self.without_loss, self.at_last_loss) = (0.0, seen);
         }
         // Loss at the least rate of a surge must have time to show again.
         let ends = now + self.reaction_at(now) + (500.0 / self.rate(now).max(1.0)).clamp(0.7, 10.0);
@@ -305,10 +305,13 @@ impl Judge {
             (self.blamed, self.congested_until) = (self.blamed + pressed.lost, now + LATELY);
         }
         let (both, link) = (calm + pressed, self.link_at(now));
-        self.without_loss = if both.lost > 0.0 { 0.0 } else { self.without_loss + both.members };
-        if self.without_loss * link.bursts >= FAILED_TO_COME * link.members && link.is_lossy() {
+        self.without_loss += both.members;
+        if both.lost > 0.0 {
+            (self.without_loss, self.at_last_loss) = (0.0, link);
+        }
+        if self.at_last_loss.is_refuted_by(self.without_loss) && link.is_lossy() {
             let clean = Sample { members: self.without_loss, ..Sample::default() };
-            self.evidence = [clean, Sample::default()];
+            (self.evidence, self.at_last_loss) = ([clean, Sample::default()], clean);
         }
     }
 

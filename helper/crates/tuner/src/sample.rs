@@ -9,6 +9,8 @@ use maelstrom_wire::Evidence;
 const NEGLIGIBLE: f64 = 5e-6;
 /// With no evidence at all, one member in so many is taken to be lost.
 const PRIOR: f64 = 30.0;
+/// The logarithm of the odds against a run without loss, for a sample of one burst and of very many.
+const SURPRISE: (f64, f64) = (4.0, 14.0);
 const UNIT: f64 = 16.0;
 
 /// The counts are not whole, since old members weigh less.
@@ -42,6 +44,16 @@ impl Sample {
 
     pub fn is_lossy(&self) -> bool {
         self.lost >= 0.25 && self.loss() >= NEGLIGIBLE
+    }
+
+    /// Whether so many members in a row without loss show that the link is not like this.
+    ///
+    /// A few bursts are soon refuted, since they may well have been an overflow's. The test is made
+    /// after each burst, so it grows stricter with their number.
+    pub(crate) fn is_refuted_by(&self, members: f64) -> bool {
+        let bursts = self.bursts.max(1.0);
+        let surprise = bursts * (members / (self.members + PRIOR)).ln_1p();
+        self.is_lossy() && surprise >= (SURPRISE.0 + 2.0 * bursts.ln()).min(SURPRISE.1)
     }
 
     /// So many members, with the same shares.
@@ -87,4 +99,12 @@ impl From<Sample> for Evidence {
         let Sample { members, lost, bursts } = sample * UNIT;
         Self { members: members as u32, lost: lost as u32, bursts: bursts as u32 }
     }
+}
+
+#[test]
+fn a_few_bursts_are_soon_refuted_and_a_steady_loss_is_not_by_chance() {
+    let overflow = Sample { members: 1000.0, lost: 90.0, bursts: 3.0 };
+    assert!(!overflow.is_refuted_by(3000.0) && overflow.is_refuted_by(10_000.0));
+    let steady = Sample { members: 30_000.0, lost: 300.0, bursts: 300.0 };
+    assert!(!steady.is_refuted_by(1300.0) && steady.is_refuted_by(1500.0));
 }

@@ -37,8 +37,8 @@ fn whatever_passes_unprotected_is_counted_by_reason() {
     bad_checksum[24] ^= 1;
     let tagged = Link { tag: Some(7), ..OUTWARD };
     for (reason, frame) in [
-        ("not_ip", OUTWARD.frame(0x8847, &ordinary[14..])),
-        ("not_ip", tagged.frame(0x8100, &relinked(&ordinary, tagged)[14..])),
+        ("not_ip", OUTWARD.frame(0x8847, &[&[0, 0, 1, 64], &ordinary[..]].concat())),
+        ("not_ip", OUTWARD.frame(0x88B5, &ordinary[14..])),
         ("malformed", ordinary[..80].to_vec()),
         ("malformed", OUTWARD.frame(IPV6, &ordinary[14..])),
         ("malformed", bad_checksum),
