@@ -1,7 +1,8 @@
 # make setup   install what is missing, and build what changed
 # make demo    show TCP with and without Maelstrom; needs root; TARGET=linux and CODE=xor:8:1,19,41 choose
 # make lint    ruff, mypy, import-linter, clippy and rustfmt
-# make test    lint, fuzz and every test; REQUIRE=root,bmv2,dpdk fails those that would be skipped
+# make test    lint, fuzz and test; REQUIRE=root,bmv2,dpdk fails the tests that would be skipped
+# make test-all    the same, and the lengthy tests too
 # make fuzz    a short seeded run of the fuzzers; FUZZ=-max_total_time=600 makes it longer
 # make wheel   build the package into dist/
 # make deb     build a Debian package there; make test-deb tries it under systemd, and needs root
@@ -21,7 +22,7 @@ CRATES = --workspace $(shell test -e helper/target/release/maelstrom-dpdk || \
 UNTESTED = --exclude maelstrom-dpdk --exclude maelstrom-bench --exclude maelstrom-simulator
 
 .NOTPARALLEL:
-.PHONY: setup demo lint lint-python lint-rust test test-rust test-tools fuzz wheel deb test-deb schema pipelines tofino root
+.PHONY: setup demo lint lint-python lint-rust test test-all test-rust test-tools fuzz wheel deb test-deb schema pipelines tofino root
 
 setup:
 	@$(AS_CALLER) scripts/setup
@@ -51,9 +52,11 @@ test-tools:
 fuzz: test-tools
 	$(AS_OWNER) scripts/fuzz $(FUZZ)
 
-test: test-tools
+test: CHOICE = -m "not lengthy"
+test test-all: test-tools
+	$(AS_OWNER) $(BIN)/python -m compileall -q controller mininet
 	scripts/side-by-side '$(MAKE) -o setup -o test-tools lint test-rust fuzz' \
-	    '$(AS_CALLER) $(BIN)/pytest --numprocesses=3 --dist=loadfile $(if $(REQUIRE),--require $(REQUIRE))'
+	    '$(AS_CALLER) $(BIN)/pytest --numprocesses=4 --dist=loadfile $(CHOICE) $(if $(REQUIRE),--require $(REQUIRE))'
 
 wheel: setup
 	$(AS_OWNER) $(BIN)/hatchling build --target wheel

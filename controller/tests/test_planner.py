@@ -24,6 +24,7 @@ def families(found):
     return [parse_code(each["code"]).family for each in (found, *found["alternatives"])]
 
 
+@pytest.mark.lengthy
 def test_the_helpers_codes_are_candidates_on_linux_or_when_asked_for():
     found = families(plan("--loss", "1%"))
     assert found[0] == "slide" and "rs" in found

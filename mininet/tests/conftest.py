@@ -27,6 +27,17 @@ from maelstrom_lab.traffic import Datagrams, Flow
 
 # The queue never overflows, so the only loss is what a test asks for.
 LINK = LinkSettings(rate=20_000_000, delay=0.005, queue=2_000_000, loss=0)
+# With the PTF suite, these show that a switch works. The others repeat on it what `linux` shows.
+ALWAYS_ON_SWITCHES = {"test_protection", "test_faults", "test_frames"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        has_switch = any(map(item.get_closest_marker, EDGES))
+        is_here = item.path.parent == Path(__file__).parent
+        if has_switch and is_here and item.path.stem not in ALWAYS_ON_SWITCHES:
+            item.add_marker(pytest.mark.lengthy)
 
 
 def _marks(*targets):
@@ -81,11 +92,12 @@ def lab(shared_lab):
 
 
 def _eventually(condition, patience=20):
-    deadline = time.monotonic() + patience
+    """It asks ever less often, since each question costs a controller some work."""
+    began = time.monotonic()
     while not condition():
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > patience:
             return False
-        time.sleep(0.01)
+        time.sleep(min(0.01 + waited / 4, 0.2))
     return True
 
 

@@ -124,6 +124,7 @@ def test_an_interrupted_start_leaves_nothing(run_dir, number, moment, eventually
 
 @pytest.mark.root
 @pytest.mark.dpdk
+@pytest.mark.lengthy
 def test_the_benchmark_measures_protected_traffic(run_dir):
     words = ("bench", "--target", "dpdk", "--seconds", "1", "--rounds", "1")
     row = re.search(r"^dpdk +\d+ Mbit/s +([\d.]+)% +-", lab(*words).stdout, re.MULTILINE)
@@ -132,6 +133,7 @@ def test_the_benchmark_measures_protected_traffic(run_dir):
 
 
 @pytest.mark.root
+@pytest.mark.lengthy
 def test_the_demo_reports_each_case_and_spares_another_lab(run_dir, monkeypatch):
     lab(*UP)
     monkeypatch.setattr(demo, "CASES", [replace(case, warm_up=1) for case in demo.CASES])

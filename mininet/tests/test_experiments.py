@@ -13,6 +13,7 @@ pytestmark = pytest.mark.root
 MAELSTROM = (sys.executable, "-m", "maelstrom")
 
 
+@pytest.mark.lengthy
 def test_the_link_tester_passes_the_emulator_and_fails_a_token_bucket(start_lab):
     def tested(*more):
         words = ("link", "test", "10.2.0.1", "--rate", "2M", "--stage", "1s", *more)
@@ -54,6 +55,7 @@ def test_trials_run_side_by_side_and_resume_from_their_journal(run_dir):
     assert steps == [(0, 2), (1, 2), (2, 2), (2, 2)]
 
 
+@pytest.mark.lengthy
 def test_the_benchmark_reports_each_part(run_dir):
     parts = ("codes", "throughput", "soak")
     words = ("bench", "--quick", "--json", "--target", "linux", *(f"--only={p}" for p in parts))

@@ -69,6 +69,7 @@ def test_harm_and_settling_give_their_own_figures():
 
 
 @pytest.mark.root
+@pytest.mark.lengthy
 def test_the_command_journals_its_trials_and_repeats_only_what_is_asked(run_dir):
     journal = run_dir / "journal"
     words = ("--only=call/5%", "--runs=1", "--seconds=1", "--journal", journal)

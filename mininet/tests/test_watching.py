@@ -24,11 +24,11 @@ TOKEN = "a-token-that-is-long-enough"
 @pytest.fixture(scope="module")
 def lab(start_lab):
     with start_lab("linux", "linux") as lab, Stream(lab, "a1", "b1", 500, [1000]):
+        lab.set_link(loss=0.04, burst=2)
         (layout.lab_dir() / "token").write_text(TOKEN)
         layout.B.file.write_text(layout.B.file.read_text() + "api: {token_file: token}\n")
         lab.kill("controller-b")
         lab.start("controller-b")
-        lab.set_link(loss=0.04, burst=2)
         yield lab
 
 
