@@ -77,7 +77,7 @@ pipelines: setup
 tofino: setup
 	$(AS_OWNER) $(BIN)/maelstrom compile tofino
 	$(AS_OWNER) $(BIN)/maelstrom compile tofino2
-	$(AS_OWNER) cp build/tofino/p4info.txtpb targets/tofino/
+	$(AS_OWNER) cp build/tofino/p4info.txtpb build/tofino/bfrt.json targets/tofino/
 
 root:
 	@[ "$$(id -u)" = 0 ] || { \

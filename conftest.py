@@ -6,12 +6,14 @@ import subprocess
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import pytest
 import trustme
 
 from maelstrom import bmv2
 from maelstrom.dataplane.p4 import dpdk
+from maelstrom.dataplane.p4.bfrt import messages
 from maelstrom.system import paths
 from maelstrom_lab import racks
 
@@ -39,13 +41,30 @@ def _lacks_etcd() -> str | None:
     return None if racks.find_etcd() else "needs etcd: run `make setup`"
 
 
+def _lacks_sde() -> str | None:
+    folder = os.environ.get("SDE_INSTALL")
+    if folder and messages.package() and Path(folder, "share/bf_rt_shared").is_dir():
+        return None
+    return "needs SDE_INSTALL, with bfrt_grpc and share/bf_rt_shared: see targets/tofino/README.md"
+
+
+def _lacks_stratum() -> str | None:
+    if os.environ.get("STRATUM_PROTOS") and shutil.which("protoc"):
+        return None
+    return "needs STRATUM_PROTOS and protoc: see targets/tofino/README.md"
+
+
 # By marker: what it stands for, and a function that says why this machine falls short, if it does.
 NEEDS: dict[str, tuple[str, Callable[[], str | None]]] = {
     "root": ("root and network namespaces", _lacks_root),
     "bmv2": ("p4c and BMv2", _lacks_bmv2),
     "dpdk": ("DPDK", _lacks_dpdk),
     "etcd": ("etcd", _lacks_etcd),
+    "sde": ("the Tofino SDE's BF Runtime files", _lacks_sde),
+    "stratum": ("Stratum's schemas", _lacks_stratum),
 }
+# Few machines have these, so to require BMv2 or root does not require them too.
+FOREIGN = {"sde", "stratum"}
 
 
 @cache
@@ -81,7 +100,8 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     markers = [marker for marker in NEEDS if item.get_closest_marker(marker)]
     if reasons := "; ".join(filter(None, map(_shortfall, markers))):
         # Whatever the cause: a BMv2 test that is skipped for want of root has not run either.
-        if _required(item.config).intersection(markers):
+        absent = FOREIGN.intersection(filter(_shortfall, markers))
+        if _required(item.config).intersection(absent or markers):
             pytest.fail(f"required, but it {reasons}", pytrace=False)
         pytest.skip(reasons)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from maelstrom.config import sitefile
-from rig import switches
+from rig import chip, switches
 from rig.edge import Edge
 from rig.frames import Traffic
 
@@ -13,8 +13,11 @@ ON_BMV2 = [pytest.mark.root, pytest.mark.bmv2]
 SWITCHES = [
     pytest.param(switches.Bmv2, id="bmv2", marks=ON_BMV2),
     pytest.param(switches.Stepped, id="stepped", marks=ON_BMV2),
+    pytest.param(chip.Bfrt, id="bfrt", marks=[*ON_BMV2, pytest.mark.sde]),
     pytest.param(switches.Dpdk, id="dpdk", marks=[pytest.mark.root, pytest.mark.dpdk]),
 ]
+# They ask for P4Runtime's election. controller/tests/test_bfrt.py has BF Runtime's counterparts.
+ONLY_P4RUNTIME = ("test_a_deposed_leader_cannot_write",)
 
 
 def pytest_addoption(parser):
@@ -46,7 +49,14 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
+    def speaks_bfrt(item):
+        if remote := config.getoption("switch"):
+            return sitefile.load(remote).attachment.protocol == "bfrt"
+        return item.callspec.params["running_edge"] is chip.Bfrt
+
     def applies(item):
+        if getattr(item, "originalname", "") in ONLY_P4RUNTIME:
+            return not speaks_bfrt(item)
         if not item.get_closest_marker("walks"):
             return True
         if remote := config.getoption("switch"):

@@ -12,7 +12,9 @@ pytestmark = pytest.mark.walks
 
 def passes(edge):
     counted = edge.run(edge.driver.client.counters([("passes", None)]))
-    return tuple(map(sum, zip(*counted.values(), strict=True)))
+    count, size = map(sum, zip(*counted.values(), strict=True))
+    # A chip counts the frame check too.
+    return count, size - 4 * count * edge.switch.target.is_chip
 
 
 def measure(edge, traffic, lengths):

@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from maelstrom.dataplane.carrier import AT_START, TRAINING
 from maelstrom.dataplane.linux import carrier
 from maelstrom.dataplane.linux.carrier import Carrier
 
@@ -108,7 +109,7 @@ def test_a_port_that_never_comes_back_is_passed_on_in_the_end(monkeypatch):
     line.pulled.add(1)
     line.run(1)
     line.pulled = {0}
-    line.run(6 + carrier.TRAINING + 1)
+    line.run(6 + TRAINING + 1)
     assert line.edges[0].problem == "lan0 has no carrier, so wan0 is down"
     line.pulled.clear()
     line.assert_settles(within=14)
@@ -116,7 +117,7 @@ def test_a_port_that_never_comes_back_is_passed_on_in_the_end(monkeypatch):
 
 def test_a_cable_that_is_out_at_the_start_is_passed_on(monkeypatch):
     line = Line(monkeypatch, [6, 6])
-    line.pull(0, carrier.AT_START + 1)
+    line.pull(0, AT_START + 1)
     assert line.down == {"wan0"}
 
 

@@ -11,9 +11,11 @@ from click.testing import CliRunner
 
 from maelstrom import cli
 from maelstrom.config import sitefile
-from maelstrom.dataplane.p4 import compiler, entries, shards, walk
+from maelstrom.dataplane import choice
+from maelstrom.dataplane.p4 import compiler, entries, shards, tofino, walk
+from maelstrom.dataplane.p4.bfrt import messages, rows
+from maelstrom.dataplane.p4.bfrt.schema import Program
 from maelstrom.dataplane.p4.client import Entry
-from maelstrom.dataplane.p4.compiler import Pipeline
 from maelstrom.dataplane.p4.layout import Intent
 from maelstrom.dataplane.p4.p4runtime import entities, stratum
 from maelstrom.model import cells
@@ -21,9 +23,12 @@ from maelstrom.model.assignment import MAX_HELPERS, Assignment, Member
 from maelstrom.model.codes import parse_code
 from maelstrom.model.errors import MaelstromError
 from maelstrom.system import paths
+from rig.switchd import files
 
 FOLDER = paths.ROOT / "targets/tofino"
-SAMPLE = (FOLDER / "site.yaml").read_text()
+SAMPLE = (FOLDER / "stratum.yaml").read_text()
+# With device ports and no protocol, as the first release had it.
+NUMBERED = (FOLDER / "site.yaml").read_text().replace("protocol: bfrt", "pipes: 2")
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +36,23 @@ def schema():
     return finsy.P4Schema(FOLDER / compiler.P4INFO)
 
 
+@pytest.fixture(scope="module")
+def program():
+    return Program((FOLDER / tofino.PROGRAM).read_bytes())
+
+
 @pytest.fixture
-def site():
-    return sitefile.load(FOLDER / "site.yaml")
+def load(tmp_path):
+    def load(text):
+        (tmp_path / "site.yaml").write_text(text)
+        return sitefile.load(tmp_path / "site.yaml")
+
+    return load
+
+
+@pytest.fixture
+def site(load):
+    return load(NUMBERED)
 
 
 class Installed:
@@ -98,7 +117,7 @@ def epochs(installed):
 
 @pytest.mark.parametrize("ends", [("10.1.0.253", "10.2.0.253"), ("fd00::1", "fd00::2")])
 @pytest.mark.parametrize("wan_mtu", [1280, 9216])
-def test_every_entry_fits_the_compiled_p4info(schema, site, ends, wan_mtu):
+def test_every_entry_fits_the_compiled_schemas(schema, program, site, ends, wan_mtu):
     own, remote = map(ip_address, ends)
     site = replace(site, edge=replace(site.edge, address=own, vlan=4094, wan_mtu=wan_mtu))
     site = with_codes(
@@ -118,6 +137,57 @@ def test_every_entry_fits_the_compiled_p4info(schema, site, ends, wan_mtu):
     assert written - {0} == {table.id for table in schema.tables if not table.is_const}
     for name in ("unprotected", "members", "repairs", "flushes", "passes"):
         assert schema.counters[name].size >= 8
+
+    # Each says the same in BF Runtime, as P4Runtime would read it back.
+    for entry in (item for item in wanted if isinstance(item, Entry)):
+        theirs = entities.decode(entities.encode(entry, schema), schema)
+        ours = rows.decode(rows.encode(entry, program), entry.table)
+        assert ours == replace(theirs, action=theirs.action.rpartition(".")[2])
+    assert program.tables.keys() == {table.alias for table in schema.tables if not table.is_const}
+    assert program.counters.keys() == {counter.alias for counter in schema.counters}
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        (Entry("ways", {}, "wire"), "no table ways"),
+        (Entry("channels", {"channel": 1}, "old"), "no action old"),
+        (Entry("channels", {"chanel": 1}, "hold"), "no field chanel"),
+        (Entry("channels", {}, "hold"), "lacks channel"),
+        (Entry("channels", {"channel": (1, 1)}, "hold"), "takes no mask"),
+        (Entry("channels", {"channel": 256}, "hold"), "256 does not fit the 8 bits"),
+        (Entry("steering", {}, "divert", {"port": 512}, 1), "512 does not fit the 9 bits"),
+        (Entry("steering", {}, "divert", {}, 1), "lacks port"),
+    ],
+)
+def test_an_entry_without_a_place_in_bfrt_json_is_refused(program, entry, cause):
+    with pytest.raises(ValueError, match=cause):
+        rows.encode(entry, program)
+
+
+def test_the_longer_prefix_wins_in_bf_runtime_too(program, site):
+    keys = [rows.encode(e, program).key for e in entries.sites(site) if e.table == "source_v4"]
+    masks = [key["address"][1] for key in sorted(keys, key=lambda key: key["$MATCH_PRIORITY"])]
+    assert masks == sorted(masks, reverse=True) and len(set(masks)) == 2
+
+
+def test_a_missing_or_broken_package_of_the_sde_is_named(load, tmp_path, monkeypatch):
+    site = load(NUMBERED.replace("target: tofino", "target: tofino2"))
+    monkeypatch.setattr(messages, "_folders", lambda: [tmp_path])
+    with pytest.raises(MaelstromError, match=r"needs the bfrt_grpc package .* SDE_INSTALL"):
+        choice.data_plane(site.attachment, site.target)
+    (tmp_path / "bfruntime_pb2.py").write_text("TEXT = 'no descriptor'")
+    with pytest.raises(MaelstromError, match=r"pb2\.py does not define BF Runtime"):
+        choice.data_plane(site.attachment, site.target)
+
+
+@pytest.mark.parametrize("target", tofino.ARCHITECTURES)
+def test_the_conf_for_bf_switchd_names_the_compiled_files(target, tmp_path):
+    files.pipeline(tmp_path / "share/maelstrom", target)
+    [found] = tofino.switchd_conf(target)["p4_devices"][0]["p4_programs"]
+    named = [pipe[kind] for pipe in found["p4_pipelines"] for kind in ("context", "config")]
+    assert all((tmp_path / name).is_file() for name in (found["bfrt-config"], *named))
+    assert [pipe["pipe_scope"] for pipe in found["p4_pipelines"]] == [[0], [1]]
 
 
 def test_every_entry_keeps_stratums_rules(schema, site):
@@ -203,10 +273,62 @@ def test_channels_never_share_a_cell_however_full_the_chip(site):
         ),
     ],
 )
-def test_what_exceeds_the_chip_is_refused(tmp_path, old, new, line, cause):
-    (tmp_path / "site.yaml").write_text(SAMPLE.replace(old, new))
+def test_what_exceeds_the_chip_is_refused(load, old, new, line, cause):
     with pytest.raises(MaelstromError, match=f"line {line}: .*{cause}"):
-        sitefile.load(tmp_path / "site.yaml")
+        load(NUMBERED.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("wan: 10/0", "wan: 9/0", "ports.wan: port 9/0 is already in use"),
+        ("wan: 10/0", "wan: 10/8", "ports.wan: .* not a connector and a channel"),
+        ("port: 11/0, ", "", "ports.helper: `port` is missing"),
+        ("100G", "30G", "ports.helper.speed: .* choose from 1G, 10G"),
+        ("100G", "400G", "ports.helper.speed: Tofino 1 has ports of up to 100G"),
+        ("fec: rs", "fec: fc", "ports.helper.fec: .* no FEC of a 100G port"),
+        ("fec: rs", "lanes: 3", "ports.helper.lanes: 3 is not a power of two"),
+        ("68", "68\n  loopback_speed: fast", "ports.loopback_speed: .* not a port's speed"),
+        ("p4runtime", "thrift", "switch.protocol: .* neither p4runtime nor bfrt"),
+        ("p4runtime", "p4runtime\n  device_id: 0", "switch.device_id: .* start at 1"),
+        ("tofino\nswitch:\n  protocol: p4runtime", "dpdk\nswitch:\n  protocol: bfrt", "only a Tof"),
+    ],
+)
+def test_a_ports_settings_and_the_protocol_are_checked(load, old, new, cause):
+    with pytest.raises(MaelstromError, match=cause):
+        load(SAMPLE.replace(old, new))
+
+
+def test_the_protocol_sets_the_defaults(load):
+    def switch(target, keys):
+        text = re.sub(
+            r"target:.*\nports:", f"target: {target}\n{keys}\nports:", NUMBERED, flags=re.S
+        )
+        found = load(text).attachment
+        return found.protocol, found.address, found.device_id
+
+    stratum, switchd = ("p4runtime", "127.0.0.1:9559", 1), ("bfrt", "127.0.0.1:50052", 0)
+    assert switch("tofino", "") == switch("tofino2", "switch: {protocol: p4runtime}") == stratum
+    assert switch("tofino2", "") == switch("tofino", "switch: {protocol: bfrt}") == switchd
+    assert switch("tofino2", "switch: {address: 'a:1', device_id: 1}") == ("bfrt", "a:1", 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "by_the_chip", "here"),
+    [("", True, None), ("on", True, None), ("off", False, None), ("[a, b]", False, ("a", "b"))],
+)
+def test_a_chip_passes_a_loss_of_carrier_on_by_default(load, line, by_the_chip, here):
+    site = load(f"{SAMPLE}carrier: {line}")
+    assert (site.attachment.follows_carrier, site.carrier) == (by_the_chip, here)
+
+
+def test_where_ports_are_named_a_racks_helper_gives_its_device_port(load):
+    site = load(SAMPLE)
+    assert site.helper_port(24) == 24
+    with pytest.raises(MaelstromError, match=r"needs its device port; .* --port"):
+        site.helper_port(None)
+    with pytest.raises(MaelstromError, match="another use"):
+        site.helper_port(68)
 
 
 def test_the_pipeline_config_is_stratums_message(tmp_path, site):
@@ -215,23 +337,16 @@ def test_the_pipeline_config_is_stratums_message(tmp_path, site):
         (tmp_path / name / "context.json").write_text("C")
         (tmp_path / name / "tofino.bin").write_text("B")
     (tmp_path / "bfrt.json").write_text("R")
-    pipeline = Pipeline(tmp_path / compiler.P4INFO, tmp_path / "bfrt.json")
-    assert stratum.device_config(pipeline, replace(site.attachment, pipes=4)) == (
+    assert stratum.device_config(
+        tofino.Image.read(tmp_path), replace(site.attachment, pipes=4)
+    ) == (
         b"\x0a\x09maelstrom\x12\x01R"
         b"\x1a\x12\x0a\x05front\x12\x01C\x1a\x01B\x22\x03\x00\x02\x03"
         b"\x1a\x10\x0a\x05coder\x12\x01C\x1a\x01B\x22\x01\x01"
     )
     (tmp_path / "coder/tofino.bin").unlink()
     with pytest.raises(MaelstromError, match="run `make tofino`"):
-        stratum.device_config(pipeline, site.attachment)
-
-
-def test_the_chassis_config_has_a_loopback_and_queues_for_every_lane(site):
-    text = (FOLDER / "chassis_config.pb.txt").read_text()
-    looped = re.findall(r"id: (\d+) name.*\n.*LOOPBACK_STATE_MAC", text)
-    assert len(looped) == len(site.attachment.loopbacks)
-    assert set(looped) < set(re.findall(r"queue_configs {\s+port: (\d+)", text))
-    assert f"sdk_port: {site.attachment.return_port}\n" in text
+        tofino.Image.read(tmp_path)
 
 
 def capacity(*options):

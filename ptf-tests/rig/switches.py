@@ -154,7 +154,7 @@ class Remote:
         self.dataplane = open_dataplane({self.ports[side]: interfaces[side] for side in SIDES})
 
     def limit_repairs(self, packets_a_second):
-        pytest.skip("P4Runtime cannot limit the rate of a remote switch's queues")
+        pytest.skip("the suite cannot limit the rate of a remote switch's queues")
 
     limit_recirculation = limit_repairs
 

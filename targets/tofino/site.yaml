@@ -1,10 +1,10 @@
-# Site A's edge on a two-pipe Tofino. Ports are device ports: 128 times the pipe, plus the port.
+# Site A's edge under bf_switchd. Ports are device ports here: 128 times the pipe, plus the port.
 version: 1
 site: a
 target: tofino
 switch:
-  address: 192.0.2.10:9559
-  pipes: 2
+  protocol: bfrt
+  address: 192.0.2.10:50052
 ports:
   lan: 4
   wan: 12

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from maelstrom.cli import common
+from maelstrom.model import ports
 from maelstrom.system import files, paths
 
 
@@ -24,6 +25,24 @@ def units(folder: Path) -> None:
         text = unit.read_text().replace("/usr/local/bin/maelstrom", command)
         files.write_for_user(folder / unit.name, text, replace=True)
         click.echo(f"Wrote {folder / unit.name}")
+
+
+@export.command()
+@common.site_file
+@click.option(
+    "--helper-port",
+    "helpers",
+    multiple=True,
+    type=ports.port,
+    metavar="9/0",
+    help="The port of another of a rack's helpers. May be repeated.",
+)
+def chassis(file: Path, helpers: tuple[int, ...]) -> None:
+    """Print Stratum's chassis config for the Tofino of the site file FILE."""
+    from maelstrom.config import sitefile
+    from maelstrom.dataplane.p4.p4runtime.chassis import text
+
+    click.echo(text(sitefile.load(file), helpers), nl=False)
 
 
 @export.command()

@@ -1,14 +1,17 @@
 """Reads the keys of a site file that say how the edge is wired: `attach`, `ports` and the like."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from maelstrom.config.document import Section
-from maelstrom.model import scalars
+from maelstrom.config.document import Section, Value
+from maelstrom.model import ports, scalars
 from maelstrom.model.keys import keys_of
+from maelstrom.model.ports import Line
 from maelstrom.model.scalars import integer
 from maelstrom.model.site import Attachment, Interfaces, Machine, Switch
-from maelstrom.model.targets import MAX_LOOPBACKS, PORTS_A_PIPE, Target
+from maelstrom.model.targets import MAX_LOOPBACKS, Target
 
 
 def read(top: Section, helper: Section, target: Target) -> Attachment:
@@ -28,9 +31,17 @@ def _kind(top: Section) -> str:
     return top["attach"].parse(scalars.attachment) if "attach" in top.found else "wire"
 
 
+def _follows_carrier(top: Section) -> bool:
+    """Whether a chip is to do it with its own ports, as it does by default."""
+    names = [name.casefold() for name in top.given.get("carrier", ())]
+    return top["carrier"].is_empty or names in (["on"], ["true"])
+
+
 def carrier(top: Section, attached: Attachment) -> tuple[str, str] | None:
     if top["carrier"].is_empty:
         return (attached.lan, attached.wan) if isinstance(attached, Interfaces) else None
+    if isinstance(attached, Switch) and attached.follows_carrier:
+        return None
     names = top.given["carrier"]
     if [name.casefold() for name in names] in (["off"], ["false"]):
         return None
@@ -43,21 +54,23 @@ def carrier(top: Section, attached: Attachment) -> tuple[str, str] | None:
 
 def interfaces(top: Section) -> Interfaces | Machine:
     if (kind := _kind(top)) != "wire":
-        if "lan" in (ports := top["ports"].section(["wan"], ["lan"])).found:
-            ports["lan"].fail(f"a {kind} has only `wan`, the interface towards its peers")
-        return Machine(ports["wan"].parse(scalars.interface), kind == "router")
-    ports = top["ports"].section(["lan", "wan"])
-    found = Interfaces(*(ports[name].parse(scalars.interface) for name in ("lan", "wan")))
+        if "lan" in (keys := top["ports"].section(["wan"], ["lan"])).found:
+            keys["lan"].fail(f"a {kind} has only `wan`, the interface towards its peers")
+        return Machine(keys["wan"].parse(scalars.interface), kind == "router")
+    keys = top["ports"].section(["lan", "wan"])
+    found = Interfaces(*(keys[name].parse(scalars.interface) for name in ("lan", "wan")))
     if found.lan == found.wan:
-        ports["wan"].fail("is the LAN's interface too")
+        keys["wan"].fail("is the LAN's interface too")
     return found
 
 
 def _switch(top: Section, helper: Section, target: Target) -> Switch:
     found = Switch(helper["interface"].parse(scalars.interface), **top.part("switch").given)
+    found = _protocol(top.part("switch"), found, target)
     if target.is_chip:
-        ports = top["ports"].section(["lan", "wan", "helper", "return", "loopbacks"])
-        return _chip_ports(ports, found)
+        needed = ["lan", "wan", "helper", "return", "loopbacks"]
+        found = _chip_ports(top["ports"].section(needed, ["loopback_speed"]), found, target)
+        return replace(found, follows_carrier=_follows_carrier(top))
     top["switch"].section(optional=[key for key in (*keys_of(Switch), "tls") if key != "pipes"])
     if target.walks:
         if "ports" in top.found:
@@ -74,33 +87,52 @@ def _switch(top: Section, helper: Section, target: Target) -> Switch:
     return found
 
 
-def _chip_ports(ports: Section, switch: Switch) -> Switch:
-    """Registers belong to a pipe, so the ports that share state must share one."""
-    loopbacks = ports["loopbacks"].items()
+def _protocol(keys: Section, switch: Switch, target: Target) -> Switch:
+    if keys.given.get("protocol", "bfrt" if target.name == "tofino2" else "") != "bfrt":
+        if not switch.device_id:
+            keys["device_id"].fail("0 is out of range: P4Runtime's devices start at 1")
+        return switch
+    if not target.is_chip:
+        keys["protocol"].fail(f"only a Tofino speaks bfrt, and the target is {target.name}")
+    if "device_id" in keys.found:
+        keys["device_id"].parse(integer(0, 2**32 - 1))
+    defaults: dict[str, Any] = {"protocol": "bfrt", "address": "127.0.0.1:50052", "device_id": 0}
+    return replace(switch, **{k: v for k, v in defaults.items() if k not in keys.found})
+
+
+def _speed(value: Value, target: Target) -> int:
+    speed = value.parse(ports.speed)
+    if speed > 100 and target.name == "tofino":
+        value.fail("Tofino 1 has ports of up to 100G")
+    return speed
+
+
+def _line(value: Value, target: Target) -> tuple[Value, Line]:
+    """A port, alone or with its settings."""
+    if not value.is_mapping:
+        return value, Line()
+    keys = value.section(["port"], ["speed", "fec", "autoneg", "lanes"])
+    speed = _speed(keys["speed"], target) if "speed" in keys.found else Line.speed
+    readers: dict[str, Callable[[str], Any]] = {
+        "fec": partial(ports.fec, speed=speed),
+        "autoneg": scalars.boolean,
+        "lanes": scalars.power_of_two(8),
+    }
+    given = {key: keys[key].parse(read) for key, read in readers.items() if key in keys.found}
+    return keys["port"], replace(Line(speed, ports.fec(None, speed)), **given)
+
+
+def _chip_ports(keys: Section, switch: Switch, target: Target) -> Switch:
+    loopbacks = keys["loopbacks"].items()
     if not 1 <= len(loopbacks) <= MAX_LOOPBACKS:
-        ports["loopbacks"].fail(f"list 1 to {MAX_LOOPBACKS} ports")
-    numbers: list[int] = []
-    pipes: list[int] = []
-    for group in ([ports[name] for name in ("lan", "wan", "helper", "return")], loopbacks):
-        for value in group:
-            number = value.parse(integer(0, 4 * PORTS_A_PIPE - 1))
-            pipe = number // PORTS_A_PIPE
-            if number in numbers:
-                value.fail(f"port {number} is already in use")
-            if pipe >= switch.pipes:
-                value.fail(f"port {number} is in pipe {pipe}, but switch.pipes is {switch.pipes}")
-            if value is group[0]:
-                if pipe in pipes:
-                    value.fail(
-                        f"port {number} is in the LAN's pipe: loopbacks need one of their own"
-                    )
-                pipes.append(pipe)
-            elif pipe != pipes[-1]:
-                value.fail(f"port {number} is in pipe {pipe}, but must be in pipe {pipes[-1]}")
-            numbers.append(number)
-    lan, wan, helper, back, *lanes = numbers
-    if helper == 0:
-        ports["helper"].fail("Stratum cannot mirror to port 0")
-    return replace(
-        switch, lan=lan, wan=wan, helper=helper, return_port=back, loopbacks=tuple(lanes)
-    )
+        keys["loopbacks"].fail(f"list 1 to {MAX_LOOPBACKS} ports")
+    cabled, lines = zip(*(_line(keys[n], target) for n in ("lan", "wan", "helper")), strict=True)
+    values = [*cabled, keys["return"], *loopbacks]
+    switch = replace(switch, lines=lines).with_ports(each.parse(ports.port) for each in values)
+    if fault := ports.misplaced(switch.front, list(switch.loopbacks), switch.pipes):
+        values[fault[0]].fail(f"port {values[fault[0]].parse(str)} {fault[1]}")
+    if switch.helper == 0 and switch.protocol == "p4runtime":
+        keys["helper"].fail("Stratum cannot mirror to port 0")
+    if "loopback_speed" in keys.found:
+        return replace(switch, loopback_speed=_speed(keys["loopback_speed"], target))
+    return switch

@@ -12,6 +12,14 @@ from maelstrom.model import scalars
 from maelstrom.model.targets import TARGETS
 from maelstrom.system import paths, reading
 
+_CHIP = """\
+# As on the front panel. The loopbacks need a pipe of their own, and the others must share one.
+ports:
+  lan: 9/0
+  wan: 10/0
+  helper: {{port: 11/0, speed: 100G, fec: rs}}
+  # A device port: 128 times the LAN's pipe, plus this, is that pipe's own recirculation port.
+"""
 _WIRING = {
     "wire": "# The two ports of the wire. They must have no address.\n"
     "ports:\n  lan: {lan}\n  wan: {wan}",
@@ -22,9 +30,11 @@ _WIRING = {
     "  # tls: {{ca: ca.pem, cert: controller.pem, key: controller.key}}\n"
     "helper:\n  interface: helper0\n"
     "# Take each of these down when the other loses its carrier.\n# carrier: [{lan}, {wan}]",
-    "chip": "# Device ports: 128 times the pipe, plus the port. Loopbacks need their own pipe.\n"
-    "ports:\n  lan: 4\n  wan: 12\n  helper: 20\n  return: 68\n  loopbacks: [128, 132, 136, 140]\n"
-    "switch:\n  address: 127.0.0.1:9559\nhelper:\n  interface: helper0",
+    "tofino": _CHIP + "  return: 68\n  loopbacks: [1/0, 2/0, 3/0, 4/0]\n"
+    "switch:\n  # p4runtime for Stratum, or bfrt for bf_switchd, whose port is 50052.\n"
+    "  protocol: p4runtime\n  address: 127.0.0.1:9559\nhelper:\n  interface: helper0",
+    "tofino2": _CHIP + "  return: 6\n  loopbacks: [1/0, 2/0, 3/0, 4/0]\n"
+    "switch:\n  protocol: bfrt\n  address: 127.0.0.1:50052\nhelper:\n  interface: helper0",
 }
 _OWN_ADDRESS = """\
   # The edge's own address. The peers must be able to reach it. It may lie in the prefixes below.
@@ -82,7 +92,7 @@ class Draft:
 
     def text(self, key_file: str | None = None) -> str:
         target, is_wire = TARGETS[self.target], self.attach == "wire"
-        kind = "chip" if target.is_chip else "switch" if target.has_switch else "wire"
+        kind = target.name if target.is_chip else "switch" if target.has_switch else "wire"
         gateway = f"gateway: {self.gateway}" if self.gateway else "# gateway: 10.1.0.254"
         edge = _OWN_ADDRESS if is_wire else _SHARED_ADDRESS
         key = (

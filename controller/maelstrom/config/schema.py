@@ -76,8 +76,19 @@ def _tls(name: str, *files: str) -> Any:
 
 _ON_OFF = _field(Key(scalars.boolean))
 _PORT = Key(str, "An interface on linux, and else the switch's number for it.")
-_PORTS = dict.fromkeys(("lan", "wan", "helper", "return"), _PORT)
-_PORTS["loopbacks"] = Key(str, "Only on a Tofino.", many=True)
+_LINE = {
+    "port": Key(str, "A device port, or as on the front panel, such as 9/0.", required=True),
+    "speed": Key(str, "From 1G to 400G.", "100G"),
+    "fec": Key(str, "rs, fc or none. By default rs, but none at 1G, 10G and 40G."),
+    "autoneg": Key(scalars.boolean, "By default as the chip's driver chooses."),
+    "lanes": Key(scalars.power_of_two(8), "Where a Tofino 2 has a choice, as at 100G."),
+}
+_PORTS = {
+    **dict.fromkeys(("lan", "wan", "helper"), _field(_PORT) | _section("TofinoPort", _LINE)),
+    "return": _PORT,
+    "loopbacks": Key(str, "Only on a Tofino.", many=True),
+    "loopback_speed": Key(str, "Only on a Tofino.", "100G"),
+}
 _PEER: Any = _of(site.Peer)
 _RACK = _switched(
     _of(site.Rack, security.rack, password_file=Key(Path, "Holds the user's password.")),

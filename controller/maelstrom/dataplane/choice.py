@@ -12,6 +12,10 @@ from maelstrom.model.targets import Target
 
 def _client(switch: Switch, target: Target) -> Client:
     # gRPC takes a while to import, and the linux target does without.
+    if switch.protocol == "bfrt":
+        from maelstrom.dataplane.p4.bfrt.client import BfRuntime
+
+        return BfRuntime(switch, target)
     from maelstrom.dataplane.p4.p4runtime.client import P4Runtime
 
     return P4Runtime(switch, target)

@@ -11,6 +11,7 @@ from maelstrom.model import scalars, units
 from maelstrom.model.codes import AUTO, SPELLINGS, Code, parse_choice
 from maelstrom.model.errors import Conflict
 from maelstrom.model.keys import derived, key, listed, optional, required
+from maelstrom.model.ports import Line, on_panel
 from maelstrom.model.prefixes import UNROUTED, covers
 from maelstrom.model.scalars import PROTOCOLS as PROTOCOLS
 from maelstrom.model.scalars import Address as Address
@@ -73,20 +74,44 @@ class Api:
     chosen: bool = False
 
 
+def _switch_protocol(text: str) -> str:
+    if text.casefold() not in ("p4runtime", "bfrt"):
+        raise ValueError(f"{text!r} is neither p4runtime nor bfrt")
+    return text.casefold()
+
+
 @dataclass(frozen=True)
 class Switch:
     helper_interface: str
     lan: int = 1
     wan: int = 2
     helper: int = 3
-    address: str = key(scalars.endpoint, "127.0.0.1:9559", "Its P4Runtime server.")
-    device_id: int = key(integer(1, 2**64 - 1), "1")
+    address: str = key(scalars.endpoint, "127.0.0.1:9559", "Its server. For bfrt, port 50052.")
+    protocol: str = key(_switch_protocol, "p4runtime", "Or bfrt, which is the default on tofino2.")
+    device_id: int = key(integer(0, 2**64 - 1), "1", "For bfrt, 0.")
     pipeline: Path | None = optional(Path, "A folder with the compiled pipeline.")
     tls: Tls | None = None
     # For the walk: the coder pipe's loopback ports, and the one that finished repairs return by.
     loopbacks: tuple[int, ...] = (8, 9, 10)
     return_port: int = 4
     pipes: int = key(integer(2, 4), "2", "Only on a Tofino.")
+    # The rest is only for a Tofino, whose ports may also be named: see `model.ports`.
+    lines: tuple[Line, Line, Line] = (Line(), Line(), Line())  # lan, wan and helper
+    # In Gbit/s.
+    loopback_speed: int = 100
+    # Whether the LAN and WAN ports go down together.
+    follows_carrier: bool = False
+
+    @property
+    def front(self) -> list[int]:
+        return [self.lan, self.wan, self.helper, self.return_port]
+
+    def with_ports(self, numbers: Iterable[int]) -> "Switch":
+        """They are in the order of `front`, and then come the loopbacks."""
+        lan, wan, helper, back, *lanes = numbers
+        return replace(
+            self, lan=lan, wan=wan, helper=helper, return_port=back, loopbacks=tuple(lanes)
+        )
 
 
 Attachment = Interfaces | Machine | Switch
@@ -313,6 +338,12 @@ class Site:
         walk = (switch.return_port, *switch.loopbacks) if target.walks else ()
         if port in (switch.lan, switch.wan, *walk):
             fault = f"the switch's port {port} has another use"
+        elif on_panel(port):
+            # The rack keeps track of its helpers by their device ports.
+            fault = "ports.helper is a name, and a rack's helper needs its device port"
+        elif on_panel(switch.lan):
+            # Only the switch knows that pipe, so the driver asks again.
+            return port
         elif target.is_chip and port // PORTS_A_PIPE != switch.lan // PORTS_A_PIPE:
             fault = f"port {port} is not in the LAN's pipe"
         elif not target.is_chip and port > target.max_port:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from maelstrom.config import overrides
 from maelstrom.config.configuration import Configuration, Preference
+from maelstrom.dataplane.carrier import OwnPorts
 from maelstrom.dataplane.interface import DataPlane
 from maelstrom.dataplane.linux.carrier import Carrier
 from maelstrom.helper.control import Helper
@@ -50,6 +51,8 @@ class Controller:
         helpers = membership.pool if membership else Helper(paths.helper_socket(site.name))
         self._reconciler = Reconciler(self._store, plane, helpers)
         self._carrier = site.carrier and Carrier(site.carrier, paths.carrier_note(site.name))
+        self._ports = plane if isinstance(plane, OwnPorts) else None
+        self._ports_problem: str | None = None
         self._lock = asyncio.Lock()
         self._history = history.History()
         self._timeline = Timeline()
@@ -83,6 +86,8 @@ class Controller:
                     async with asyncio.timeout(PERIOD):
                         await self._due.wait()
         finally:
+            if self._ports and self._leads:
+                await self._ports.release_carrier()
             await self._plane.close()
             if self._carrier:
                 with contextlib.suppress(OSError):
@@ -94,7 +99,7 @@ class Controller:
             "until `maelstrom reload --prefer file` or `--prefer api`"
             for conflict in self.configuration.conflicts
         )
-        carrier = [self._carrier.problem] if self._carrier and self._carrier.problem else []
+        carrier = filter(None, [self._carrier.problem if self._carrier else self._ports_problem])
         rack = self._membership.troubles() if self._membership else []
         health, unsaved = self._reconciler.health, list(self._unsaved)
         if cause := (health.helper or {}).get("unsaved"):
@@ -131,6 +136,9 @@ class Controller:
         counters, now = await self._reconciler.counters(), time.monotonic()
         if self._carrier and self._leads:
             self._carrier.follow(now)
+        self._ports_problem = None
+        if self._ports and self._reconciler.health.switch_up:
+            self._ports_problem = await self._ports.follow_carrier(now)
         self._unsaved = self._store.catch_up()
         status = report.compose(state, self._reconciler.health, counters, self._troubles())
         status["rack"] = self._membership and self._membership.describe()

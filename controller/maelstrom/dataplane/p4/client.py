@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from maelstrom.dataplane.p4.compiler import Pipeline
+from maelstrom.model.site import Switch
 
 # A ternary field is a value and a mask, or a value that must match in full.
 Match = Mapping[str, int | tuple[int, int]]
@@ -41,11 +42,18 @@ class Replication:
 Item = Entry | Replication
 
 
+class PortState(NamedTuple):
+    enabled: bool
+    has_carrier: bool
+
+
 class Client(Protocol):
     """A call raises Unreachable if the switch is silent, and MaelstromError if it refuses."""
 
     # Those of the pipeline in use.
     counter_names: list[str]
+    # The site's settings. After `load`, every port in them is a device port.
+    wired: Switch
 
     def use(self, pipeline: Pipeline) -> None:
         """Read the compiled files. This needs no switch."""
@@ -69,5 +77,11 @@ class Client(Protocol):
 
     async def counters(self, wanted: Iterable[tuple[str, int | None]]) -> Counts:
         """Each is a counter and an index, or None for all of them."""
+
+    async def port_states(self, ports: Iterable[int]) -> dict[int, PortState]:
+        """Only on a chip."""
+
+    async def enable_port(self, port: int, on: bool) -> None:
+        """Only on a chip."""
 
     async def close(self) -> None: ...

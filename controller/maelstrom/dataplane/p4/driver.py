@@ -7,14 +7,16 @@ from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 
 from maelstrom.dataplane.interface import Link
-from maelstrom.dataplane.p4 import compiler, contract, entries, shards
+from maelstrom.dataplane.p4 import chip, compiler, contract, entries, shards
+from maelstrom.dataplane.p4.carrier import Carrier
 from maelstrom.dataplane.p4.client import Client, Entry
 from maelstrom.dataplane.p4.layout import Direct, Intent, Layout
 from maelstrom.dataplane.p4.tables import Tables
 from maelstrom.dataplane.p4.walk import Walk
+from maelstrom.model.assignment import Assignment
 from maelstrom.model.errors import Conflict, MaelstromError
 from maelstrom.model.json import Json
-from maelstrom.model.site import Peer, Switch
+from maelstrom.model.site import Peer, Site, Switch
 from maelstrom.model.state import State
 from maelstrom.model.targets import Target
 
@@ -23,6 +25,7 @@ EPOCHS = 0xFFFF
 _SWEEP_TICK = 0.0005
 _SWEEP_BUDGET = 32 << 20
 _TAKEOVER_PATIENCE = 5
+_RELEASE_PATIENCE = 2
 
 
 async def hold_all(settings: Switch, client: Client) -> None:
@@ -56,6 +59,7 @@ class Driver:
         self._links: dict[int, Link] = {}
         # The count of `no_channel` as last read, and as it is reported.
         self._no_channel = (0, 0)
+        self._carrier = Carrier(settings, client) if settings.follows_carrier else None
 
     async def allow_new_pipeline(self) -> None:
         await self.close()
@@ -85,6 +89,21 @@ class Driver:
                     )
                 self._applied, self._may_replace = None, False
                 await self._tables.read()
+                # Empty tables tell of a restart or a load, after which the ports train.
+                if self._carrier and not self._tables.find("ports", port=self.client.wired.lan):
+                    self._carrier.start_over()
+
+    async def follow_carrier(self, now: float) -> str | None:
+        try:
+            return await self._carrier.follow(now) if self._carrier else None
+        except MaelstromError as error:
+            return f"cannot pass a loss of carrier on: {error}; `carrier: off` does without"
+
+    async def release_carrier(self) -> None:
+        if self._carrier:
+            with contextlib.suppress(MaelstromError, TimeoutError):
+                async with asyncio.timeout(_RELEASE_PATIENCE):
+                    await self._carrier.release()
 
     async def close(self) -> None:
         self._applied = None
@@ -94,7 +113,9 @@ class Driver:
         if (state, links) == self._applied:
             return
         site, plan = state.in_force, state.assignment
-        settings = shards.with_speaker(self._settings, plan)
+        if plan and chip.names(self._settings):
+            self._check_helpers(site, plan)
+        settings = shards.with_speaker(self.client.wired, plan)
         routes, intents, held = [], [], []
         each_shard = [shard for peer in site.coded_peers for shard in peer.each_shard]
         for peer in each_shard:
@@ -130,6 +151,15 @@ class Driver:
         self._applied = (state, links)
         self._resets = state.resets
         self._tenants = {peer.channel: (peer.name, peer.shard) for peer in each_shard}
+
+    def _check_helpers(self, site: Site, plan: Assignment) -> None:
+        """Where the site file names its ports, this must wait for the switch's numbers."""
+        site = replace(site, attachment=self.client.wired)
+        for name, member in plan.members.items():
+            try:
+                site.helper_port(member.port)
+            except Conflict as error:
+                raise Conflict(f"helper {name}: {error}") from None
 
     @contextlib.asynccontextmanager
     async def flushing(self, state: State, names: list[str]) -> AsyncIterator[None]:

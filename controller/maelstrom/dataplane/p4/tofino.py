@@ -4,7 +4,10 @@ import json
 import re
 import shutil
 import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.json import Json
@@ -12,8 +15,62 @@ from maelstrom.model.json import Json
 ARCHITECTURES = {"tofino": "tna", "tofino2": "t2na"}
 PIPES = ("front", "coder")
 PROGRAM = "bfrt.json"
+# What the switch knows it by.
+NAME = "maelstrom"
 # How a parser's `select` on packet bytes looks in assembly. Both pipes have some.
 _SELECT = re.compile(r"^ +match: \[ (byte|half)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Image:
+    """What a switch is given, from a compiled folder."""
+
+    schema: bytes
+    # By pipe, its context and its binary.
+    pipes: dict[str, tuple[bytes, bytes]]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        pipes = {}
+        for name in PIPES:
+            binaries = sorted((folder / name).glob("tofino*.bin"))
+            context = folder / name / "context.json"
+            if not binaries or not context.is_file():
+                raise MaelstromError(
+                    f"{folder / name} lacks its binary or context: run `make tofino`"
+                )
+            pipes[name] = (context.read_bytes(), binaries[0].read_bytes())
+        return cls((folder / PROGRAM).read_bytes(), pipes)
+
+    def profiles(self, scopes: Mapping[str, list[int]]) -> list[Json]:
+        """With the fields that Stratum and BF Runtime both have."""
+        return [
+            {"profile_name": name, "context": context, "binary": binary, "pipe_scope": scopes[name]}
+            for name, (context, binary) in self.pipes.items()
+        ]
+
+
+def switchd_conf(target: str) -> Json:
+    """For a folder that is copied to share/maelstrom of the SDE's installation."""
+    # The driver refuses a pipe that the chip lacks, and every chip has these two.
+    pipelines = [
+        {
+            "p4_pipeline_name": name,
+            "context": f"share/{NAME}/{name}/context.json",
+            "config": f"share/{NAME}/{name}/{target}.bin",
+            "pipe_scope": [pipe],
+        }
+        for pipe, name in enumerate(PIPES)
+    ]
+    program = {
+        "program-name": NAME,
+        "bfrt-config": f"share/{NAME}/{PROGRAM}",
+        "p4_pipelines": pipelines,
+    }
+    return {
+        "chip_list": [{"chip_family": target.capitalize(), "instance": 0}],
+        "p4_devices": [{"device-id": 0, "agent0": "lib/libpltfm_mgr.so", "p4_programs": [program]}],
+    }
 
 
 def _find(*names: str) -> str:
@@ -47,6 +104,7 @@ def build(target: str, top: Path, p4info: Path, out: Path) -> None:
             )
         options = ["--target", target, f"--table-handle-offset{offset}", "-o", pipe]
         _run([assembler, *options, f"{pipe}/{top.stem}.bfa"], out)
+    (out / f"{NAME}.conf").write_text(json.dumps(switchd_conf(target), indent=2) + "\n")
 
 
 def _pipe_usage(logs: Path) -> dict[str, tuple[int, int]]:

@@ -8,10 +8,12 @@ from collections.abc import Iterable
 import finsy
 from finsy.proto import p4r
 
-from maelstrom.dataplane.p4.client import Change, Counts, Item
+from maelstrom.dataplane.p4 import chip, tofino
+from maelstrom.dataplane.p4.client import Change, Counts, Item, PortState
 from maelstrom.dataplane.p4.compiler import Pipeline
 from maelstrom.dataplane.p4.p4runtime import stratum
 from maelstrom.dataplane.p4.p4runtime.entities import decode, encode
+from maelstrom.dataplane.p4.p4runtime.interfaces import Interfaces
 from maelstrom.dataplane.p4.p4runtime.session import Session
 from maelstrom.model.errors import Deposed, MaelstromError
 from maelstrom.model.site import Switch
@@ -30,13 +32,19 @@ class P4Runtime:
         self._settings, self._target = settings, target
         self._schema = finsy.P4Schema()
         self.session = Session(settings)
+        self._interfaces = Interfaces(self.session)
+        self._image: tofino.Image | None = None
         self.counter_names: list[str] = []
+        self.wired = settings
         self._probe_at, self._holder = math.inf, 0
 
     def use(self, pipeline: Pipeline) -> None:
-        chip = self._target.is_chip
-        program = stratum.device_config(pipeline, self._settings) if chip else pipeline.program
-        self._schema = finsy.P4Schema(pipeline.p4info, program)
+        if self._target.is_chip:
+            # Its program follows in `load`, once it is known which pipes the ports are in.
+            self._image = tofino.Image.read(pipeline.program.parent)
+            self._schema = finsy.P4Schema(stratum.p4info(pipeline.p4info))
+        else:
+            self._schema = finsy.P4Schema(pipeline.p4info, pipeline.program)
         self.counter_names = [counter.alias for counter in self._schema.counters]
 
     def canonical(self, item: Item) -> Item:
@@ -45,6 +53,7 @@ class P4Runtime:
     async def _open(self, election_id: int, term: int | None = None) -> bool:
         await self.close()
         self.session = Session(self._settings, term)
+        self._interfaces = Interfaces(self.session)
         return await self.session.open(election_id, self._schema)
 
     async def connect(self, term: int | None) -> bool:
@@ -86,7 +95,20 @@ class P4Runtime:
         reply = await self.session.request(request, lambda error: error.is_pipeline_missing)
         return reply.config if reply else p4r.ForwardingPipelineConfig()
 
+    async def _place(self, image: tofino.Image) -> None:
+        panel = await self._interfaces.numbers() if chip.names(self._settings) else {}
+        try:
+            wired = chip.wired(self._settings, panel)
+        except MaelstromError as error:
+            hint = "change the site file, or give Stratum what `maelstrom export chassis` prints"
+            raise MaelstromError(f"{error}; {hint}") from None
+        if wired != self.wired or not self._schema.is_authoritative:
+            program = stratum.device_config(image, wired)
+            self.wired, self._schema = wired, finsy.P4Schema(self._schema.p4info, program)
+
     async def load(self, replace: bool) -> bool:
+        if self._image:
+            await self._place(self._image)
         request, lacking = p4r.CapabilitiesRequest(), finsy.GRPCStatusCode.UNIMPLEMENTED
         if reply := await self.session.request(request, lambda error: error.code == lacking):
             version = finsy.P4RuntimeVersion.parse(reply.p4runtime_api_version)
@@ -113,10 +135,19 @@ class P4Runtime:
         await self.session.request(p4r.WriteRequest(updates=updates))
 
     async def counters(self, wanted: Iterable[tuple[str, int | None]]) -> Counts:
+        if self._target.is_chip:
+            # Stratum fetches the whole counter from the chip for each entity, whatever its index.
+            wanted = dict.fromkeys((name, None) for name, _ in wanted)
         asked = [finsy.P4CounterEntry(name, index=n).encode(self._schema) for name, n in wanted]
         read = await self.session.read(asked)
         found = (finsy.P4CounterEntry.decode(entity, self._schema) for entity in read)
         return {(e.counter_id, e.index or 0): (e.packet_count, e.byte_count) for e in found}
+
+    async def port_states(self, ports: Iterable[int]) -> dict[int, PortState]:
+        return await self._interfaces.states(ports)
+
+    async def enable_port(self, port: int, on: bool) -> None:
+        await self._interfaces.enable(port, on)
 
     async def close(self) -> None:
         await self.session.close()

@@ -7,6 +7,7 @@ from typing import Any
 
 import finsy
 from finsy import GRPCStatusCode as Code
+from finsy.gnmiclient import GNMIClientError
 from finsy.proto import U128, p4r
 
 from maelstrom.model.errors import Deposed, MaelstromError, Unreachable
@@ -16,6 +17,7 @@ from maelstrom.model.site import Switch
 PATIENCE = 60
 # A slow switch may finish a load after finsy has given up. The next attempt finds it done.
 _SILENCE = (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED)
+_ERRORS = (finsy.P4ClientError, GNMIClientError)
 
 
 class Session:
@@ -42,8 +44,8 @@ class Session:
                     raise TimeoutError
                 yield
         # The last is finsy's word for the end of the stream.
-        except (TimeoutError, finsy.P4ClientError, RuntimeError) as error:
-            if isinstance(error, finsy.P4ClientError) and error.code not in _SILENCE:
+        except (TimeoutError, *_ERRORS, RuntimeError) as error:
+            if isinstance(error, _ERRORS) and error.code not in _SILENCE:
                 raise MaelstromError(f"the switch at {address} refused: {error}") from error
             tls = ", or one side refuses the other's certificate" if self._settings.tls else ""
             raise Unreachable(f"the switch does not answer at {address}{tls}") from None
@@ -113,6 +115,13 @@ class Session:
         request = self._signed(p4r.ReadRequest(entities=wanted))
         async with self._talking():
             return [e async for reply in self._rpc.request_iter(request) for e in reply.entities]
+
+    @contextlib.asynccontextmanager
+    async def gnmi(self) -> AsyncIterator[finsy.GNMIClient]:
+        async with self._talking():
+            client = finsy.GNMIClient(self._settings.address)
+            await client.open(channel=self._rpc.channel)
+            yield client
 
     async def close(self) -> None:
         follower, self._follower, self.is_primary = self._follower, None, False

@@ -1,13 +1,14 @@
-"""A Tofino pipeline in the form that Stratum takes: its BfPipelineConfig message."""
+"""A Tofino pipeline in the form that Stratum takes: its P4Info and BfPipelineConfig."""
 
+from pathlib import Path
 from typing import Any
 
+import finsy
+from finsy.proto import p4i
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from maelstrom.dataplane.p4.compiler import Pipeline
-from maelstrom.model.errors import MaelstromError
+from maelstrom.dataplane.p4 import chip, tofino
 from maelstrom.model.site import Switch
-from maelstrom.model.targets import PORTS_A_PIPE
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -32,21 +33,17 @@ def _message_class() -> Any:
 BfPipelineConfig = _message_class()
 
 
-def device_config(pipeline: Pipeline, switch: Switch) -> bytes:
-    """The loopback ports' pipe gets the coder's program, and every other pipe the front's."""
-    coder = switch.loopbacks[0] // PORTS_A_PIPE
-    scopes = {"front": [pipe for pipe in range(switch.pipes) if pipe != coder], "coder": [coder]}
-    folder = pipeline.program.parent
-    config = BfPipelineConfig(p4_name="maelstrom", bfruntime_info=pipeline.program.read_bytes())
-    for name, scope in scopes.items():
-        binaries = sorted((folder / name).glob("tofino*.bin"))
-        context = folder / name / "context.json"
-        if not binaries or not context.is_file():
-            raise MaelstromError(f"{folder / name} lacks its binary or context: run `make tofino`")
-        config.profiles.add(
-            profile_name=name,
-            context=context.read_bytes(),
-            binary=binaries[0].read_bytes(),
-            pipe_scope=scope,
-        )
+def device_config(image: tofino.Image, switch: Switch) -> bytes:
+    profiles = image.profiles(chip.scopes(switch))
+    config = BfPipelineConfig(p4_name=tofino.NAME, bfruntime_info=image.schema, profiles=profiles)
     return bytes(config.SerializeToString())
+
+
+def p4info(file: Path) -> p4i.P4Info:
+    """Without what is newer than Stratum, which saves it as text and could not parse that again."""
+    found = p4i.P4Info()
+    found.CopyFrom(finsy.P4Schema(file).p4info)
+    for table in found.tables:
+        table.ClearField("initial_default_action")
+        table.ClearField("has_initial_entries")
+    return found
