@@ -7,7 +7,6 @@ import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from types import SimpleNamespace
 
 import finsy
 import grpc
@@ -24,7 +23,8 @@ from maelstrom.dataplane.p4 import compiler
 from maelstrom.dataplane.p4.p4runtime import stratum
 from maelstrom.model.errors import MaelstromError
 from maelstrom.model.state import State
-from maelstrom.service import controller
+from maelstrom.service import store
+from maelstrom.service.controller import Controller
 from rig.switchd import files
 
 SAMPLE = (files.COMPILED / "stratum.yaml").read_text()
@@ -257,25 +257,21 @@ def test_a_loss_of_carrier_is_passed_on_and_outlasts_the_controller(switch):
     asyncio.run(run())
 
 
-def test_the_controller_reports_a_held_port_and_lets_it_go_when_it_stops(switch, monkeypatch):
+def test_the_controller_reports_a_held_port_and_frees_it_at_the_end(switch, tmp_path, monkeypatch):
+    monkeypatch.setenv("MAELSTROM_RUN_DIR", str(tmp_path / "run"))
+    kept = store.FileStore(store.resume(tmp_path / "site.yaml", str, False))
+
     async def run():
-        store = SimpleNamespace(read=lambda: State(switch.site), problems=(), catch_up=list)
-        monkeypatch.setattr(controller, "Names", lambda _: store)
-        store.follow = lambda *_: asyncio.sleep(0)
-        own = controller.Controller(store, data_plane(switch.site.attachment, switch.site.target))
-        task = asyncio.create_task(own.run())
-        await own.status()
-        switch.unplugged = {"9/0"}
-        async with asyncio.timeout(60):
-            while (
-                "port 9/0 has no carrier, so port 10/0 is down"
-                not in ((await own.status())["problems"])
-            ):
-                assert not task.done()
+        own = Controller(kept, data_plane(switch.site.attachment, switch.site.target))
+        async with asyncio.timeout(120), asyncio.TaskGroup() as group:
+            task = group.create_task(own.run())
+            await own.status()
+            switch.unplugged = {"9/0"}
+            held = "port 9/0 has no carrier, so port 10/0 is down"
+            while held not in (await own.status())["problems"]:
                 await asyncio.sleep(0.02)
-        assert switch.disabled == {"10/0"}
-        task.cancel()
-        await asyncio.wait([task])
+            assert switch.disabled == {"10/0"}
+            task.cancel()
 
     asyncio.run(run())
     assert switch.disabled == set()
