@@ -1,10 +1,16 @@
 import json
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
 from maelstrom.cli import main
+from maelstrom.config import sitefile
+from maelstrom.helper.control import configuration
 from maelstrom.model.codes import parse_code
+from maelstrom.model.state import State
+from maelstrom.model.targets import TARGETS
+from maelstrom.system import paths
 
 
 def plan(*words):
@@ -124,3 +130,67 @@ def test_rare_bursts_still_occur_in_the_trial():
 )
 def test_what_cannot_be_planned_is_refused(words, cause):
     assert cause in plan(*words)
+
+
+def capacity(*words):
+    result = CliRunner().invoke(main, ["plan", "capacity", *words, "--json"])
+    return json.loads(result.output) if result.exit_code == 0 else result.output
+
+
+def layers(found):
+    return len(parse_code(found["code"]).interleaves)
+
+
+def test_less_loss_takes_fewer_loopback_ports():
+    clean, mild, lossy = (capacity("--loss", loss) for loss in ("0", "0.1%", "1%"))
+    assert [layers(each) for each in (clean, mild, lossy)] == [1, 2, 3]
+    assert [each["measures"] for each in (clean, mild, lossy)] == [True, False, False]
+    assert clean["loopback_ports"] < mild["loopback_ports"] < lossy["loopback_ports"] <= 16
+    assert capacity("--loss", "0.1%", "--burst", "20")["delayed"]
+
+
+def test_auto_takes_its_code_with_the_ports_that_are_planned_and_not_with_fewer():
+    free = capacity("--loss", "1%")
+    enough, short = (
+        capacity("--loss", "1%", "--loopbacks", str(free["loopback_ports"] - n)) for n in (0, 1)
+    )
+    assert enough == free
+    assert layers(short) < layers(free) and not (short["exceeds"] or short["measures"])
+    hopeless = capacity("--loss", "1%", "--loopbacks", "2")
+    assert hopeless["measures"] and hopeless["exceeds"] == ["it takes more loopback ports than 2"]
+
+
+@pytest.mark.parametrize(
+    "sizes", ["20", "257", "576", "1025", "1281", "1500", "imix", "40:99,1281:1"]
+)
+@pytest.mark.parametrize("link", [("--loss", "0.1%", "--burst", "4"), ("--loss", "5%")])
+def test_the_tuners_estimate_is_never_below_the_walks_cost(sizes, link):
+    # Slow ports, so that their number shows small differences.
+    traffic = ("--sizes", sizes, "--port-rate", "1G", "--wan-mtu", "9000")
+    chosen = capacity(*link, "--max-overhead", "100%", *traffic)
+    exact = capacity("--code", chosen["code"], *["--delayed"] * chosen["delayed"], *traffic)
+    assert exact["recirculated_bytes_per_packet"] == chosen["recirculated_bytes_per_packet"]
+    ratio = 0.95 * chosen["loopback_ports"] / exact["loopback_ports"]
+    assert 0.999 <= ratio < (1.03 if sizes == "1500" else 2)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--code", "auto"], "add --loss"),
+        (["--loss", "1%", "--code", "xor:8:1"], "leave --code and --delayed out"),
+        (["--loss", "60%"], "above 50% loss"),
+        (["--loss", "1%", "--max-overhead", "0"], "--max-overhead must be above 0"),
+        (["--loss", "1%", "--rate", "100000G"], "lower --rate"),
+    ],
+)
+def test_a_capacity_for_auto_refuses_bad_input(words, cause):
+    assert cause in capacity(*words)
+
+
+def test_only_a_chips_helper_is_told_of_its_loopback_ports():
+    site = sitefile.load(paths.ROOT / "targets/tofino/site.yaml")
+    site = replace(site, attachment=replace(site.attachment, loopbacks=(128, 132, 136)))
+    for target, rate in (("tofino", 300 * 10**9), ("bmv2-stepped", None), ("dpdk", None)):
+        [peer] = configuration(State(replace(site, target=TARGETS[target])))["peers"]
+        assert peer["auto"]["loopback_bps"] == rate

@@ -5,9 +5,10 @@ from dataclasses import asdict, replace
 import click
 
 from maelstrom.cli import common
-from maelstrom.model.codes import COUNT, DEFAULT_CODE, parse_code
+from maelstrom.model.codes import AUTO, COUNT, DEFAULT_CODE, is_auto, parse_code
 from maelstrom.model.errors import MaelstromError
-from maelstrom.model.targets import TARGETS
+from maelstrom.model.site import Peer
+from maelstrom.model.targets import MAX_LOOPBACKS, TARGETS
 from maelstrom.model.units import parse_duration, parse_fraction, parse_rate, parse_size
 from maelstrom.planning import capacity, overlay, planner
 
@@ -27,9 +28,21 @@ def _rate(option: str, text: str) -> float:
     return _positive(option, parse_rate(text))
 
 
+def _loss(text: str) -> float:
+    if (loss := parse_fraction(text)) > 0.5:
+        raise MaelstromError("no code here is of use above 50% loss")
+    return loss
+
+
 @plan.command("capacity", context_settings={"show_default": True})
-@click.option("--code", "spelled", default=str(DEFAULT_CODE))
+@click.option("--code", "spelled", show_default=f"{DEFAULT_CODE}, or with --loss auto")
 @click.option("--delayed", is_flag=True, help="With delayed XORs.")
+@click.option("--loss", help="Take the code that auto would choose at this loss, as in 0.1%.")
+@click.option("--burst", default=1, type=click.IntRange(1, 10_000), help="Packets lost in a row.")
+@click.option("--max-overhead", default=f"{Peer.max_overhead:.0%}", help="The cap for auto.")
+@click.option(
+    "--loopbacks", type=click.IntRange(1, MAX_LOOPBACKS), help="The ports that there are."
+)
 @click.option("--sizes", default="1500", help=f"IP lengths: 1500, {capacity.IMIX} or imix.")
 @click.option("--rate", default="100G", help="The traffic to protect.")
 @click.option("--port-rate", default="100G", help="The speed of a loopback port.")
@@ -42,8 +55,12 @@ def _rate(option: str, text: str) -> float:
 )
 @common.as_json
 def plan_capacity(
-    spelled: str,
+    spelled: str | None,
     delayed: bool,
+    loss: str | None,
+    burst: int,
+    max_overhead: str,
+    loopbacks: int | None,
     sizes: str,
     rate: str,
     port_rate: str,
@@ -52,19 +69,36 @@ def plan_capacity(
     as_json: bool,
 ) -> None:
     """Calculate what a code takes of a Tofino, and how many helpers the far side needs."""
-    code, mix = parse_code(spelled), capacity.parse_mix(sizes)
+    mix, choice = capacity.parse_mix(sizes), None
+    wanted, port = _rate("--rate", rate), _rate("--port-rate", port_rate)
+    if loss is not None:
+        if delayed or not is_auto(spelled or AUTO):
+            raise MaelstromError("with --loss, auto chooses: leave --code and --delayed out")
+        cap = _positive("--max-overhead", parse_fraction(max_overhead))
+        link = capacity.Link(_loss(loss), burst, cap, loopbacks)
+        choice = capacity.autos_choice(link, mix, wanted, port)
+        spelled, delayed = str(choice.code), choice.delayed
+    elif spelled and is_auto(spelled):
+        raise MaelstromError("what auto chooses depends on the link: add --loss, as in --loss 0.1%")
+    code = DEFAULT_CODE if spelled is None else parse_code(spelled)
     if code is None or not code.is_xor:
         raise MaelstromError(f"the code {code or 'off'} recirculates nothing: name an xor code")
     TARGETS["tofino"].check_code(code)
     if max(mix) > wan_mtu:
         raise MaelstromError(f"packets of {max(mix)} bytes exceed --wan-mtu, and pass unprotected")
-    wanted, port = _rate("--rate", rate), _rate("--port-rate", port_rate)
     work = capacity.per_packet(code, mix, delayed, wan_mtu)
     found = capacity.plan(code, mix, work, wanted, port, helper_pps)
+    if choice:
+        found = replace(found, loopback_ports=choice.ports)
 
-    limits = capacity.exceeded(found, port)
+    limits = capacity.exceeded(found, port, loopbacks)
     if as_json:
-        common.print_json({"code": str(code), **asdict(found), "exceeds": limits})
+        chosen = {
+            "code": str(code),
+            "delayed": delayed,
+            "measures": bool(choice and choice.measures),
+        }
+        common.print_json({**chosen, **asdict(found), "exceeds": limits})
         return
     rows = {
         "passes per packet": f"{found.passes_per_packet:.1f}",
@@ -77,6 +111,9 @@ def plan_capacity(
         "channels at full depth": str(found.channels),
         "helpers at the far side": f"{found.helpers}, at {helper_pps:,} packets/s each",
     }
+    if choice:
+        only = ", which only measures the loss" * choice.measures
+        click.echo(f"At {loss} loss, auto chooses {code}{' with delayed XORs' * delayed}{only}.")
     click.echo(f"{code} at {wanted / 1e9:g} Gbit/s on a Tofino, calculated:")
     for label, value in rows.items():
         click.echo(f"  {label:<31}{value}")
@@ -141,7 +178,7 @@ def plan_code(
     """Recommend a code for a link, and predict what stays lost and how late the rest is."""
     question = planner.Question(
         TARGETS[target],
-        parse_fraction(loss),
+        _loss(loss),
         burst,
         pps or 0,
         capacity.parse_mix(sizes),
@@ -153,8 +190,6 @@ def plan_code(
     )
     if question.round_trip > 10:
         raise MaelstromError("plans take a round trip of at most 10 s")
-    if question.loss > 0.5:
-        raise MaelstromError("no code here is of use above 50% loss")
     question = replace(question, packets_a_second=pps or _rate("--rate", rate) / 8 / question.frame)
     if not question.packets_a_second >= 0.1:
         raise MaelstromError("plans take at least 0.1 packets a second")

@@ -10,7 +10,7 @@ from typing import Protocol
 from maelstrom.model import cells
 from maelstrom.model.codes import spell
 from maelstrom.model.json import Json
-from maelstrom.model.site import Cache, Interfaces, Machine, Peer, Site, Titration, codes_of
+from maelstrom.model.site import Cache, Interfaces, Machine, Peer, Site, Switch, Titration, codes_of
 from maelstrom.model.state import State
 from maelstrom.model.targets import divert_names
 from maelstrom.system import lines, paths
@@ -22,8 +22,19 @@ _HOLD = 0.05
 _PATIENCE = 4
 
 
+def _loopback_rate(site: Site) -> int | None:
+    """Of all loopback ports together. Those of a software switch have no speed of their own."""
+    switch = site.attachment
+    if isinstance(switch, Switch) and site.target.is_chip:
+        return len(switch.loopbacks) * cells.LOOPBACK_RATE
+    return None
+
+
 def _auto(site: Site, peer: Peer) -> Json:
-    """The cells that no fixed code takes are shared out evenly."""
+    """The cells that no fixed code takes are shared out evenly.
+
+    The helper shares the loopback ports out itself, since that depends on the traffic.
+    """
     tuned = [each for each in site.peers if site.tunes_switch(each)]
     fixed = (each for each in site.coded_peers if site.switch_encodes(each) and not each.auto)
     left = cells.CELLS - cells.needed(filter(None, codes_of(fixed)))
@@ -32,6 +43,7 @@ def _auto(site: Site, peer: Peer) -> Json:
         "slides": peer.block_codes,
         "max_interleave": site.target.max_interleave,
         "cells": left // len(codes_of(tuned)) if site.target.walks and peer in tuned else None,
+        "loopback_bps": _loopback_rate(site) if peer in tuned else None,
     }
 
 

@@ -10,9 +10,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from maelstrom.model import cells
-from maelstrom.model.codes import Code
+from maelstrom.model.codes import Code, parse_code
 from maelstrom.model.errors import MaelstromError
+from maelstrom.model.site import Peer
 from maelstrom.model.targets import MAX_LOOPBACKS, TARGETS
+from maelstrom.planning import simulator
 
 # IP lengths and their shares.
 Mix = Mapping[int, float]
@@ -64,6 +66,10 @@ class Work:
 
 def _trailer(length: int) -> int:
     return max(0, SHORTEST_FRAME - ETHERNET - length)
+
+
+def _mean_frame(mix: Mix) -> float:
+    return sum(share * (ETHERNET + length + _trailer(length)) for length, share in mix.items())
 
 
 def _walk(length: int) -> Iterator[int]:
@@ -128,7 +134,7 @@ class Plan:
 def plan(
     code: Code, mix: Mix, work: Work, rate: float, port_rate: float, helper_pps: float
 ) -> Plan:
-    wire = sum(s * (ETHERNET + n + _trailer(n) + ON_THE_WIRE) for n, s in mix.items())
+    wire = _mean_frame(mix) + ON_THE_WIRE
     packets = rate / 8 / wire
     looped = work.pass_bytes + ON_THE_WIRE * work.passes
     repairs = work.segment_bytes + ON_THE_WIRE * work.segments
@@ -147,8 +153,54 @@ def plan(
     )
 
 
-def exceeded(found: Plan, port_rate: float) -> list[str]:
+@dataclass(frozen=True)
+class Link:
+    """What `auto` goes by, besides the traffic."""
+
+    loss: float
+    burst: int
+    max_overhead: float
+    # Without this there are as many as it takes.
+    loopbacks: int | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    code: Code
+    delayed: bool
+    # It is not meant to repair anything.
+    measures: bool
+    # The fewest with which `auto` takes it. That keeps a margin, and allows for any mix of sizes.
+    ports: int
+
+
+def autos_choice(link: Link, mix: Mix, rate: float, port_rate: float) -> Choice:
+    """Where the helper's own tuner settles, for a site with one peer."""
+    question = {
+        "loss": link.loss,
+        "burst": link.burst,
+        "packets_a_second": rate / 8 / (_mean_frame(mix) + ON_THE_WIRE),
+        "mean_frame": _mean_frame(mix),
+        "max_overhead": link.max_overhead,
+        "budget_bps": Peer.budget,
+        "max_interleave": TARGETS["tofino"].max_interleave,
+        "cells": cells.CELLS,
+        "port_bps": port_rate,
+        "ports": link.loopbacks,
+    }
+    found = simulator.run(question, "auto")
+    if not found["ports"]:
+        raise MaelstromError("a pipe cannot carry that with any code: lower --rate")
+    code = parse_code(found["code"])
+    assert code is not None
+    return Choice(code, found["delayed"], found["measures"], found["ports"])
+
+
+def exceeded(found: Plan, port_rate: float, loopbacks: int | None = None) -> list[str]:
     limits = {
+        f"it takes more loopback ports than {loopbacks}": bool(
+            loopbacks and found.loopback_ports > loopbacks
+        ),
         f"a pipe has only {MAX_LOOPBACKS} ports": found.loopback_ports > MAX_LOOPBACKS,
         "the repairs exceed the one return port": found.return_port_gbit > port_rate / 1e9,
         "the passes exceed a pipe's packet rate": found.pipe_load > 1,

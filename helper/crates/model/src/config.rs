@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 macro_rules! settings {
@@ -133,6 +134,8 @@ settings! {
         /// For XORs, and the cells that they may take in a Tofino.
         pub max_interleave: u16,
         pub cells: Option<u32>,
+        /// What all of a Tofino's loopback ports carry together, for all peers.
+        pub loopback_bps: Option<NonZeroU64>,
     }
 
     #[derive(Copy, Default)]

@@ -1,7 +1,10 @@
 //! Chooses among the layered XORs, which a switch can compute.
 
+use std::ops::RangeInclusive;
+
 use maelstrom_fec::Interleaving;
 
+use crate::loopbacks::Part;
 use crate::needs::{Needs, Traffic};
 
 const RS: [u32; 15] = [56, 48, 44, 40, 36, 32, 28, 24, 20, 16, 12, 10, 8, 6, 4];
@@ -27,11 +30,12 @@ const RETRANSMISSION: f64 = 0.15;
 const DEAREST: f64 = 0.5;
 
 /// What a switch has room for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Room {
     pub interleave: u16,
     /// Each bin takes two for every 16 members, rounded up to a power of two.
     pub cells: Option<u32>,
+    pub loopbacks: Option<Part>,
 }
 
 impl Room {
@@ -40,6 +44,12 @@ impl Room {
         let bins: u32 = interleaves.iter().copied().map(u32::from).sum();
         interleaves.iter().all(|&each| each <= self.interleave)
             && self.cells.is_none_or(|most| bins * 2 * r.div_ceil(16).next_power_of_two() <= most)
+            && self.loopbacks.is_none_or(|part| part.carries(code))
+    }
+
+    /// As if the loopback ports carried anything.
+    pub(crate) fn uncrowded(self) -> Self {
+        Self { loopbacks: None, ..self }
     }
 }
 
@@ -127,8 +137,12 @@ fn coprime(r: u32, first: &[u32], start: u32, layers: usize) -> Option<Interleav
 }
 
 /// No two members share two bins once an interleave exceeds r, so more is only later.
-fn candidates(burst: f64, reach: f64) -> impl Iterator<Item = Interleaving> {
-    let shapes = RS.into_iter().flat_map(|r| (2..=MAX_LAYERS).map(move |layers| (r, layers)));
+fn candidates(
+    burst: f64,
+    reach: f64,
+    layers: RangeInclusive<usize>,
+) -> impl Iterator<Item = Interleaving> {
+    let shapes = RS.into_iter().flat_map(move |r| layers.clone().map(move |layers| (r, layers)));
     shapes.flat_map(move |(r, layers)| {
         let widest = ((reach / f64::from(r)) as u32).clamp(2, r + 1);
         [widest, widest.div_ceil(2).max(2), 2].into_iter().flat_map(move |start| match burst {
@@ -157,9 +171,15 @@ pub fn choose(needs: &Needs, room: Room) -> Option<Interleaving> {
             || needs.burst >= BURSTY
             || f64::from(code.r()) * f64::from(longest) <= reach.max(3.0 * REACH.0)
     };
-    let codes: Vec<_> = candidates(needs.burst, reach)
-        .filter(|code| room.fits(code) && is_in_reach(code))
-        .collect();
+    let fitting = |layers, room: Room| -> Vec<_> {
+        let codes = candidates(needs.burst, reach, layers);
+        codes.filter(|code| room.fits(code) && is_in_reach(code)).collect()
+    };
+    let mut codes = fitting(2..=MAX_LAYERS, room);
+    // Each layer walks the loopback ports by itself, and one is better than none.
+    if codes.is_empty() && !fitting(2..=MAX_LAYERS, room.uncrowded()).is_empty() {
+        codes = fitting(1..=1, room);
+    }
     if codes.is_empty() && needs.burst >= BURSTY {
         return choose(&Needs { burst: needs.burst / 2.0, ..*needs }, room);
     }

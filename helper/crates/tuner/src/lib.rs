@@ -6,6 +6,7 @@
 mod account;
 mod judge;
 pub mod layered;
+pub mod loopbacks;
 mod needs;
 mod outcome;
 mod queue;

@@ -67,6 +67,7 @@ pub struct Choice {
     pub muted: bool,
     /// The code is not meant to repair anything.
     pub measures: bool,
+    /// No code that the cap and the loopback ports allow is worth its cost.
     pub beyond_cap: bool,
     /// The link's own; `None` until there is evidence.
     pub loss: Option<f64>,
@@ -91,6 +92,10 @@ pub struct Tuner {
     /// With the time when it was chosen.
     xor: Option<(Interleaving, f64)>,
     looked_at: f64,
+}
+
+fn worthwhile(needs: &Needs, room: Room) -> Option<Interleaving> {
+    layered::choose(needs, room).filter(|best| layered::left(best, needs) <= needs.loss * 2.0 / 3.0)
 }
 
 impl Tuner {
@@ -155,7 +160,12 @@ impl Tuner {
         let is_futile = self.outcome.is_futile(report.filter(|it| is_needed && !it.observes), now);
         let code =
             (is_needed && !is_futile).then(|| self.protect(&needs, limits.room, now)).flatten();
-        if code.is_none() && is_needed && (is_futile || link.bursts >= BEYOND_DOUBT) {
+        // That ends as soon as the traffic falls, so it needs no rest.
+        let is_crowded = (code.is_none() && is_needed && !is_futile)
+            && (limits.room.filter(|room| room.loopbacks.is_some()))
+                .is_some_and(|room| worthwhile(&needs, room.uncrowded()).is_some());
+        let is_beyond_repair = is_futile || (link.bursts >= BEYOND_DOUBT && !is_crowded);
+        if code.is_none() && is_needed && is_beyond_repair {
             self.rests = if now < self.rested_at + REST.1 { self.rests + 1 } else { 0 };
             self.rested_at = now + (REST.0 * 2f64.powi(self.rests)).min(REST.1);
             self.rest = Some((self.rested_at, limits.cap));
@@ -175,8 +185,9 @@ impl Tuner {
                 let is_dense = self.traffic.packets_a_second > 256.0;
                 choice.budget_bps =
                     if is_dense { 0 } else { limits.floor_bps.min(8 * LEAST_FLOOR as u64) };
+                let is_degraded = self.rest.is_some() || (is_crowded && link.is_lossy());
                 (choice.measures, choice.beyond_cap) =
-                    (true, self.rest.is_some() && self.traffic.mean() > ACKNOWLEDGEMENTS);
+                    (true, is_degraded && self.traffic.mean() > ACKNOWLEDGEMENTS);
                 (self.sliding, self.xor) = (None, None);
             }
         }
@@ -238,10 +249,8 @@ impl Tuner {
             return Some(Code::Xor(code));
         }
         self.looked_at = now;
-        let best = layered::choose(needs, room)?;
-        if layered::left(&best, needs) > needs.loss * 2.0 / 3.0 {
-            return None;
-        }
+        let loopbacks = room.loopbacks.map(|part| part.for_a_change(current.map(|old| old.0)));
+        let best = worthwhile(needs, Room { loopbacks, ..room })?;
         let will_do = |(old, since): &(Interleaving, f64)| {
             let [cost, least] = [old, &best].map(|code| layered::overhead(code, traffic));
             let slack = if now < since + XOR_STAYS.1 { 1.4 } else { 1.05 };

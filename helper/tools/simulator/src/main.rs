@@ -1,9 +1,12 @@
 //! Reads a trial as JSON on standard input, runs it in simulated time, and prints what came of it.
 //!
 //! A trial is of a code, or with the argument `tree` of an overlay tree. With `residuals` or
-//! `windows` it gives what the tuner's formulas say.
+//! `windows` it gives what the tuner's formulas say, and with `auto` what the tuner chooses. With
+//! `repairs` it only encodes.
 
+mod auto;
 mod formulas;
+mod repairs;
 mod tree;
 
 use anyhow::{Result, ensure};
@@ -200,6 +203,8 @@ fn main() -> Result<()> {
         Some("tree") => json!({"share": tree::share(&serde_json::from_reader(input)?)?}),
         Some("residuals") => formulas::residuals(&serde_json::from_reader(input)?)?,
         Some("windows") => formulas::windows(&serde_json::from_reader(input)?),
+        Some("auto") => auto::settle(&serde_json::from_reader(input)?)?,
+        Some("repairs") => repairs::encode(&serde_json::from_reader(input)?)?,
         Some(other) => anyhow::bail!("{other:?} is not a kind of trial"),
     };
     println!("{result}");

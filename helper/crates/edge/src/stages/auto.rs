@@ -1,12 +1,44 @@
 //! Gives a peer's tuner what it needs, and keeps its choice.
 
+use maelstrom_fec::{Code, Interleaving};
 use maelstrom_model::config;
 use maelstrom_model::merge::Any;
+use maelstrom_model::plan::Plan;
 use maelstrom_model::status::Tuning;
 use maelstrom_roles::shared::Peer;
 use maelstrom_tuner::layered::Room;
+use maelstrom_tuner::loopbacks::{Meter, Part, Rate};
 use maelstrom_tuner::{Choice, Limits, Sent, Tuner};
 use std::time::Duration;
+
+/// What a switch encodes for each peer, and with which code if that is fixed.
+pub struct Walks(Vec<(Rate, Option<Interleaving>)>);
+
+impl Walks {
+    pub fn read<'a>(
+        plan: &Plan,
+        meters: impl Iterator<Item = &'a mut Meter>,
+        now: Duration,
+    ) -> Self {
+        let walks = meters.zip(&plan.config.peers).map(|(meter, peer)| {
+            match (meter.read(now.as_secs_f64()), peer.code) {
+                (rate, Code::Xor(code)) if !plan.encodes(peer) => {
+                    (rate, peer.auto.is_none().then_some(code))
+                }
+                _ => (Rate::default(), None),
+            }
+        });
+        // Only a Tofino has a use for them.
+        let is_limited =
+            |peer: &config::Peer| peer.auto.is_some_and(|it| it.loopback_bps.is_some());
+        Self(if plan.config.peers.iter().any(is_limited) { walks.collect() } else { Vec::new() })
+    }
+
+    pub fn part(&self, peer: usize, settings: &config::Auto) -> Option<Part> {
+        let bps = settings.loopback_bps?.get() as f64;
+        Some(Part::of(self.0.get(peer)?.0, self.0.iter().copied(), bps))
+    }
+}
 
 #[derive(Default)]
 pub struct Auto {
@@ -24,12 +56,13 @@ impl Auto {
         &mut self,
         peer: Peer,
         settings: &config::Auto,
+        loopbacks: Option<Part>,
         encodes: bool,
         now: Duration,
     ) -> bool {
         let busy = std::mem::take(&mut self.shards).count_ones().max(1) as usize;
         let shards = if encodes { busy } else { peer.config.shards };
-        let room = Room { interleave: settings.max_interleave, cells: settings.cells };
+        let room = Room { interleave: settings.max_interleave, cells: settings.cells, loopbacks };
         let limits = Limits {
             cap: f64::from(settings.max_overhead_ppm) / 1e6,
             floor_bps: peer.config.budget_bps.div_ceil(peer.config.shards as u64) * shards as u64,

@@ -1,6 +1,6 @@
 //! Makes the repairs for what goes to each peer, where no switch does.
 
-use super::auto::Auto;
+use super::auto::{Auto, Walks};
 use super::channel::Channel;
 use maelstrom_fec::{Code, EncoderConfig};
 use maelstrom_model::plan::Plan;
@@ -8,6 +8,7 @@ use maelstrom_model::port::{Side, Sighting, Unread};
 use maelstrom_model::status::{Counts, PeerStatus, Status, Unprotected};
 use maelstrom_roles::shared::Shared;
 use maelstrom_roles::stage::{Item, Next, Notice, Stage, Transit, Way};
+use maelstrom_tuner::loopbacks::Meter;
 use maelstrom_tuner::{Choice, Tuner};
 use maelstrom_wire::{Ask, Message, Repair};
 use std::time::Duration;
@@ -36,6 +37,8 @@ struct Outbound {
     originals: u64,
     bytes: u64,
     auto: Auto,
+    /// Of what a switch encodes.
+    meter: Meter,
     /// The peer's count of repairs' bytes, at the last choice.
     repair_bytes: u64,
     /// A switch has reported since.
@@ -146,6 +149,7 @@ impl Encode {
     /// Returns whether there was any traffic.
     fn tune(&mut self, plan: &Plan, shared: &mut Shared, now: Duration) -> bool {
         let mut is_busy = false;
+        let walks = Walks::read(plan, self.peers.iter_mut().map(|each| &mut each.meter), now);
         for (number, (outbound, peer)) in self.peers.iter_mut().zip(&plan.config.peers).enumerate()
         {
             let (auto, channels) = (&mut outbound.auto, &mut outbound.channels);
@@ -157,8 +161,9 @@ impl Encode {
             let repair_bytes = shared.peers[number].repair_bytes;
             auto.sent.repair_bytes += repair_bytes - outbound.repair_bytes;
             (outbound.repair_bytes, is_busy) = (repair_bytes, is_busy || auto.sent.packets > 0);
+            let part = walks.part(number, &limits);
             if (std::mem::take(&mut outbound.is_reported) || encodes)
-                && auto.choose(shared.peer(plan, number, now), &limits, encodes, now)
+                && auto.choose(shared.peer(plan, number, now), &limits, part, encodes, now)
             {
                 for (shard, (channel, _)) in channels.iter_mut().enumerate().take(peer.shards) {
                     let (code, new) =
@@ -256,6 +261,7 @@ impl Stage for Encode {
             Notice::Reported { peer, counts }
                 if counts.link.is_none() && !plan.encodes(plan.peer(peer)) =>
             {
+                self.peers[peer].meter.add(counts.encoded, counts.bytes);
                 let Outbound { auto: Auto { sent, .. }, is_reported, .. } = &mut self.peers[peer];
                 (sent.packets, sent.bytes) =
                     (sent.packets + counts.encoded, sent.bytes + counts.bytes);

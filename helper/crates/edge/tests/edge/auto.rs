@@ -2,10 +2,11 @@
 
 use crate::network::*;
 use crate::support::*;
-use maelstrom_fec::Code;
+use maelstrom_fec::{Code, Interleaving};
 use maelstrom_link::LossModel;
 use maelstrom_model::status::Counts;
 use maelstrom_tuner::layered::Room;
+use maelstrom_tuner::loopbacks::{Rate, load};
 
 const DELAY: Duration = Duration::from_millis(50);
 
@@ -230,6 +231,120 @@ fn a_switch_gets_its_code_from_the_counts_that_the_controller_reports() {
     let Ok(Code::Xor(chosen)) = tuning["code"].as_str().unwrap().parse() else {
         panic!("{tuning}")
     };
-    assert!(Room { interleave: 128, cells: Some(40) }.fits(&chosen) && tuning["muted"] == false);
+    let room = Room { interleave: 128, cells: Some(40), loopbacks: None };
+    assert!(room.fits(&chosen) && tuning["muted"] == false);
     assert_eq!((0..10).map(|_| report(&mut pair, 800_000)).last().unwrap()["muted"], true);
+}
+
+/// A Tofino's helper, with a peer for each code. None of them answers, so each may be lossy.
+struct Chip {
+    edge: maelstrom_edge::Edge,
+    now: Duration,
+    bps: f64,
+}
+
+impl Chip {
+    fn new(ports: u64, codes: &[&str]) -> Self {
+        let bps = ports * 100_000_000_000;
+        let peers = codes.iter().enumerate().map(|(n, code)| {
+            let mut peer = usual_site(1, code)["peers"][0].take();
+            (peer["name"], peer["channel"]) = (json!(format!("p{n}")), json!(n + 1));
+            peer["address"] = json!(format!("10.{}.0.253", n + 2));
+            peer["prefixes"] = json!([format!("10.{}.0.0/24", n + 2)]);
+            if code.starts_with("auto") {
+                peer["auto"]["loopback_bps"] = json!(bps);
+            }
+            peer
+        });
+        let config = beside_a_switch(with(site(1), "/peers", peers.collect()));
+        let now = 1000 * MS;
+        Self { edge: edge(config, None, now), now, bps: bps as f64 }
+    }
+
+    fn rate(gbit: f64) -> Rate {
+        let packets = gbit * 1e9 / 8.0 / 1538.0;
+        Rate { packets, bytes: 1514.0 * packets }
+    }
+
+    /// The controller reports full-size packets at these rates, five times a second.
+    fn run(&mut self, reports: u32, gbit: &[f64]) {
+        for _ in 0..reports {
+            self.now += 200 * MS;
+            let counts = gbit.iter().map(|&gbit| Self::rate(gbit)).enumerate().map(|(n, rate)| {
+                let (encoded, bytes) = ((rate.packets / 5.0) as u64, (rate.bytes / 5.0) as u64);
+                (format!("p{n}"), Counts { sent: encoded, encoded, bytes, ..Counts::default() })
+            });
+            self.edge.add_counts(&counts.collect(), self.now);
+            self.edge.poll(self.now, &mut sink(self.now));
+        }
+    }
+
+    fn tuning(&self, peer: usize) -> Value {
+        json!(self.edge.status(self.now))["peers"][format!("p{peer}")]["tuning"].take()
+    }
+
+    fn code(&self, peer: usize) -> Interleaving {
+        xor(self.tuning(peer)["code"].as_str().unwrap())
+    }
+
+    fn load(&self, code: Interleaving, gbit: f64) -> f64 {
+        load(&code, Self::rate(gbit), self.bps)
+    }
+}
+
+fn xor(spelled: &str) -> Interleaving {
+    let Ok(Code::Xor(code)) = spelled.parse() else { panic!("{spelled}") };
+    code
+}
+
+#[test]
+fn a_tofino_gives_layers_up_as_the_traffic_outgrows_its_loopbacks_and_takes_them_back() {
+    let mut chip = Chip::new(4, &["auto xor"]);
+    let steps = [(10.0, 3), (40.0, 2), (70.0, 1), (40.0, 2), (10.0, 3)];
+    for (gbit, layers) in steps {
+        chip.run(5, &[gbit]);
+        for _ in 0..40 {
+            assert!(chip.load(chip.code(0), gbit) <= 1.0, "{gbit}: {}", chip.tuning(0));
+            chip.run(1, &[gbit]);
+        }
+        let tuning = chip.tuning(0);
+        assert_eq!(chip.code(0).interleaves().len().min(3), layers, "{gbit}: {tuning}");
+        assert_eq!(tuning["measures"], false);
+    }
+}
+
+#[test]
+fn loopbacks_that_carry_no_code_degrade_the_channel_only_while_that_lasts() {
+    let mut chip = Chip::new(4, &["auto xor"]);
+    chip.run(300, &[100.0]);
+    assert_eq!((chip.code(0), &chip.tuning(0)["beyond_cap"]), (xor("xor:64:1"), &json!(true)));
+    chip.run(5, &[10.0]);
+    assert_eq!([&chip.tuning(0)["measures"], &chip.tuning(0)["beyond_cap"]], [false, false]);
+}
+
+#[test]
+fn channels_share_the_loopbacks_by_their_traffic_after_the_fixed_codes() {
+    let fixed = "xor:8:1,19,41";
+    let mut chip = Chip::new(16, &["auto xor", "auto xor", fixed]);
+    for (gbit, layers) in [([90.0, 1.0, 0.0], 3), ([45.0, 45.0, 40.0], 2), ([80.0, 5.0, 70.0], 1)] {
+        chip.run(40, &gbit);
+        let codes = [chip.code(0), chip.code(1), xor(fixed)];
+        let total: f64 = codes.iter().zip(gbit).map(|(&code, gbit)| chip.load(code, gbit)).sum();
+        assert!(total <= 1.0, "{gbit:?}: {total}");
+        assert_eq!([0, 1].map(|n| codes[n].interleaves().len()), [layers; 2], "{gbit:?}");
+    }
+}
+
+#[test]
+fn a_rate_that_wavers_at_the_loopbacks_limit_does_not_make_the_code_waver() {
+    let mut chip = Chip::new(4, &["auto xor"]);
+    chip.run(40, &[40.0]);
+    let limit = 40.0 / chip.load(chip.code(0), 40.0);
+    let mut codes = vec![chip.code(0)];
+    for share in [1.03, 0.98].repeat(10) {
+        chip.run(10, &[share * limit]);
+        codes.push(chip.code(0));
+    }
+    codes.dedup();
+    assert!((2..=3).contains(&codes.len()) && !codes[1..].contains(&codes[0]), "{codes:?}");
 }
