@@ -15,6 +15,7 @@ from maelstrom.cli import (
     plan,
     rack,
     running,
+    selftest,
     watching,
 )
 from maelstrom.model.errors import MaelstromError
@@ -25,7 +26,7 @@ _COMMANDS: list[click.Command] = [
     *(founding.init, exporting.export, plan.plan, link.link, rack.rack),
     *(running.check, running.run, running.helper, running.wire_command),
     *(running.up, running.down, running.compile_command, running.pcap),
-    *(watching.status, watching.doctor, watching.events),
+    *(watching.status, watching.doctor, watching.events, selftest.selftest),
     *(configuring.peer, configuring.channel, configuring.config, configuring.reload),
     *(acting.bypass, acting.observe, acting.reset, acting.flush),
 ]

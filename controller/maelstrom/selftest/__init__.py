@@ -1,0 +1,1 @@
+"""`maelstrom selftest`: proves a switch with known packets, as docs/selftest.md describes."""
