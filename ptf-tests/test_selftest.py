@@ -308,7 +308,7 @@ def test_a_pipeline_that_computes_wrongly_once_it_may_be_loaded(newcomer, kind, 
         wrong = miscompiled(newcomer, r"\txor (m\.\w+ h\.block)", r"\tor \1")
     else:
         wrong = miscompiled(newcomer, r'"op" : "\^"', '"op" : "|"')
-    assert "no pipeline: add --pipeline" in newcomer.refusal()
+    assert "no pipeline of ours: add --pipeline" in newcomer.refusal()
     load = P4Runtime.load
 
     async def too_slow_once(client, replace):

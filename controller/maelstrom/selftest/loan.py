@@ -41,7 +41,7 @@ async def _take(client: Client, pipeline: Pipeline, may_load: bool) -> None:
     await client.connect(None)
     if not may_load:
         if not await client.seize():
-            raise Conflict("the switch has no pipeline: add --pipeline to load ours, which stays")
+            raise Conflict("the switch has no pipeline of ours: add --pipeline to load it for good")
         await client.close()
         client.use(pipeline)
         await client.connect(None)
