@@ -26,7 +26,7 @@ def _loopback_rate(site: Site) -> int | None:
     """Of all loopback ports together. Those of a software switch have no speed of their own."""
     switch = site.attachment
     if isinstance(switch, Switch) and site.target.is_chip:
-        return len(switch.loopbacks) * cells.LOOPBACK_RATE
+        return len(switch.loopbacks) * switch.loopback_speed * 10**9
     return None
 
 

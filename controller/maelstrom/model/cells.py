@@ -9,8 +9,6 @@ ENTRIES_A_CELL = 16
 # How many generations a layer keeps, best first. Walks and read-outs must end before their cell
 # comes round again, which in a layer of interleave 1 is a matter of microseconds.
 DEPTHS = (64, 32, 16, 8, 4, 2)
-# Bits a second of each loopback port, over which packets walk to the cells.
-LOOPBACK_RATE = 100 * 10**9
 
 
 def _power_of_two(least: int) -> int:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import signal
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from maelstrom.dataplane.choice import data_plane
 from maelstrom.dataplane.p4 import compiler
@@ -61,6 +61,8 @@ async def selftest(
             for side, name in names.items()
         }
         found = await stack.enter_async_context(loan.borrowed(driver.client, pipeline, may_load))
+        # Only the switch knows the numbers of ports that are named as on its front panel.
+        site = replace(site, attachment=driver.client.wired)
         bench = Bench(site, driver.client, found, cables, patience)
         # A signal ends only the checks, so that the switch is always given back.
         checking = asyncio.create_task(_check(bench, tell))
