@@ -21,10 +21,10 @@ from maelstrom.dataplane.choice import data_plane
 from maelstrom.dataplane.p4 import compiler, contract, dpdk
 from maelstrom.dataplane.p4.p4runtime.client import P4Runtime
 from maelstrom.model.errors import Unreachable
-from maelstrom.selftest.bench import Bench
+from maelstrom.selftest.bench import SIDES, Bench
 from maelstrom.selftest.loan import by_key
 from maelstrom.system import paths
-from rig import switches
+from rig import chip, switches
 from rig.edge import Edge
 
 pytestmark = pytest.mark.root
@@ -150,6 +150,18 @@ def test_a_sound_switch_passes_on_the_helpers_cable_alone(owner):
     assert "Not checked: the LAN and WAN ports" in result.output
     for side in ("lan", "wan"):
         assert not owner.switch.dataplane.poll(0, owner.switch.ports[side], 0.01).packet
+
+
+@pytest.mark.sde
+@pytest.mark.bmv2
+@on(chip.Bfrt)
+def test_it_passes_over_bf_runtime_with_ports_named_as_on_the_panel(newcomer):
+    wired = newcomer.switch.settings
+    ports = {side: {"port": getattr(wired, side), "speed": "25G"} for side in SIDES}
+    ports |= {"return": wired.return_port, "loopbacks": ["1/1", "1/2"], "loopback_speed": "25G"}
+    switch = {"address": wired.address, "pipeline": str(wired.pipeline)}
+    result = newcomer.invoke("--pipeline", switch=switch, ports=ports)
+    assert result.exit_code == 0 and "137, 138" in result.output, result.output
 
 
 @everywhere

@@ -190,7 +190,9 @@ def test_a_capacity_for_auto_refuses_bad_input(words, cause):
 
 def test_only_a_chips_helper_is_told_of_its_loopback_ports():
     site = sitefile.load(paths.ROOT / "targets/tofino/site.yaml")
-    site = replace(site, attachment=replace(site.attachment, loopbacks=(128, 132, 136)))
-    for target, rate in (("tofino", 300 * 10**9), ("bmv2-stepped", None), ("dpdk", None)):
+    site = replace(
+        site, attachment=replace(site.attachment, loopbacks=(128, 132, 136), loopback_speed=40)
+    )
+    for target, rate in (("tofino", 120 * 10**9), ("bmv2-stepped", None), ("dpdk", None)):
         [peer] = configuration(State(replace(site, target=TARGETS[target])))["peers"]
         assert peer["auto"]["loopback_bps"] == rate

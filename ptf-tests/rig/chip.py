@@ -17,6 +17,7 @@ class Bfrt:
     def __init__(self, folder):
         self._bmv2 = bmv2 = switches.Stepped(folder)
         self.ports, self.dataplane, self.burst = bmv2.ports, bmv2.dataplane, bmv2.burst
+        self.inside = bmv2.inside
         self.limit_repairs, self.limit_recirculation = bmv2.limit_repairs, bmv2.limit_recirculation
         bmv2.settings = replace(bmv2.settings, loopbacks=bmv2.settings.loopbacks[1:])
         # BMv2's ports are neighbours, so they are too close for 100G.
