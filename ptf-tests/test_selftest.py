@@ -22,6 +22,7 @@ from maelstrom.dataplane.p4 import compiler, contract, dpdk
 from maelstrom.dataplane.p4.p4runtime.client import P4Runtime
 from maelstrom.model.errors import Unreachable
 from maelstrom.selftest.bench import SIDES, Bench
+from maelstrom.selftest.checks import Checks
 from maelstrom.selftest.loan import by_key
 from maelstrom.system import paths
 from rig import chip, switches
@@ -34,8 +35,6 @@ DPDK = pytest.param(switches.Dpdk, id="dpdk", marks=pytest.mark.dpdk)
 CHECKS = ["tables", "helper port", "queues", "forwarding", "mirror session", "loopbacks"]
 CHECKS += ["repairs", "counters"]
 CABLED = ("--lan", "lan", "--wan", "wan")
-# For a fault that shows as silence.
-BRIEFLY = ("--patience", "1.5s")
 
 
 def on(*kinds):
@@ -67,7 +66,7 @@ class Owner:
         file.write_text(json.dumps({key: value for key, value in (site | keys).items() if value}))
         with self.switch.inside():
             return CliRunner().invoke(
-                main, ["selftest", str(file), *options], catch_exceptions=False
+                main, ["selftest", str(file), "--patience", "30s", *options], catch_exceptions=False
             )
 
     def entries(self):
@@ -103,6 +102,22 @@ class Owner:
 @pytest.fixture(autouse=True)
 def run_dir(tmp_path, monkeypatch):
     monkeypatch.setenv("MAELSTROM_RUN_DIR", str(tmp_path))
+
+
+@pytest.fixture
+def silence_in(monkeypatch):
+    """Shortens the wait only in the check that is to fail, so a busy machine fails no other."""
+
+    def choose(name):
+        check = getattr(Checks, f"_{name}")
+
+        async def briefly(checks):
+            checks._bench._patience = 2
+            return await check(checks)
+
+        monkeypatch.setattr(Checks, f"_{name}", briefly)
+
+    return choose
 
 
 @pytest.fixture(scope="module")
@@ -213,8 +228,9 @@ def test_swapped_cables(owner):
 
 
 @on(BMV2)
-def test_a_cable_to_the_wrong_port(owner):
-    fault = owner.fault(*BRIEFLY, helper={"interface": "lan"})
+def test_a_cable_to_the_wrong_port(owner, silence_in):
+    silence_in("helper_port")
+    fault = owner.fault(helper={"interface": "lan"})
     assert re.match(r"helper port: .* cabled to port 3 \(helper\)", fault)
 
 
@@ -225,10 +241,11 @@ def test_a_cable_to_the_wrong_port(owner):
         pytest.param(switches.Bmv2, "helper-sw", "(helper) an MTU of 2000", marks=BMV2.marks),
     ],
 )
-def test_too_small_an_mtu_at_either_end(owner, interface, cause):
+def test_too_small_an_mtu_at_either_end(owner, silence_in, interface, cause):
+    silence_in("helper_port")
     owner.ip(f"link set {interface} mtu 1500")
     try:
-        fault = owner.fault(*BRIEFLY)
+        fault = owner.fault()
     finally:
         owner.ip(f"link set {interface} mtu 9300")
     assert fault.startswith("helper port: ") and cause in fault
@@ -240,8 +257,9 @@ class OneQueue(switches.Bmv2):
 
 
 @on(pytest.param(OneQueue, marks=BMV2.marks))
-def test_a_switch_without_a_high_priority_queue(newcomer):
-    fault = newcomer.fault("--pipeline", *BRIEFLY)
+def test_a_switch_without_a_high_priority_queue(newcomer, silence_in):
+    silence_in("queues")
+    fault = newcomer.fault("--pipeline")
     assert re.match(r"queues: .* high-priority queue .* --priority-queues 2", fault)
 
 
@@ -294,13 +312,14 @@ def test_a_mirror_session_that_leads_elsewhere(newcomer, monkeypatch):
         pytest.param(switches.Stepped, 4, "back by return port 4", marks=BMV2.marks),
     ],
 )
-def test_a_port_that_does_not_loop_back(newcomer, kind, port, cause):
+def test_a_port_that_does_not_loop_back(newcomer, silence_in, kind, port, cause):
+    silence_in("loopbacks")
     if kind is switches.Dpdk:
         dpdk.limit_port(newcomer.switch.control, port, 1)
     else:
         with newcomer.switch.inside():
             bmv2._call("set_egress_queue_depth", (TType.I32, port), (TType.I32, 0))
-    fault = newcomer.fault("--pipeline", *BRIEFLY)
+    fault = newcomer.fault("--pipeline")
     assert fault.startswith("loopbacks: ") and cause in fault
 
 
