@@ -55,6 +55,8 @@ def pytest_collection_modifyitems(config, items):
         return item.callspec.params["running_edge"] is chip.Bfrt
 
     def applies(item):
+        if "running_edge" not in item.fixturenames:
+            return True
         if getattr(item, "originalname", "") in ONLY_P4RUNTIME:
             return not speaks_bfrt(item)
         if not item.get_closest_marker("walks"):

@@ -63,7 +63,7 @@ def test_the_chassis_config_keeps_stratums_rules(export):
     ids = [re.findall(r" id: (\d+)", port) for port in singletons]
     assert [re.findall(r"port: (\d+)", port) for port in queues] == ids
     numbers = [re.findall(r"queue_id: (\d)", port) for port in queues]
-    assert numbers == [["0", "1"]] * 2 + [["0"]] + [["0", "1"]] * 16
+    assert numbers == [["0", "1"]] * 19
     assert re.findall(r"PRIO_(\d)", queues[1] + queues[3]) == ["1", "2", "2", "1"]
 
 

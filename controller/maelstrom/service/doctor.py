@@ -253,7 +253,7 @@ def _outbound(site: Site, peer: Peer, seen: Json, span: Span) -> Iterator[Findin
         yield finding(
             "max_overhead",
             f"the loss to {name} is more than max_overhead can repair, so it is only measured",
-            "raise max_overhead, or mend the link",
+            "raise max_overhead, on a Tofino add loopback ports, or mend the link",
             f"{loss:.0%} is lost",
         )
     elif is_judged and told["lost"] >= max(_PACKETS, 2 * told["recovered"]):

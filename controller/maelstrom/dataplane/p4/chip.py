@@ -63,7 +63,9 @@ def pools(target: Target) -> dict[tuple[str, int], int]:
 
 
 def helper_port(switch: Switch, number: int) -> Port:
-    return Port("helper", number, switch.lines[2], (Queue(CODING, MIRROR_BYTES, 1),))
+    """Only the self-test uses queue 1, when this port stands in for the others."""
+    queues = (Queue(CODING, MIRROR_BYTES, 1), Queue(ORIGINALS, 80_000, 2))
+    return Port("helper", number, switch.lines[2], queues)
 
 
 def plan(switch: Switch) -> list[Port]:

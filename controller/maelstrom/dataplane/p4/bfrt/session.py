@@ -106,6 +106,9 @@ class Session:
             except grpc.RpcError as error:
                 if error.code() == _Code.INVALID_ARGUMENT:
                     return None
+                # A write that meets the call's end hides the cause. A plain call shows it.
+                if error.code() == _Code.INTERNAL:
+                    await self.pipelines()
                 raise
         return stream
 
