@@ -1,8 +1,8 @@
 # make setup   install what is missing, and build what changed
 # make demo    show TCP with and without Maelstrom; needs root; TARGET=linux and CODE=xor:8:1,19,41 choose
 # make lint    ruff, mypy, import-linter, clippy and rustfmt
-# make test    lint, fuzz and test; REQUIRE=root,bmv2,dpdk fails the tests that would be skipped
-# make test-all    the same, and the lengthy tests too
+# make test    lint and test; REQUIRE=root,bmv2,dpdk fails the tests that would be skipped
+# make test-all    the same, with the fuzzers and the lengthy tests
 # make fuzz    a short seeded run of the fuzzers; FUZZ=-max_total_time=600 makes it longer
 # make wheel   build the package into dist/
 # make deb     build a Debian package there; make test-deb tries it under systemd, and needs root
@@ -53,9 +53,10 @@ fuzz: test-tools
 	$(AS_OWNER) scripts/fuzz $(FUZZ)
 
 test: CHOICE = -m "not lengthy"
+test-all: MORE = fuzz
 test test-all: test-tools
 	$(AS_OWNER) $(BIN)/python -m compileall -q controller mininet
-	scripts/side-by-side '$(MAKE) -o setup -o test-tools lint test-rust fuzz' \
+	scripts/side-by-side '$(MAKE) -o setup -o test-tools lint test-rust $(MORE)' \
 	    '$(AS_CALLER) $(BIN)/pytest --numprocesses=4 --dist=loadfile $(CHOICE) $(if $(REQUIRE),--require $(REQUIRE))'
 
 wheel: setup

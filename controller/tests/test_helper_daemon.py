@@ -87,7 +87,7 @@ class Helper:
         self.process = None
 
     def start(self, *prefix):
-        self.process = subprocess.Popen([*prefix, *self.command])
+        self.process = subprocess.Popen(["env", "--default-signal", *prefix, *self.command])
         eventually(self._listens)
 
     def _listens(self):

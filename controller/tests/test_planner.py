@@ -40,6 +40,7 @@ def test_the_helpers_codes_are_candidates_on_linux_or_when_asked_for():
     assert families(found)[0] == "slide" and not found["delayed"]
 
 
+@pytest.mark.lengthy
 def test_a_sliding_window_is_judged_with_its_asks():
     words = ["--loss", "2%", "--burst", "20", "--pps", "4000", "--code", "slide:100ms:1%:4"]
     near, far, too_far = (plan(*words, "--round-trip", time) for time in ("20ms", "200ms", "3s"))
@@ -75,6 +76,7 @@ def test_interleaves_that_share_a_factor_are_warned_of_and_do_worse():
     assert shared["residual_loss"] > coprime["residual_loss"]
 
 
+@pytest.mark.lengthy
 def test_a_recommendation_keeps_to_the_limits():
     cheap = plan("--loss", "2%", "--max-overhead", "12%")
     assert cheap["overhead"] <= 0.12

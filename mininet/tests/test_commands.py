@@ -198,6 +198,7 @@ def test_without_root_it_prints_the_command_to_run(run_dir, monkeypatch, words):
 
 
 @pytest.mark.root
+@pytest.mark.lengthy
 def test_an_emulator_that_falls_behind_says_so(start_lab, prime, eventually):
     with start_lab("linux", "linux", code="off") as started:
         run_dir = os.environ["MAELSTROM_RUN_DIR"]

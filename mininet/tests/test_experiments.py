@@ -38,6 +38,7 @@ def test_the_link_tester_passes_the_emulator_and_fails_a_token_bucket(start_lab)
     assert failed.returncode == 1 and b"or a token bucket" in failed.stdout
 
 
+@pytest.mark.lengthy
 def test_trials_run_side_by_side_and_resume_from_their_journal(run_dir):
     planned = satellite.trials("meo", "linux", ["titrated 60"], [5], 2, 1)
     planned += [

@@ -13,6 +13,7 @@ RAW = (socket.AF_PACKET, socket.SOCK_RAW)
 PASSIVE = {"peers": {"lab-a": {"in_order": False}}}
 
 
+@pytest.mark.lengthy
 def test_a_cut_link_and_bursts_far_beyond_the_code(
     lab, steady, carry, eventually, assert_udp_is_masked
 ):
@@ -69,6 +70,7 @@ def test_a_path_split_in_two(lab, steady, carry, changed):
     assert sorted(datagrams.arrived()) == datagrams.sent
 
 
+@pytest.mark.lengthy
 def test_a_fifth_of_the_originals_go_round_the_far_edge(
     start_lab, target, detour, prime, eventually
 ):

@@ -28,6 +28,7 @@ def test_different_targets_protect_each_other(
             assert_udp_is_masked(lab, source, sink, version=6, ip_length=1500)
 
 
+@pytest.mark.lengthy
 def test_packets_in_transit_are_encoded_once_also_beside_a_hub(
     start_lab, target, prime, eventually, assert_udp_is_masked
 ):

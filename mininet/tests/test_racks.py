@@ -127,6 +127,7 @@ def test_only_the_shards_of_a_dead_helper_move_and_it_gets_as_many_back(
         assert_masked(traffic)
 
 
+@pytest.mark.lengthy
 def test_a_helper_is_drained_resumed_stopped_and_removed(lab, crowd, assert_masked, eventually):
     with crowd() as traffic, Client(site="lab-b") as client:
         drained = subprocess.check_output([*MAELSTROM, "rack", "drain", "b2", "--site", "lab-b"])
@@ -170,6 +171,7 @@ def test_a_standby_takes_over_and_disturbs_nothing(lab, crowd, assert_masked, ev
         assert client.reload(discard=True).changes[0].old == "8"
 
 
+@pytest.mark.lengthy
 def test_without_etcd_the_assignment_holds_and_changes_are_refused(
     lab, crowd, assert_masked, eventually
 ):
@@ -197,6 +199,7 @@ def test_without_etcd_the_assignment_holds_and_changes_are_refused(
         assert set(owners().values()) == {"b1", "b2", "b3"}
 
 
+@pytest.mark.lengthy
 def test_a_leader_that_is_cut_off_can_write_no_more(lab, crowd, assert_masked, eventually):
     leader, heir = status().rack.leader, standby()
     with crowd() as traffic, racks.cut_off(lab, leader):
@@ -211,6 +214,7 @@ def test_a_leader_that_is_cut_off_can_write_no_more(lab, crowd, assert_masked, e
     assert eventually(lambda: status(leader).rack.leader == heir)
 
 
+@pytest.mark.lengthy
 def test_a_helper_that_hung_invents_nothing(lab, eventually):
     with Crowd(lab, 200, 0.05, train=4) as traffic:
         assert eventually(lambda: own_status("b2")["peers"]["lab-a"]["ordering"])
@@ -271,6 +275,7 @@ def test_the_page_shows_the_rack(lab, chromium):
 @pytest.mark.dpdk
 @pytest.mark.root
 @pytest.mark.parametrize("code", ["xor:4:1,5", "rs:10:3"])
+@pytest.mark.lengthy
 def test_racks_of_different_sizes_and_targets_work_together(start_lab, assert_udp_is_masked, code):
     settings = {"code": code, "helpers": (2, 3), "site_keys": {"helper": {"workers": 2}}}
     with start_lab("linux", "dpdk", edge_ip_version=6, **settings) as lab:

@@ -82,6 +82,7 @@ def test_the_command_journals_its_trials_and_repeats_only_what_is_asked(run_dir)
 
 
 @pytest.mark.root
+@pytest.mark.lengthy
 def test_sparse_traffic_and_quic_report_what_the_link_did(start_lab, eventually):
     with start_lab("linux", "linux", code="off", delay=0.02) as lab:
         lab.set_link(rate=5_000_000)
@@ -102,6 +103,7 @@ def test_sparse_traffic_and_quic_report_what_the_link_did(start_lab, eventually)
 
 @pytest.mark.root
 @pytest.mark.parametrize(("code", "rebuilt"), [("xor:8:1,19,41", 1), ("off", 0)])
+@pytest.mark.lengthy
 def test_the_idle_trial_tells_whether_the_next_packet_is_protected(run_dir, code, rebuilt):
     found = measures.measure("idle", "linux", code, {"loss": 0.0}, 1, 1, seed=1)
     assert found["first_rebuilt"] == rebuilt

@@ -6,6 +6,7 @@ from maelstrom.client import Client, local_status
 from maelstrom.system import paths
 
 
+@pytest.mark.lengthy
 def test_auto_goes_on_tuning(start_lab, target, steady, eventually):
     def channel():
         return lab.channel("a", "b")
