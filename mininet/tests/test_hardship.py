@@ -5,6 +5,8 @@ import socket
 import subprocess
 from contextlib import suppress
 
+import pytest
+
 from maelstrom_lab import emulator
 from maelstrom_lab.counts import growth
 from maelstrom_lab.traffic import Datagrams

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from maelstrom.client import Client, local_status
 from maelstrom.system import paths
 
