@@ -7,6 +7,7 @@ import time
 import pytest
 
 from maelstrom.client import local_status
+from maelstrom.config import sitefile
 from maelstrom.model.errors import MaelstromError
 
 PORTS = (
@@ -60,3 +61,13 @@ def machine(tmp_path_factory, monkeypatch):
     for process in machine.processes:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        file = tmp_path / "site.yaml"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return sitefile.load(file)
+
+    return load

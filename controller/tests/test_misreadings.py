@@ -19,15 +19,6 @@ SAMPLE = (paths.ROOT / "targets/linux/site.yaml").read_text()
 
 
 @pytest.fixture
-def load(tmp_path):
-    def load(text):
-        (tmp_path / "site.yaml").write_text(text)
-        return sitefile.load(tmp_path / "site.yaml")
-
-    return load
-
-
-@pytest.fixture
 def patch(tmp_path):
     def patch(changes, text=SAMPLE):
         return Configuration(tmp_path / "site.yaml", text).patched(changes).site()

@@ -15,16 +15,6 @@ ON_BMV2 = SAMPLE.replace("target: linux", "target: bmv2").replace(
 )
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(content):
-        file = tmp_path / "site.yaml"
-        file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return sitefile.load(file)
-
-    return load
-
-
 def test_the_sample(load):
     site = load(SAMPLE)
     assert site.attachment == Interfaces("lan0", "wan0")

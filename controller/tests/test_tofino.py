@@ -10,7 +10,6 @@ import pytest
 from click.testing import CliRunner
 
 from maelstrom import cli
-from maelstrom.config import sitefile
 from maelstrom.dataplane import choice
 from maelstrom.dataplane.p4 import compiler, entries, shards, tofino, walk
 from maelstrom.dataplane.p4.bfrt import messages, rows
@@ -39,15 +38,6 @@ def schema():
 @pytest.fixture(scope="module")
 def program():
     return Program((FOLDER / tofino.PROGRAM).read_bytes())
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(text):
-        (tmp_path / "site.yaml").write_text(text)
-        return sitefile.load(tmp_path / "site.yaml")
-
-    return load
 
 
 @pytest.fixture
