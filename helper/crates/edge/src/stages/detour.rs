@@ -14,8 +14,10 @@ const SPARED: u64 = 12;
 const MEMBERS: u64 = 200;
 /// One long outage is no evidence.
 const BURSTS: u64 = 8;
-/// A sender that is over its cap leaves out repairs for longer than this.
+/// A sender that is over its cap leaves out repairs for longer than this. Where they are far
+/// apart, the loss of a few takes as long, and is no pause.
 const PAUSE: Duration = Duration::from_millis(150);
+const FEW: i32 = 4;
 const MAX_GAP: i32 = 1 << 20;
 
 /// Counts of members, from the repairs that are the first to name any.
@@ -73,6 +75,8 @@ impl Detour {
             (epoch == repair.epoch() && gap.unsigned_abs() < MAX_GAP as u32).then_some((gap, time))
         });
         let Some((gap, time)) = step else {
+            // What was lost under another code says nothing of this one's repairs.
+            self.since = (self.coverage, fates());
             return *last = this;
         };
         if gap > 0 {
@@ -83,7 +87,7 @@ impl Detour {
             u64::from(self.last_row.is_none_or(|last| last.0 != repair.epoch()));
         self.coverage.named += u64::from(named);
 
-        let paused = gap > named as i32 && now > time + PAUSE;
+        let paused = gap > FEW * named as i32 && now > time + PAUSE;
         if paused || self.coverage.repairs >= self.since.0.repairs + REPAIRS {
             self.judge(fates(), paused);
         }

@@ -74,6 +74,44 @@ fn heavy_loss_is_no_detour() {
     assert_eq!(pair.status(1, "/dropped/detour"), Value::Null);
 }
 
+/// One packet every `ms`, over a link that loses a quarter of them, and of the repairs.
+fn lose_a_quarter(pair: &mut Pair, numbers: std::ops::Range<usize>, ms: u32) {
+    let mut rng = fastrand::Rng::with_seed(numbers.start as u64);
+    let mut own = rng.fork();
+    pair.loses = Box::new(move |_| own.f64() < 0.25);
+    for number in numbers {
+        match rng.f64() < 0.25 {
+            true => pair.lose(&numbered(number, 1000)),
+            false => pair.carry(&numbered(number, 1000), INWARD),
+        }
+        pair.run(ms);
+    }
+}
+
+fn without_flushes(code: &str) -> Value {
+    peer_with(peer_with(site(1), "code", json!(code)), "budget_bps", json!(0))
+}
+
+#[test]
+fn one_codes_repairs_are_not_weighed_against_anothers_losses() {
+    let mut pair = Pair::acquainted([without_flushes("xor:8:1"), site(2)]);
+    for (turn, code) in ["xor:8:1", "count", "slide:100ms:5%:4"].repeat(8).into_iter().enumerate() {
+        pair.edges[0].configure(plan(without_flushes(code)), pair.now);
+        lose_a_quarter(&mut pair, 500 * turn..500 * (turn + 1), 1);
+    }
+    assert!(pair.received("recovered") > 100);
+    assert_eq!(pair.status(1, "/dropped/detour"), Value::Null);
+}
+
+#[test]
+fn loss_ends_the_suspicion_of_a_detour_when_repairs_are_far_apart() {
+    let mut pair = Pair::acquainted([without_flushes("xor:16:1"), site(2)]);
+    injected(&mut pair, 0..3000, 4);
+    assert_eq!(pair.status(1, "/peers/peer/path/detour"), true);
+    lose_a_quarter(&mut pair, 3000..6000, 8);
+    assert_eq!(pair.status(1, "/peers/peer/path/detour"), false);
+}
+
 #[test]
 fn clamping_is_learned_from_one_syn_and_done_to_those_that_are_lost() {
     let syn = |port: u16, mss: u16| {
