@@ -9,7 +9,16 @@ pub fn now() -> Duration {
     START.elapsed()
 }
 
+pub fn nanos(time: Duration) -> u64 {
+    time.as_nanos() as u64
+}
+
+/// Nanoseconds since 1970.
+pub fn wall_nanos() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, nanos)
+}
+
 /// Milliseconds since 1970.
 pub fn stamp() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
+    wall_nanos() / 1_000_000
 }

@@ -2,11 +2,14 @@
 
 mod attach;
 pub mod clock;
+mod device;
 pub mod ethernet;
+mod gaps;
 mod inlet;
 mod lease;
 mod machine;
 mod port;
+mod rings;
 mod routed;
 mod shim;
 mod steering;
@@ -14,4 +17,7 @@ mod switch;
 mod tap;
 
 pub use attach::Attach;
+pub use device::{Arrival, BATCH, Device};
+pub use maelstrom_sys::SendDrops;
 pub use port::{Layout, Need, Port};
+pub use switch::switch_port;

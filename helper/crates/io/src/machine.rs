@@ -5,9 +5,10 @@
 //! the firewall and the routes see them as they saw the originals.
 
 use crate::clock;
-use crate::inlet::{Inlet, backlog, flush, options};
+use crate::inlet::{Inlet, backlog, flush};
 use crate::lease::Leases;
 use crate::port::{Attachment, Layout, Need, Port, REPAIR_PRIORITY, Take};
+use crate::rings::options;
 use crate::routed::{HEADER_LEN, RETURNED, Routed};
 use crate::steering::{Source, filter};
 use anyhow::{Result, bail, ensure};
@@ -136,12 +137,13 @@ impl Port for Machine {
     }
 
     fn sockets(&self) -> Vec<BorrowedFd<'_>> {
-        self.inlets.iter().map(|inlet| inlet.receiver.as_fd()).collect()
+        self.inlets.iter().map(|inlet| inlet.receiver().as_fd()).collect()
     }
 
     fn is_attached(&self) -> bool {
         let (name, mtu) = &self.interface;
-        nic::mtu(name).ok() == Some(*mtu) && self.inlets.iter().all(|it| it.receiver.is_attached())
+        nic::mtu(name).ok() == Some(*mtu)
+            && self.inlets.iter().all(|it| it.receiver().is_attached())
     }
 }
 

@@ -18,6 +18,7 @@ pub enum FromSwitch<'a> {
     Carrier { length: usize },
 }
 
+#[inline]
 pub fn parse(frame: &[u8]) -> Option<FromSwitch<'_>> {
     let (shim, body) = frame.split_first_chunk::<LEN>()?;
     if shim[12..14] != ETHER_TYPE {

@@ -1,9 +1,12 @@
 //! The helper's one port to a switch.
 
 use crate::clock;
+use crate::device::{Arrival, Device};
 use crate::ethernet::Ethernet;
-use crate::inlet::{Batch, Inlet, flush, options};
+use crate::gaps::Gaps;
+use crate::inlet::{Batch, count_unsent};
 use crate::port::{Attachment, Layout, Need, Port, Take};
+use crate::rings::{Rings, options};
 use crate::shim::{self, FromSwitch};
 use crate::steering::{Source, filter};
 use anyhow::Result;
@@ -12,9 +15,10 @@ use maelstrom_model::config::Config;
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Diverted, Event, Exit, Link, Side, Sink, Tick, Via};
 use maelstrom_model::status::Reasons;
-use maelstrom_sys::{Sender, nic};
+use maelstrom_sys::cache::prefetch;
+use maelstrom_sys::{Queue, nic};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 /// Frames behind a shim are never merged, so trying only delays them.
@@ -22,6 +26,8 @@ const UNWANTED: [&str; 4] = ["rx-gro-hw", "rx-lro", "rx-gro", "rx-fcs"];
 const LEASE_RENEWAL: Duration = Duration::from_millis(200);
 /// A renewal that is this late may not have been in time.
 const LEASE_SLACK: Duration = Duration::from_millis(700);
+/// By so many frames, the fetching of their heads runs ahead.
+const AHEAD: usize = 8;
 
 #[derive(
     Clone, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize, schemars::JsonSchema,
@@ -58,71 +64,78 @@ impl Attachment for Settings {
 
     fn open(&self, layout: &Layout) -> io::Result<Box<dyn Port>> {
         // A diverted frame must be handed back whole, also one that is too long for the WAN.
-        let mtu = nic::mtu(&self.interface)?;
-        Ok(Box::new(Switch {
-            inlet: Inlet::open(&self.interface, Side::Wan, Via::Tap, options(mtu, layout, [0, 1]))?,
-            out: Shimmed { sender: Sender::open(&self.interface)?, tick_bytes: self.tick_bytes },
-            lease_due: Duration::ZERO,
-        }))
+        let options = options(nic::mtu(&self.interface)?, layout, [0, 1]);
+        Ok(switch_port(Rings::open(&self.interface, &options)?, self.tick_bytes))
     }
 }
 
-struct Switch {
-    inlet: Inlet,
+/// A port to the switch at the other end of `device`, whose ticks are `tick_bytes` long.
+pub fn switch_port(device: impl Device + 'static, tick_bytes: usize) -> Box<dyn Port> {
+    let out = Shimmed { queue: Queue::default(), tick_bytes };
+    Box::new(Switch { device, gaps: Gaps::default(), out, lease_due: Duration::ZERO })
+}
+
+struct Switch<D> {
+    device: D,
+    gaps: Gaps,
     out: Shimmed,
     lease_due: Duration,
 }
 
 struct Shimmed {
-    sender: Sender,
+    queue: Queue,
     tick_bytes: usize,
 }
 
 impl Shimmed {
-    /// Takes off the shims, and answers what is only for the port. Returns the events for the edge.
-    fn unwrap<'a>(&mut self, events: &[(Event<'a>, Duration)], dropped: &mut Reasons) -> Batch<'a> {
+    /// Takes off the shims, answers what is only for the port, and hands the edge the rest.
+    fn unwrap(&mut self, frames: &[Arrival], gaps: &mut Gaps, dropped: &mut Reasons, take: Take) {
+        // The shim and the headers behind it span two lines.
+        let fetch = |frame: &Arrival| [0, 64].into_iter().for_each(|at| prefetch(frame.data, at));
+        frames.iter().take(AHEAD).for_each(fetch);
         let mut batch = Batch::new();
-        for &(event, time) in events {
-            let mut push = |event| batch.push((event, time));
-            match event {
-                Event::Frame(_, _, frame) => match shim::parse(frame) {
-                    Some(FromSwitch::Frame(side, via, inner)) => {
-                        // The switch sends no copy of what it diverts.
-                        if (side, via) == (Side::Wan, Via::Diversion) {
-                            push(Event::Frame(side, Via::Relay, inner));
-                        }
-                        push(Event::Frame(side, via, inner));
+        for (number, frame) in frames.iter().enumerate() {
+            frames.get(number + AHEAD).into_iter().for_each(fetch);
+            let time = Duration::from_nanos(frame.nanos);
+            if gaps.precede(frame) {
+                batch.push((Event::Gap(Side::Wan), time));
+            }
+            match shim::parse(frame.data) {
+                _ if !frame.is_whole => dropped.add("too_long", 1),
+                Some(FromSwitch::Frame(side, via, inner)) => {
+                    // The switch sends no copy of what it diverts.
+                    if (side, via) == (Side::Wan, Via::Diversion) {
+                        batch.push((Event::Frame(side, Via::Relay, inner), time));
                     }
-                    Some(FromSwitch::Carrier { length }) => {
-                        _ = self.sender.push_with(|out| shim::write_carrier(frame, length, out))
-                    }
-                    None => dropped.add("bad_shim", 1),
-                },
-                Event::Oversized(_) => dropped.add("too_long", 1),
-                Event::CaughtUp(..) => {
-                    for via in [Via::Tap, Via::Diversion] {
-                        push(Event::CaughtUp(Side::Lan, via));
-                        push(Event::CaughtUp(Side::Wan, via));
-                    }
+                    batch.push((Event::Frame(side, via, inner), time));
                 }
-                other => push(other),
+                Some(FromSwitch::Carrier { length }) => {
+                    _ = self.queue.push_with(|out| shim::write_carrier(frame.data, length, out))
+                }
+                None => dropped.add("bad_shim", 1),
             }
         }
-        batch
+        take(&batch, self);
     }
 }
 
-impl Port for Switch {
+impl<D: Device> Port for Switch<D> {
     fn receive(&mut self, dropped: &mut Reasons, take: Take) -> bool {
-        let (out, now, mut unread) = (&mut self.out, clock::now(), Reasons(Default::default()));
-        if now > self.lease_due + LEASE_SLACK {
+        let (Self { device, gaps, out, lease_due }, now) = (self, clock::now());
+        if now > *lease_due + LEASE_SLACK {
             take(&[(Event::LeaseLapsed, now)], out);
         }
-        let more = self.inlet.read(dropped, |events| take(&out.unwrap(events, &mut unread), out));
-        unread.0.into_iter().for_each(|(reason, count)| dropped.add(reason, count));
-        let (dropped, fill) = self.inlet.backlog();
+        let more = device.lend(now, |frames| out.unwrap(frames, gaps, dropped, take));
+        if gaps.end_turn(more, device.take_drops(), dropped) {
+            take(&[(Event::Gap(Side::Wan), now)], out);
+        }
+        if !gaps.is_behind() {
+            let both = |via| [Side::Lan, Side::Wan].map(|side| (Event::CaughtUp(side, via), now));
+            take([Via::Tap, Via::Diversion].map(both).as_flattened(), out);
+        }
+        let (dropped, fill) = gaps.backlog(|| device.fill());
         take(&[(Event::Backlog { dropped, fill }, now)], out);
-        more
+        gaps.is_behind()
     }
 
     fn sink(&mut self) -> &mut dyn Sink {
@@ -135,23 +148,24 @@ impl Port for Switch {
             self.out.tick(Tick::default());
             self.lease_due = clock::now() + LEASE_RENEWAL;
         }
-        flush(&mut self.out.sender, dropped);
+        count_unsent(self.device.send(self.out.queue.frames()), dropped);
+        self.out.queue.clear();
         self.lease_due
     }
 
     fn sockets(&self) -> Vec<BorrowedFd<'_>> {
-        vec![self.inlet.receiver.as_fd()]
+        self.device.sockets()
     }
 
     fn is_attached(&self) -> bool {
-        self.inlet.receiver.is_attached()
+        self.device.is_attached()
     }
 }
 
 impl Sink for Shimmed {
     fn send(&mut self, exit: Exit, write: &dyn Fn(&mut Vec<u8>)) -> usize {
         let side = if exit == Exit::Lan { Side::Lan } else { Side::Wan };
-        let whole = self.sender.push_with(|out| {
+        let whole = self.queue.push_with(|out| {
             shim::write_frame(side, out);
             write(out);
         });
@@ -167,10 +181,10 @@ impl Sink for Shimmed {
     }
 
     fn tick(&mut self, tick: Tick) {
-        self.sender.push_with(|out| shim::write_tick(&tick, self.tick_bytes, out));
+        self.queue.push_with(|out| shim::write_tick(&tick, self.tick_bytes, out));
     }
 
     fn relay(&mut self, port: u16, from: Side, frame: &[u8]) {
-        self.sender.push_with(|out| shim::write_relayed(port, from, frame, out));
+        self.queue.push_with(|out| shim::write_relayed(port, from, frame, out));
     }
 }

@@ -2,9 +2,10 @@
 
 use crate::clock;
 use crate::ethernet::Ethernet;
-use crate::inlet::{Batch, Inlet, backlog, flush, options};
+use crate::inlet::{Batch, Inlet, backlog, flush};
 use crate::lease::Leases;
 use crate::port::{Attachment, Layout, Need, Port, REPAIR_PRIORITY, Take};
+use crate::rings::options;
 use crate::steering::{Source, filter};
 use anyhow::{Result, ensure};
 use maelstrom_model::config::{Config, Peer};
@@ -137,11 +138,11 @@ impl Port for Tap {
     }
 
     fn sockets(&self) -> Vec<BorrowedFd<'_>> {
-        self.inlets.iter().map(|inlet| inlet.receiver.as_fd()).collect()
+        self.inlets.iter().map(|inlet| inlet.receiver().as_fd()).collect()
     }
 
     fn is_attached(&self) -> bool {
-        self.inlets.iter().all(|inlet| inlet.receiver.is_attached())
+        self.inlets.iter().all(|inlet| inlet.receiver().is_attached())
     }
 }
 

@@ -1,5 +1,7 @@
 //! Whole Ethernet frames in and out of a Linux interface, with no allocation or system call per frame.
 
+#[allow(unsafe_code)]
+pub mod cache;
 mod error;
 pub mod filter;
 #[allow(unsafe_code)]
@@ -11,6 +13,7 @@ pub mod nic;
 mod offloads;
 mod poll;
 pub mod privileges;
+mod queue;
 mod receiver;
 #[allow(unsafe_code)]
 mod ring;
@@ -20,5 +23,6 @@ mod socket;
 pub mod stamped;
 
 pub use poll::wait;
+pub use queue::Queue;
 pub use receiver::{Frame, Receiver, ReceiverOptions};
 pub use sender::{SendDrops, Sender};

@@ -9,7 +9,6 @@ use nix::sys::socket::{SockaddrStorage, getsockname, setsockopt, sockopt};
 use socket2::Socket;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::time::{Duration, SystemTime};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReceiverOptions {
@@ -45,8 +44,8 @@ pub struct Frame<'a> {
     pub data: &'a [u8],
     /// The frame's full length: more than `data.len()` if it did not fit its slot.
     pub length: usize,
-    /// When the kernel took it in.
-    pub arrived: SystemTime,
+    /// When the kernel took it in, in nanoseconds since 1970.
+    pub arrived: u64,
     /// Frames have been dropped at some time before this one, and `take_drops` has not yet told.
     pub after_drops: bool,
 }
@@ -223,7 +222,7 @@ impl<'a> Frame<'a> {
         Self {
             data,
             length,
-            arrived: SystemTime::UNIX_EPOCH + Duration::new(header.tp_sec.into(), header.tp_nsec),
+            arrived: u64::from(header.tp_sec) * 1_000_000_000 + u64::from(header.tp_nsec),
             after_drops: after_drops || header.tp_status & libc::TP_STATUS_LOSING != 0,
         }
     }

@@ -1,6 +1,7 @@
 //! Sends frames in batches, without ever blocking.
 
 use crate::error::explain;
+use crate::queue::Queue;
 use crate::{nic, socket};
 use maelstrom_wire::Packet;
 use nix::errno::Errno;
@@ -37,9 +38,7 @@ impl SendDrops {
 pub struct Sender {
     socket: Socket,
     interface: String,
-    bytes: Vec<u8>,
-    /// Where in `bytes` each queued frame starts and ends.
-    frames: Vec<(usize, usize)>,
+    queue: Queue,
     drops: SendDrops,
     is_routed: bool,
 }
@@ -78,8 +77,7 @@ impl Sender {
         Ok(Self {
             socket,
             interface: interface.to_owned(),
-            bytes: Vec::with_capacity(BATCH * 2048),
-            frames: Vec::with_capacity(BATCH),
+            queue: Queue::default(),
             drops: SendDrops::default(),
             is_routed,
         })
@@ -101,40 +99,48 @@ impl Sender {
     /// Queues the frame that `write` appends to what the vector holds, and returns its length.
     #[inline]
     pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> usize {
-        let start = self.bytes.len();
-        write(&mut self.bytes);
-        let end = self.bytes.len();
-        self.frames.push((start, end));
-        if self.frames.len() == BATCH {
+        let length = self.queue.push_with(write);
+        if self.queue.frames().len() == BATCH {
             self.flush();
         }
-        end - start
+        length
     }
 
-    /// Sends what is queued. Frames that the kernel refuses are dropped and counted.
+    /// Sends what is queued.
     pub fn flush(&mut self) {
+        let mut queue = std::mem::take(&mut self.queue);
+        self.send(queue.frames());
+        queue.clear();
+        self.queue = queue;
+    }
+
+    /// Sends these at once. Frames that the kernel refuses are dropped and counted.
+    pub fn send<'a>(&mut self, frames: impl Iterator<Item = &'a [u8]>) {
         let destination = |packet: &[u8]| {
             let address = SocketAddr::new(Packet::parse(packet).ok()?.destination(), 0);
             Some(SockaddrStorage::from(address))
         };
         match self.is_routed {
-            true => self.flush_to(destination),
-            false => self.flush_to(|_| None::<()>),
+            true => self.send_to(frames, destination),
+            false => self.send_to(frames, |_| None::<()>),
         }
     }
 
-    fn flush_to<A: SockaddrLike + Copy>(&mut self, address: impl Fn(&[u8]) -> Option<A>) {
-        let (frames, addresses): (Vec<_>, Vec<_>) = (self.frames.iter())
-            .map(|&(start, end)| &self.bytes[start..end])
-            .map(|frame| ([IoSlice::new(frame)], address(frame)))
-            .unzip();
+    fn send_to<'a, A: SockaddrLike + Copy>(
+        &mut self,
+        frames: impl Iterator<Item = &'a [u8]>,
+        address: impl Fn(&[u8]) -> Option<A>,
+    ) {
+        let (frames, addresses): (Vec<_>, Vec<_>) =
+            frames.map(|frame| ([IoSlice::new(frame)], address(frame))).unzip();
         let mut rest = &frames[..];
         while !rest.is_empty() {
-            let mut headers = MultiHeaders::<A>::preallocate(rest.len(), None);
+            let batch = &rest[..rest.len().min(BATCH)];
+            let mut headers = MultiHeaders::<A>::preallocate(batch.len(), None);
             let sent = sendmmsg(
                 self.socket.as_raw_fd(),
                 &mut headers,
-                rest,
+                batch,
                 &addresses[frames.len() - rest.len()..],
                 [],
                 MsgFlags::empty(),
@@ -152,8 +158,6 @@ impl Sender {
             });
             rest = &rest[done..];
         }
-        self.frames.clear();
-        self.bytes.clear();
     }
 
     /// The frames dropped since the last call.

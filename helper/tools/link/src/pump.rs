@@ -114,13 +114,13 @@ impl State {
     /// Frames enter the lane at the time the kernel saw them. So when this thread has had to wait
     /// for a core, the link has neither stood idle nor met a burst that nobody sent.
     fn receive(&mut self, now: Nanos) -> usize {
-        let wall = SystemTime::now();
+        let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         self.input.receive(BATCH, |frame| {
             if frame.length > frame.data.len() {
                 self.interface_drops += 1;
                 return;
             }
-            let age = wall.duration_since(frame.arrived).unwrap_or_default();
+            let age = wall.saturating_sub(Duration::from_nanos(frame.arrived));
             let arrived = now.saturating_sub(age.min(MAX_AGE).as_nanos() as Nanos);
             self.lane.offer(frame.data, arrived);
         })
