@@ -6,6 +6,7 @@ use maelstrom_model::merge::{Any, Merge};
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Diverted, Event, Frame, Hop, Link, Side, Sink, Unread, Via};
 use maelstrom_model::status::{Counts, PeerStatus, Status};
+use maelstrom_roles::class::{Class, Classes};
 use maelstrom_roles::reply;
 use maelstrom_roles::shared::Shared;
 use maelstrom_roles::split::Relay;
@@ -24,6 +25,7 @@ pub struct Edge {
     plan: Plan,
     shared: Shared,
     sessions: Sessions,
+    classes: Classes,
     /// By the side that they lead from.
     ways: [Stages; 2],
 }
@@ -40,6 +42,7 @@ impl Edge {
             ways: ways(&plan, relay),
             shared: Shared::new(link, seed, now),
             sessions: Sessions::default(),
+            classes: Classes::default(),
             plan,
         };
         edge.follow_plan(None, now);
@@ -55,9 +58,11 @@ impl Edge {
     fn follow_plan(&mut self, old: Option<&Plan>, now: Duration) {
         self.shared.link.configure(&self.plan, old);
         self.sessions.configure(&self.plan, old, &mut self.shared);
-        for stage in self.ways.iter_mut().flatten() {
-            stage.configure(&self.plan, old, &mut self.shared, now);
+        for step in self.ways.iter_mut().flatten() {
+            step.stage.configure(&self.plan, old, &mut self.shared, now);
+            step.heeds = step.stage.heeds(&self.plan);
         }
+        self.classes = Classes::default();
         self.notify(Notice::Wake);
     }
 
@@ -94,24 +99,33 @@ impl Edge {
         let mut stages = self.ways.iter().flatten();
         Diverted {
             for_roles: !self.shared.bypass
-                || stages.any(|it| it.is_diverting(&self.plan, &self.shared)),
+                || stages.any(|it| it.stage.is_diverting(&self.plan, &self.shared)),
             shards: &self.shared.ordered,
         }
     }
 
     /// Takes a batch from a port. [`Self::poll`] must follow.
     pub fn handle(&mut self, batch: &[(Event, Duration)], sink: &mut dyn Sink) {
-        for &(event, time) in batch {
+        for (at, &(event, time)) in batch.iter().enumerate() {
+            if let Some((Event::Frame(.., ahead) | Event::Intercepted(ahead), _)) =
+                batch.get(at + 1)
+            {
+                maelstrom_fec::fetch(ahead);
+            }
             match event {
                 Event::Frame(side, Via::Diversion, bytes) => {
                     self.take_diverted(side, bytes, time, sink)
                 }
                 Event::Frame(side, via, bytes) => {
-                    if self.tapped(side, bytes, time, sink) && via == Via::Tap && self.plan.leads {
+                    if self.tapped((side, false), bytes, time, sink)
+                        && via == Via::Tap
+                        && self.plan.leads
+                    {
                         (self.plan.placement.share.relay_ports.iter())
                             .for_each(|&port| sink.relay(port, side, bytes));
                     }
                 }
+                Event::Intercepted(bytes) => _ = self.tapped((Side::Wan, true), bytes, time, sink),
                 Event::Oversized(side) => self.notify(Notice::Unread(side, Unread::TooLong)),
                 Event::Gap(Side::Wan) => {
                     let time = self.shared.advance(Side::Wan, Via::Tap, time);
@@ -121,7 +135,7 @@ impl Edge {
                 Event::CaughtUp(side, via) => _ = self.shared.advance(side, via, time),
                 Event::LeaseLapsed => {
                     let mut inward = self.ways[Side::Wan as usize].iter();
-                    if inward.any(|stage| stage.is_diverting(&self.plan, &self.shared)) {
+                    if inward.any(|it| it.stage.is_diverting(&self.plan, &self.shared)) {
                         self.handle(&[(Event::Gap(Side::Wan), time)], sink);
                     }
                 }
@@ -158,59 +172,96 @@ impl Edge {
     fn notify(&mut self, notice: Notice) {
         self.sessions.notify(notice);
         (self.ways.iter_mut().flatten())
-            .for_each(|stage| stage.notify(notice, &self.plan, &mut self.shared));
+            .for_each(|step| step.stage.notify(notice, &self.plan, &mut self.shared));
+    }
+
+    #[inline(always)]
+    fn transit<'a>(
+        &mut self,
+        side: Side,
+        frame: Frame<'a>,
+        way: Way,
+        time: Duration,
+    ) -> Transit<'a> {
+        let (route, class) = self.classes.of(&self.plan, &frame, (side.other(), way as u8), time);
+        Transit { frame, route, class, way, time }
     }
 
     fn take_diverted(&mut self, side: Side, bytes: &[u8], time: Duration, sink: &mut dyn Sink) {
         let time = self.shared.advance(side, Via::Diversion, time);
+        let Ok(frame) = self.shared.link.open(bytes) else {
+            self.way(side, sink).push(&Item::Bytes(bytes, time));
+            return;
+        };
+        let mut transit = self.transit(side, frame, Way::Diverted, time);
         let mut next = self.way(side, sink);
-        let item = next.open(bytes, Way::Diverted, time).map(|mut transit| {
-            if side == Side::Lan && !next.is_claimed(&transit) {
-                transit.way = Way::Stray;
-            }
-            Item::Packet(transit)
-        });
-        next.push(&item.unwrap_or(Item::Bytes(bytes, time)));
+        if side == Side::Lan && !next.is_claimed(&transit) {
+            transit.way = Way::Stray;
+        }
+        next.push(&Item::Packet(transit));
     }
 
     /// Returns whether the frame concerns the whole edge, as a heartbeat or a neighbour's word does.
-    fn tapped(&mut self, side: Side, bytes: &[u8], time: Duration, sink: &mut dyn Sink) -> bool {
-        let time = self.shared.advance(side, Via::Tap, time);
-        let (frame, is_word) = self.shared.link.receive(&self.plan, side, bytes, time, sink);
+    /// One that was `intercepted` goes through the stages as a copy, and then as itself.
+    #[inline(always)]
+    fn tapped(
+        &mut self,
+        (side, intercepted): (Side, bool),
+        bytes: &[u8],
+        arrived: Duration,
+        sink: &mut dyn Sink,
+    ) -> bool {
+        let time = self.shared.advance(side, Via::Tap, arrived);
+        let (frame, mut is_for_all) = self.shared.link.receive(&self.plan, side, bytes, time, sink);
+        if is_for_all {
+            self.notify(Notice::Wake);
+        }
         let sees_all = !self.plan.placement.beside_switch;
         match frame {
             Ok(frame) if self.plan.is_for_edge(&frame.packet) => {
-                let result = self.addressed(side, frame, time, sink);
-                return result.inspect_err(|reason| self.shared.dropped.add(reason, 1)) == Ok(true);
+                let class = self.transit(side, frame, Way::Tapped, time).class;
+                let result = self.addressed(side, &frame, class, time, sink);
+                is_for_all =
+                    result.inspect_err(|reason| self.shared.dropped.add(reason, 1)) == Ok(true);
             }
             Ok(frame) => {
+                let mut item = Item::Packet(self.transit(side, frame, Way::Tapped, time));
                 let mut next = self.way(side, sink);
-                let transit =
-                    Transit { frame, route: next.route(&frame.packet), way: Way::Tapped, time };
                 // One that is claimed also comes by the diversion, and is encoded then.
-                if !(side == Side::Lan && sees_all && next.is_claimed(&transit)) {
-                    next.push(&Item::Packet(transit));
+                if !(side == Side::Lan
+                    && sees_all
+                    && matches!(&item, Item::Packet(it) if next.is_claimed(it)))
+                {
+                    next.push(&item);
                 }
+                if let (Item::Packet(transit), true) = (&mut item, intercepted) {
+                    transit.way = Way::Diverted;
+                    transit.time = next.shared.advance(side, Via::Diversion, arrived);
+                    next.push(&item);
+                }
+                next.shared.identifier = None;
+                return is_for_all;
             }
             Err(cause) if sees_all => self.notify(Notice::Unread(side, cause)),
             Err(_) => {}
         }
-        if is_word {
-            self.notify(Notice::Wake);
+        if intercepted {
+            self.take_diverted(side, bytes, arrived, sink);
         }
-        is_word
+        is_for_all
     }
 
     /// A packet for the edge's own address. Returns whether it is for all helpers, or why it was dropped.
     fn addressed(
         &mut self,
         side: Side,
-        frame: Frame,
+        frame: &Frame,
+        class: Class,
         time: Duration,
         sink: &mut dyn Sink,
     ) -> Result<bool, &'static str> {
         let (transit, packet) =
-            (Transit { frame, route: None, way: Way::Tapped, time }, &frame.packet);
+            (Transit { frame: *frame, route: None, class, way: Way::Tapped, time }, &frame.packet);
         let Datagram { source, port, hops, payload, .. } = match Datagram::open(packet) {
             Ok(datagram) => datagram,
             Err(_)
@@ -288,7 +339,7 @@ impl Edge {
     }
 
     pub fn status(&self, now: Duration) -> Status {
-        let (plan, stages) = (&self.plan, || self.ways.iter().flatten());
+        let (plan, stages) = (&self.plan, || self.ways.iter().flatten().map(|it| &it.stage));
         let mut status = Status {
             digest: Some(plan.config.digest.clone()),
             share: plan.config.in_rack.then(|| plan.placement.share.clone()),
@@ -316,6 +367,6 @@ impl Edge {
 
 fn count(ways: &[Stages], peer: usize, now: Duration) -> Counts {
     let mut counts = Counts::default();
-    ways.iter().flatten().for_each(|stage| stage.count(peer, &mut counts, now));
+    ways.iter().flatten().for_each(|step| step.stage.count(peer, &mut counts, now));
     counts
 }

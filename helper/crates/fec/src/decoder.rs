@@ -2,20 +2,17 @@
 
 use std::time::Duration;
 
-use maelstrom_wire::{Ask, MessageError, Packet, Repair};
+use maelstrom_wire::{Ask, Identifier, MessageError, Packet, Repair};
 
 use crate::codes;
 use crate::recovery::counters::{Drops, Offer, Received};
-use crate::recovery::member::{Content, Named, Origin, PeerId};
+use crate::recovery::member::{Content, Named, Origin, PeerId, Presence};
 use crate::recovery::order::Order;
 use crate::recovery::outcome::{self, Rebuilt, abandon_oldest};
 use crate::recovery::pending::Short;
 use crate::recovery::state::{DecoderConfig, Recovery};
 use crate::recovery::window::Owner;
 use crate::scheme::Solve;
-
-/// A twin that comes later than this after a rebuilt packet is taken for a retransmission.
-const LATEST_ORIGINAL: Duration = Duration::from_millis(200);
 
 /// It needs no code setting. Calls that name a removed peer do nothing.
 pub struct Decoder {
@@ -71,8 +68,12 @@ impl Decoder {
     }
 
     /// What recipes have said since the last call. A member may be named more than once.
-    pub fn take_named(&mut self) -> impl Iterator<Item = Named> {
-        self.state.named.drain(..)
+    #[inline]
+    pub fn take_named(&mut self, take: impl FnOnce(&[Named])) {
+        if !self.state.named.is_empty() {
+            take(&self.state.named);
+            self.state.named.clear();
+        }
     }
 
     /// Says that the next original is one that the peer does not protect, so no tally counts it.
@@ -82,17 +83,15 @@ impl Decoder {
         }
     }
 
-    /// Takes a packet that came over the WAN from the peer's prefixes.
-    pub fn original(&mut self, id: PeerId, packet: &Packet, now: Duration) {
-        if self.state.peers.get(id).is_none() {
-            return;
-        }
+    /// Takes a packet that came over the WAN from the peer's prefixes, and says what it is called.
+    pub fn original(&mut self, id: PeerId, packet: &Packet, now: Duration) -> Option<Identifier> {
+        self.state.peers.get(id)?;
         let identifier = self.state.window.stage(packet, |old| self.state.peers.evicted(old));
+        self.state.index_original();
         let peer = self.state.peers.get_mut(id).expect("found above");
         peer.counters.received.packets += 1;
         peer.ordinal = peer.ordinal.wrapping_add(1);
         let content = Content { peer: id, identifier };
-        self.state.window.prepare(content);
         let awaited = self.state.missing.oldest_with(content);
         let owner = match awaited.and_then(|at| self.state.missing.close(at)) {
             Some(absence) => {
@@ -101,24 +100,16 @@ impl Decoder {
                 peer.order.overtaken(late, self.state.config.jitter, now);
                 self.state.missing.passed_by(absence.place, now);
                 outcome::arrive(peer, &absence, now);
+                let named = || absence.named(Presence::Came, Some(packet.protocol()));
+                self.state.named.extend(peer.tells_order.then(named));
                 Owner::Claimed(absence.place.tag(), absence.marks)
             }
             None => Owner::Nobody,
         };
-        let twin = self.state.window.insert(content, packet.marks(), owner, (peer.ordinal, now));
-        // It may be the original of a packet that was injected too soon.
-        if let Some(twin) = twin
-            && let Some(offer) = twin.offered
-        {
-            if now <= twin.at + self.state.config.reorder {
-                peer.order.broken(now);
-            }
-            if twin.was_alone && now <= twin.at + LATEST_ORIGINAL {
-                peer.counters.received.count_overtaken(offer);
-            }
-        }
+        self.state.window.insert(content, packet, owner, (peer.ordinal, now));
         self.state.pending.wake_for(content);
         self.cascade(now);
+        Some(identifier)
     }
 
     /// Takes a repair that came from the peer's address across `hops` routers.
@@ -132,6 +123,7 @@ impl Decoder {
         let code = self.solvers.iter().position(|(types, _)| types.contains(&repair.kind()));
         let code = code.ok_or(MessageError::UnknownType)?;
         let origin = Origin::of(repair, id, code as u8, hops, now);
+        self.state.index_original();
         let taken = self.solvers[code].1.take(&mut self.state, origin, repair);
         taken.ok_or(MessageError::Malformed)?;
         if let Some(peer) = self.state.peers.get_mut(id) {
@@ -146,6 +138,7 @@ impl Decoder {
     fn cascade(&mut self, now: Duration) {
         let state = &mut self.state;
         while let Some(head) = state.pending.next_awake() {
+            state.index_original();
             let origin = state.pending.origin(head);
             match self.solvers[usize::from(origin.code)].1.attempt(state, head, now) {
                 Ok(()) => {
@@ -192,6 +185,7 @@ impl Decoder {
     /// `emit` returns an [`Offer`], or whether it took the packet and did not veto it.
     pub fn poll<R: Into<Offer>>(&mut self, now: Duration, mut emit: impl FnMut(Rebuilt) -> R) {
         let mut emit = |rebuilt: Rebuilt| emit(rebuilt).into();
+        self.state.index_original();
         while let Some(at) = self.state.missing.take_ready() {
             self.state.inject(at, now, &mut emit);
         }
@@ -217,6 +211,7 @@ impl Decoder {
         now: Duration,
         mut emit: impl FnMut(PeerId, Ask),
     ) -> bool {
+        self.state.index_original();
         let solvers = self.solvers.iter_mut();
         solvers.fold(false, |any, (_, each)| {
             any | each.ask(&mut self.state, &round_trip, now, &mut emit)

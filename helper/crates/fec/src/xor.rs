@@ -154,17 +154,21 @@ impl Solve for Peeler {
         if part != HEAD && state.pending.is_finished(&origin) {
             return Some(());
         }
-        if state.pending.find(&origin, part).is_some() {
-            state.drops.duplicate_segment += 1;
-        } else if part == HEAD && !read_recipe(&origin, &segment, &mut state.members) {
-            state.drops.bad_recipe += 1;
-        } else {
-            // Most repairs have nothing to give, and need no room.
-            if part == HEAD {
-                let spent = matches!(state.assess(&origin, false, origin.at), Verdict::Spent);
-                state.pending.set_finished(&origin, spent);
+        // Most repairs have nothing to give, and need no room.
+        if part == HEAD {
+            if !read_recipe(&origin, &segment, &mut state.members) {
+                state.drops.bad_recipe += 1;
+                return Some(());
             }
-            state.hold(&origin, part, repair);
+            let spent = matches!(state.assess(&origin, false, origin.at), Verdict::Spent);
+            state.pending.set_finished(&origin, spent);
+            if spent {
+                return Some(());
+            }
+        }
+        match state.pending.find(&origin, part) {
+            Some(_) => state.drops.duplicate_segment += 1,
+            None => state.hold(&origin, part, repair),
         }
         Some(())
     }
@@ -210,12 +214,15 @@ impl Solve for Peeler {
 /// Lists a first segment's members, oldest first. Fails if they cannot be one bin's.
 fn read_recipe(origin: &Origin, segment: &Segment, members: &mut Vec<Member>) -> bool {
     members.clear();
-    members.extend(segment.recipe().map(|entry| Member::new(origin, entry)));
-    members.reverse();
-    members.sort_unstable_by_key(|member| std::cmp::Reverse(member.behind));
+    members.extend(segment.recipe().rev().map(|entry| Member::new(origin, entry)));
+    let is_in_order = |members: &[Member]| members.is_sorted_by(|a, b| a.behind > b.behind);
+    let is_sound = is_in_order(members) || {
+        members.sort_unstable_by_key(|member| std::cmp::Reverse(member.behind));
+        is_in_order(members)
+    };
     // A switch that drops the clone that fires a bin may keep its members for another round.
     let limit = (2 * origin.reach).min(MAX_REACH);
-    u32::from(members[0].behind) < limit && members.is_sorted_by(|a, b| a.behind > b.behind)
+    is_sound && u32::from(members[0].behind) < limit
 }
 
 /// Leaves the one member without a copy at the end of the buffer, checked.

@@ -102,12 +102,11 @@ impl Shimmed {
             }
             match shim::parse(frame.data) {
                 _ if !frame.is_whole => dropped.add("too_long", 1),
+                Some(FromSwitch::Frame(Side::Wan, Via::Diversion, inner)) => {
+                    batch.push((Event::Intercepted(inner), time))
+                }
                 Some(FromSwitch::Frame(side, via, inner)) => {
-                    // The switch sends no copy of what it diverts.
-                    if (side, via) == (Side::Wan, Via::Diversion) {
-                        batch.push((Event::Frame(side, Via::Relay, inner), time));
-                    }
-                    batch.push((Event::Frame(side, via, inner), time));
+                    batch.push((Event::Frame(side, via, inner), time))
                 }
                 Some(FromSwitch::Carrier { length }) => {
                     _ = self.queue.push_with(|out| shim::write_carrier(frame.data, length, out))

@@ -227,6 +227,7 @@ impl Peer {
         self.aggregation.is_some() || !self.groups.is_empty()
     }
 
+    #[inline]
     pub fn is_off(&self) -> bool {
         self.code == Code::Off
     }

@@ -2,10 +2,11 @@
 
 use crate::check::check;
 use crate::config::{Config, Exclusion, Peer, Share};
+use crate::port::Side;
 use crate::prefixes::PrefixMap;
 use anyhow::{Result, anyhow};
 use ipnet::IpNet;
-use maelstrom_wire::{Cookie, Envelope, Key, Packet, shard_of};
+use maelstrom_wire::{Cookie, Envelope, Family, Key, Packet, shard_of};
 use std::net::IpAddr;
 
 /// Where in the edge one packet thread stands.
@@ -186,10 +187,19 @@ impl Plan {
     }
 
     /// Whether the packet ends at the edge.
-    #[inline]
+    #[inline(always)]
     pub fn is_for_edge(&self, packet: &Packet) -> bool {
-        packet.destination() == self.config.edge.address
+        self.is_to_own_address(packet)
             && (!self.placement.shares_address || self.is_message(packet))
+    }
+
+    #[inline]
+    pub fn is_to_own_address(&self, packet: &Packet) -> bool {
+        match (self.config.edge.address, packet.family()) {
+            (IpAddr::V4(own), Family::V4) => packet.bytes()[16..20] == own.octets(),
+            (IpAddr::V6(own), Family::V6) => packet.bytes()[24..40] == own.octets(),
+            _ => false,
+        }
     }
 
     /// Whether it goes to the edges' port.
@@ -210,7 +220,18 @@ impl Plan {
 
     /// The route between these addresses, if one is ours and the other that of a peer in use.
     pub fn route(&self, local: IpAddr, remote: IpAddr) -> Option<Route> {
-        let (local, remote) = (self.place(local)?, self.place(remote)?);
+        self.between(self.place(local)?, self.place(remote)?)
+    }
+
+    /// The same for a packet that goes `to` this side.
+    #[inline]
+    pub fn route_of(&self, packet: &Packet, to: Side) -> Option<Route> {
+        let ends = self.places.ends(packet);
+        self.between(ends[to.other() as usize]??, ends[to as usize]??)
+    }
+
+    #[inline]
+    fn between(&self, local: Place, remote: Place) -> Option<Route> {
         let peer =
             (remote.peer).filter(|&peer| local.peer.is_none() && !self.peer(peer).is_off())?;
         let of_an_edge = local.is_edge || remote.is_edge;
@@ -218,11 +239,13 @@ impl Plan {
     }
 
     /// The peer in use whose edge has this address.
+    #[inline]
     pub fn peer_at(&self, address: IpAddr) -> Option<usize> {
-        let peer = self.route(self.config.edge.address, address)?.peer;
-        (self.peer(peer).address == address).then_some(peer)
+        let peer = self.place(address)?.peer?;
+        (self.peer(peer).address == address && !self.peer(peer).is_off()).then_some(peer)
     }
 
+    #[inline]
     pub fn excludes(&self, packet: &Packet) -> bool {
         self.config.exclude.iter().any(|rule| matches(rule, packet))
     }

@@ -18,6 +18,7 @@ pub enum Side {
 }
 
 impl Side {
+    #[inline]
     pub fn other(self) -> Self {
         [Self::Wan, Self::Lan][self as usize]
     }
@@ -38,6 +39,8 @@ pub enum Via {
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
     Frame(Side, Via, &'a [u8]),
+    /// A frame that was diverted from the WAN, and of which no copy was tapped.
+    Intercepted(&'a [u8]),
     /// A tapped frame that was too long to capture.
     Oversized(Side),
     /// Tapped frames from before this time may not have been handed over.

@@ -1,6 +1,7 @@
 //! Longest-prefix match, as a binary search over ranges that do not overlap.
 
 use ipnet::IpNet;
+use maelstrom_wire::Packet;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
@@ -27,13 +28,27 @@ impl<T: Copy> PrefixMap<T> {
         Self { ranges: families.map(|ranges| ranges.into_iter().collect()) }
     }
 
+    #[inline]
     pub fn get(&self, address: IpAddr) -> Option<T> {
         let (family, key) = key(address);
+        self.find(family, key)
+    }
+
+    /// For a packet's source and its destination.
+    #[inline]
+    pub fn ends(&self, packet: &Packet) -> [Option<T>; 2] {
+        let (family, [source, destination]) = (packet.family() as usize, packet.addresses());
+        [self.find(family, source), self.find(family, destination)]
+    }
+
+    #[inline]
+    fn find(&self, family: usize, key: u128) -> Option<T> {
         let ranges = &self.ranges[family];
         ranges[ranges.partition_point(|(start, _)| *start <= key) - 1].1
     }
 }
 
+#[inline]
 fn key(address: IpAddr) -> (usize, u128) {
     match address {
         IpAddr::V4(address) => (0, address.to_bits().into()),

@@ -365,6 +365,7 @@ impl Default for Reasons {
 }
 
 impl Reasons {
+    #[inline]
     pub fn add(&mut self, reason: &'static str, count: u64) {
         if count > 0 {
             *self.0.entry(reason).or_default() += count;

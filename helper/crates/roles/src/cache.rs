@@ -3,7 +3,7 @@
 use crate::recent::Recent;
 use crate::reply;
 use crate::shared::Shared;
-use crate::stage::{Item, Next, Stage, Transit, Way};
+use crate::stage::{Heeds, Item, Next, Stage, Transit, Way};
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Exit, Hop};
 use maelstrom_model::status::Status;
@@ -39,6 +39,10 @@ impl Stage for Cache {
         if self.0.as_ref().map(Recent::settings) != plan.config.cache {
             self.0 = plan.config.cache.map(Recent::new);
         }
+    }
+
+    fn heeds(&self, plan: &Plan) -> Heeds {
+        Heeds::all_if(plan.config.cache.is_some())
     }
 
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {

@@ -4,7 +4,7 @@ use maelstrom_wire::FlowTag;
 use std::time::Duration;
 
 /// Bytes count half after each of these.
-const HALF_LIFE_MS: u128 = 128;
+const HALF_LIFE_MS: u64 = 128;
 /// So much of each packet does not count, since calls, games and acknowledgements have no more.
 const SHORT: usize = 256;
 /// Six full-size packets in a flight, or about 350 kbit/s of them for long.
@@ -17,6 +17,7 @@ struct Rate {
 }
 
 impl Rate {
+    #[inline]
     fn at(self, period: u32) -> u32 {
         self.bytes.checked_shr(period.saturating_sub(self.period)).unwrap_or(0)
     }
@@ -29,8 +30,9 @@ pub struct FlowRates {
     heaviest: Rate,
 }
 
+#[inline]
 fn period(now: Duration) -> u32 {
-    (now.as_millis() / HALF_LIFE_MS) as u32
+    (now.as_millis() as u64 / HALF_LIFE_MS) as u32
 }
 
 impl FlowRates {
@@ -40,7 +42,9 @@ impl FlowRates {
         if flow == FlowTag::UNORDERED {
             return false;
         }
-        self.flows.resize(256, Rate::default());
+        if self.flows.is_empty() {
+            self.flows.resize(256, Rate::default());
+        }
         let (rate, period) = (&mut self.flows[usize::from(flow.0)], period(now));
         *rate = Rate {
             bytes: rate.at(period).saturating_add(bytes.saturating_sub(SHORT) as u32),

@@ -1,6 +1,7 @@
 //! The active roles. Each is a [`stage::Stage`] or two, and knows nothing of the others.
 
 pub mod cache;
+pub mod class;
 mod fifo;
 pub mod flow_rates;
 pub mod order;

@@ -2,7 +2,7 @@
 
 use crate::packer::{Packer, Unpacker};
 use crate::shared::Shared;
-use crate::stage::{Item, Next, Stage, Transit, Way};
+use crate::stage::{Heeds, Item, Next, Stage, Transit, Way};
 use maelstrom_model::merge::Merge;
 use maelstrom_model::plan::{Plan, Route};
 use maelstrom_model::port::{Exit, Hop, Side};
@@ -184,6 +184,10 @@ fn reopen<'a>(packet: &Packet<'a>, peer: usize, plan: &Plan) -> Option<(Parcel<'
 impl Stage for Unpack {
     fn configure(&mut self, plan: &Plan, old: Option<&Plan>, _: &mut Shared, _: Duration) {
         plan.realign(old, &mut self.peers);
+    }
+
+    fn heeds(&self, _: &Plan) -> Heeds {
+        Heeds::NONE
     }
 
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {

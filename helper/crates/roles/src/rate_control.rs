@@ -2,7 +2,7 @@
 
 use crate::pacer::{INTERVAL, Pacer};
 use crate::shared::Shared;
-use crate::stage::{Item, Next, Notice, Stage, Way};
+use crate::stage::{Heeds, Item, Next, Notice, Stage, Way};
 use maelstrom_model::plan::Plan;
 use maelstrom_model::status::PeerStatus;
 use maelstrom_wire::{Load, Message};
@@ -62,6 +62,10 @@ impl Stage for RateControl {
             }
         }
         self.paced = (0..self.peers.len()).filter(|&n| self.peers[n].pacer.is_some()).collect();
+    }
+
+    fn heeds(&self, _: &Plan) -> Heeds {
+        Heeds::all_if(!self.paced.is_empty())
     }
 
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {

@@ -6,7 +6,7 @@ use maelstrom_model::config;
 use maelstrom_model::plan::{Contact, Plan};
 use maelstrom_model::port::{Link, Side, Via};
 use maelstrom_model::status::Reasons;
-use maelstrom_wire::{Cookie, Heartbeat, Packet};
+use maelstrom_wire::{Cookie, Heartbeat, Identifier, Packet};
 use std::time::Duration;
 
 const SILENCE: Duration = Duration::from_secs(10);
@@ -28,6 +28,8 @@ pub struct Shared {
     pub unqueued: usize,
     /// The channels and shards that this worker keeps in order.
     pub ordered: Vec<[u8; 2]>,
+    /// Of the frame at hand, if the decoder has had it too.
+    pub identifier: Option<Identifier>,
     pub dropped: Reasons,
     pub rng: fastrand::Rng,
 }
@@ -79,6 +81,7 @@ impl Shared {
             rate_limit: None,
             unqueued: 0,
             ordered: Vec::new(),
+            identifier: None,
             dropped: Reasons::default(),
             rng: fastrand::Rng::with_seed(seed),
         }

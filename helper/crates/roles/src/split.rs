@@ -1,7 +1,7 @@
 //! Split mode: decides which TCP packets are the relay's, and frames those that come from it.
 
 use crate::shared::Shared;
-use crate::stage::{Item, Next, Stage, Transit, Way};
+use crate::stage::{Heeds, Item, Next, Stage, Transit, Way};
 use foldhash::HashMap;
 use maelstrom_model::config;
 use maelstrom_model::plan::{Plan, Route};
@@ -210,6 +210,10 @@ impl Stage for Split {
     fn is_diverting(&self, plan: &Plan, shared: &Shared) -> bool {
         (plan.config.split.is_some() && !shared.bypass)
             || !self.table.borrow().connections.is_empty()
+    }
+
+    fn heeds(&self, plan: &Plan) -> Heeds {
+        Heeds::all_if(plan.config.split.is_some())
     }
 
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {

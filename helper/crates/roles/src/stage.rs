@@ -3,6 +3,7 @@
 //! It gets each [`Item`], and gives that or others to the [`Next`] stage, at once or later. It owns
 //! its state, its deadline and its counters. Every method has a default that does nothing.
 
+use crate::class::Class;
 use crate::shared::{Peer, Shared};
 use maelstrom_fec::Named;
 use maelstrom_model::plan::{Plan, Route};
@@ -25,6 +26,11 @@ pub trait Stage {
         false
     }
 
+    /// Which of the frequent items it has any use for, under the plan that it was just given.
+    fn heeds(&self, _: &Plan) -> Heeds {
+        Heeds::ALL
+    }
+
     /// Returns false if the item was dropped, or was a request that nobody took.
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {
         next.push(item)
@@ -43,6 +49,39 @@ pub trait Stage {
     fn report(&self, _: &Plan, _: &mut Status) {}
 
     fn report_peer(&self, _: &Plan, _peer: usize, _: &mut PeerStatus) {}
+}
+
+/// A set of the frequent sorts of item. Those that a stage does not heed go round it.
+#[derive(Clone, Copy)]
+pub struct Heeds(u8);
+
+impl Heeds {
+    pub const NONE: Self = Self(0);
+    /// Tapped packets, and repairs that have come.
+    pub const COPIES: Self = Self(1);
+    /// All other packets and frames, and their names.
+    pub const FRAMES: Self = Self(2);
+    pub const ALL: Self = Self(3);
+
+    pub fn all_if(is_on: bool) -> Self {
+        if is_on { Self::ALL } else { Self::NONE }
+    }
+
+    #[inline(always)]
+    fn needed_for(item: &Item) -> Self {
+        match item {
+            Item::Packet(Transit { way: Way::Tapped, .. })
+            | Item::Message { message: Message::Repair(_), .. } => Self::COPIES,
+            Item::Packet(_) | Item::Bytes(..) | Item::Named { .. } => Self::FRAMES,
+            _ => Self::NONE,
+        }
+    }
+}
+
+/// A stage in its place.
+pub struct Step {
+    pub stage: Box<dyn Stage>,
+    pub heeds: Heeds,
 }
 
 pub enum Item<'a> {
@@ -83,11 +122,11 @@ pub enum Item<'a> {
         packet: Packet<'a>,
         time: Duration,
     },
-    /// A recipe has given a member's place.
+    /// A recipe has given these members' places.
     Named {
         peer: usize,
         shard: usize,
-        named: Named,
+        named: &'a [Named],
     },
 }
 
@@ -95,6 +134,7 @@ pub enum Item<'a> {
 pub struct Transit<'a> {
     pub frame: Frame<'a>,
     pub route: Option<Route>,
+    pub class: Class,
     pub way: Way,
     pub time: Duration,
 }
@@ -158,7 +198,7 @@ pub enum Notice<'a> {
 
 /// The stages that follow, and behind them the port on the side that they lead `to`.
 pub struct Next<'a> {
-    pub stages: &'a mut [Box<dyn Stage>],
+    pub stages: &'a mut [Step],
     pub to: Side,
     pub plan: &'a Plan,
     pub shared: &'a mut Shared,
@@ -166,13 +206,20 @@ pub struct Next<'a> {
 }
 
 impl Next<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: &Item) -> bool {
-        if let Some((stage, mut next)) = self.step() {
-            return stage.push(item, &mut next);
+        let Heeds(needed) = Heeds::needed_for(item);
+        match self.stages.iter().position(|step| step.heeds.0 & needed == needed) {
+            Some(skipped) => {
+                let (stage, mut next) = self.step(skipped);
+                stage.push(item, &mut next)
+            }
+            None => needed == Heeds::COPIES.0 || self.leave(item),
         }
+    }
+
+    fn leave(&mut self, item: &Item) -> bool {
         match *item {
-            Item::Packet(Transit { way: Way::Tapped, .. }) => {}
             Item::Packet(Transit { frame: Frame { bytes, .. }, .. }) | Item::Bytes(bytes, _) => {
                 self.sink.frame(self.to.into(), &[bytes]);
             }
@@ -192,20 +239,25 @@ impl Next<'_> {
 
     /// Polls each stage in turn, and returns the earliest deadline.
     pub fn poll(&mut self, now: Duration) -> Option<Duration> {
-        let (stage, mut next) = self.step()?;
-        stage.poll(now, &mut next).into_iter().chain(next.poll(now)).min()
+        let all = 0..self.stages.len();
+        let due = |at| {
+            let (stage, mut next) = self.step(at);
+            stage.poll(now, &mut next)
+        };
+        all.filter_map(due).min()
     }
 
-    #[inline]
-    fn step(&mut self) -> Option<(&mut dyn Stage, Next<'_>)> {
-        let (stage, stages) = self.stages.split_first_mut()?;
+    #[inline(always)]
+    fn step(&mut self, skipped: usize) -> (&mut dyn Stage, Next<'_>) {
+        let (step, stages) =
+            self.stages[skipped..].split_first_mut().expect("there is such a stage");
         let (to, plan) = (self.to, self.plan);
-        Some((&mut **stage, Next { stages, to, plan, shared: self.shared, sink: self.sink }))
+        (&mut *step.stage, Next { stages, to, plan, shared: self.shared, sink: self.sink })
     }
 
     #[inline]
     pub fn claims(&self, packet: &Packet, route: Option<Route>) -> bool {
-        self.stages.iter().any(|stage| stage.claims(self.plan, packet, route))
+        self.stages.iter().any(|step| step.stage.claims(self.plan, packet, route))
     }
 
     /// Whether this frame from the LAN is diverted for a stage's sake.
@@ -222,14 +274,14 @@ impl Next<'_> {
     /// The route of a packet that goes this way.
     #[inline]
     pub fn route(&self, packet: &Packet) -> Option<Route> {
-        let ends = [packet.source(), packet.destination()];
-        self.plan.route(ends[self.to.other() as usize], ends[self.to as usize])
+        self.plan.route_of(packet, self.to)
     }
 
     /// For a frame that a stage has put together, or has kept.
     pub fn open<'b>(&self, bytes: &'b [u8], way: Way, time: Duration) -> Option<Transit<'b>> {
         let frame = self.shared.link.open(bytes).ok()?;
-        Some(Transit { frame, route: self.route(&frame.packet), way, time })
+        let (route, class) = Class::of(self.plan, &frame.packet, self.to);
+        Some(Transit { frame, route, class, way, time })
     }
 
     pub fn header(&self, hop: Hop, family: Family) -> Option<Header> {

@@ -21,6 +21,7 @@ impl Cookie {
     pub const HEADER_LEN: usize = 2 + Self::LEN;
 
     /// The cookie of a UDP payload, and the message behind it.
+    #[inline]
     pub fn split(payload: &[u8]) -> Option<(Self, &[u8])> {
         let (header, message) = payload.split_first_chunk::<{ Self::HEADER_LEN }>()?;
         (header[0] == Self::VERSION).then(|| (Self::read(&header[2..]), message))

@@ -175,6 +175,7 @@ impl EnvelopeError {
 }
 
 impl<'a> Datagram<'a> {
+    #[inline]
     pub fn open(packet: &Packet<'a>) -> Result<Self, EnvelopeError> {
         let (bytes, udp) = (packet.bytes(), packet.payload());
         if packet.protocol() != UDP {

@@ -10,14 +10,16 @@ impl FlowTag {
     /// A bare TCP acknowledgement. The next one replaces it, so it waits for nothing.
     pub const UNORDERED: Self = Self(0);
 
+    #[inline]
+    pub fn is_bare_ack(segment: &[u8]) -> bool {
+        matches!(segment.get(12..14), Some(&[offset, flags])
+            if flags & 0x17 == 0x10 && segment.len() == usize::from(offset >> 4) * 4)
+    }
+
     pub fn of(packet: &Packet) -> Self {
         let (bytes, payload) = (packet.bytes(), packet.payload());
         let ports = packet.ports().filter(|_| !packet.is_fragment());
-        if let (Some(_), TCP, Some(&[offset, flags])) =
-            (ports, packet.protocol(), payload.get(12..14))
-            && flags & 0x17 == 0x10
-            && payload.len() == usize::from(offset >> 4) * 4
-        {
+        if ports.is_some() && packet.protocol() == TCP && Self::is_bare_ack(payload) {
             return Self::UNORDERED;
         }
         let addresses = match packet.family() {

@@ -28,6 +28,7 @@ pub enum MessageError {
 
 impl<'a> Message<'a> {
     /// Reads what follows the cookie. Only a code can tell whether a repair is well formed.
+    #[inline(always)]
     pub fn parse(payload: &'a [u8]) -> Result<Self, MessageError> {
         let (&[version, kind], rest) =
             payload.split_first_chunk().ok_or(MessageError::Malformed)?;

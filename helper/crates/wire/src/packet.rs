@@ -20,6 +20,7 @@ pub enum Family {
 }
 
 impl Family {
+    #[inline]
     pub fn of(address: IpAddr) -> Self {
         match address {
             IpAddr::V4(_) => Self::V4,
@@ -202,8 +203,24 @@ impl<'a> Packet<'a> {
     }
 
     /// Whether routers will take its header as it is.
+    #[inline]
     pub fn has_intact_header(&self) -> bool {
-        self.family() == Family::V6 || checksum(&self.0[..self.header_len()]) == [0, 0]
+        // A header is too short for the library to pay: the words of a sound one add up to a
+        // multiple of 0xffff, in either byte order.
+        let words = || self.0[..self.header_len()].as_chunks().0.iter();
+        self.family() == Family::V6
+            || words().map(|&word| u64::from(u32::from_ne_bytes(word))).sum::<u64>() % 0xffff == 0
+    }
+
+    /// Source and destination as numbers, which unlike an `IpAddr` stay in registers.
+    #[inline]
+    pub fn addresses(&self) -> [u128; 2] {
+        match self.family() {
+            Family::V4 => [be32(self.0, 12).into(), be32(self.0, 16).into()],
+            Family::V6 => {
+                [u128::from_be_bytes(array(self.0, 8)), u128::from_be_bytes(array(self.0, 24))]
+            }
+        }
     }
 
     #[inline]

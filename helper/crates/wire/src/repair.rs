@@ -71,14 +71,17 @@ impl<'a> Repair<'a> {
         be16(self.head(), 2)
     }
 
+    #[inline]
     pub fn size_class(&self) -> usize {
         (self.channel() >> Self::CLASS_SHIFT).into()
     }
 
+    #[inline]
     pub fn shard(&self) -> usize {
         usize::from(self.channel() >> 8) % MAX_SHARDS
     }
 
+    #[inline]
     pub fn shards(&self) -> usize {
         1 << (self.head()[7] >> Self::SHARDS_SHIFT & 7)
     }

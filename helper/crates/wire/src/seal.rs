@@ -40,6 +40,7 @@ impl Key {
         Cookie { number, value }
     }
 
+    #[inline]
     pub fn is_sealed(payload: &[u8]) -> bool {
         payload.starts_with(&Kind::Sealed.head())
     }

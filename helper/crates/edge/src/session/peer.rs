@@ -73,6 +73,7 @@ impl Session {
     }
 
     /// Opens a datagram from the peer's address, and hears what is said to the session.
+    #[inline(always)]
     pub fn admit<'a>(
         &mut self,
         peer: usize,
@@ -102,7 +103,10 @@ impl Session {
             }
             return Err("bad_cookie");
         }
-        next.shared.link.learn(plan, peer, Sighting::FromEdge, &transit.frame, time);
+        // The frame that was news may have been refused.
+        if transit.class.is_news || !matches!(message, Message::Repair(_)) {
+            next.shared.link.learn(plan, peer, Sighting::FromEdge, &transit.frame, time);
+        }
         match &message {
             Message::Hello(given) => {
                 next.shared.peers[peer].cookie = Some(*given);

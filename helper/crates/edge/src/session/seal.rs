@@ -15,6 +15,7 @@ pub struct Seal {
 
 impl Seal {
     /// `stamp` is our own clock. The error is the reason for the drop.
+    #[inline(always)]
     pub fn open<'a>(
         &mut self,
         contact: &Contact,

@@ -38,6 +38,7 @@ impl Sessions {
     }
 
     /// Opens a datagram to the edge's port. The error is the reason for the drop.
+    #[inline(always)]
     pub fn admit<'a>(
         &mut self,
         source: IpAddr,

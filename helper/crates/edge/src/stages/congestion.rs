@@ -55,10 +55,14 @@ impl Congestion {
     }
 
     #[inline]
-    pub fn arrived(&mut self, packet: &Packet, state: &mut PeerState, time: Duration) {
-        if state.flows.add(FlowTag::of(packet), packet.bytes().len(), time)
-            && state.is_answered(packet, time)
-        {
+    pub fn arrived(
+        &mut self,
+        packet: &Packet,
+        flow: FlowTag,
+        state: &mut PeerState,
+        time: Duration,
+    ) {
+        if state.flows.add(flow, packet.bytes().len(), time) && state.is_answered(packet, time) {
             self.listens_until = time + LATELY;
         }
     }

@@ -10,9 +10,10 @@ use maelstrom_fec::{Decoder, DecoderConfig, Offer, PeerId, outline};
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Side, Sighting, Unread};
 use maelstrom_model::status::{Counts, PeerStatus, Status};
+use maelstrom_roles::class::Class;
 use maelstrom_roles::shared::Shared;
-use maelstrom_roles::stage::{Item, Next, Notice, Stage, Transit, Way};
-use maelstrom_wire::{Message, MessageError, Repair};
+use maelstrom_roles::stage::{Heeds, Item, Next, Notice, Stage, Transit, Way};
+use maelstrom_wire::{Identifier, Message, MessageError, Packet, Repair};
 use std::time::Duration;
 
 /// While traffic comes, its loss is judged this often. While any is lacking, so is asking for more.
@@ -77,6 +78,7 @@ impl Decode {
         self.gaps += 1;
     }
 
+    #[inline]
     fn hear_a_peer(&mut self, plan: &Plan, time: Duration) {
         if plan.placement.beside_switch && self.silence.ends_at(time) {
             self.decoder.blind(time);
@@ -84,22 +86,22 @@ impl Decode {
     }
 
     /// Lets `feed` give the decoder something, and passes on what that tells of the members' order.
-    fn feed(
+    #[inline]
+    fn feed<T>(
         &mut self,
         peer: usize,
         shard: usize,
         time: Duration,
         next: &mut Next,
-        feed: impl FnOnce(&mut Decoder, PeerId),
-    ) {
+        feed: impl FnOnce(&mut Decoder, PeerId) -> T,
+    ) -> T {
         let id = self.peers[peer].shards[shard].id;
         self.hear_a_peer(next.plan, time);
         self.decoder.tell_order(id, next.shared.peers[peer].is_ordered);
-        self.next_judgement.get_or_insert(time + JUDGING);
-        feed(&mut self.decoder, id);
-        for named in self.decoder.take_named() {
-            next.push(&Item::Named { peer, shard, named });
-        }
+        self.next_judgement.get_or_insert_with(|| time + JUDGING);
+        let result = feed(&mut self.decoder, id);
+        self.decoder.take_named(|named| _ = next.push(&Item::Named { peer, shard, named }));
+        result
     }
 
     /// The peer and the shard that the decoder knows by this name.
@@ -136,29 +138,42 @@ impl Decode {
         lacks
     }
 
-    fn member(&mut self, peer: usize, &Transit { ref frame, time, .. }: &Transit, next: &mut Next) {
+    #[inline(always)]
+    fn member(
+        &mut self,
+        peer: usize,
+        &Transit { ref frame, class, time, .. }: &Transit,
+        next: &mut Next,
+    ) -> Option<Identifier> {
         let (plan, packet, inbound) = (next.plan, &frame.packet, &mut self.peers[peer]);
         inbound.bytes += frame.bytes.len() as u64;
         // Counting too many hides a little loss, whereas too few would invent some.
         let heard = next.shared.peers[peer].heard.as_ref();
-        let counts = heard
-            .is_some_and(|(_, last)| last.exclusions != plan.contacts[peer].exclusions)
-            || !plan.excludes(packet);
+        let counts = !class.is_excluded
+            || heard.is_some_and(|(_, last)| last.exclusions != plan.contacts[peer].exclusions);
         if counts {
             inbound.arrived += 1;
             inbound.fragments += u64::from(packet.is_fragment());
-            inbound.congestion.arrived(packet, &mut next.shared.peers[peer], time);
+            inbound.congestion.arrived(packet, class.tag, &mut next.shared.peers[peer], time);
         }
-        self.flows.arrived(packet, frame.priority, time);
-        let mut syns = std::mem::take(&mut self.syns);
-        let packet = &syns[peer].arrived(*packet);
-        self.feed(peer, plan.shard_of(peer, packet), time, next, |decoder, id| {
-            if !counts {
-                decoder.excluded(id);
-            }
-            decoder.original(id, packet, time)
-        });
-        self.syns = syns;
+        if class.is_news {
+            self.flows.arrived(packet, frame.priority, time);
+        }
+        let feed = |this: &mut Self, packet: &Packet, next: &mut Next| {
+            this.feed(peer, class.shard.into(), time, next, |decoder, id| {
+                if !counts {
+                    decoder.excluded(id);
+                }
+                decoder.original(id, packet, time)
+            })
+        };
+        if !packet.is_syn() {
+            return feed(self, packet, next);
+        }
+        let mut syns = std::mem::take(&mut self.syns[peer]);
+        let identifier = feed(self, &syns.arrived(*packet), next);
+        self.syns[peer] = syns;
+        identifier
     }
 
     fn repair(
@@ -190,7 +205,7 @@ impl Decode {
         if detour.suspected != suspected {
             next.shared.peers[peer].detour = inbound.suspects_detour();
         }
-        self.next_ask.get_or_insert(time + ASKING);
+        self.next_ask.get_or_insert_with(|| time + ASKING);
         self.feed(peer, shard, time, next, |decoder, id| {
             _ = decoder.repair(id, repair, hops, time)
         });
@@ -244,11 +259,13 @@ impl Decode {
             next.push(&Item::Bare { peer, packet, rebuilt: Some(priority), time });
             Offer::Taken
         });
-        for named in self.decoder.take_named() {
-            if let Some((peer, shard)) = Self::find(&self.peers, named.peer) {
-                next.push(&Item::Named { peer, shard, named });
+        self.decoder.take_named(|all| {
+            for named in all.chunk_by(|a, b| a.peer == b.peer) {
+                if let Some((peer, shard)) = Self::find(&self.peers, named[0].peer) {
+                    next.push(&Item::Named { peer, shard, named });
+                }
             }
-        }
+        });
     }
 }
 
@@ -286,23 +303,26 @@ impl Stage for Decode {
         }
     }
 
+    fn heeds(&self, _: &Plan) -> Heeds {
+        Heeds::COPIES
+    }
+
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {
         match *item {
             Item::Packet(ref transit @ Transit { way: Way::Tapped, route: Some(route), .. }) => {
-                (next.shared.link).learn(
-                    next.plan,
-                    route.peer,
-                    Sighting::FromPeer,
-                    &transit.frame,
-                    transit.time,
-                );
+                if transit.class.is_news {
+                    let (link, plan) = (&mut next.shared.link, next.plan);
+                    link.learn(plan, route.peer, Sighting::FromPeer, &transit.frame, transit.time);
+                }
                 if !route.of_an_edge && !next.shared.bypass {
-                    self.member(route.peer, transit, next);
+                    next.shared.identifier = self.member(route.peer, transit, next);
                 }
             }
             _ if next.shared.bypass => {}
             Item::Message { peer, ref transit, message: Message::Parcel(_), .. } => {
-                self.member(peer, transit, next)
+                // What was news may have been a heartbeat, which has the same ports.
+                let class = Class { is_news: true, ..transit.class };
+                self.member(peer, &Transit { class, ..*transit }, next);
             }
             Item::Message { peer, ref transit, message: Message::Repair(ref repair), hops } => {
                 return self

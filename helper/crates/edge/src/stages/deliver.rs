@@ -1,12 +1,17 @@
 //! Gives a packet without a frame the link-layer header that its original would have had.
 
+use maelstrom_model::plan::Plan;
 use maelstrom_model::port::Hop;
-use maelstrom_roles::stage::{Item, Next, Stage, Way};
+use maelstrom_roles::stage::{Heeds, Item, Next, Stage, Way};
 
 #[derive(Default)]
 pub struct Deliver(Vec<u8>);
 
 impl Stage for Deliver {
+    fn heeds(&self, _: &Plan) -> Heeds {
+        Heeds::NONE
+    }
+
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {
         let &Item::Bare { peer, ref packet, rebuilt, time } = item else {
             return next.push(item);

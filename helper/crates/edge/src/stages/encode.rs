@@ -106,14 +106,11 @@ impl Encode {
             _ if !packet.has_intact_header() => &mut counts.malformed,
             None => &mut counts.no_channel,
             Some(route) => {
-                (next.shared.link).learn(
-                    next.plan,
-                    route.peer,
-                    Sighting::ToPeer,
-                    &transit.frame,
-                    transit.time,
-                );
-                if route.of_an_edge || next.plan.excludes(packet) {
+                if transit.class.is_news {
+                    let (link, plan) = (&mut next.shared.link, next.plan);
+                    link.learn(plan, route.peer, Sighting::ToPeer, &transit.frame, transit.time);
+                }
+                if route.of_an_edge || transit.class.is_excluded {
                     &mut counts.excluded
                 } else if packet.bytes().len() > next.shared.peers[route.peer].mtu {
                     &mut counts.too_long

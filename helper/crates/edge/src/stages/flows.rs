@@ -6,14 +6,13 @@
 
 use etherparse::{Ipv6ExtensionsSlice, ip_number};
 use maelstrom_wire::{Family, Packet};
-use std::hash::BuildHasher;
-use std::net::IpAddr;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::time::Duration;
 
 const SETS: usize = 1 << 14;
 const WAYS: usize = 4;
 /// Times are counted in these.
-const TICK_MS: u128 = 125;
+const TICK_MS: u64 = 125;
 const LATELY: u32 = (600_000 / TICK_MS) as u32;
 /// A sort is taken to be filtered now, once so many were rebuilt and none has come for so long.
 const MISSES: u8 = 8;
@@ -46,9 +45,10 @@ struct Entry {
 }
 
 /// What a filter commonly goes by.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy)]
 struct Flow {
-    ends: (IpAddr, IpAddr),
+    family: Family,
+    ends: [u128; 2],
     protocol: u8,
     has_options: bool,
     /// For ICMP, its type and code. A later fragment has none.
@@ -57,7 +57,6 @@ struct Flow {
     opens: bool,
 }
 
-#[derive(Hash)]
 enum Sort {
     Flow(Flow),
     /// With the client's port left out, but for whether it was ephemeral.
@@ -65,7 +64,28 @@ enum Sort {
     Replies(Flow),
 }
 
+/// In three writes, since every packet is hashed.
+impl Hash for Sort {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let (kind, flow) = match *self {
+            Self::Flow(flow) => (0, flow),
+            Self::Replies(flow) => (1, flow),
+            Self::Requests(flow, is_ephemeral) => (2 + u8::from(is_ephemeral), flow),
+        };
+        let ports =
+            flow.ports.map_or(0, |(from, to)| 1 << 32 | u64::from(from) << 16 | u64::from(to));
+        let flags = kind << 3
+            | (flow.family as u8) << 2
+            | u8::from(flow.has_options) << 1
+            | u8::from(flow.opens);
+        flow.ends.into_iter().for_each(|end| hasher.write_u128(end));
+        hasher.write_u64(ports << 16 | u64::from(flow.protocol) << 8 | u64::from(flags));
+    }
+}
+
 impl Flow {
+    #[inline]
     fn of(packet: &Packet) -> Self {
         let (protocol, header, has_options) = transport(packet);
         let word = |at| Some(u16::from_be_bytes(*header.get(at..)?.first_chunk()?));
@@ -80,7 +100,8 @@ impl Flow {
         const ACK: u8 = 0x10;
         let flags = header.get(13).filter(|_| protocol == ip_number::TCP.0);
         Self {
-            ends: (packet.source(), packet.destination()),
+            family: packet.family(),
+            ends: packet.addresses(),
             protocol,
             has_options,
             ports,
@@ -104,6 +125,7 @@ impl Flow {
 }
 
 /// The protocol behind any options, its header if the packet has that, and whether there are any.
+#[inline]
 fn transport<'a>(packet: &Packet<'a>) -> (u8, &'a [u8], bool) {
     let (bytes, payload) = (packet.bytes(), packet.payload());
     if packet.family() == Family::V4 {
@@ -178,14 +200,17 @@ impl Flows {
         set.find(|entry| entry.key == key && !entry.has_lapsed(now))
     }
 
+    #[inline]
     fn entry(&mut self, sort: Sort, now: u32) -> &mut Entry {
         self.slot(self.hasher.hash_one(sort), now)
     }
 
+    #[inline]
     fn slot(&mut self, key: u64, now: u32) -> &mut Entry {
-        let set = self.sets[key as usize % SETS].iter_mut();
-        let entry = set.min_by_key(|entry| (entry.key != key, entry.arrived, entry.misses));
-        let entry = entry.expect("a set is not empty");
+        let set = &mut self.sets[key as usize % SETS];
+        let oldest = || (0..WAYS).min_by_key(|&way| (set[way].arrived, set[way].misses));
+        let way = set.iter().position(|entry| entry.key == key).or_else(oldest);
+        let entry = &mut set[way.expect("a set is not empty")];
         if entry.key != key || entry.has_lapsed(now) {
             *entry = Entry { key, ..Entry::default() };
         }
@@ -205,5 +230,5 @@ impl Entry {
 
 /// Far enough from 0 for that to stand for "never".
 fn ticks(time: Duration) -> u32 {
-    QUIET + (time.as_millis() / TICK_MS) as u32
+    QUIET + (time.as_millis() as u64 / TICK_MS) as u32
 }

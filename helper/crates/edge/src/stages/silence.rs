@@ -19,10 +19,14 @@ pub struct Silence {
 
 impl Silence {
     /// Notes a frame from any peer, and returns whether it is the first after such a time.
+    #[inline]
     pub fn ends_at(&mut self, time: Duration) -> bool {
         let Some(last) = self.last_frame.replace(time) else {
             return true;
         };
+        if time.as_secs() == last.as_secs() {
+            return false;
+        }
         // Where heartbeats never get through, silence means only that there is no traffic.
         let was_heard = self.last_heartbeat.is_some_and(|beat| last < beat + SUSPICIOUS);
         was_heard && time > last + SUSPICIOUS + IDLE_PERIOD * self.is_idle.into()

@@ -67,7 +67,11 @@ fn slow_start_into_a_policer_is_not_taken_for_a_lossy_link() {
     network.flow(false);
     network.run(15.0);
     let (shares, overhead) = network.measure(10.0);
-    assert!(overhead < 0.02 && shares[1] > 0.15, "{shares:?} {overhead}");
+    // Shares say little here: without any code, the second flow's is 0.12 to 0.64, by when it starts.
+    let [lost, masked] =
+        ["lost", "recovered"].map(|it| network.count(1, &format!("/received/{it}")));
+    assert!(overhead < 0.02 && masked < lost / 3.0, "{shares:?} {overhead} {masked} {lost}");
+    assert!(network.flows[0].backoffs >= 8);
 }
 
 #[test]

@@ -113,6 +113,23 @@ fn loss_ends_the_suspicion_of_a_detour_when_repairs_are_far_apart() {
 }
 
 #[test]
+fn a_known_flow_follows_a_new_plan_and_a_new_router_at_once() {
+    let mut pair = Pair::usual();
+    let next_hop = |pair: &Pair| pair.status(0, "/peers/peer/next_hop");
+    pair.connected = false;
+    pair.run(2100);
+    let before = pair.count(0, "/peers/peer/sent/packets");
+    for router in [ROUTER, HOST, ROUTER] {
+        (0..2).for_each(|n| pair.lose(&relinked(&udp(n), Link { destination: router, ..OUTWARD })));
+        assert_eq!(next_hop(&pair), router.to_string());
+    }
+    let excluding = with(site(1), "/exclude", json!([{"port": 9}]));
+    pair.edges[0].configure(plan(excluding), pair.now);
+    pair.lose(&udp(2));
+    assert_eq!(pair.count(0, "/peers/peer/sent/packets"), before + 6);
+}
+
+#[test]
 fn clamping_is_learned_from_one_syn_and_done_to_those_that_are_lost() {
     let syn = |port: u16, mss: u16| {
         let builder = PacketBuilder::ipv4([10, 1, 0, 1], [10, 2, 0, 1], 64).tcp(port, 80, 1, 1);

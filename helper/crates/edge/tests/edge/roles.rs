@@ -73,6 +73,38 @@ fn in_order_release_puts_rebuilt_packets_in_their_places() {
 }
 
 #[test]
+fn beside_a_switch_tcp_passes_at_once_and_holds_no_other_flow_up() {
+    let ordered = |own| peer_with(site(own), "in_order", json!("while_masking"));
+    let mut pair = Pair::acquainted([site(1), beside_a_switch(ordered(2))]);
+    let (mut sent, mut came) = (Vec::new(), Vec::new());
+    for number in 0..3000u32 {
+        let (mut frame, is_tcp) = (udp(number), number % 3 > 0);
+        if is_tcp {
+            frame = tcp((40_000, 80), false, true);
+            frame[38..42].copy_from_slice(&number.to_be_bytes());
+        }
+        let (frame, is_lost) = (relinked(&frame, INWARD), number % 50 == 25);
+        if !is_lost {
+            pair.tell(1, Event::Intercepted(&frame), pair.now);
+        }
+        came.extend(pair.take(1, Exit::Lan));
+        assert!(is_lost || !is_tcp || came.last() == Some(&frame), "{number}");
+        pair.lose(&relinked(&frame, OUTWARD));
+        pair.run(1);
+        sent.push(frame);
+    }
+    pair.run(500);
+    came.extend(pair.take(1, Exit::Lan));
+    // Order is kept from the first loss on.
+    let datagrams = |frames: &[Vec<u8>]| -> Vec<_> {
+        frames.iter().filter(|frame| frame[23] == 17).skip(100).cloned().collect()
+    };
+    assert!(datagrams(&came) == datagrams(&sent));
+    assert!(sorted(came) == sorted(sent));
+    assert_eq!(pair.count(1, "/peers/peer/in_order/at_deadline"), 0);
+}
+
+#[test]
 fn held_packets_leave_when_the_role_ends_or_bypass_begins() {
     for bypass in [false, true] {
         let mut pair = both("in_order", json!("always"));

@@ -111,7 +111,7 @@ impl Header {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(repair: &Repair) -> Option<Self> {
         let bytes = repair.head();
         let is_block = bytes.get(..Self::LEN)?[1] != XOR;
@@ -145,6 +145,7 @@ impl Header {
         })
     }
 
+    #[inline(always)]
     fn is_valid(&self) -> bool {
         let (header, is_block) = (self, self.generation.is_some());
         let is_sound = |generation: Generation| {
@@ -185,6 +186,7 @@ impl Header {
 
 impl<'a> Segment<'a> {
     /// For a repair of type XOR, ROW or RECIPE.
+    #[inline(always)]
     pub fn parse(repair: &Repair<'a>) -> Option<Self> {
         let segment = Self::read(repair).filter(|segment| segment.header.is_valid())?;
         let (header, len) = (segment.header, segment.xor.len());
@@ -197,7 +199,7 @@ impl<'a> Segment<'a> {
     }
 
     /// The same without the checks.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(repair: &Repair<'a>) -> Option<Self> {
         let header = Header::read(repair)?;
         let (xor, recipe) = repair.body(header.len(), header.entries() * Entry::LEN)?;
@@ -246,7 +248,7 @@ impl<'a> Segment<'a> {
     }
 
     /// Empty but in an XOR's first segment.
-    pub fn recipe(&self) -> impl ExactSizeIterator<Item = Entry> + use<'a> {
+    pub fn recipe(&self) -> impl ExactSizeIterator<Item = Entry> + DoubleEndedIterator + use<'a> {
         self.recipe.iter().map(Entry::parse)
     }
 }

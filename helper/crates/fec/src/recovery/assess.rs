@@ -8,11 +8,9 @@
 
 use std::time::Duration;
 
-use maelstrom_wire::Marks;
-
 use super::counters::{Counters, Drops};
 use super::history::{History, Sequence, State};
-use super::member::{Content, Member, Named, Origin, PeerId, Presence};
+use super::member::{Content, Member, Origin, PeerId, Presence};
 use super::missing::{Absence, Missing};
 use super::outcome::abandon_oldest;
 use super::ring::Position;
@@ -33,17 +31,15 @@ pub(crate) enum Verdict {
 
 impl Recovery {
     /// Brings the state up to date with the recipe in `self.members`, and finds their copies.
-    /// Doing so again changes nothing. `verified` says that the repair has rebuilt a member.
+    /// Doing so again changes nothing. `verified` says that the repair has rebuilt a member. Without
+    /// that, a spent repair may leave some copies unfound.
     pub(crate) fn assess(&mut self, origin: &Origin, verified: bool, now: Duration) -> Verdict {
         let Some(peer) = self.peers.get(origin.peer) else {
             return Verdict::Spent;
         };
         let known = peer.find(origin);
-        if known.is_some_and(|at| all_arrived(&peer.histories[at], origin, &self.members)) {
+        if known.is_some_and(|at| self.glance(origin, at, verified, now)) {
             return Verdict::Spent;
-        }
-        for member in &self.members {
-            self.window.prepare(member.content);
         }
         for member in &mut self.members {
             member.copy = self.window.newest(member.content);
@@ -72,6 +68,7 @@ impl Recovery {
 
         let timing = Timing::new(origin, &self.members, &self.window, history, &self.config);
         (peer.order).overtaken(timing.overtaken_by, self.config.jitter, now);
+        let is_anchored = history.is_anchored(span.0, peer.blind_until + self.config.reorder);
         let mut review = Review {
             config: &self.config,
             window: &mut self.window,
@@ -80,7 +77,7 @@ impl Recovery {
             counters: &mut peer.counters,
             history,
             blind_until: peer.blind_until,
-            watched: timing.watch_from > peer.blind_until,
+            watched: is_anchored || timing.watch_from > peer.blind_until,
             due: timing.due,
             hops: origin.hops,
             last,
@@ -98,19 +95,16 @@ impl Recovery {
         review.history.settle(review.counters, now);
         if peer.tells_order {
             self.named.extend(self.members.iter().filter_map(|member| {
-                let state = history.fate(sequence(member))?.state;
-                Some(Named {
-                    peer: origin.peer,
-                    context: history.context,
-                    sequence: sequence(member),
-                    identifier: member.content.identifier,
-                    flow: member.flow,
-                    presence: match state {
-                        State::Arrived | State::Closed => Presence::Came,
-                        State::Held | State::Lost => Presence::Missing,
-                        State::Unknown | State::Unwatched | State::Excused => Presence::Gone,
-                    },
-                })
+                let (place, copy) = (history.place(sequence(member)), member.copy);
+                let fate = history.fate_mut(place.sequence)?;
+                let presence = match fate.state {
+                    State::Arrived if fate.told => return None,
+                    State::Arrived | State::Closed => Presence::Came,
+                    State::Held | State::Lost => Presence::Missing,
+                    State::Unknown | State::Unwatched | State::Excused => Presence::Gone,
+                };
+                fate.told = true;
+                Some(member.named(place, presence, copy.map(|at| self.window.get(at).protocol)))
             }));
         }
         match useful {
@@ -118,17 +112,6 @@ impl Recovery {
             false => Verdict::Spent,
         }
     }
-}
-
-/// The common case in all layers but the first, which needs no look at the window.
-fn all_arrived(history: &History, origin: &Origin, members: &[Member]) -> bool {
-    let last = history.unwrap(origin.sequence);
-    members.iter().rev().all(|member| {
-        let fate = history.fate(last - Sequence::from(member.behind));
-        fate.is_some_and(|fate| {
-            fate.state == State::Arrived && fate.identifier == member.content.identifier
-        })
-    })
 }
 
 /// What a repair's age says about all of its members. Zero stands for "cannot tell".
@@ -259,8 +242,7 @@ impl Review<'_> {
         disputed: bool,
     ) -> State {
         let Member { content, tag, .. } = *member;
-        let expired = self.hops > 0 && member.marks.ttl <= self.hops;
-        let marks = Marks { ttl: member.marks.ttl.saturating_sub(self.hops), ..member.marks };
+        let (marks, expired) = member.after(self.hops);
         self.watched = self.watched || self.not_before(member, earlier, true) > self.blind_until;
         let expected = self.watched && !expired;
 
@@ -328,8 +310,8 @@ impl Review<'_> {
     fn confirm_oldest(&mut self, oldest: &Member, latest: Duration) {
         let sequence = self.sequence(oldest);
         let arrival = self.arrival(oldest.content.peer, sequence, false);
-        if arrival.is_some_and(|at| at <= latest) {
-            self.history.set_anchor(sequence);
+        if let Some(at) = arrival.filter(|&at| at <= latest) {
+            self.history.set_anchor(sequence, at);
         }
     }
 

@@ -56,6 +56,8 @@ pub(crate) struct Fate {
     pub(crate) state: State,
     /// It arrived, and at the time that a repair's age confirms.
     pub(crate) anchor: bool,
+    /// It has been [named](super::member::Named) in this state.
+    pub(crate) told: bool,
 }
 
 /// The memory that all histories share, in members.
@@ -80,6 +82,8 @@ pub(crate) struct History {
     pub(crate) lag: Duration,
     /// The newest member that is known to have been sent.
     pub(crate) progress: Sequence,
+    /// With the time when it came.
+    pub(crate) last_anchor: Option<(Sequence, Duration)>,
     channel: u16,
     epoch: u16,
     reach: [u32; MAX_LAYERS],
@@ -110,6 +114,7 @@ impl History {
             used: Duration::ZERO,
             lag: Duration::ZERO,
             progress: base,
+            last_anchor: None,
             channel: origin.channel,
             epoch: origin.epoch,
             reach: [0; MAX_LAYERS],
@@ -145,15 +150,26 @@ impl History {
         self.fates.get(self.offset(sequence)?).copied()
     }
 
+    pub(crate) fn fate_mut(&mut self, sequence: Sequence) -> Option<&mut Fate> {
+        self.fates.get_mut(self.offset(sequence)?)
+    }
+
     pub(crate) fn set(&mut self, sequence: Sequence, identifier: Identifier, state: State) {
-        if let Some(fate) = self.offset(sequence).and_then(|at| self.fates.get_mut(at)) {
-            *fate = Fate { identifier, state, anchor: false };
+        if let Some(fate) = self.fate_mut(sequence) {
+            *fate = Fate { identifier, state, anchor: false, told: false };
         }
     }
 
-    pub(crate) fn set_anchor(&mut self, sequence: Sequence) {
-        if let Some(fate) = self.offset(sequence).and_then(|at| self.fates.get_mut(at)) {
+    /// Whether the last anchor is in front of this member, and came after that time.
+    #[inline]
+    pub(crate) fn is_anchored(&self, sequence: Sequence, after: Duration) -> bool {
+        self.last_anchor.is_some_and(|(anchor, came_at)| anchor < sequence && came_at > after)
+    }
+
+    pub(crate) fn set_anchor(&mut self, sequence: Sequence, came_at: Duration) {
+        if let Some(fate) = self.fate_mut(sequence) {
             fate.anchor = true;
+            self.last_anchor = Some((sequence, came_at));
         }
     }
 
@@ -173,6 +189,14 @@ impl History {
         *reach = origin.reach.max(*reach / 2);
         self.progress = self.progress.max(newest + Sequence::from(origin.ahead));
 
+        let wanted = usize::try_from(newest + 1 - self.end()).unwrap_or(0);
+        // The usual case: it is as large as it will get, and the oldest have been counted.
+        if self.settled - self.base >= wanted as Sequence && !self.has_room(allowance) {
+            self.fates.drain(..wanted);
+            self.base += wanted as Sequence;
+            self.has_slid |= wanted > 0;
+            self.fates.resize(self.fates.len() + wanted, Fate::default());
+        }
         while self.end() <= newest {
             if !self.has_room(allowance) {
                 self.forget_oldest(counters, now);
@@ -269,7 +293,7 @@ impl History {
         (2 * reach).max(MIN_MEMBERS / 2)
     }
 
-    fn end(&self) -> Sequence {
+    pub(crate) fn end(&self) -> Sequence {
         self.base + self.fates.len() as Sequence
     }
 

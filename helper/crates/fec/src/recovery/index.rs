@@ -8,7 +8,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::iter::successors;
 
 use super::ring::Position;
-use crate::vector::dispatch::prefetch;
 
 const NONE: u32 = u32::MAX;
 const BUCKETS_PER_ITEM: usize = 2;
@@ -16,12 +15,28 @@ const FIRST_BUCKETS: usize = 256;
 
 pub(crate) type Key = (u64, u64);
 
+/// Random, so that a sender cannot aim packets at one bucket. Results do not depend on it.
+pub(crate) struct Hasher(u64, u64);
+
+impl Hasher {
+    pub(crate) fn new() -> Self {
+        let random = RandomState::new();
+        Self(random.hash_one(0) | 1, random.hash_one(1) | 1)
+    }
+
+    /// The low bits are poor.
+    #[inline]
+    pub(crate) fn hash(&self, key: Key) -> u64 {
+        let sum = key.0.wrapping_mul(self.0).wrapping_add(key.1.wrapping_mul(self.1));
+        (sum ^ sum >> 32).wrapping_mul(self.0)
+    }
+}
+
 pub(crate) struct Index {
     buckets: Vec<Bucket>,
     links: Vec<Link>,
     len: usize,
-    /// Random, so that a sender cannot aim packets at one bucket. Results do not depend on it.
-    multipliers: Key,
+    hasher: Hasher,
 }
 
 #[derive(Clone, Copy)]
@@ -46,20 +61,14 @@ impl Index {
         BUCKETS_PER_ITEM * size_of::<Bucket>() + size_of::<Link>();
 
     pub(crate) fn new(items: usize) -> Self {
-        let random = RandomState::new();
         let mut buckets = Vec::with_capacity(BUCKETS_PER_ITEM * items);
         buckets.resize(FIRST_BUCKETS.min(BUCKETS_PER_ITEM * items), EMPTY);
-        Self {
-            buckets,
-            len: 0,
-            links: vec![UNLINKED; items],
-            multipliers: (random.hash_one(0) | 1, random.hash_one(1) | 1),
-        }
+        Self { buckets, len: 0, links: vec![UNLINKED; items], hasher: Hasher::new() }
     }
 
     pub(crate) fn insert(&mut self, key: Key, at: Position) {
         self.len += 1;
-        if 4 * self.len > self.buckets.len() && self.buckets.len() < self.most_buckets() {
+        if 8 * self.len > self.buckets.len() && self.buckets.len() < self.most_buckets() {
             self.grow();
         }
         self.link(self.hash(key), at);
@@ -81,16 +90,6 @@ impl Index {
                 next = link.newer;
             }
         }
-    }
-
-    /// Starts to fetch what a lookup of this key will touch first.
-    pub(crate) fn prepare(&self, key: Key) {
-        prefetch(&self.buckets[self.bucket(self.hash(key))]);
-    }
-
-    /// Starts to fetch what removing this item will touch.
-    pub(crate) fn prepare_removal(&self, at: Position) {
-        prefetch(&self.buckets[self.bucket(self.links[at as usize].hash)]);
     }
 
     fn link(&mut self, hash: u32, at: Position) {
@@ -145,10 +144,7 @@ impl Index {
 
     /// Even, and so never `NONE`.
     fn hash(&self, key: Key) -> u32 {
-        let (a, b) = self.multipliers;
-        let sum = key.0.wrapping_mul(a).wrapping_add(key.1.wrapping_mul(b));
-        let mixed = (sum ^ sum >> 32).wrapping_mul(a);
-        (mixed >> 32) as u32 & !1
+        (self.hasher.hash(key) >> 32) as u32 & !1
     }
 
     fn bucket(&self, hash: u32) -> usize {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use maelstrom_wire::{FlowTag, Identifier, Marks, Repair, be16, be32};
 
+use super::history::Place;
 use super::index::Key;
 use super::ring::Position;
 
@@ -153,6 +154,28 @@ impl Member {
             copy: None,
         }
     }
+
+    #[inline]
+    pub(crate) fn named(&self, place: Place, presence: Presence, protocol: Option<u8>) -> Named {
+        let (Content { peer, identifier }, Place { context, sequence }) = (self.content, place);
+        Named {
+            peer,
+            context,
+            sequence,
+            identifier,
+            flow: self.flow,
+            protocol,
+            presence,
+            is_from_recipe: true,
+        }
+    }
+
+    /// The marks that it should have after so many routers, and whether its TTL has run out.
+    #[inline]
+    pub(crate) fn after(&self, hops: u8) -> (Marks, bool) {
+        let ttl = self.marks.ttl.saturating_sub(hops);
+        (Marks { ttl, ..self.marks }, hops > 0 && ttl == 0)
+    }
 }
 
 /// A member's place in the sender's order, as a validated recipe gives it.
@@ -164,7 +187,11 @@ pub struct Named {
     pub sequence: i64,
     pub identifier: Identifier,
     pub flow: Option<FlowTag>,
+    /// Its packet's, if that has come.
+    pub protocol: Option<u8>,
     pub presence: Presence,
+    /// Or else it tells how an absence has ended.
+    pub is_from_recipe: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

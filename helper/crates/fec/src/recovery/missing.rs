@@ -7,7 +7,7 @@ use maelstrom_wire::Marks;
 
 use super::history::{Place, Sequence};
 use super::index::Index;
-use super::member::{Content, Tag};
+use super::member::{Content, Named, Presence, Tag};
 use super::ring::{Position, Ring};
 
 #[derive(Clone, Copy)]
@@ -30,6 +30,23 @@ pub(crate) struct Absence {
     pub(crate) counted: bool,
     /// Its recipe entry may be damaged, so it counts only once it is rebuilt.
     pub(crate) doubtful: bool,
+}
+
+impl Absence {
+    pub(crate) fn named(&self, presence: Presence, protocol: Option<u8>) -> Named {
+        let (Content { peer, identifier }, Place { context, sequence }) =
+            (self.content, self.place);
+        Named {
+            peer,
+            context,
+            sequence,
+            identifier,
+            flow: None,
+            protocol,
+            presence,
+            is_from_recipe: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

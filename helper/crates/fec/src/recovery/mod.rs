@@ -5,7 +5,9 @@
 //! until its code can solve for one, and the end of the wait for the original decides the `outcome`.
 
 pub(crate) mod assess;
+pub(crate) mod chains;
 pub(crate) mod counters;
+mod glance;
 pub(crate) mod history;
 pub(crate) mod index;
 pub(crate) mod member;

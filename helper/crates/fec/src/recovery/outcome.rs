@@ -6,7 +6,7 @@ use maelstrom_wire::{Identifier, Packet};
 
 use super::counters::Offer;
 use super::history::State;
-use super::member::{Named, PeerId, Presence};
+use super::member::{PeerId, Presence};
 use super::missing::Absence;
 use super::peer::{Peer, Peers};
 use super::ring::Position;
@@ -93,18 +93,13 @@ impl Recovery {
         let Some(peer) = self.peers.get_mut(absence.content.peer) else {
             return;
         };
-        if let Some(copy) = self.window.held_by(absence.content, absence.place.tag()) {
+        let copy = self.window.held_by(absence.content, absence.place.tag());
+        if let Some(copy) = copy {
             self.window.set_offered(copy, fate);
         }
-        if fate != Offer::Taken && peer.tells_order {
-            self.named.push(Named {
-                peer: absence.content.peer,
-                context: absence.place.context,
-                sequence: absence.place.sequence,
-                identifier: absence.content.identifier,
-                flow: None,
-                presence: Presence::Gone,
-            });
+        if peer.tells_order {
+            let presence = if fate == Offer::Taken { Presence::Came } else { Presence::Gone };
+            self.named.push(absence.named(presence, copy.map(|at| self.window.get(at).protocol)));
         }
         if matches!(fate, Offer::Vetoed | Offer::Filtered) && !absence.counted {
             peer.counters.received.excused += 1;

@@ -35,6 +35,9 @@ impl Peer {
     }
 
     pub(crate) fn find(&self, origin: &Origin) -> Option<usize> {
+        if let [only] = &self.histories[..] {
+            return only.accepts(origin).then_some(0);
+        }
         (0..self.histories.len())
             .filter(|&at| self.histories[at].accepts(origin))
             .max_by_key(|&at| self.histories[at].repairs)

@@ -77,8 +77,8 @@ impl Pending {
             evicted += u64::from(self.by_name.remove(old) && self.segments[old].part == HEAD);
         }
         let held = Held { origin, part, waiting: [0; 4], awake: false };
-        let (at, bytes) = self.segments.push(held, len);
-        repair.write(bytes);
+        repair.write(self.segments.reserved());
+        let at = self.segments.push(held);
         self.by_name.insert(key(&origin, part), at);
         if let Some(head) = self.find(&origin, HEAD) {
             self.wake(head);
@@ -124,6 +124,7 @@ impl Pending {
         self.by_content.insert(content.key(), at);
     }
 
+    #[inline]
     pub(crate) fn wake_for(&mut self, content: Content) {
         loop {
             let found = (self.by_content.oldest_first(content.key()))

@@ -1,6 +1,6 @@
 //! Bounded first-in, first-out storage. An item keeps its position for as long as it is held.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use crate::vector::dispatch::prefetch;
 use crate::vector::lines::{LINE, Lines};
@@ -36,6 +36,7 @@ impl<T> Ring<T> {
         self.wrap(at as usize + self.capacity - self.front) < self.len
     }
 
+    #[inline(always)]
     pub(crate) fn push(&mut self, item: T) -> Position {
         assert!(!self.is_full());
         let at = self.wrap(self.front + self.len);
@@ -80,6 +81,7 @@ pub(crate) struct Store<T> {
     bytes: Lines,
     /// Where the newest item's bytes end.
     end: usize,
+    reserved: Option<Range<usize>>,
 }
 
 struct Stored<T> {
@@ -92,16 +94,24 @@ impl<T> Store<T> {
     pub(crate) const BYTES_PER_ITEM: usize = size_of::<Stored<T>>();
 
     pub(crate) fn new(items: usize, bytes: usize) -> Self {
-        Self { ring: Ring::new(items), bytes: Lines::zeroed(bytes), end: 0 }
+        Self { ring: Ring::new(items), bytes: Lines::zeroed(bytes), end: 0, reserved: None }
     }
 
-    pub(crate) fn has_room(&self, len: usize) -> bool {
-        self.room(len).is_some()
+    pub(crate) fn len(&self) -> usize {
+        self.ring.len
     }
 
-    /// Drops the oldest item if that is needed to hold `len` more bytes.
+    /// Finds the next item `len` bytes, if there is room.
+    #[inline(always)]
+    pub(crate) fn reserve(&mut self, len: usize) -> bool {
+        self.reserved = self.room(len).map(|start| start..start + len);
+        self.reserved.is_some()
+    }
+
+    /// The same, or else it drops the oldest item.
+    #[inline(always)]
     pub(crate) fn evict_for(&mut self, len: usize) -> Option<Position> {
-        self.room(len).is_none().then(|| self.ring.pop())
+        (!self.reserve(len)).then(|| self.ring.pop())
     }
 
     /// The position of the item that has `older` items in front of it.
@@ -114,10 +124,10 @@ impl<T> Store<T> {
         self.ring.holds(at).then(|| &self[at])
     }
 
-    /// The bytes that the next item of this length will get.
-    pub(crate) fn next_bytes(&mut self, len: usize) -> &mut [u8] {
-        let start = self.room(len).expect("the caller made room");
-        &mut self.bytes[start..start + len]
+    /// The bytes that the next item will get.
+    #[inline]
+    pub(crate) fn reserved(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.reserved.clone().expect("the caller made room")]
     }
 
     /// Starts to fetch the bytes that the item after the next will get, if both have this length.
@@ -126,19 +136,19 @@ impl<T> Store<T> {
         (ahead.unwrap_or_default().iter().step_by(LINE)).for_each(prefetch);
     }
 
-    /// Adds an item with `len` bytes (at least one) for the caller to fill.
-    pub(crate) fn push(&mut self, item: T, len: usize) -> (Position, &mut [u8]) {
-        let start = self.room(len).expect("the caller made room");
-        let end = start + len;
+    /// Adds an item with the bytes that were reserved, which are at least one.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, item: T) -> Position {
+        let Range { start, end } = self.reserved.take().expect("the caller made room");
         self.end = end;
-        let at = self.ring.push(Stored { item, start, end });
-        (at, &mut self.bytes[start..end])
+        self.ring.push(Stored { item, start, end })
     }
 
     pub(crate) fn bytes(&self, at: Position) -> &[u8] {
         &self.bytes[self.ring[at].start..self.ring[at].end]
     }
 
+    #[inline(always)]
     fn room(&self, len: usize) -> Option<usize> {
         let Some(oldest) = self.ring.nth(0).map(|at| self.ring[at].start) else {
             return Some(0);

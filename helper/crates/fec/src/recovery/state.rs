@@ -15,6 +15,9 @@ use crate::credit::Credit;
 use crate::vector::dispatch::identify_keeping;
 use crate::vector::lines::{LINE, Lines};
 
+/// A twin that comes later than this after a rebuilt packet is taken for a retransmission.
+const LATEST_ORIGINAL: Duration = Duration::from_millis(200);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DecoderConfig {
     /// Memory for all peers together; raised to [`Self::MIN_WINDOW_BYTES`] if below it.
@@ -108,6 +111,21 @@ impl Recovery {
         }
     }
 
+    /// Lets lookups find the last original. It may be that of a packet that was injected too soon.
+    #[inline]
+    pub(crate) fn index_original(&mut self) {
+        if let Some([twin, original]) = self.window.index()
+            && let Some((offer, peer)) = twin.offered.zip(self.peers.get_mut(twin.content.peer))
+        {
+            if original.at <= twin.at + self.config.reorder {
+                peer.order.broken(original.at);
+            }
+            if twin.was_alone && original.at <= twin.at + LATEST_ORIGINAL {
+                peer.counters.received.count_overtaken(offer);
+            }
+        }
+    }
+
     pub(crate) fn has_ambiguous_member(&mut self) -> bool {
         let mut contents = self.members.iter().map(|member| member.content);
         let found = contents.any(|content| self.window.is_ambiguous(content));
@@ -128,7 +146,8 @@ impl Recovery {
         let start = self.buffer.len() - usize::from(content.identifier.length);
         let packet = Packet::parse(&self.buffer[start..]).expect("it was checked");
         self.window.stage(&packet, |old| self.peers.evicted(old));
-        (self.window).insert(content, packet.marks(), Owner::Rebuilt(tag), (0, now));
+        (self.window).insert(content, &packet, Owner::Rebuilt(tag), (0, now));
+        self.window.index();
         if let Some(at) = self.missing.find(content, tag) {
             let place = self.missing.get(at).place;
             let peer = self.peers.get(content.peer);

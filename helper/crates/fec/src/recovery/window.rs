@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use maelstrom_wire::{Identifier, Marks, Packet};
 
+use super::chains::{Chains, Slot};
 use super::counters::Offer;
 use super::index::Index;
 use super::member::{Content, Tag};
@@ -16,7 +17,6 @@ use crate::vector::lines::LINE;
 
 /// The budget holds one packet per this many bytes, however short the packets are.
 const BUDGET_PER_PACKET: usize = 640;
-const EVICTIONS_AHEAD: usize = 4;
 /// How many identical packets are searched for the marks of a lost one.
 const TWIN_SEARCH: usize = 256;
 
@@ -55,10 +55,16 @@ pub(crate) struct Seen {
     pub(crate) was_alone: bool,
     /// It has been in the window together with a packet of the same identifier.
     twinned: bool,
+    pub(crate) protocol: u8,
     marks: Marks,
 }
 
 impl Seen {
+    /// Whether no member has matched it, and no other packet is like it.
+    pub(crate) fn is_new(&self) -> bool {
+        !self.twinned && self.owner == Owner::Nobody
+    }
+
     /// Whether it came over the WAN, and no other member has matched it.
     pub(crate) fn may_be(&self, tag: Tag) -> bool {
         match self.owner {
@@ -71,54 +77,53 @@ impl Seen {
 
 pub(crate) struct Window {
     store: Store<Seen>,
-    by_content: Index,
+    by_content: Chains,
     /// The twinned ones, by content and holder. Copies without a holder share the content's own key.
     by_holder: Index,
+    unindexed: Option<(Position, Slot)>,
 }
 
 impl Window {
     pub(crate) fn new(budget: usize) -> Self {
         let packets = budget / BUDGET_PER_PACKET;
-        let bookkeeping = packets * (Store::<Seen>::BYTES_PER_ITEM + 2 * Index::BYTES_PER_ITEM);
+        let indexes = Chains::BYTES_PER_ITEM + Index::BYTES_PER_ITEM;
+        let bookkeeping = packets * (Store::<Seen>::BYTES_PER_ITEM + indexes);
         Self {
             store: Store::new(packets, budget - bookkeeping),
-            by_content: Index::new(packets),
+            by_content: Chains::new(packets),
             by_holder: Index::new(packets),
+            unindexed: None,
         }
     }
 
     /// Copies a packet in, and identifies it. [`Self::insert`] must follow.
+    #[inline]
     pub(crate) fn stage(&mut self, packet: &Packet, mut evicted: impl FnMut(&Seen)) -> Identifier {
         let width = packet.bytes().len().next_multiple_of(LINE);
         while let Some(old) = self.store.evict_for(width) {
-            self.by_content.remove(old);
             if self.store[old].twinned {
                 self.by_holder.remove(old);
-            }
-            if let Some(soon) = self.store.nth(EVICTIONS_AHEAD) {
-                self.by_content.prepare_removal(soon);
             }
             evicted(&self.store[old]);
         }
         // Stores that miss the cache would hold up the lookups behind them.
         self.store.prepare(width);
-        identify_keeping(packet, self.store.next_bytes(width))
+        identify_keeping(packet, self.store.reserved())
     }
 
-    /// Starts to fetch what a lookup or [`Self::insert`] will touch.
-    pub(crate) fn prepare(&self, content: Content) {
-        self.by_content.prepare(content.key());
-    }
-
-    /// Returns the newest packet before it that has the same content.
-    #[inline]
+    /// Keeps the packet that was staged. No lookup may come before [`Self::index`], by when its
+    /// bucket will be in the cache.
+    #[inline(always)]
     pub(crate) fn insert(
         &mut self,
         content: Content,
-        marks: Marks,
+        packet: &Packet,
         owner: Owner,
         (ordinal, now): (u32, Duration),
-    ) -> Option<&Seen> {
+    ) {
+        debug_assert!(self.unindexed.is_none());
+        let slot = self.slot(content);
+        self.by_content.prepare(slot);
         let seen = Seen {
             content,
             at: now,
@@ -128,23 +133,29 @@ impl Window {
             offered: None,
             was_alone: true,
             twinned: false,
-            marks,
+            protocol: packet.protocol(),
+            marks: packet.marks(),
         };
-        let width = usize::from(content.identifier.length).next_multiple_of(LINE);
-        let (at, _) = self.store.push(seen, width);
-        let twin = self.newest(content);
-        if let Some(twin) = twin {
-            self.store[at].was_alone = false;
-            self.store[at].ambiguous =
-                self.store[twin].ambiguous || self.bytes(twin) != self.bytes(at);
-            for each in [twin, at] {
-                if !std::mem::replace(&mut self.store[each].twinned, true) {
-                    self.set_owner(each, self.store[each].owner);
-                }
+        self.unindexed = Some((self.store.push(seen), slot));
+    }
+
+    /// Lets lookups find the last packet. If an earlier one has its content, returns the newest
+    /// such, and it.
+    #[inline]
+    pub(crate) fn index(&mut self) -> Option<[&Seen; 2]> {
+        let ((at, slot), held) = (self.unindexed.take()?, self.store.len() - 1);
+        let is_twin = |&other: &Position| self.store[other].content == self.store[at].content;
+        let twin = self.by_content.newest_first(slot, held).find(is_twin);
+        self.by_content.add(slot, held);
+        let twin = twin?;
+        self.store[at].was_alone = false;
+        self.store[at].ambiguous = self.store[twin].ambiguous || self.bytes(twin) != self.bytes(at);
+        for each in [twin, at] {
+            if !std::mem::replace(&mut self.store[each].twinned, true) {
+                self.set_owner(each, self.store[each].owner);
             }
         }
-        self.by_content.insert(content.key(), at);
-        twin.map(|twin| &self.store[twin])
+        Some([&self.store[twin], &self.store[at]])
     }
 
     pub(crate) fn get(&self, at: Position) -> &Seen {
@@ -161,6 +172,7 @@ impl Window {
         self.store.bytes(at)
     }
 
+    #[inline]
     pub(crate) fn newest(&self, content: Content) -> Option<Position> {
         self.copies(content).next()
     }
@@ -201,6 +213,14 @@ impl Window {
             return Some(newest).filter(|&at| self.is(at, content, None));
         }
         self.by_holder.oldest_first(content.key()).find(|&at| self.is(at, content, None))
+    }
+
+    /// For one that [is new](Seen::is_new).
+    #[inline]
+    pub(crate) fn claim(&mut self, at: Position, tag: Tag, marks: Marks) -> &Seen {
+        let seen = &mut self.store[at];
+        seen.owner = Owner::Claimed(tag, marks);
+        seen
     }
 
     pub(crate) fn set_owner(&mut self, at: Position, owner: Owner) {
@@ -249,10 +269,16 @@ impl Window {
         self.store[at].offered = Some(offer);
     }
 
+    #[inline]
+    fn slot(&self, content: Content) -> Slot {
+        self.by_content.slot(content.key())
+    }
+
+    #[inline]
     fn copies(&self, content: Content) -> impl Iterator<Item = Position> {
-        self.by_content
-            .newest_first(content.key())
-            .filter(move |&at| self.store[at].content == content)
+        debug_assert!(self.unindexed.is_none());
+        let candidates = self.by_content.newest_first(self.slot(content), self.store.len());
+        candidates.filter(move |&at| self.store[at].content == content)
     }
 
     fn is(&self, at: Position, content: Content, holder: Option<Tag>) -> bool {

@@ -165,8 +165,8 @@ impl Encoder {
             let (sums, ends) =
                 sum.room(count * (width + rest) * LINE).split_at_mut(count * width * LINE);
             let (row, span) = (self.next_row, (covered.end - covered.start) as u16);
-            for (at, sum) in sums.chunks_mut(width * LINE).enumerate() {
-                self.sum_up(covered.clone(), asked, sum);
+            self.sum_up(covered.clone(), asked, sums, width);
+            for (at, sum) in sums.chunks(width * LINE).enumerate() {
                 ends[at * rest * LINE..][..rest * LINE].copy_from_slice(&sum[own * LINE..]);
             }
             let (column, columns, more) = (own as u8, rest as u8, count as u8 - 1);
@@ -222,16 +222,18 @@ impl Encoder {
         widths.max().map_or(0, usize::from).min(self.widest_row())
     }
 
-    /// Makes the next row.
-    fn sum_up(&mut self, members: Members, asked: bool, sum: &mut [u8]) {
-        sum.fill(0);
+    /// Makes the next rows, in one pass over their members.
+    fn sum_up(&mut self, members: Members, asked: bool, sums: &mut [u8], width: usize) {
+        sums.fill(0);
         for number in members.clone() {
             let (Kept { name, .. }, lines) = self.member(number);
-            name.add_to(sum, (self.next_row, 0), lines);
+            name.add_to((sums, width), (self.next_row, 0), lines);
         }
-        self.rows.truncate(ROWS_REMEMBERED - 1);
-        self.rows.push_front((members, asked));
-        self.next_row = self.next_row.wrapping_add(1);
+        for _ in sums.chunks(width * LINE) {
+            self.rows.truncate(ROWS_REMEMBERED - 1);
+            self.rows.push_front((members.clone(), asked));
+            self.next_row = self.next_row.wrapping_add(1);
+        }
     }
 
     /// `None` unless all of them are at hand.
@@ -251,7 +253,7 @@ impl Encode for Encoder {
             self.leave_window();
         }
         let mut rows = 0;
-        while !self.store.has_room(len) {
+        while !self.store.reserve(len) {
             if self.announced[0] == self.kept.start {
                 rows += self.turn(false, now, emit);
             }
@@ -262,12 +264,12 @@ impl Encode for Encoder {
             self.kept.start += 1;
         }
         let entry = Entry {
-            identifier: identify_keeping(packet, self.store.next_bytes(len)),
+            identifier: identify_keeping(packet, self.store.reserved()),
             marks: packet.marks(),
             sequence: self.kept.end as u16,
         };
         let name = Name { entry, flow: FlowTag::of(packet), place: self.place_for(len / LINE) };
-        self.store.push(Kept { name, at: now }, len);
+        self.store.push(Kept { name, at: now });
         (self.kept.end, self.place) = (self.kept.end + 1, name.next_place());
         self.frames += frames(&name);
         self.pace.add(&self.code, self.load(), frames(&name), len);

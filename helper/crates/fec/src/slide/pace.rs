@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::parameters::Slide;
 use crate::credit::Credit;
 use crate::scheme::EncoderConfig;
+use crate::vector::dispatch::ROWS_AT_ONCE;
 
 /// Announcements are this far apart at least. The receiver holds each packet until its own comes.
 const BRISK: Duration = Duration::from_millis(2);
@@ -119,7 +120,11 @@ impl Pace {
             _ if now >= self.last_row + config.flush_age => self.wanted.min(1.0),
             _ => 0.0,
         };
-        let rows = if load.members == 0 { 0.0 } else { self.owed.max(wanted).floor() };
+        // Where turns come fast, rows wait for each other: together they take half the time.
+        let is_fast = self.members >= MOST_MEMBERS && now < self.last_row + BRISK;
+        let lump = if is_fast && !all { ROWS_AT_ONCE as f64 } else { 1.0 };
+        let owed = (self.owed / lump).floor() * lump;
+        let rows = if load.members == 0 { 0.0 } else { owed.max(wanted).floor() };
         self.owed = if load.members == 0 { 0.0 } else { (self.owed - rows).max(0.0) };
         self.wanted = if config.budget_bps == 0 { 0.0 } else { (self.wanted - rows).max(0.0) };
         (self.last_turn, self.members, self.bytes) = (Some(now), 0, 0);

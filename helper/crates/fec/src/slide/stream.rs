@@ -255,7 +255,7 @@ impl Stream {
                 return state.drops.unused_repair += 1;
             };
             *found = copy;
-            name.add_to(sum, part, state.window.lines(copy));
+            name.add_to((sum, bytes.len() / LINE), part, state.window.lines(copy));
         }
         let factor = |(number, fold): Cell| match members.contains(&number) {
             true => coefficient(row, number as u16, fold),

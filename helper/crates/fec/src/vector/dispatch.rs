@@ -18,6 +18,11 @@ pub(super) fn can_fold_halves() -> bool {
     is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx2")
 }
 
+#[cfg(target_arch = "x86_64")]
+fn can_multiply_by_matrix() -> bool {
+    is_x86_feature_detected!("gfni") && is_x86_feature_detected!("avx512f")
+}
+
 macro_rules! vectorised {
     ($(#[$doc:meta])* fn $name:ident($to:ident, $from:ident) $body:block) => {
         $(#[$doc])*
@@ -73,13 +78,13 @@ pub(crate) fn add_multiple(to: &mut [u8], from: &[u8], factor: u8) {
     assert!(to.len() == from.len() && to.len().is_multiple_of(LINE));
     #[cfg(target_arch = "x86_64")]
     {
-        if is_x86_feature_detected!("gfni") && is_x86_feature_detected!("avx512f") {
+        if can_multiply_by_matrix() {
             // SAFETY: the processor has the features that the function needs.
             return unsafe { multiply::by_matrix(to, from, factor) };
         }
         if is_x86_feature_detected!("avx2") && !to.is_empty() {
             // SAFETY: as above.
-            return unsafe { halves::add_multiples::<1>(to, from.len(), &[factor], from) };
+            return unsafe { halves::add_multiples(to, from.len(), [factor], from) };
         }
     }
     add_multiple_portably(to, from, factor);
@@ -180,23 +185,31 @@ pub(crate) fn multiply_into(
                 fused(&mut *rows, stride, factors, &mut *scratch, packet)
             });
         }
-        let crcs = canonicalise(scratch, packet);
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
-            // Three rows' tables leave just enough registers for the data.
-            let threes = rows.chunks_mut(3 * stride).zip(factors.chunks_exact(3));
-            for (rows, factors) in threes {
-                // SAFETY: the processor has the one feature that the function needs.
-                unsafe { halves::add_multiples::<3>(rows, stride, factors, scratch) };
-            }
-            break 'first (factors.len() / 3 * 3, crcs);
-        }
-        (0, crcs)
+        (0, canonicalise(scratch, packet))
     };
-    for (row, &factor) in rows.chunks_exact_mut(stride).zip(factors).skip(done) {
-        add_multiple(&mut row[stride - scratch.len()..], scratch, factor);
-    }
+    let start = (done * stride + stride - scratch.len()).min(rows.len());
+    add_multiples(&mut rows[start..], stride, &factors[done..], scratch);
     crcs
+}
+
+/// How many rows [`add_multiples`] likes to have: their tables leave just enough registers.
+pub(crate) const ROWS_AT_ONCE: usize = 3;
+
+/// Adds a multiple of `from` to the start of each row. The rows are `stride` bytes apart.
+#[inline]
+pub(crate) fn add_multiples(rows: &mut [u8], stride: usize, factors: &[u8], from: &[u8]) {
+    let mut done = 0;
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && !can_multiply_by_matrix() {
+        for factors in factors.as_chunks::<ROWS_AT_ONCE>().0 {
+            // SAFETY: the processor has the one feature that the function needs.
+            unsafe { halves::add_multiples(&mut rows[done * stride..], stride, *factors, from) };
+            done += ROWS_AT_ONCE;
+        }
+    }
+    for (row, &factor) in factors.iter().enumerate().skip(done) {
+        add_multiple(&mut rows[row * stride..][..from.len()], from, factor);
+    }
 }
 
 pub(super) fn canonicalise_portably(to: &mut [u8], packet: &Packet) -> Crcs {
@@ -227,4 +240,11 @@ pub(crate) fn prefetch<T>(value: &T) {
         _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
     }
     let _ = value;
+}
+
+/// Starts to fetch bytes that will soon be read.
+#[inline]
+pub fn fetch(bytes: &[u8]) {
+    bytes.as_chunks::<LINE>().0.iter().for_each(prefetch);
+    bytes.last().into_iter().for_each(prefetch);
 }

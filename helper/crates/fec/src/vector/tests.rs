@@ -18,9 +18,7 @@ fn every_way_to_multiply_agrees_with_the_definition() {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the processor has the feature.
-        ways.push(|to, from, by| unsafe {
-            halves::add_multiples::<1>(to, from.len(), &[by], from)
-        });
+        ways.push(|to, from, by| unsafe { halves::add_multiples(to, from.len(), [by], from) });
     }
     let from: Vec<u8> = (0..=255).collect();
     for (way, factor) in ways.iter().flat_map(|way| (0..=255).map(move |f| (way, f))) {

@@ -272,7 +272,7 @@ fn peers_never_mix() {
             match event.member {
                 None => decoder.repair(peer, &repair_in(&event.bytes), 0, event.at).unwrap(),
                 Some(member) if member == lost => {}
-                Some(_) => decoder.original(peer, &view(&event.bytes), event.at),
+                Some(_) => _ = decoder.original(peer, &view(&event.bytes), event.at),
             }
         }
     }

@@ -4,13 +4,13 @@ use crate::support::*;
 
 #[test]
 fn either_of_two_twins_is_rebuilt_and_so_are_both() {
-    for second in [11, 13, 300] {
-        let mut packets = all_numbered(700);
-        packets[second] = numbered(10);
+    for (first, second) in [(10, 11), (10, 13), (10, 300), (402, 403), (402, 405)] {
+        let mut packets = all_numbered(900);
+        packets[second] = packets[first].clone();
         let wire = send("xor:8:1,19,41", &packets);
-        for lost in [&[][..], &[10], &[second], &[10, second]] {
+        for lost in [&[][..], &[first], &[second], &[first, second]] {
             let receiver = Receiver::new().run(&without(&wire, lost.iter().copied()));
-            assert_eq!(receiver.rebuilt, vec![numbered(10); lost.len()]);
+            assert_eq!(receiver.rebuilt, vec![packets[first].clone(); lost.len()]);
         }
     }
 }

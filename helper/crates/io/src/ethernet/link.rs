@@ -11,8 +11,10 @@ use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Exit, Frame, Header, Hop, Link, Side, Sighting, Sink, Unread};
 use maelstrom_model::status::Reasons;
 use maelstrom_wire::framing::{Carriage, MPLS, TAG_TYPES};
-use maelstrom_wire::{Family, Packet};
+use maelstrom_wire::{Family, Packet, be16};
 use std::time::Duration;
+
+const ICMPV6: u8 = 58;
 
 #[derive(Default)]
 pub struct Ethernet {
@@ -48,6 +50,19 @@ fn read<'a>(
         _ if ether_type == MPLS || TAG_TYPES.contains(&ether_type) => Err(Unread::Encapsulated),
         _ => Err(Unread::NotIp),
     }
+}
+
+/// Nearly all frames: IP that is no neighbour discovery, behind one tag at most.
+#[inline(always)]
+fn read_usual(bytes: &[u8]) -> Option<Frame<'_>> {
+    let (start, priority) = match *bytes.get(12..15)? {
+        [0x81, 0, tag] => (18, tag >> 4),
+        _ => (14, 0),
+    };
+    let (header, payload) = bytes.split_at_checked(start)?;
+    let packet = Packet::parse(payload).ok()?;
+    (packet.family().ether_type() == be16(header, start - 2) && packet.protocol() != ICMPV6)
+        .then_some(Frame { bytes, header, packet, priority, is_wrapped: false })
 }
 
 impl Ethernet {
@@ -125,7 +140,8 @@ impl Link for Ethernet {
     }
 
     fn open<'a>(&self, bytes: &'a [u8]) -> Result<Frame<'a>, Unread> {
-        read(bytes, Addresses::parse(bytes).ok_or(Unread::NotIp)?)
+        read_usual(bytes)
+            .map_or_else(|| read(bytes, Addresses::parse(bytes).ok_or(Unread::NotIp)?), Ok)
     }
 
     fn receive<'a>(
@@ -136,6 +152,11 @@ impl Link for Ethernet {
         time: Duration,
         sink: &mut dyn Sink,
     ) -> (Result<Frame<'a>, Unread>, bool) {
+        if let Some(frame) = read_usual(bytes)
+            && (bytes[..6] != plan.config.edge.mac.0 || plan.is_to_own_address(&frame.packet))
+        {
+            return (Ok(frame), false);
+        }
         let Some(parts @ (link, ether_type, payload)) = Addresses::parse(bytes) else {
             self.dropped.add("runt", 1);
             return (Err(Unread::Taken), false);

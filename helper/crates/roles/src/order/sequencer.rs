@@ -93,7 +93,18 @@ impl Sequencer {
         }
     }
 
-    pub fn name(&mut self, named: &Named, now: Duration, mut emit: impl FnMut(&[u8])) {
+    /// Counts a frame that has gone on at once. [`Self::name`] must be told that such a one `passes`.
+    pub fn pass(&mut self) {
+        self.frames.counts.in_order += 1;
+    }
+
+    pub fn name(
+        &mut self,
+        named: &Named,
+        passes: bool,
+        now: Duration,
+        mut emit: impl FnMut(&[u8]),
+    ) {
         let (place, identifier) = ((named.context, named.sequence), named.identifier);
         let exit = &mut in_order(now, &mut emit);
         let is_new = self.open_line(place, exit);
@@ -101,6 +112,7 @@ impl Sequencer {
         line.give_up(named.sequence - MAX_LINE, &mut self.frames, exit);
         line.extend_to(named.sequence);
         let is_missing = named.presence == Presence::Missing;
+        let is_over = passes || named.presence == Presence::Gone;
         let new = match line.get(named.sequence) {
             Some(Member::Unnamed) => match self.frames.name(identifier, Some(place)) {
                 Some(number) => {
@@ -112,7 +124,7 @@ impl Sequencer {
                     }
                     Member::Here(number, self.frames.get(number).expect("it was found").flow)
                 }
-                None if named.presence == Presence::Gone => Member::Done,
+                None if is_over => Member::Done,
                 // Of several missing twins, only the first is waited for.
                 None if self.awaited.entry(identifier).or_insert((place, is_missing)).0
                     != place =>
@@ -129,7 +141,7 @@ impl Sequencer {
                     Member::Awaited(named.flow)
                 }
             },
-            Some(Member::Awaited(_)) if named.presence == Presence::Gone => {
+            Some(Member::Awaited(_)) if is_over => {
                 self.awaited.remove(&identifier);
                 Member::Done
             }

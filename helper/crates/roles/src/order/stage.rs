@@ -2,11 +2,12 @@
 
 use super::overload::Overload;
 use super::sequencer::{Holds, Sequencer};
+use crate::class::Class;
 use crate::shared::{Peer, Shared};
-use crate::stage::{Item, Next, Notice, Stage, Way};
+use crate::stage::{Heeds, Item, Next, Notice, Stage, Way};
 use etherparse::ip_number;
-use maelstrom_fec::{Presence, identify};
-use maelstrom_model::config::Order;
+use maelstrom_fec::identify;
+use maelstrom_model::config::{self, Order};
 use maelstrom_model::merge::Merge;
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::Side;
@@ -52,6 +53,14 @@ struct Ordered {
     holds_until: Duration,
     /// The peer's code names each member's flow.
     has_flows: bool,
+}
+
+impl Ordered {
+    /// Other codes wait for more packets before they rebuild one, and a sender whose packets are
+    /// held sends none. TCP does better with its own patience for late ones.
+    fn spares(&self, peer: &config::Peer, protocol: u8) -> bool {
+        !self.has_flows && protocol == ip_number::TCP.0 && peer.in_order == Order::WhileMasking
+    }
 }
 
 /// An empty frame has only kept a member's place.
@@ -103,23 +112,41 @@ impl Stage for InOrder {
         self.active.iter().any(|&peer| shared.peers[peer].is_ordered)
     }
 
+    fn heeds(&self, _: &Plan) -> Heeds {
+        Heeds::FRAMES
+    }
+
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {
-        let (peer, packet, frame, time) = match *item {
+        let (peer, packet, class, frame, time) = match *item {
             Item::Named { peer, shard, named } => {
                 let (ordered, time) =
                     (&mut self.peers[peer], next.shared.tapped[Side::Wan as usize]);
                 ordered.unnamed = None;
-                ordered.has_flows |= named.flow.is_some();
-                ordered.has_flows &= named.flow.is_some() || named.presence == Presence::Gone;
-                if let Some(sequencer) = ordered.sequencers.get_mut(shard) {
-                    sequencer.name(&named, time, pass_on(next, time));
+                for named in named {
+                    // A member that was missing is named once more, without its flow.
+                    if named.is_from_recipe {
+                        ordered.has_flows = named.flow.is_some();
+                    }
+                    let passes = named.flow == Some(FlowTag::UNORDERED)
+                        || named
+                            .protocol
+                            .is_some_and(|it| ordered.spares(next.plan.peer(peer), it));
+                    if let Some(sequencer) = ordered.sequencers.get_mut(shard) {
+                        sequencer.name(named, passes, time, pass_on(next, time));
+                    }
                 }
                 return true;
             }
-            Item::Consumed { peer, packet, time } => (Some(peer), packet, &[][..], time),
-            Item::Packet(transit) if transit.way == Way::Diverted => {
-                (transit.peer(), transit.frame.packet, transit.frame.bytes, transit.time)
+            Item::Consumed { peer, packet, time } => {
+                (Some(peer), packet, Class::of(next.plan, &packet, next.to).1, &[][..], time)
             }
+            Item::Packet(ref transit) if transit.way == Way::Diverted => (
+                transit.peer(),
+                transit.frame.packet,
+                transit.class,
+                transit.frame.bytes,
+                transit.time,
+            ),
             _ => return next.push(item),
         };
         let begins = |peer: usize| {
@@ -128,15 +155,14 @@ impl Stage for InOrder {
         self.is_stale |= peer.is_some_and(begins);
         let is_member = |&peer: &usize| {
             let state = &next.shared.peers[peer];
-            let mtu = state.heard.map_or(0, |(_, last)| usize::from(last.search.mtu));
-            state.is_ordered
-                && (mtu == 0 || packet.bytes().len() <= mtu)
-                && !next.plan.excludes(&packet)
+            let mtu = state.heard.as_ref().map_or(0, |(_, last)| usize::from(last.search.mtu));
+            state.is_ordered && (mtu == 0 || packet.bytes().len() <= mtu) && !class.is_excluded
         };
         let Some(peer) = peer.filter(is_member) else {
             return next.push(item);
         };
-        let (ordered, shard) = (&mut self.peers[peer], next.plan.shard_of(peer, &packet));
+        let (ordered, shard) = (&mut self.peers[peer], usize::from(class.shard));
+        let is_spared = ordered.spares(next.plan.peer(peer), packet.protocol());
         let sequencer = ordered.sequencers.get_mut(shard);
         let Some(sequencer) = sequencer.filter(|_| next.plan.contacts[peer].serves(shard)) else {
             return next.push(item);
@@ -146,23 +172,24 @@ impl Stage for InOrder {
         if *count >= NAMELESS.0 && time > *since + NAMELESS.1 {
             (ordered.unnamed, ordered.nameless_until) = (None, time + NAMELESS.2);
         }
-        // Other codes wait for more packets before they rebuild one, and a sender whose packets are
-        // held sends none. TCP does better with its own patience for late ones.
-        let is_spared = !ordered.has_flows
-            && packet.protocol() == ip_number::TCP.0
-            && next.plan.peer(peer).in_order == Order::WhileMasking;
+        let flow = if is_spared { FlowTag::UNORDERED } else { class.tag };
+        // Its name will say as much, so it need not keep a place.
+        if is_spared || (ordered.has_flows && flow == FlowTag::UNORDERED) {
+            sequencer.pass();
+            return next.push(item);
+        }
         // Nothing of its flow is in front of a SYN, and a router may have changed it beyond naming.
-        let flow =
-            if is_spared || packet.is_syn() { FlowTag::UNORDERED } else { FlowTag::of(&packet) };
+        let flow = if packet.is_syn() { FlowTag::UNORDERED } else { flow };
         let state = &next.shared.peers[peer];
         // Whoever has set the longest wait gets no longer one.
-        let is_spaced = state.flows.is_heavy(flow, time)
-            && state.is_answered(&packet, time)
-            && next.plan.peer(peer).hold_us.is_none();
-        if state.flows.is_heavy(flow, time) {
+        let is_heavy = state.flows.is_heavy(flow, time);
+        let is_spaced =
+            is_heavy && state.is_answered(&packet, time) && next.plan.peer(peer).hold_us.is_none();
+        if is_heavy {
             ordered.holds_until = time + HOLDING;
         }
-        sequencer.hold((identify(&packet), flow), frame, is_spaced, time, pass_on(next, time));
+        let identifier = next.shared.identifier.unwrap_or_else(|| identify(&packet));
+        sequencer.hold((identifier, flow), frame, is_spaced, time, pass_on(next, time));
         true
     }
 

@@ -76,7 +76,8 @@ fn cross(path: &Path, count: u32) -> (Vec<u32>, Counts, usize) {
                 &mut emit,
             );
         }
-        decoder.take_named().for_each(|named| sequencer.name(&named, now, &mut emit));
+        decoder
+            .take_named(|all| all.iter().for_each(|it| sequencer.name(it, false, now, &mut emit)));
         decoder.poll(now, |rebuilt| {
             let names = (rebuilt.identifier, FlowTag::of(&rebuilt.packet));
             sequencer.hold(names, rebuilt.packet.bytes(), false, now, &mut emit);
