@@ -9,12 +9,12 @@ import click
 from maelstrom.cli.common import print_json
 from maelstrom.system import paths as places
 from maelstrom_lab import display, edges, lifecycle, options
-from maelstrom_lab.benchmark import memory, paths
+from maelstrom_lab.benchmark import flood, helper, memory, paths
 from maelstrom_lab.benchmark.rows import Row
 from maelstrom_lab.settings import LabSettings
 
-_IN_MEMORY = ("codes", "scaling")
-_IN_LABS = ("throughput", "latency", "emulator")
+_IN_MEMORY = ("helper", "codes", "scaling")
+_IN_LABS = ("throughput", "latency", "emulator", "flood")
 
 
 def _cells(row: Row) -> list[str]:
@@ -59,11 +59,13 @@ def bench(
 
     batches, seconds, rounds = (20, 1, 1) if quick else (4000, 5, 3)
     parts: dict[str, Callable[[], Iterator[Row]]] = {
+        "helper": lambda: helper.rows(batches // 4),
         "codes": lambda: memory.codes(batches),
         "scaling": lambda: memory.scaling(batches),
         "throughput": lambda: paths.throughput(targets, seconds, rounds),
         "latency": lambda: paths.tail(2 if quick else 60),
         "emulator": lambda: paths.gigabit(seconds),
+        "flood": lambda: flood.rows(2 if quick else 6),
         "soak": lambda: paths.soak(4 if quick else 1200),
     }
     rows: list[Row] = []

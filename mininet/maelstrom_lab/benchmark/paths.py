@@ -56,7 +56,7 @@ def gigabit(seconds: int) -> Iterator[Row]:
     yield Row("the emulator at 1 Gbit/s", goodput, "Mbit/s", "a full link", full, warnings=warnings)
 
 
-def _megabytes(lab: Lab) -> float:
+def megabytes(lab: Lab) -> float:
     """The larger helper's resident memory, its packet rings included."""
     texts = (Path(f"/proc/{lab.part_pid(f'helper-{site}')}/status").read_text() for site in "ab")
     sizes = (int(size) for text in texts for size in re.findall(r"VmRSS:\s*(\d+)", text))
@@ -74,7 +74,7 @@ def soak(seconds: int) -> Iterator[Row]:
         sizes = []
         for _ in range(20):
             time.sleep(seconds / 20)
-            sizes.append(_megabytes(lab))
+            sizes.append(megabytes(lab))
         warnings = emulator.shortfalls(emulator.counts()) + ["bytes were garbled"] * (
             not flow.intact
         )

@@ -1,203 +1,31 @@
 //! Reads a case as JSON on standard input, and prints the nanoseconds a packet of each kind of work.
-//!
-//! The kinds take turns on one batch after another, so that noise falls on all alike, and the median
-//! batch counts. A batch stands for a receive ring: it is in the cache, and in slots of 1600 bytes.
 
+mod codes;
+mod feeder;
+mod helper;
 mod isal;
+mod shared;
+mod times;
 
-use anyhow::{Result, ensure};
-use isal::Isal;
-use maelstrom_fec::{Code, Decoder, DecoderConfig, Encoder, EncoderConfig, PeerId, Segment};
+use anyhow::Result;
 use maelstrom_sys::huge::HugePages;
-use maelstrom_wire::{Message, Packet, Repair};
 use serde::Deserialize;
-use std::collections::BTreeMap;
-use std::hint::black_box;
-use std::ops::Range;
-use std::time::{Duration, Instant};
 
 #[global_allocator]
 static ALLOCATOR: HugePages = HugePages;
 
-const BATCH: usize = 240;
-const SLOT: usize = 1600;
-const GAP: Duration = Duration::from_micros(2);
-const START: Duration = Duration::from_secs(100);
-
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Case {
-    code: String,
-    /// Each packet's IP length is drawn from these.
-    lengths: Vec<u16>,
-    channels: usize,
-    window_bytes: usize,
-    loss: f64,
-    batches: usize,
-}
-
-/// A segment in the batch's wire, and the packet that fired it.
-type Sent = (usize, Range<usize>);
-
-struct Edges {
-    encoders: Vec<Encoder>,
-    decoder: Decoder,
-    peers: Vec<PeerId>,
-    wire: Vec<u8>,
-    sent: Vec<Sent>,
-}
-
-impl Edges {
-    fn encode(&mut self, packets: &[&[u8]], start: Duration) {
-        self.sent.clear();
-        let (mut end, mut now, mut channel) = (0, start, 0);
-        for (at, packet) in packets.iter().flat_map(|bytes| Packet::parse(bytes)).enumerate() {
-            self.encoders[channel].push(&packet, now, |segment: Repair| {
-                let bytes = end..end + segment.payload_len();
-                end = bytes.end;
-                segment.write(&mut self.wire[bytes.clone()]);
-                self.sent.push((at, bytes));
-            });
-            (now, channel) = (now + GAP, self.after(channel));
-        }
-    }
-
-    /// `lost` says so of each original, and then of each segment.
-    fn receive(&mut self, packets: &[&[u8]], lost: &[bool], start: Duration) {
-        let mut sent = self.sent.iter().zip(&lost[BATCH..]).peekable();
-        let (mut now, mut channel) = (start, 0);
-        for (at, packet) in packets.iter().flat_map(|bytes| Packet::parse(bytes)).enumerate() {
-            let peer = self.peers[channel];
-            if !lost[at] {
-                self.decoder.original(peer, &packet, now);
-            }
-            while let Some(((_, bytes), lost)) = sent.next_if(|((after, _), _)| *after == at) {
-                if !lost
-                    && let Ok(Message::Repair(segment)) = Message::parse(&self.wire[bytes.clone()])
-                {
-                    let _ = self.decoder.repair(peer, &segment, 0, now);
-                }
-            }
-            (now, channel) = (now + GAP, self.after(channel));
-        }
-        self.decoder.poll(now, |rebuilt| !black_box(rebuilt).packet.bytes().is_empty());
-    }
-
-    fn after(&self, channel: usize) -> usize {
-        if channel + 1 == self.peers.len() { 0 } else { channel + 1 }
-    }
-
-    /// The rows of the last generation, without their padding.
-    fn last_rows(&self, len: usize) -> BTreeMap<u8, Vec<u8>> {
-        let mut rows = BTreeMap::<_, Vec<u8>>::new();
-        for (_, bytes) in self.sent.iter().filter(|(at, _)| *at == BATCH - 1) {
-            if let Some(segment) = Repair::new(&self.wire[bytes.clone()], &[], &[])
-                .and_then(|repair| Segment::parse(&repair))
-                && let Some(part) = segment.header().generation.filter(|part| !part.is_recipe)
-            {
-                let row = rows.entry(part.number).or_default();
-                row.splice(..0, segment.xor().iter().copied());
-                row.drain(..row.len().saturating_sub(len));
-            }
-        }
-        rows
-    }
-}
-
-fn measure(case: &Case) -> Result<BTreeMap<&'static str, f64>> {
-    let code: Code = case.code.parse()?;
-    let fits = |&length: &u16| (28..=1500).contains(&length);
-    ensure!(!case.lengths.is_empty() && case.lengths.iter().all(fits), "lengths are 28 to 1500");
-    ensure!(code != Code::Off && case.channels > 0 && case.batches > 0, "there is nothing to time");
-    // ISA-L is given a block code of the same rate, where the code has a fixed one.
-    let (members, rows) = match code {
-        Code::Block(block) => (block.n(), block.m().into()),
-        Code::Xor(xor) => (xor.r(), xor.interleaves().len()),
-        _ => (1, 1),
-    };
-    let uniform = (case.lengths.len() == 1).then(|| usize::from(case.lengths[0]));
-    let mut isal = uniform.and_then(|len| Isal::load(members.into(), rows, len));
-
-    let mut decoder = Decoder::new(DecoderConfig {
-        window_bytes: case.window_bytes,
-        injection_pps: None,
-        ..DecoderConfig::default()
-    });
-    let mut edges = Edges {
-        encoders: (0..case.channels)
-            .map(|_| Encoder::new(code, EncoderConfig::default()))
-            .collect(),
-        peers: (0..case.channels).map(|_| decoder.add_peer(Duration::ZERO)).collect(),
-        decoder,
-        wire: vec![0; BATCH * SLOT * 2 * rows],
-        sent: Vec::new(),
-    };
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut ring = vec![0; BATCH * SLOT];
-    rng.fill(&mut ring);
-    let mut copies = ring.clone();
-    let mut times = BTreeMap::<_, Vec<_>>::new();
-    // These fill the window, and are left out.
-    let warm_up = case.window_bytes / 640 / BATCH;
-
-    for batch in 0..warm_up + case.batches {
-        let mut renew = |slot: &mut [u8]| {
-            let length = case.lengths[rng.usize(..case.lengths.len())];
-            slot[..12].fill(0);
-            slot[..4].copy_from_slice(&(0x4500_0000 | u32::from(length)).to_be_bytes());
-            rng.fill(&mut slot[20..28]);
-            usize::from(length)
-        };
-        let packets: Vec<_> = (ring.chunks_mut(SLOT))
-            .map(|slot| {
-                let length = renew(slot);
-                &slot[..length]
-            })
-            .collect();
-        let lost: Vec<_> = (0..BATCH * (2 + 2 * rows)).map(|_| rng.f64() < case.loss).collect();
-        let now = START + GAP * (batch * BATCH) as u32;
-        let mut timed = |name, work: &mut dyn FnMut()| {
-            let start = Instant::now();
-            work();
-            let each = start.elapsed().as_nanos() as f64 / BATCH as f64;
-            times.entry(name).or_default().extend((batch >= warm_up).then_some(each));
-        };
-        let mut copy = || {
-            for (to, from) in copies.chunks_mut(SLOT).zip(&packets) {
-                black_box(&mut to[..from.len()]).copy_from_slice(from);
-            }
-        };
-        // Once before, so that it is timed at its best: with both sides in the cache.
-        copy();
-        timed("memcpy", &mut copy);
-        if let Some(isal) = &mut isal {
-            timed("isal", &mut || isal.encode(&packets));
-            timed("isal_crc", &mut || {
-                black_box(packets.iter().fold(0, |all, packet| all ^ isal.crc(packet)));
-            });
-        }
-        timed("encode", &mut || edges.encode(&packets, now));
-        timed("receive", &mut || edges.receive(&packets, &lost, now));
-    }
-
-    let fates = edges.peers.iter().map(|&peer| edges.decoder.received(peer));
-    let (lost, recovered) =
-        fates.fold((0, 0), |sum, one| (sum.0 + one.lost, sum.1 + one.recovered));
-    let median =
-        |mut times: Vec<f64>| *times.select_nth_unstable_by(case.batches / 2, f64::total_cmp).1;
-    let mut found: BTreeMap<_, _> =
-        times.into_iter().map(|(name, each)| (name, median(each))).collect();
-    found.insert("recovered", recovered as f64 / lost.max(1) as f64);
-    if let (Some(isal), Some(len), true) = (&isal, uniform, case.code.starts_with("rs:")) {
-        let ours = edges.last_rows(len);
-        let same = (0..rows).all(|row| ours.get(&(row as u8)).is_some_and(|r| r == isal.row(row)));
-        found.insert("same_as_isal", f64::from(same));
-    }
-    Ok(found)
+#[serde(rename_all = "lowercase")]
+enum Case {
+    Codes(codes::Case),
+    Helper(Box<helper::Case>),
 }
 
 fn main() -> Result<()> {
-    let case = serde_json::from_reader(std::io::stdin().lock())?;
-    println!("{}", serde_json::to_string(&measure(&case)?)?);
+    let found = match serde_json::from_reader(std::io::stdin().lock())? {
+        Case::Codes(case) => codes::measure(&case)?,
+        Case::Helper(case) => helper::measure(&case)?,
+    };
+    println!("{}", serde_json::to_string(&found)?);
     Ok(())
 }
