@@ -170,7 +170,7 @@ fn run(trial: &Trial) -> Result<Value> {
         let packet = Packet::parse(&buffer).expect("it is as long as its header says");
         match far.dice.loses_next() {
             true => lost += u64::from(number < trial.packets),
-            false => far.decoder.original(far.peer, &packet, now),
+            false => _ = far.decoder.original(far.peer, &packet, now),
         }
         encoder.push(&packet, now, |segment| far.repair(segment, now));
         far.wait_until(&mut encoder, now, sent_at(number + 1));
