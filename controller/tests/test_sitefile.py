@@ -150,7 +150,6 @@ def test_roles_are_off_until_they_are_named(load):
         ("titration: {rate: 1M, express: gold}", "", "'gold' is not a DSCP"),
         ("split: {memory: 10MB}", "", "4096 connections need a memory of 269MB"),
         ("cache: {port: 6235}", "", "already repairs.port"),
-        ("cache: on\nhelper: {workers: 2}", "", "need `workers: 1`"),
         ("", "groups: 10.0.0.0/8", "not a multicast group"),
         ("", "groups: 224.0.0.0/4", "must stay on their own link"),
         ("", "groups: 'ff02::1'", "must stay on their own link"),

@@ -83,6 +83,17 @@ def shared_lab(start_lab, target):
         yield lab
 
 
+@pytest.fixture(scope="session")
+def start_spread_lab(start_lab):
+    def start(*targets, site_keys=(), peer_keys=(), **settings):
+        """From a1 to b1 the worker is not the leader. From a1 to b2 and back, there are two."""
+        site_keys = {"helper": {"workers": 4}, **dict(site_keys)}
+        peer_keys = {"shards": 4, **dict(peer_keys)}
+        return start_lab(*targets, site_keys=site_keys, peer_keys=peer_keys, **settings)
+
+    return start
+
+
 @pytest.fixture
 def lab(shared_lab):
     """Two edges of one target, protecting on a clean link, whatever the last test did."""

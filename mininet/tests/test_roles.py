@@ -1,4 +1,4 @@
-"""The packet cache, aggregation, multicast and rate control, on every target."""
+"""The packet cache, aggregation, multicast and rate control, on every target, with workers."""
 
 import socket
 import struct
@@ -21,6 +21,12 @@ from maelstrom_lab.traffic import Datagrams, Stream
 GROUPS = {4: "239.1.2.3", 6: "ff3e::1234"}
 # By the UDP port, and the version and type that follow the cookie.
 PARCELS = "iifname site0 udp dport 6235 @th,176,16 0x0107"
+
+
+@pytest.fixture(scope="module")
+def shared_lab(start_spread_lab, target):
+    with start_spread_lab(target, target) as lab:
+        yield lab
 
 
 def both(changed, **keys):
@@ -190,10 +196,10 @@ def test_reports_steer_the_titrator_and_a_dead_peer_frees_it(lab, changed, event
 
 
 @pytest.mark.root
-def test_a_receiver_that_overflows_has_the_rate_cut(start_lab, eventually):
+def test_a_receiver_that_overflows_has_the_rate_cut(start_spread_lab, eventually):
     keys = {"peer_keys": {"rate_control": "asynch", "in_order": True, "hold": "1ms"}}
     with (
-        start_lab("linux", "linux", code="rs:60:1", titrate=True, **keys) as lab,
+        start_spread_lab("linux", "linux", code="rs:60:1", titrate=True, **keys) as lab,
         Client(site="lab-a") as sender,
         Stream(lab, "a1", "b1", 6000, [200]),
     ):

@@ -1,4 +1,4 @@
-"""Split mode, between real kernels' sockets."""
+"""Split mode, between real kernels' sockets, with several workers."""
 
 import resource
 import socket
@@ -13,8 +13,8 @@ from maelstrom_lab.traffic import connection
 
 
 @pytest.fixture(scope="module")
-def shared_lab(start_lab, target):
-    with start_lab(target, target, site_keys={"split": "on"}) as lab:
+def shared_lab(start_spread_lab, target):
+    with start_spread_lab(target, target, site_keys={"split": "on"}) as lab:
         yield lab
 
 

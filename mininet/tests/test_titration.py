@@ -1,4 +1,4 @@
-"""The titrator, block codes and in-order release, on every target."""
+"""The titrator, block codes and in-order release, on every target, with several workers."""
 
 import socket
 from contextlib import contextmanager
@@ -12,6 +12,12 @@ from maelstrom_lab.traffic import Datagrams
 
 # 50 datagrams of 1000 bytes a second, and room for about 22 of them.
 SLOW = {"rate": "405.6kbit/s", "shock_absorber": "20kB", "residual": "2kB", "max_age": "2s"}
+
+
+@pytest.fixture(scope="module")
+def shared_lab(start_spread_lab, target):
+    with start_spread_lab(target, target) as lab:
+        yield lab
 
 
 @pytest.fixture

@@ -67,8 +67,6 @@ def check_together(site: Site, top: Section) -> None:
             "a rack only masks loss: titration, split, cache, rate_control, aggregate and "
             "groups need a single helper"
         )
-    if site.recovery.workers > 1 and (site.split or site.cache or by_peer):
-        top["helper"].fail("split, cache, rate_control, aggregate and groups need `workers: 1`")
     if site.target.has_switch and site.diverts:
         for_split = 2 * max(1, 2 * len(site.split.ports)) if site.split else 0
         each = (2 + p.aggregate + len(p.groups) + for_split for p in site.coded_peers)

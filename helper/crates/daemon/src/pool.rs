@@ -1,73 +1,104 @@
-//! The packet threads together. Each has an edge and a port of its own, and they share nothing.
+//! The packet threads together. Each has an edge and a port of its own.
 
-use crate::relay::Relay;
+use crate::relay::{self, Relay};
 use crate::setup::Setup;
-use crate::worker::{Opened, Worker};
+use crate::worker::{Ports, Worker};
 use anyhow::Result;
-use maelstrom_edge::Edge;
-use maelstrom_io::{Attach, Layout};
+use maelstrom_edge::{Common, Edge};
+use maelstrom_io::{Attach, Layout, clock};
 use maelstrom_model::merge::Merge;
 use maelstrom_model::plan::Plan;
 use maelstrom_model::status::Status;
+use maelstrom_sys::ReceiverOptions;
 use std::time::Duration;
 
 /// For the frames that were diverted just before their lease ended.
 const SETTLING: Duration = Duration::from_millis(2);
 
-/// What a worker's port was opened with.
-type Opening = Option<(Attach, Layout)>;
+/// What a worker's ports were opened with: its own, and that to the relay.
+type Opening = Option<(Attach, Layout, Option<ReceiverOptions>)>;
 
-/// The first is the leader, which alone speaks for the edge.
-pub struct Pool(Vec<(Worker, Opening)>);
+pub struct Pool {
+    /// The first is the leader, which alone speaks for the edge.
+    workers: Vec<(Worker, Opening)>,
+    common: Common,
+    relay: Option<Relay>,
+}
 
-/// A change for which nothing can fail any more: each worker's plan, and any new port.
-pub struct Prepared(Vec<(Plan, Opening, Option<Opened>)>);
+/// A change for which nothing can fail any more: each worker's plan, and any new ports.
+pub struct Prepared(Vec<(Plan, Opening, Option<Ports>)>);
 
 impl Pool {
     pub fn spawn(relay: Option<Relay>) -> Result<Self> {
-        Ok(Self(vec![(Worker::spawn(relay)?, None)]))
+        let mut pool = Self { workers: Vec::new(), common: Common::default(), relay };
+        pool.grow(1)?;
+        Ok(pool)
+    }
+
+    fn grow(&mut self, workers: usize) -> Result<()> {
+        while self.workers.len() < workers {
+            self.workers.push((Worker::spawn(self.common.clone(), self.relay.clone())?, None));
+        }
+        Ok(())
     }
 
     fn workers(&self) -> impl Iterator<Item = &Worker> {
-        self.0.iter().map(|(worker, _)| worker)
+        self.workers.iter().map(|(worker, _)| worker)
     }
 
     pub fn is_detached(&self) -> bool {
-        (self.0.iter()).any(|(worker, opening)| opening.is_some() && !worker.is_attached())
+        (self.workers.iter()).any(|(worker, opening)| opening.is_some() && !worker.is_attached())
     }
 
     pub fn prepare(&mut self, setup: &Setup) -> Result<Prepared> {
-        while self.0.len() < setup.config.workers {
-            self.0.push((Worker::spawn(None)?, None));
-        }
+        self.grow(setup.config.workers)?;
         let (mut changes, mut has_stopped) = (Vec::new(), false);
-        for (number, (worker, before)) in self.0[..setup.config.workers].iter().enumerate() {
+        for (number, (worker, before)) in self.workers[..setup.config.workers].iter().enumerate() {
             let plan = setup.plan(number)?;
-            let opening = (setup.attach.layout(&plan)).map(|layout| (setup.attach.clone(), layout));
+            let opening = (setup.attach.layout(&plan))
+                .map(|layout| (setup.attach.clone(), layout, relay::port::options(&plan)));
             let reopen = opening != *before || !worker.is_attached();
             if reopen && !std::mem::replace(&mut has_stopped, true) {
                 self.workers().for_each(Worker::stop_ordering);
                 std::thread::sleep(SETTLING);
             }
-            let port = (opening.as_ref().filter(|_| reopen))
-                .map(|(attach, layout)| attach.open(layout))
-                .transpose()?;
-            changes.push((plan, opening, reopen.then_some(port)));
+            let ports = reopen.then(|| self.open(&opening)).transpose()?;
+            changes.push((plan, opening, ports));
         }
         Ok(Prepared(changes))
     }
 
+    fn open(&self, opening: &Opening) -> Result<Ports> {
+        let Some((attach, layout, to_relay)) = opening else {
+            return Ok(Ports::default());
+        };
+        let relay = self.relay.as_ref().zip(to_relay.clone());
+        Ok(Ports {
+            own: Some(attach.open(layout)?),
+            relay: relay.map(|(relay, options)| relay.open_port(options)).transpose()?,
+        })
+    }
+
+    /// Old and new ports have been getting the same frames, and perhaps for different workers. One
+    /// moment, for all of them, says which is to send a diverted frame on.
     pub fn commit(&mut self, setup: &Setup, Prepared(changes): Prepared) {
+        let is_closing = |number: usize| changes.get(number).is_none_or(|it| it.2.is_some());
+        let closing = self.workers().enumerate().filter(|(number, _)| is_closing(*number));
+        let working = closing.filter(|(_, worker)| worker.pause()).count();
+        let handover = if working > 0 { clock::now() } else { Duration::ZERO };
+
+        let retired = self.workers.split_off(changes.len());
+        retired.iter().for_each(|(worker, _)| worker.finish(handover));
         let mut former = Vec::new();
-        for ((worker, before), (plan, opening, port)) in self.0.iter_mut().zip(changes) {
-            former.push(worker.configure(plan, setup.attach.clone(), setup.is_bypassed(), port));
+        for ((worker, before), (plan, opening, ports)) in self.workers.iter_mut().zip(changes) {
+            let ports = ports.map(|ports| (ports, handover));
+            former.push(worker.configure(plan, setup.attach.clone(), setup.is_bypassed(), ports));
             *before = opening;
         }
-        self.0.truncate(former.len());
     }
 
     pub fn close_ports(&self) {
-        self.workers().for_each(Worker::close_port);
+        self.workers().for_each(Worker::close_ports);
     }
 
     pub fn with_edges(&self, job: impl Fn(&mut Edge) + Clone + Send + 'static) {
@@ -75,7 +106,7 @@ impl Pool {
     }
 
     pub fn with_leader(&self, job: impl FnOnce(&mut Edge) + Send + 'static) {
-        self.0[0].0.with_edge(job);
+        self.workers[0].0.with_edge(job);
     }
 
     /// Tells the leader what the others have seen, for its heartbeats.

@@ -1,13 +1,16 @@
-//! A packet thread. It owns its edge and its port, and takes no locks.
+//! A packet thread. It owns its edge and its port, and locks only what its roles have in common with
+//! the other workers'.
 
-use crate::relay::Relay;
-use maelstrom_edge::Edge;
+use crate::relay::{self, Relay};
+use maelstrom_edge::{Common, Edge};
 use maelstrom_io::{Attach, Port, clock};
 use maelstrom_model::merge::Merge;
 use maelstrom_model::plan::Plan;
+use maelstrom_model::port::{Event, Via};
 use maelstrom_model::status::{Reasons, Status};
 use std::io::{self, Read, Write};
 use std::mem::{Discriminant, discriminant};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::rc::Rc;
@@ -19,7 +22,13 @@ use std::time::Duration;
 const LAST_TURNS: usize = 64;
 
 type Job = Box<dyn FnOnce(&mut State) + Send>;
-pub type Opened = Option<Box<dyn Port>>;
+
+/// What a worker reads and writes. Closing these takes some milliseconds.
+#[derive(Default)]
+pub struct Ports {
+    pub own: Option<Box<dyn Port>>,
+    pub relay: Option<relay::port::Port>,
+}
 
 /// The other threads' handle on the packet thread.
 pub struct Worker {
@@ -29,38 +38,55 @@ pub struct Worker {
 
 #[derive(Default)]
 struct State {
+    common: Common,
     edge: Option<Edge>,
     /// Another way to attach may have another link layer, and so gets a new edge.
     mode: Option<Discriminant<Attach>>,
-    port: Opened,
-    relay: Option<Rc<Relay>>,
+    port: Option<Box<dyn Port>>,
+    is_paused: bool,
+    /// A frame that was diverted at another time is sent on by the port before, or the one after.
+    term: Range<Duration>,
+    relay: Option<Rc<relay::End>>,
     /// What the ports dropped; it outlasts them.
     dropped: Reasons,
 }
 
 impl Worker {
-    pub fn spawn(relay: Option<Relay>) -> io::Result<Self> {
+    pub fn spawn(common: Common, relay: Option<Relay>) -> io::Result<Self> {
         let (jobs, queue) = mpsc::channel();
         let (bell, ear) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;
-        let run = move || State { relay: relay.map(Rc::new), ..State::default() }.run(&queue, &ear);
+        let run = move || {
+            let relay = relay.map(|relay| Rc::new(relay.end()));
+            State { common, relay, ..State::default() }.run(&queue, &ear)
+        };
         thread::Builder::new().name("packets".into()).spawn(run)?;
         Ok(Self { jobs, bell })
     }
 
-    /// Changes the configuration, and the port if `port` is `Some`, between two frames. Returns the
-    /// former port, as closing it would stall the packet thread.
+    /// Reads no more until its ports are replaced. Returns whether it had any that work.
+    pub fn pause(&self) -> bool {
+        self.call(|state| state.is_paused = true);
+        self.is_attached()
+    }
+
+    /// Sends on what was diverted before `handover`, so that none of it stays behind in the port.
+    pub fn finish(&self, handover: Duration) {
+        self.call(move |state| state.finish(handover));
+    }
+
+    /// Changes the configuration between two frames, and with `ports` those too, from their time of
+    /// handover on. Returns the former ports, as closing them would stall the packet thread.
     pub fn configure(
         &self,
         plan: Plan,
         attach: Attach,
         bypass: bool,
-        port: Option<Opened>,
-    ) -> Opened {
+        ports: Option<(Ports, Duration)>,
+    ) -> Option<Ports> {
         self.call(move |state| {
-            // No original that was diverted may stay behind in the former port.
-            if port.is_some() {
-                (0..LAST_TURNS).any(|_| state.turn() != Some(Duration::ZERO));
+            if let Some((ports, handover)) = &ports {
+                state.finish(if ports.own.is_some() { *handover } else { Duration::MAX });
             }
             let (now, mode) = (clock::now(), Some(discriminant(&attach)));
             match &mut state.edge {
@@ -73,6 +99,7 @@ impl Worker {
                     *edge = Some(Edge::new(
                         plan,
                         attach.link(),
+                        state.common.clone(),
                         relay.map(|relay| relay as _),
                         seed,
                         now,
@@ -81,10 +108,12 @@ impl Worker {
             }
             state.mode = mode;
             state.edge.as_mut()?.set_bypass(bypass, now);
-            if matches!(port, Some(None)) {
+            let (ports, handover) = ports?;
+            if ports.own.is_none() {
                 state.turn();
             }
-            state.replace_port(port?)
+            state.term = handover..Duration::MAX;
+            Some(state.replace_ports(ports))
         })
     }
 
@@ -103,8 +132,8 @@ impl Worker {
         });
     }
 
-    pub fn close_port(&self) {
-        self.call(|state| state.replace_port(None));
+    pub fn close_ports(&self) {
+        self.call(|state| state.replace_ports(Ports::default()));
     }
 
     pub fn is_attached(&self) -> bool {
@@ -138,10 +167,10 @@ impl State {
             if sleep == Some(Duration::ZERO) {
                 continue;
             }
-            let relay = (self.relay.iter())
-                .filter(|_| self.port.is_some())
-                .flat_map(|relay| relay.sockets());
+            let relay = self.relay.as_ref().map(|relay| relay.port.borrow());
+            let relay = relay.iter().flat_map(|port| port.as_ref()).map(|port| port.socket());
             let sockets = self.port.iter().flat_map(|port| port.sockets()).chain(relay);
+            let sockets = sockets.filter(|_| sleep.is_some());
             match maelstrom_sys::wait([ear.as_fd()].into_iter().chain(sockets), sleep) {
                 // Its handle has been dropped.
                 Ok(true) if matches!(ear.read(&mut [0; 256]), Ok(0)) => return,
@@ -153,15 +182,29 @@ impl State {
 
     /// Handles a batch of frames and whatever is due, and says how long nothing else will be.
     fn turn(&mut self) -> Option<Duration> {
-        let (edge, port) = self.edge.as_mut().zip(self.port.as_mut())?;
-        let more = port.receive(&mut self.dropped, &mut |batch, sink| edge.handle(batch, sink));
+        let (edge, port) =
+            self.edge.as_mut().zip(self.port.as_mut()).filter(|_| !self.is_paused)?;
+        let is_anothers = |(event, time): &(Event, Duration)| {
+            matches!(event, Event::Frame(_, Via::Diversion, _)) && !self.term.contains(time)
+        };
+        let more = port.receive(&mut self.dropped, &mut |batch, sink| {
+            batch.split(is_anothers).for_each(|own| edge.handle(own, sink))
+        });
         let due = edge.poll(clock::now(), port.sink());
         let due = due.min(port.flush(edge.diverted(), &mut self.dropped));
         Some(if more { Duration::ZERO } else { due.saturating_sub(clock::now()) })
     }
 
-    fn replace_port(&mut self, port: Opened) -> Opened {
-        self.edge.as_mut()?.attached(clock::now());
-        std::mem::replace(&mut self.port, port)
+    fn finish(&mut self, handover: Duration) {
+        (self.is_paused, self.term.end) = (false, handover);
+        (0..LAST_TURNS).any(|_| self.turn() != Some(Duration::ZERO));
+    }
+
+    fn replace_ports(&mut self, ports: Ports) -> Ports {
+        self.edge.iter_mut().for_each(|edge| edge.attached(clock::now()));
+        Ports {
+            own: std::mem::replace(&mut self.port, ports.own),
+            relay: self.relay.as_ref().and_then(|relay| relay.port.replace(ports.relay)),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Sorts what the ports hand over, and leads it into the stages or to the peers' sessions.
 
 use crate::session::Sessions;
-use crate::ways::{Stages, ways};
+use crate::ways::{Common, Stages, ways};
 use maelstrom_model::merge::{Any, Merge};
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Diverted, Event, Frame, Hop, Link, Side, Sink, Unread, Via};
@@ -34,12 +34,13 @@ impl Edge {
     pub fn new(
         plan: Plan,
         link: Box<dyn Link>,
+        common: Common,
         relay: Option<Rc<dyn Relay>>,
         seed: u64,
         now: Duration,
     ) -> Self {
         let mut edge = Self {
-            ways: ways(&plan, relay),
+            ways: ways(&plan, common, relay),
             shared: Shared::new(link, seed, now),
             sessions: Sessions::default(),
             classes: Classes::default(),

@@ -8,3 +8,4 @@ mod stages;
 mod ways;
 
 pub use edge::Edge;
+pub use ways::Common;

@@ -12,7 +12,7 @@ mod port;
 mod rings;
 mod routed;
 mod shim;
-mod steering;
+pub mod steering;
 mod switch;
 mod tap;
 

@@ -1,11 +1,11 @@
 //! The packet filter that gives each helper and worker its shards' originals and repairs.
 //!
-//! Every worker gets heartbeats, ARP and neighbour discovery. The leader gets all that is left.
+//! Every worker gets heartbeats, ARP and neighbour discovery. The leader gets all that is left,
+//! and with titration all from the LAN, since originals and repairs must pass its one titrator.
 
 use crate::routed::RETURNED;
 use ipnet::IpNet;
-use maelstrom_model::config::Peer;
-use maelstrom_model::plan::Plan;
+use maelstrom_model::plan::{Plan, Spread};
 use maelstrom_model::port::{Side, Via};
 use maelstrom_sys::filter::Op::*;
 use maelstrom_sys::filter::{self as at, Filter, Label};
@@ -22,9 +22,11 @@ const PAYLOAD: u32 = 9;
 const SIDE: u32 = 10;
 const SHARD: u32 = 11;
 const PROTOCOL: u32 = 12;
+const SHIM: u32 = 13;
 
 const IPV4: u32 = 0x0800;
 const IPV6: u32 = 0x86dd;
+const GROUPS: [&str; 2] = ["224.0.0.0/4", "ff00::/8"];
 
 /// What a receiver is attached to.
 #[derive(Clone, Copy)]
@@ -34,6 +36,8 @@ pub enum Source {
     Switch,
     /// A router's or a host's interface, or its return port.
     Machine(Side, Via),
+    /// What split mode's relay sends, to either side.
+    Relay,
 }
 
 /// `None` lets everything through.
@@ -48,27 +52,35 @@ pub fn filter(plan: &Plan, source: Source) -> Option<Filter> {
         program.then(&[Accept(true)]);
         return matches!(source, Source::Machine(..)).then_some(program);
     }
-    let [leader, all, decide] = program.labels();
-    let p = &mut program;
+    let [leader, all, unless_diverted, decide] = program.labels();
+    let (p, titrates) = (&mut program, config.titration.is_some());
     match source {
-        Source::Diversion(Side::Lan) => p.then(&[Go(leader)]),
+        Source::Diversion(Side::Lan) if titrates => p.then(&[Go(leader)]),
+        Source::Relay => read_framing(p.then(&[Set(Side::Lan as u32), Store(SIDE)])),
         Source::Tap(side) | Source::Diversion(side) => {
             read_framing(p.then(&[Set(side as u32), Store(SIDE)]))
         }
-        Source::Switch => read_shim(p, leader),
+        Source::Switch => read_shim(p, titrates, leader),
         Source::Machine(side, _) => {
             p.then(&[Set(side as u32), Store(SIDE), SetX(at::NETWORK), Load(4, at::ETHER_TYPE)])
         }
     };
     // Whatever is diverted must be sent on just once.
-    let is_diverted = matches!(source, Source::Diversion(_) | Source::Machine(_, Via::Diversion));
-    let shared = if is_diverted { leader } else { all };
+    let shared = match source {
+        Source::Diversion(_) | Source::Machine(_, Via::Diversion) | Source::Relay => leader,
+        Source::Tap(_) | Source::Machine(..) => all,
+        Source::Switch => unless_diverted,
+    };
     read_ip(p, shared);
 
-    let peers = config.peers.iter().zip(&plan.contacts).filter(|(peer, _)| !peer.is_off());
-    let peers: Vec<_> =
-        peers.map(|(peer, contact)| (peer, contact.served(), p.labels::<1>()[0])).collect();
-    let [from_wan, originals, unsealed, ours, inward, has_cookie] = p.labels();
+    // As `maelstrom_wire::shard_of`.
+    p.then(&[Recall(DESTINATION + 3), CopyToX, Shift(1), XorX]);
+    p.then(&[RecallX(SOURCE + 3), XorX, CopyToX, Shift(12), XorX]);
+    p.then(&[CopyToX, Shift(6), XorX, Store(SHARD)]);
+
+    let peers = config.peers.iter().enumerate().filter(|(_, peer)| !peer.is_off());
+    let peers: Vec<_> = peers.map(|(number, peer)| (peer, number, p.labels::<1>()[0])).collect();
+    let [from_wan, originals, unsealed, ours, inward, has_cookie, by_sender] = p.labels();
     p.then(&[Recall(SIDE), IfEqual(Side::Wan as u32, from_wan), Go(originals)]);
     p.place(from_wan);
     if_within(p, DESTINATION, config.edge.address.into(), ours);
@@ -90,22 +102,31 @@ pub fn filter(plan: &Plan, source: Source) -> Option<Filter> {
     p.then(&[LoadAtX(1, 1), UnlessEqual(Kind::Sealed as u32, unsealed)]);
     p.then(&[CopyFromX, Add(Key::HEAD_LEN as u32), CopyToX, LoadAtX(1, 1)]).place(unsealed);
     for kind in Kind::ALL {
-        let ([other], audience) =
-            (p.labels(), if kind.audience() == Audience::All { shared } else { leader });
+        let audience = match kind.audience() {
+            Audience::All => shared,
+            Audience::Leader => leader,
+            Audience::Shard => by_sender,
+        };
+        let [other] = p.labels();
         p.then(&[UnlessEqual(kind as u32, other), Go(audience)]).place(other);
     }
     // Every other type is a code's.
-    p.then(&[LoadAtX(1, 2), Store(SHARD)]);
+    p.then(&[LoadAtX(1, 2), Store(SHARD)]).place(by_sender);
     for &(peer, _, owner) in &peers {
         if_within(p, SOURCE, peer.address.into(), owner);
     }
     p.then(&[Go(leader)]).place(originals);
 
-    // As `maelstrom_wire::shard_of`.
-    p.then(&[Recall(DESTINATION + 3), CopyToX, Shift(1), XorX]);
-    p.then(&[RecallX(SOURCE + 3), XorX, CopyToX, Shift(12), XorX]);
-    p.then(&[CopyToX, Shift(6), XorX, Store(SHARD)]);
     p.then(&[Recall(SIDE), IfEqual(Side::Wan as u32, inward)]);
+    if titrates {
+        p.then(&[Go(leader)]);
+    }
+    // A peer's prefix may be wide enough to hold them.
+    if peers.iter().any(|(peer, ..)| !peer.groups.is_empty()) {
+        for groups in GROUPS {
+            if_within(p, DESTINATION, groups.parse().expect("it is one"), leader);
+        }
+    }
     for word in 0..4 {
         p.then(&[Recall(DESTINATION + word), Store(SOURCE + word)]);
     }
@@ -115,24 +136,35 @@ pub fn filter(plan: &Plan, source: Source) -> Option<Filter> {
         .collect();
     prefixes.sort_by_key(|(prefix, _)| Reverse(prefix.prefix_len()));
     prefixes.into_iter().for_each(|(prefix, owner)| if_within(p, SOURCE, prefix, owner));
-    p.then(&[Go(leader)]);
+    match source {
+        // Any worker can send into the LAN, as long as a connection keeps to one.
+        Source::Relay => p.then(&[Recall(SHARD), And(config.workers as u32 - 1), Go(decide)]),
+        _ => p.then(&[Go(leader)]),
+    };
 
-    for &(peer, served, owner) in &peers {
+    for &(_, number, owner) in &peers {
         p.place(owner);
         // What a switch diverts must be sent on, even while its shard is moving.
-        let served = if matches!(source, Source::Switch) { u64::MAX } else { served };
-        find_owner(p, peer, served, config.workers, decide);
+        let served = if matches!(source, Source::Switch) {
+            u64::MAX
+        } else {
+            plan.contacts[number].served()
+        };
+        find_owner(p, plan, number, served, decide);
     }
     let [mine] = p.labels();
     p.place(decide).then(&[IfEqual(plan.placement.worker as u32, mine), Accept(false)]);
+    if matches!(source, Source::Switch) {
+        p.place(unless_diverted).then(&[Recall(SHIM), Shift(8), UnlessEqual(2, all)]);
+    }
     p.place(leader).then(&[Accept(plan.leads)]);
     p.place(all).place(mine).then(&[Accept(true)]);
     Some(program)
 }
 
 /// Leaves the worker's number in A. It agrees with `Plan::works_on`.
-fn find_owner(p: &mut Filter, peer: &Peer, served: u64, workers: usize, decide: Label) {
-    p.then(&[Recall(SHARD), And(peer.shards as u32 - 1), Store(SHARD)]);
+fn find_owner(p: &mut Filter, plan: &Plan, peer: usize, served: u64, decide: Label) {
+    p.then(&[Recall(SHARD), And(plan.peer(peer).shards as u32 - 1), Store(SHARD)]);
     if served != u64::MAX {
         let [low, ours] = p.labels();
         p.then(&[And(31), CopyToX, Recall(SHARD), And(32), IfEqual(0, low)]);
@@ -142,7 +174,8 @@ fn find_owner(p: &mut Filter, peer: &Peer, served: u64, workers: usize, decide: 
         p.then(&[ShiftByX, And(1), IfEqual(1, ours), Accept(false)]);
         p.place(ours).then(&[Recall(SHARD)]);
     }
-    p.then(&[Add(peer.channel.into()), And(workers as u32 - 1)]);
+    let Spread { shards, first } = plan.spread(peer);
+    p.then(&[And(shards as u32 - 1), Add(first as u32), And(plan.config.workers as u32 - 1)]);
     p.then(&[Go(decide)]);
 }
 
@@ -198,11 +231,14 @@ fn read_framing(p: &mut Filter) -> &mut Filter {
 }
 
 /// The same, behind a shim.
-fn read_shim(p: &mut Filter, leader: Label) -> &mut Filter {
+fn read_shim(p: &mut Filter, titrates: bool, leader: Label) -> &mut Filter {
     let [other, taken, untagged] = p.labels();
-    // A copy from either side, relayed or not, or a frame diverted from the WAN.
-    p.then(&[Load(2, 14), IfEqual(0x0100, taken), IfEqual(0x0101, taken)]);
+    // A copy from either side, relayed or not, or a diverted frame.
+    p.then(&[Load(2, 14), Store(SHIM), IfEqual(0x0100, taken), IfEqual(0x0101, taken)]);
     p.then(&[IfEqual(0x0600, taken), IfEqual(0x0601, taken)]);
+    if !titrates {
+        p.then(&[IfEqual(0x0200, taken)]);
+    }
     p.then(&[UnlessEqual(0x0201, other), Go(taken)]);
     p.place(other).then(&[Go(leader)]);
     p.place(taken).then(&[And(1), Store(SIDE), SetX(30), Load(2, 28)]);

@@ -29,14 +29,6 @@ pub fn check(config: &Config, beside_switch: bool) -> Result<()> {
     within("recovery.reorder_us", recovery.reorder_us, 0..=HOUR_US)?;
     within("recovery.jitter_us", recovery.jitter_us, 0..=HOUR_US)?;
     power_of_two("workers", config.workers)?;
-    let needs_leader = |peer: &Peer| peer.has_parcels() || peer.rate_control.is_some();
-    ensure!(
-        config.workers == 1
-            || !(config.split.is_some()
-                || config.cache.is_some()
-                || peers.iter().any(needs_leader)),
-        "split mode, the cache, rate control, aggregation and multicast need a single worker"
-    );
     ensure!(
         !config.in_rack
             || !(config.titration.is_some()

@@ -43,6 +43,13 @@ pub struct Route {
     pub of_an_edge: bool,
 }
 
+/// A peer's shard `s` is that of worker `(first + s % shards) % workers`.
+#[derive(Clone, Copy)]
+pub struct Spread {
+    pub shards: usize,
+    pub first: usize,
+}
+
 /// What it takes to talk to a peer.
 pub struct Contact {
     pub envelope: Envelope,
@@ -174,10 +181,23 @@ impl Plan {
         }
     }
 
-    /// Whether this worker gets the shard's packets. Channels start at different ones, so that
-    /// peers spread too.
+    pub fn spread(&self, number: usize) -> Spread {
+        let (peer, workers) = (self.peer(number), self.config.workers);
+        // A parcel holds packets of any shard, and is itself a member of one.
+        let shards = if peer.aggregation.is_some() { 1 } else { peer.shards };
+        let first = match peer.groups.is_empty() {
+            // Channels start at different workers, so that peers spread too.
+            true => peer.channel.into(),
+            // One packet may be for several peers, so the leader makes all their parcels.
+            false => workers - shard_of(self.config.edge.address, peer.address, shards) % workers,
+        };
+        Spread { shards, first }
+    }
+
+    /// Whether this worker gets the shard's packets from the peer.
     pub fn works_on(&self, peer: usize, shard: usize) -> bool {
-        let worker = (shard + usize::from(self.peer(peer).channel)) % self.config.workers;
+        let Spread { shards, first } = self.spread(peer);
+        let worker = (first + shard % shards) % self.config.workers;
         worker == self.placement.worker && self.contacts[peer].serves(shard)
     }
 

@@ -2,42 +2,55 @@
 
 use crate::recent::Recent;
 use crate::reply;
-use crate::shared::Shared;
+use crate::shared::{Shared, lock};
 use crate::stage::{Heeds, Item, Next, Stage, Transit, Way};
 use maelstrom_model::plan::Plan;
-use maelstrom_model::port::{Exit, Hop};
+use maelstrom_model::port::{Exit, Header, Hop};
 use maelstrom_model::status::Status;
 use maelstrom_wire::Packet;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-#[derive(Default)]
-pub struct Cache(Option<Recent>);
+/// All workers fill one store, so any can answer, and its limits are the edge's.
+pub struct Cache(pub Arc<Mutex<Option<Recent>>>);
 
-fn answer(
-    recent: &mut Recent,
-    transit: &Transit,
-    query: &[u8],
-    next: &mut Next,
-) -> Result<(), &'static str> {
-    let asked = &transit.frame.packet;
-    let back = next.header(Hop::Reply(transit.frame.header), asked.family());
-    let back = back.filter(|_| next.plan.is_local(asked.source())).ok_or("not_for_us")?;
-    let Some(answer) = recent.query(asked.source(), query, transit.time) else {
-        return Ok(());
-    };
-    // It goes the way of that host's traffic, whoever asked in its name.
-    if let Some(packet) = (answer.packet.as_deref()).and_then(|bytes| Packet::parse(bytes).ok()) {
-        (next.shared.link).resolve(next.plan, None, &packet, None, next.sink);
+impl Cache {
+    fn store(&self, packet: &Packet, way: Option<Header>, time: Duration) {
+        if let Some(recent) = &mut *lock(&self.0) {
+            recent.store(packet, way, time);
+        }
     }
-    let reply = reply::udp(asked, &answer.reply).ok_or("not_for_us")?;
-    next.sink.frame(Exit::Lan, &[&back, &reply]);
-    Ok(())
+
+    fn answer(&self, transit: &Transit, query: &[u8], next: &mut Next) -> Result<(), &'static str> {
+        let asked = &transit.frame.packet;
+        let back = next.header(Hop::Reply(transit.frame.header), asked.family());
+        let back = back.filter(|_| next.plan.is_local(asked.source())).ok_or("not_for_us")?;
+        let ask = |recent: &mut Recent| recent.query(asked.source(), query, transit.time);
+        let Some(answer) = lock(&self.0).as_mut().and_then(ask) else {
+            return Ok(());
+        };
+        // It goes the way of that host's traffic, whoever asked in its name. This worker may never
+        // have seen any of that.
+        match &answer.packet {
+            Some((Some(way), bytes)) => next.sink.frame(Exit::Lan, &[way, bytes]),
+            Some((None, bytes)) => {
+                if let Ok(packet) = Packet::parse(bytes) {
+                    (next.shared.link).resolve(next.plan, None, &packet, None, next.sink);
+                }
+            }
+            None => {}
+        }
+        let reply = reply::udp(asked, &answer.reply).ok_or("not_for_us")?;
+        next.sink.frame(Exit::Lan, &[&back, &reply]);
+        Ok(())
+    }
 }
 
 impl Stage for Cache {
     fn configure(&mut self, plan: &Plan, _: Option<&Plan>, _: &mut Shared, _: Duration) {
-        if self.0.as_ref().map(Recent::settings) != plan.config.cache {
-            self.0 = plan.config.cache.map(Recent::new);
+        let recent = &mut *lock(&self.0);
+        if recent.as_ref().map(Recent::settings) != plan.config.cache {
+            *recent = plan.config.cache.map(Recent::new);
         }
     }
 
@@ -46,22 +59,25 @@ impl Stage for Cache {
     }
 
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {
-        let Some(recent) = &mut self.0 else {
+        let Some(settings) = &next.plan.config.cache else {
             return next.push(item);
         };
         match *item {
-            Item::Packet(transit)
-                if transit.way == Way::Tapped
-                    && transit.peer().is_some()
-                    && !next.shared.bypass =>
+            Item::Packet(transit @ Transit { frame, way: Way::Tapped, time, .. })
+                if transit.peer().is_some()
+                    && !next.shared.bypass
+                    && Recent::keeps(&frame.packet) =>
             {
-                recent.store(&transit.frame.packet, transit.time);
+                self.store(&frame.packet, frame.header.try_into().ok(), time);
             }
-            Item::Bare { packet, time, .. } => recent.store(&packet, time),
-            Item::Request { transit, port, payload } if port == recent.settings().port => {
+            Item::Bare { packet, rebuilt, time, .. } if Recent::keeps(&packet) => {
+                let way = next.header(Hop::Host(packet.destination(), rebuilt), packet.family());
+                self.store(&packet, way, time);
+            }
+            Item::Request { transit, port, payload } if port == settings.port => {
                 match next.shared.bypass {
                     true => Err("bypass"),
-                    false => answer(recent, &transit, payload, next),
+                    false => self.answer(&transit, payload, next),
                 }
                 .unwrap_or_else(|reason| next.discard(reason));
                 return true;
@@ -71,7 +87,7 @@ impl Stage for Cache {
         next.push(item)
     }
 
-    fn report(&self, _: &Plan, status: &mut Status) {
-        status.cache = self.0.as_ref().map(Recent::counts);
+    fn report(&self, plan: &Plan, status: &mut Status) {
+        status.cache = lock(&self.0).as_ref().filter(|_| plan.leads).map(Recent::counts);
     }
 }

@@ -1,19 +1,36 @@
 //! Rate control: reports this edge's load to its peers, and sets the rate that their reports ask for.
 
 use crate::pacer::{INTERVAL, Pacer};
-use crate::shared::Shared;
+use crate::shared::{Shared, lock};
 use crate::stage::{Heeds, Item, Next, Notice, Stage, Way};
+use foldhash::HashMap;
 use maelstrom_model::plan::Plan;
 use maelstrom_model::status::PeerStatus;
 use maelstrom_wire::{Load, Message};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
+
+/// A worker that has not added to the loads for so long has stalled.
+const STALL: Duration = INTERVAL.saturating_mul(2);
+
+/// What all workers have taken from the WAN.
+#[derive(Default)]
+pub struct Loads {
+    /// By channel: the bytes that were diverted, and those that were tapped.
+    bytes: HashMap<u16, [u64; 2]>,
+    dropped: u64,
+    /// When each last added its own, and how full its ring was then.
+    workers: Vec<(Duration, u32)>,
+}
 
 #[derive(Default)]
 pub struct RateControl {
+    loads: Arc<Mutex<Loads>>,
     peers: Vec<Meter>,
     /// Those with a pacer.
     paced: Vec<usize>,
-    /// The WAN's frames that found no room, and the thousandths of it that are filled.
+    /// The WAN's frames that found no room since the last poll, and the thousandths of it that are
+    /// filled.
     dropped: u64,
     fill: u32,
 }
@@ -21,6 +38,7 @@ pub struct RateControl {
 #[derive(Default)]
 struct Meter {
     pacer: Option<Pacer>,
+    /// Both since the last poll.
     diverted_bytes: u64,
     tapped_bytes: u64,
     sequence: u32,
@@ -29,16 +47,46 @@ struct Meter {
 }
 
 impl RateControl {
+    pub fn new(loads: Arc<Mutex<Loads>>) -> Self {
+        Self { loads, ..Self::default() }
+    }
+
+    /// Returns how full the fullest ring is, unless a worker has stalled.
+    fn add_load(&mut self, plan: &Plan, now: Duration) -> Option<u32> {
+        let loads = &mut *lock(&self.loads);
+        for &peer in &self.paced {
+            let (meter, [diverted, tapped]) =
+                (&mut self.peers[peer], loads.bytes.entry(plan.peer(peer).channel).or_default());
+            *diverted += std::mem::take(&mut meter.diverted_bytes);
+            *tapped += std::mem::take(&mut meter.tapped_bytes);
+        }
+        loads.dropped += std::mem::take(&mut self.dropped);
+        loads.workers.resize(plan.config.workers, Default::default());
+        loads.workers[plan.placement.worker] = (now, self.fill);
+        (loads.workers.iter())
+            .try_fold(0, |most, &(at, fill)| (now < at + STALL).then_some(fill.max(most)))
+    }
+
     /// Sends the peer a report if one is due, and returns when the next is.
-    fn report_load(&mut self, peer: usize, now: Duration, next: &mut Next) -> Option<Duration> {
+    fn report_load(
+        &mut self,
+        peer: usize,
+        fill: u32,
+        now: Duration,
+        next: &mut Next,
+    ) -> Option<Duration> {
         let (header, cookie) = (next.header_to(peer)?, next.peer(peer, now).cookie()?);
         let meter = &mut self.peers[peer];
-        let counts = [meter.diverted_bytes, meter.tapped_bytes, self.dropped];
+        let counts = {
+            let loads = lock(&self.loads);
+            let [diverted, tapped] = loads.bytes[&next.plan.peer(peer).channel];
+            [diverted, tapped, loads.dropped]
+        };
         let (at, before) = *meter.last.get_or_insert((now, counts));
         if now < at + INTERVAL {
             return Some(at + INTERVAL);
         }
-        let grown = |n: usize| (counts[n] - before[n]).try_into().unwrap_or(u32::MAX);
+        let grown = |n: usize| counts[n].saturating_sub(before[n]).try_into().unwrap_or(u32::MAX);
         (meter.last, meter.sequence) = (Some((now, counts)), meter.sequence.wrapping_add(1));
         let load = Load {
             sequence: meter.sequence,
@@ -46,7 +94,7 @@ impl RateControl {
             // Where frames pass through the helper, those are what limits it.
             bytes: if grown(0) > 0 { grown(0) } else { grown(1) },
             dropped: grown(2),
-            fill: self.fill,
+            fill,
         };
         next.tell(peer, &header, cookie, &Message::Load(load), 0);
         Some(now + INTERVAL)
@@ -100,13 +148,20 @@ impl Stage for RateControl {
         next.shared.rate_limit =
             pacers.clone().filter_map(|pacer| Some(pacer.rate(link?, now))).min();
         let change = pacers.filter_map(|pacer| pacer.next_change(now)).min();
-        let reporting = if next.shared.bypass { 0 } else { self.paced.len() };
-        let reports = (0..reporting).filter_map(|at| self.report_load(self.paced[at], now, next));
-        reports.chain(change).min()
+        if self.paced.is_empty() {
+            return None;
+        }
+        // One worker's stall silences the edge, since that is what tells the peers of it.
+        let fill = self.add_load(next.plan, now).filter(|_| next.plan.leads && !next.shared.bypass);
+        let reports = (0..self.paced.len())
+            .filter_map(|at| self.report_load(self.paced[at], fill?, now, next));
+        reports.chain(change).chain([now + INTERVAL]).min()
     }
 
     fn notify(&mut self, notice: Notice, _: &Plan, _: &mut Shared) {
-        if let Notice::Backlog { dropped, fill } = notice {
+        if let Notice::Backlog { dropped, fill } = notice
+            && !self.paced.is_empty()
+        {
             (self.dropped, self.fill) = (self.dropped + dropped, fill);
         }
     }

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use maelstrom_model::config::Cache as Settings;
+use maelstrom_model::port::Header;
 use maelstrom_model::status::Queries as Counts;
 use maelstrom_wire::Packet;
 
 const UDP: u8 = 17;
 const UDP_HEADER: usize = 8;
 /// What an entry takes besides its bytes, and its flow's place in the index.
-const BOOKKEEPING: usize = 320;
+const BOOKKEEPING: usize = 384;
 /// A query looks at so many of its flow's packets, newest first.
 const SEARCH: usize = 16_384;
 const MAX_PATTERN: usize = 32;
@@ -33,6 +34,7 @@ struct Entry {
     end: u64,
     /// The number of its flow's packet before.
     previous: Option<u64>,
+    way: Option<Header>,
 }
 
 pub struct Recent {
@@ -51,7 +53,8 @@ pub struct Recent {
 pub struct Answer {
     /// For the asker: whether it was found.
     pub reply: [u8; 8],
-    pub packet: Option<Vec<u8>>,
+    /// With the link-layer header that it went on with, if that was known.
+    pub packet: Option<(Option<Header>, Vec<u8>)>,
 }
 
 impl Recent {
@@ -77,14 +80,17 @@ impl Recent {
         self.counts
     }
 
-    /// Passes over anything but a whole UDP packet to one host.
-    pub fn store(&mut self, packet: &Packet, now: Duration) {
-        let whole = packet.protocol() == UDP
+    /// Whether it is a whole UDP packet to one host.
+    pub fn keeps(packet: &Packet) -> bool {
+        packet.protocol() == UDP
             && !packet.is_fragment()
-            && packet.payload().len() >= UDP_HEADER;
-        let Some((from, to)) =
-            packet.ports().filter(|_| whole && !packet.destination().is_multicast())
-        else {
+            && packet.payload().len() >= UDP_HEADER
+            && !packet.destination().is_multicast()
+    }
+
+    /// Passes over what it does not keep.
+    pub fn store(&mut self, packet: &Packet, way: Option<Header>, now: Duration) {
+        let Some((from, to)) = packet.ports().filter(|_| Self::keeps(packet)) else {
             return;
         };
         let (len, start) = (packet.bytes().len(), self.entries.back().map_or(0, |last| last.end));
@@ -107,6 +113,7 @@ impl Recent {
             payload: start + (len - packet.payload().len() + UDP_HEADER) as u64,
             end: start + len as u64,
             previous,
+            way,
         });
         self.counts.stored += 1;
     }
@@ -134,7 +141,13 @@ impl Recent {
         Some(Answer { reply, packet })
     }
 
-    fn find(&self, flow: &Flow, offset: u64, pattern: &[u8], now: Duration) -> Option<Vec<u8>> {
+    fn find(
+        &self,
+        flow: &Flow,
+        offset: u64,
+        pattern: &[u8],
+        now: Duration,
+    ) -> Option<(Option<Header>, Vec<u8>)> {
         let origin = self.entries.front()?.start;
         let entry = |number: u64| self.entries.get(number.checked_sub(self.first)? as usize);
         let bytes =
@@ -146,7 +159,7 @@ impl Recent {
             let (from, to) = (each.payload + offset, each.payload + offset + pattern.len() as u64);
             to <= each.end && bytes(from, to).eq(pattern)
         })?;
-        Some(bytes(found.start, found.end).copied().collect())
+        Some((found.way.clone(), bytes(found.start, found.end).copied().collect()))
     }
 
     fn admits(&mut self, host: IpAddr, now: Duration) -> bool {

@@ -7,9 +7,15 @@ use maelstrom_model::plan::{Contact, Plan};
 use maelstrom_model::port::{Link, Side, Via};
 use maelstrom_model::status::Reasons;
 use maelstrom_wire::{Cookie, Heartbeat, Identifier, Packet};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 const SILENCE: Duration = Duration::from_secs(10);
+
+/// For what a role has in common with the other workers'.
+pub(crate) fn lock<T>(common: &Mutex<T>) -> MutexGuard<'_, T> {
+    common.lock().expect("a panic ends the process")
+}
 
 pub struct Shared {
     pub link: Box<dyn Link>,

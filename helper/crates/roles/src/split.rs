@@ -1,6 +1,8 @@
 //! Split mode: decides which TCP packets are the relay's, and frames those that come from it.
+//!
+//! A connection's two directions are in different shards, so all workers share one table.
 
-use crate::shared::Shared;
+use crate::shared::{Shared, lock};
 use crate::stage::{Heeds, Item, Next, Stage, Transit, Way};
 use foldhash::HashMap;
 use maelstrom_model::config;
@@ -8,12 +10,11 @@ use maelstrom_model::plan::{Plan, Route};
 use maelstrom_model::port::{Exit, Header, Hop, Side};
 use maelstrom_model::status::{Connections, Status};
 use maelstrom_wire::Packet;
-use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-const BATCH: usize = 64;
 const TCP: u8 = 6;
 const SYN: u8 = 0x02;
 const ACK: u8 = 0x10;
@@ -28,14 +29,15 @@ const SWEEP: Duration = Duration::from_secs(1);
 /// A connection's end at this site, and the one at the peer's.
 pub type Ends = [SocketAddr; 2];
 
-/// A TCP that ends both halves of each connection, and takes the hosts' addresses for it.
+/// One worker's way to a TCP that ends both halves of each connection, and takes the hosts'
+/// addresses for it.
 pub trait Relay {
     fn open(&self, request: Request);
-    fn write(&self, packet: &[u8]);
-    /// The length of the next IP packet that it has made, if there is one.
-    fn read(&self, packet: &mut [u8]) -> Option<usize>;
-    /// The connections that have ended since the last call.
-    fn outcomes(&self) -> Vec<(Ends, Outcome)>;
+    /// Queues a packet for it.
+    fn write(&self, packet: &Packet);
+    /// Gives it what is queued, and lends a batch of the packets that it has made for this worker.
+    /// Returns whether more may be waiting.
+    fn exchange(&self, take: &mut dyn FnMut(&Packet)) -> bool;
 }
 
 /// Asks the relay to reach the server, and only then to answer the client's SYN.
@@ -46,6 +48,25 @@ pub struct Request {
     pub syn: Vec<u8>,
     pub settings: config::Split,
     pub mtu: usize,
+    table: Arc<Mutex<Table>>,
+}
+
+impl Request {
+    /// If the server was not reached, the relay must then send `syn` as a packet of its own. So the
+    /// client gets the server's own refusal, or the network's.
+    pub fn end(&self, outcome: Outcome, now: Duration) {
+        let Table { connections, counts } = &mut *lock(&self.table);
+        let (count, state) = match outcome {
+            Outcome::Unreached => (&mut counts.unreached, State::EndToEnd(now + RETRY)),
+            Outcome::Closed => (&mut counts.closed, State::Ended(now + LINGER)),
+            Outcome::Reset => (&mut counts.reset, State::Ended(now + LINGER)),
+        };
+        if let Some(Connection { state: open @ State::Open, .. }) = connections.get_mut(&self.ends)
+        {
+            (*open, *count) = (state, *count + 1);
+            counts.open -= 1;
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,8 +78,7 @@ pub enum Outcome {
 }
 
 enum State {
-    /// With the client's first frame, which goes on by itself if the server is not reached.
-    Open(Vec<u8>),
+    Open,
     Ended(Duration),
     EndToEnd(Duration),
 }
@@ -71,20 +91,17 @@ struct Connection {
 }
 
 #[derive(Default)]
-struct Table {
+pub struct Table {
     connections: HashMap<Ends, Connection>,
     counts: Connections,
-    /// The relay has been asked for something, and so may have something to say.
-    is_used: bool,
 }
 
 /// The stage for the packets that come from one side.
 pub struct Split {
     from: Side,
     relay: Option<Rc<dyn Relay>>,
-    table: Rc<RefCell<Table>>,
+    table: Arc<Mutex<Table>>,
     next_sweep: Duration,
-    packet: Vec<u8>,
     frame: Vec<u8>,
 }
 
@@ -98,16 +115,18 @@ fn ends(packet: &Packet, side: Side) -> Option<Ends> {
     Some(ends)
 }
 
+fn opens(packet: &Packet) -> Option<bool> {
+    Some(packet.payload().get(13)? & (SYN | ACK | RST) == SYN)
+}
+
 impl Split {
     /// The outward stage and the inward one.
-    pub fn pair(relay: Option<Rc<dyn Relay>>) -> [Self; 2] {
-        let table = Rc::default();
+    pub fn pair(relay: Option<Rc<dyn Relay>>, table: &Arc<Mutex<Table>>) -> [Self; 2] {
         [Side::Lan, Side::Wan].map(|from| Self {
             from,
             relay: relay.clone(),
-            table: Rc::clone(&table),
+            table: Arc::clone(table),
             next_sweep: Duration::ZERO,
-            packet: vec![0; u16::MAX.into()],
             frame: Vec::new(),
         })
     }
@@ -117,14 +136,15 @@ impl Split {
         let (packet, plan, relay) = (&transit.frame.packet, next.plan, self.relay.as_ref()?);
         let is_claimed = !transit.frame.is_wrapped && self.claims(plan, packet, transit.route);
         let settings = plan.config.split.as_ref().filter(|_| is_claimed)?;
-        let (ends, flags) = (ends(packet, self.from)?, packet.payload().get(13)?);
-        let (opens, table) = (flags & (SYN | ACK | RST) == SYN, &mut *self.table.borrow_mut());
+        let (ends, opens) = (ends(packet, self.from)?, opens(packet)?);
+        let mut table = lock(&self.table);
         match table.connections.get(&ends).map(|known| &known.state) {
             Some(State::EndToEnd(_)) => return None,
             // The relay answers the first one, when it can.
-            Some(State::Open(_)) if opens => return Some(()),
+            Some(State::Open) if opens => return Some(()),
             Some(_) if !opens => {
-                relay.write(packet.bytes());
+                drop(table);
+                relay.write(packet);
                 return Some(());
             }
             None if !opens => return None,
@@ -135,13 +155,12 @@ impl Split {
             table.counts.over_limit += u64::from(limit > 0);
             return None;
         }
-        (table.counts.open, table.is_used) = (table.counts.open + 1, true);
-        let connection = Connection {
-            client: self.from,
-            header: transit.frame.header.try_into().ok()?,
-            state: State::Open(transit.frame.bytes.to_vec()),
-        };
-        table.connections.insert(ends, connection);
+        let header = transit.frame.header.try_into().ok()?;
+        table.counts.open += 1;
+        table
+            .connections
+            .insert(ends, Connection { client: self.from, header, state: State::Open });
+        drop(table);
         relay.open(Request {
             ends,
             client: self.from,
@@ -149,6 +168,7 @@ impl Split {
             syn: packet.bytes().to_vec(),
             settings: settings.clone(),
             mtu: plan.config.edge.wan_mtu,
+            table: Arc::clone(&self.table),
         });
         Some(())
     }
@@ -171,25 +191,8 @@ impl Table {
                 true => known.header.clone(),
                 false => next.header(Hop::Back(&known.header), packet.family())?,
             };
-            (!matches!(known.state, State::EndToEnd(_))).then_some((from, header))
+            (!matches!(known.state, State::EndToEnd(_)) || opens(packet)?).then_some((from, header))
         })
-    }
-
-    /// Returns the client's first frame, if that is to go on: so the client gets the server's own
-    /// refusal, or the network's.
-    fn end(&mut self, ends: Ends, outcome: Outcome, now: Duration) -> Option<(Side, Vec<u8>)> {
-        let known = self.connections.get_mut(&ends)?;
-        let (count, state) = match outcome {
-            Outcome::Unreached => (&mut self.counts.unreached, State::EndToEnd(now + RETRY)),
-            Outcome::Closed => (&mut self.counts.closed, State::Ended(now + LINGER)),
-            Outcome::Reset => (&mut self.counts.reset, State::Ended(now + LINGER)),
-        };
-        let State::Open(frame) = std::mem::replace(&mut known.state, state) else {
-            return None;
-        };
-        *count += 1;
-        self.counts.open -= 1;
-        (outcome == Outcome::Unreached).then_some((known.client, frame))
     }
 }
 
@@ -208,8 +211,7 @@ impl Stage for Split {
 
     /// In bypass, split connections still run out.
     fn is_diverting(&self, plan: &Plan, shared: &Shared) -> bool {
-        (plan.config.split.is_some() && !shared.bypass)
-            || !self.table.borrow().connections.is_empty()
+        (plan.config.split.is_some() && !shared.bypass) || !lock(&self.table).connections.is_empty()
     }
 
     fn heeds(&self, plan: &Plan) -> Heeds {
@@ -227,29 +229,19 @@ impl Stage for Split {
     }
 
     fn poll(&mut self, now: Duration, next: &mut Next) -> Option<Duration> {
-        let table = &mut *self.table.borrow_mut();
-        let relay = self.relay.as_ref().filter(|_| table.is_used && self.from == Side::Lan)?;
-        let lengths = (0..BATCH).map_while(|_| {
-            let len = relay.read(&mut self.packet)?;
-            if let Ok(packet) = Packet::parse(&self.packet[..len])
-                && let Some((from, header)) = table.route(&packet, next)
-            {
-                header[..].clone_into(&mut self.frame);
-                self.frame.extend_from_slice(packet.bytes());
-                send(&self.frame, from, next);
-            }
-            Some(())
+        let relay = self.relay.as_ref().filter(|_| self.from == Side::Lan)?;
+        let more = relay.exchange(&mut |packet| {
+            let Some((from, header)) = lock(&self.table).route(packet, next) else {
+                return;
+            };
+            header[..].clone_into(&mut self.frame);
+            self.frame.extend_from_slice(packet.bytes());
+            send(&self.frame, from, next);
         });
-        let more = lengths.count() == BATCH;
-        for (ends, outcome) in relay.outcomes() {
-            if let Some((from, frame)) = table.end(ends, outcome, now) {
-                send(&frame, from, next);
-            }
-        }
-        if now >= self.next_sweep {
+        if next.plan.leads && now >= self.next_sweep {
             self.next_sweep = now + SWEEP;
-            table.connections.retain(|_, known| match known.state {
-                State::Open(_) => true,
+            lock(&self.table).connections.retain(|_, known| match known.state {
+                State::Open => true,
                 State::Ended(until) | State::EndToEnd(until) => now < until,
             });
         }
@@ -257,6 +249,7 @@ impl Stage for Split {
     }
 
     fn report(&self, plan: &Plan, status: &mut Status) {
-        status.split = plan.config.split.as_ref().map(|_| self.table.borrow().counts);
+        status.split =
+            (plan.config.split.is_some() && plan.leads).then(|| lock(&self.table).counts);
     }
 }

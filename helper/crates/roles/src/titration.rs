@@ -7,11 +7,23 @@ use maelstrom_model::plan::{Plan, Route};
 use maelstrom_model::port::Side;
 use maelstrom_model::status::{self, Status};
 use maelstrom_wire::{Need, Packet};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-/// Only the leader has a titrator. One that is no longer wanted goes once it has been drained.
-#[derive(Default)]
-pub struct Titration(Option<Titrator>);
+pub struct Titration {
+    /// Only the leader has one. If that is no longer wanted, it goes once it has been drained.
+    titrator: Option<Titrator>,
+    /// The bytes of all workers' messages that it has yet to be charged for.
+    unqueued: Arc<AtomicUsize>,
+}
+
+impl Titration {
+    pub fn new(unqueued: Arc<AtomicUsize>) -> Self {
+        Self { titrator: None, unqueued }
+    }
+}
 
 fn pass_on(next: &mut Next, time: Duration) -> impl FnMut(&[u8], Kind) {
     move |frame, kind| {
@@ -29,9 +41,9 @@ fn pass_on(next: &mut Next, time: Duration) -> impl FnMut(&[u8], Kind) {
 
 impl Stage for Titration {
     fn configure(&mut self, plan: &Plan, _: Option<&Plan>, _: &mut Shared, _: Duration) {
-        match (&mut self.0, plan.config.titration.clone().filter(|_| plan.leads)) {
+        match (&mut self.titrator, plan.config.titration.clone().filter(|_| plan.leads)) {
             (Some(titrator), Some(settings)) => titrator.configure(settings),
-            (None, settings) => self.0 = settings.map(Titrator::new),
+            (None, settings) => self.titrator = settings.map(Titrator::new),
             (Some(_), None) => {}
         }
     }
@@ -41,7 +53,7 @@ impl Stage for Titration {
     }
 
     fn push(&mut self, item: &Item, next: &mut Next) -> bool {
-        let Some(titrator) = self.0.as_mut().filter(|_| !next.shared.bypass) else {
+        let Some(titrator) = self.titrator.as_mut().filter(|_| !next.shared.bypass) else {
             return next.push(item);
         };
         let (frame, dscp, time) = match *item {
@@ -60,9 +72,14 @@ impl Stage for Titration {
     }
 
     fn poll(&mut self, now: Duration, next: &mut Next) -> Option<Duration> {
-        let unqueued = std::mem::take(&mut next.shared.unqueued);
-        let (titrator, wanted) = (self.0.as_mut()?, next.plan.config.titration.is_some());
+        let (own, wanted) =
+            (std::mem::take(&mut next.shared.unqueued), next.plan.config.titration.is_some());
+        if wanted && own > 0 {
+            self.unqueued.fetch_add(own, Relaxed);
+        }
+        let titrator = self.titrator.as_mut()?;
         titrator.steer(next.shared.rate_limit);
+        let unqueued = self.unqueued.swap(0, Relaxed);
         if unqueued > 0 {
             titrator.charge(unqueued, now);
         }
@@ -71,12 +88,12 @@ impl Stage for Titration {
             true => titrator.release(due, now, pass_on(next, due)),
             false => titrator.drain(pass_on(next, due)),
         }
-        self.0.take_if(|_| !wanted);
-        self.0.as_ref()?.next_deadline()
+        self.titrator.take_if(|_| !wanted);
+        self.titrator.as_ref()?.next_deadline()
     }
 
     fn report(&self, _: &Plan, status: &mut Status) {
-        status.titrator = self.0.as_ref().map(|titrator| status::Titrator {
+        status.titrator = self.titrator.as_ref().map(|titrator| status::Titrator {
             rate_bps: titrator.rate_bps(),
             outcomes: titrator.outcomes(),
             queued: titrator.queued(),

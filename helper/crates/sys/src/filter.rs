@@ -70,7 +70,7 @@ impl Filter {
         self
     }
 
-    pub(crate) fn assemble(&self) -> Vec<socket2::SockFilter> {
+    pub fn assemble(&self) -> Vec<socket2::SockFilter> {
         let instruction = |(at, op): (usize, &Op)| {
             let far = |label: Label| (self.places[label.0] - at - 1) as u32;
             let near = |label| u8::try_from(far(label)).expect("a branch is short");

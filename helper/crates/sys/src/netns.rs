@@ -1,28 +1,19 @@
-//! A network namespace for one thread, reached by a TUN device, and the calls on its sockets.
+//! A network namespace for one thread, and the calls on its sockets.
 
 use libc::c_int;
 use nix::errno::Errno;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{MsgFlags, recv, setsockopt, sockopt};
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::fs::OpenOptionsExt;
 
 /// Moves this thread into a new namespace, and lifts the limit on open files.
-pub fn enter(device: &str) -> io::Result<File> {
+pub fn enter() -> io::Result<()> {
     unshare(CloneFlags::CLONE_NEWNET)?;
-    let mut options = File::options();
-    let tun =
-        (options.read(true).write(true).custom_flags(libc::O_NONBLOCK)).open("/dev/net/tun")?;
-    let mut request = crate::nic::request(device)?;
-    request.ifr_ifru.ifru_flags = (libc::IFF_TUN | libc::IFF_NO_PI) as libc::c_short;
-    // SAFETY: the request outlives the call, and holds no pointer that the call follows.
-    Errno::result(unsafe { libc::ioctl(tun.as_raw_fd(), libc::TUNSETIFF, &raw mut request) })?;
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
-    Ok(tun)
+    Ok(())
 }
 
 /// Limits the memory of each of a socket's two buffers, whatever the machine's own limits.

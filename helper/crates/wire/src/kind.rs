@@ -18,6 +18,8 @@ pub enum Kind {
 pub enum Audience {
     All,
     Leader,
+    /// It is a member, so its addresses give its shard.
+    Shard,
 }
 
 impl Kind {
@@ -33,7 +35,8 @@ impl Kind {
     pub fn audience(self) -> Audience {
         match self {
             Self::Heartbeat | Self::Ask => Audience::All,
-            Self::Sealed | Self::Load | Self::Parcel | Self::Hello => Audience::Leader,
+            Self::Sealed | Self::Load | Self::Hello => Audience::Leader,
+            Self::Parcel => Audience::Shard,
         }
     }
 

@@ -51,7 +51,14 @@ impl Worker {
         let edge = |site: usize| -> Result<Edge> {
             let placement = Placement { beside_switch: site == 1, ..Placement::default() };
             let plan = Plan::new(case.sites[site].clone(), placement)?;
-            Ok(Edge::new(plan, Box::<Ethernet>::default(), None, site as u64, clock::now()))
+            Ok(Edge::new(
+                plan,
+                Box::<Ethernet>::default(),
+                Default::default(),
+                None,
+                site as u64,
+                clock::now(),
+            ))
         };
         let rings = Shared::default();
         Ok(Self {

@@ -1,14 +1,15 @@
 //! One split connection, from the client's SYN to the last byte's delivery.
 
 use super::listeners::Listeners;
+use super::port::{self, INNER, OUTER};
+use maelstrom_io::clock;
 use maelstrom_model::config::Split;
 use maelstrom_model::port::Side;
 use maelstrom_roles::split::{Outcome, Request};
-use maelstrom_sys::netns;
+use maelstrom_sys::{Sender, netns};
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use std::cell::{Cell, RefCell};
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::net::{Shutdown, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
@@ -26,7 +27,9 @@ const LAN_BUFFER: usize = 512 << 10;
 const LEAST_BUFFER: usize = 16 << 10;
 
 pub struct Shared {
-    tun: File,
+    /// For a client's SYN: to the namespace's TCP, and past it to the workers.
+    inward: RefCell<Sender>,
+    onward: RefCell<Sender>,
     listeners: Listeners,
     buffer: RefCell<Vec<u8>>,
     open: Cell<usize>,
@@ -35,14 +38,15 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(tun: File) -> Self {
-        Self {
-            tun,
+    pub fn open() -> io::Result<Self> {
+        Ok(Self {
+            inward: Sender::open(OUTER)?.into(),
+            onward: Sender::open(INNER)?.into(),
             listeners: Listeners::default(),
             buffer: vec![0; COPY_BYTES].into(),
             open: Cell::new(0),
             crowd: watch::Sender::new(1),
-        }
+        })
     }
 
     fn count(&self, change: isize) {
@@ -52,6 +56,12 @@ impl Shared {
     }
 }
 
+fn send_syn(sender: &RefCell<Sender>, request: &Request) {
+    let sender = &mut *sender.borrow_mut();
+    port::push(sender, &request.syn);
+    sender.flush();
+}
+
 /// A connection has four buffers, and all connections share the memory evenly.
 fn size_buffers(socket: BorrowedFd, side: Side, settings: &Split, crowd: usize) -> io::Result<()> {
     let most = if side == Side::Lan { LAN_BUFFER } else { settings.buffer };
@@ -59,7 +69,8 @@ fn size_buffers(socket: BorrowedFd, side: Side, settings: &Split, crowd: usize) 
 }
 
 /// A socket with a host's address, that faces `side`.
-fn bound(address: SocketAddr, side: Side, dscp: u8, settings: &Split) -> io::Result<TcpSocket> {
+fn bound(address: SocketAddr, side: Side, request: &Request) -> io::Result<TcpSocket> {
+    let Request { dscp, ref settings, mtu, .. } = *request;
     let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
     match address {
         SocketAddr::V4(_) => {
@@ -71,6 +82,7 @@ fn bound(address: SocketAddr, side: Side, dscp: u8, settings: &Split) -> io::Res
             socket.set_tclass_v6(u32::from(dscp) << 2)?;
         }
     }
+    socket.set_tcp_mss(mtu as u32 - if address.is_ipv4() { 40 } else { 60 })?;
     socket.set_reuse_address(true)?;
     socket.set_tcp_nodelay(true)?;
     socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
@@ -83,18 +95,21 @@ fn bound(address: SocketAddr, side: Side, dscp: u8, settings: &Split) -> io::Res
     Ok(TcpSocket::from_std_stream(socket.into()))
 }
 
-pub async fn relay(request: &Request, shared: &Shared) -> Outcome {
+pub async fn relay(request: &Request, shared: &Shared) {
     shared.count(1);
     let outcome = run(request, &request.settings, shared).await;
     shared.count(-1);
-    outcome
+    request.end(outcome, clock::now());
+    if outcome == Outcome::Unreached {
+        send_syn(&shared.onward, request);
+    }
 }
 
 async fn run(request: &Request, settings: &Split, shared: &Shared) -> Outcome {
     let (near, far) = (request.client, request.client.other());
     let (client, server) = (request.ends[near as usize], request.ends[far as usize]);
     let reach = async {
-        let onward = bound(client, far, request.dscp, settings)?.connect(server).await?;
+        let onward = bound(client, far, request)?.connect(server).await?;
         size_buffers(onward.as_fd(), far, settings, *shared.crowd.borrow())?;
         io::Result::Ok(onward)
     };
@@ -102,9 +117,8 @@ async fn run(request: &Request, settings: &Split, shared: &Shared) -> Outcome {
         return Outcome::Unreached;
     };
     let answer = async {
-        let listener =
-            (shared.listeners).at(server, || bound(server, near, request.dscp, settings))?;
-        listener.accept(client, || (&shared.tun).write_all(&request.syn)).await
+        let listener = (shared.listeners).at(server, || bound(server, near, request))?;
+        listener.accept(client, || send_syn(&shared.inward, request)).await
     };
     let Ok(Ok(back)) = timeout(HANDSHAKE, answer).await else {
         return reset([&onward]);

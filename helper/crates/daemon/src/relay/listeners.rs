@@ -39,15 +39,11 @@ impl Listeners {
 
 impl Listener {
     /// Accepts for whoever waits here, until it is this client's turn. `start` sends its SYN.
-    pub async fn accept(
-        &self,
-        client: SocketAddr,
-        start: impl FnOnce() -> io::Result<()>,
-    ) -> io::Result<TcpStream> {
+    pub async fn accept(&self, client: SocketAddr, start: impl FnOnce()) -> io::Result<TcpStream> {
         let (hand, mut take) = oneshot::channel();
         self.expected.borrow_mut().retain(|_, hand| !hand.is_closed());
         self.expected.borrow_mut().insert(client, hand);
-        start()?;
+        start();
         loop {
             tokio::select! {
                 stream = &mut take => return stream.map_err(io::Error::other),

@@ -1,114 +1,118 @@
 //! Split mode's TCP: the kernel's own, in a network namespace that only the relay's thread is in.
 //!
-//! There every address is local to what comes in by one TUN device, and remote to what goes out by
-//! it. So sockets can take the hosts' addresses, and the machine's own settings stay as they are.
+//! There every address is local to what comes in by one device, and remote to what goes out by it.
+//! So sockets can take the hosts' addresses, and the machine's own settings stay as they are.
 
 mod connection;
 mod listeners;
+pub mod port;
 
 use anyhow::{Context, Result, ensure};
-use maelstrom_roles::split::{self, Ends, Outcome, Request};
-use maelstrom_sys::{netns, privileges};
-use std::cell::Cell;
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::net::UnixStream;
+use connection::Shared;
+use maelstrom_model::mac::Mac;
+use maelstrom_roles::split::{self, Request};
+use maelstrom_sys::{ReceiverOptions, netns, privileges};
+use maelstrom_wire::Packet;
+use port::{INNER, INNER_MAC, OUTER, Port};
+use std::cell::RefCell;
+use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::sync::mpsc;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-const DEVICE: &str = "split";
 /// Where the kernel allows, a client can soon use its port again, and a path with a
 /// smaller MTU is found although its routers' notices go to the hosts.
 const SYSCTLS: [(&str, &str); 3] =
     [("tcp_tw_reuse", "1"), ("tcp_mtu_probing", "1"), ("tcp_no_metrics_save", "1")];
 
-/// The packet thread's end.
-pub struct Relay {
-    tun: File,
-    requests: UnboundedSender<Request>,
-    outcomes: mpsc::Receiver<(Ends, Outcome)>,
-    ear: UnixStream,
-    /// The edge reads only once it has asked for something.
-    is_used: Cell<bool>,
+enum Job {
+    Connection(Box<Request>),
+    Port(ReceiverOptions, mpsc::Sender<io::Result<Port>>),
+}
+
+/// The other threads' handle on the relay's.
+#[derive(Clone)]
+pub struct Relay(UnboundedSender<Job>);
+
+/// A worker's end.
+pub struct End {
+    relay: Relay,
+    pub port: RefCell<Option<Port>>,
 }
 
 impl Relay {
     /// This needs CAP_SYS_ADMIN, which the thread gives up before it sees any packet.
     pub fn spawn() -> Result<Self> {
-        let (requests, queue) = unbounded_channel();
-        let (report, outcomes) = mpsc::channel();
-        let (bell, ear) = UnixStream::pair()?;
-        bell.set_nonblocking(true)?;
-        ear.set_nonblocking(true)?;
-        let (ready, opened) = mpsc::channel();
+        let (jobs, queue) = unbounded_channel();
+        let (ready, started) = mpsc::channel();
         let thread = std::thread::Builder::new().name("relay".into());
         thread.spawn(move || {
-            let settled = settle().and_then(|tun| {
+            let settled = settle().and_then(|()| {
                 let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-                Ok((tun.try_clone()?, tun, runtime))
+                Ok((Shared::open()?, runtime))
             });
-            let (copy, tun, runtime) = match settled {
+            let (shared, runtime) = match settled {
                 Ok(settled) => settled,
                 Err(error) => return drop(ready.send(Err(error))),
             };
-            let _ = ready.send(Ok(copy));
-            let tell = move |ends, outcome| {
-                let _ = report.send((ends, outcome));
-                // A full bell has been rung already.
-                let _ = (&bell).write(&[0]);
-            };
-            tokio::task::LocalSet::new().block_on(&runtime, serve(queue, tun, Rc::new(tell)));
+            let _ = ready.send(Ok(()));
+            tokio::task::LocalSet::new().block_on(&runtime, serve(queue, Rc::new(shared)));
         })?;
-        Ok(Self { tun: opened.recv()??, requests, outcomes, ear, is_used: Cell::new(false) })
+        started.recv()?.map(|()| Self(jobs))
     }
 
-    pub fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        [self.tun.as_fd(), self.ear.as_fd()].into_iter().filter(|_| self.is_used.get())
+    pub fn open_port(&self, options: ReceiverOptions) -> Result<Port> {
+        let (answer, answered) = mpsc::channel();
+        let _ = self.0.send(Job::Port(options, answer));
+        answered.recv()?.context("split mode cannot reach its relay")
+    }
+
+    pub fn end(self) -> End {
+        End { relay: self, port: RefCell::default() }
     }
 }
 
-impl split::Relay for Relay {
+impl split::Relay for End {
     fn open(&self, request: Request) {
-        self.is_used.set(true);
-        let _ = self.requests.send(request);
+        let _ = self.relay.0.send(Job::Connection(request.into()));
     }
 
-    fn write(&self, packet: &[u8]) {
-        let _ = (&self.tun).write(packet);
+    fn write(&self, packet: &Packet) {
+        self.port.borrow_mut().iter_mut().for_each(|port| port.write(packet));
     }
 
-    fn read(&self, packet: &mut [u8]) -> Option<usize> {
-        (&self.tun).read(packet).ok()
-    }
-
-    fn outcomes(&self) -> Vec<(Ends, Outcome)> {
-        let _ = (&self.ear).read(&mut [0; 256]);
-        self.outcomes.try_iter().collect()
+    fn exchange(&self, take: &mut dyn FnMut(&Packet)) -> bool {
+        self.port.borrow_mut().as_mut().is_some_and(|port| port.exchange(take))
     }
 }
 
-fn settle() -> Result<File> {
-    let tun = netns::enter(DEVICE).context(
-        "split mode needs CAP_SYS_ADMIN and /dev/net/tun when the helper starts \
-         (under systemd, install split.conf)",
+fn settle() -> Result<()> {
+    netns::enter().context(
+        "split mode needs CAP_SYS_ADMIN when the helper starts (under systemd, install split.conf)",
     )?;
     for (name, value) in SYSCTLS {
         let _ = std::fs::write(format!("/proc/sys/net/ipv4/{name}"), value);
     }
-    let link = format!("link set lo up\nlink set {DEVICE} txqueuelen 8192 up\n");
-    // The kernel sends a reset only from an address in the local table, so all are in that one.
-    let routes = format!(
-        "route add default dev {DEVICE}\nrule delete priority 0\n\
-         rule add priority 1 iif {DEVICE} table local\nroute add local default dev lo table local\n"
+    // Each socket has its own limit on a packet's length.
+    let link = format!(
+        "link add {INNER} address {} type veth peer name {OUTER}\nlink set lo up\n\
+         link set {INNER} mtu 65535 arp off up\nlink set {OUTER} mtu 65535 arp off up\n",
+        Mac(INNER_MAC)
     );
-    ip("-4", &format!("{link}{routes}"))?;
+    // Without a gateway, each host would take a place in the machine's table of neighbours.
+    // The kernel sends a reset only from an address in the local table, so all are in that one.
+    let routes = |gateway| {
+        format!(
+            "route add default via {gateway} dev {INNER} onlink\nrule delete priority 0\n\
+             rule add priority 1 iif {INNER} table local\n\
+             route add local default dev lo table local\n"
+        )
+    };
+    ip("-4", &(link + &routes("169.254.0.1")))?;
     // The machine may have IPv6 turned off. Such connections then go end to end.
-    let _ = ip("-6", &routes);
-    privileges::confine([])?;
-    Ok(tun)
+    let _ = ip("-6", &routes("fe80::1"));
+    Ok(privileges::confine([])?)
 }
 
 fn ip(family: &str, script: &str) -> Result<()> {
@@ -120,27 +124,18 @@ fn ip(family: &str, script: &str) -> Result<()> {
     child.stdin.take().expect("it is piped").write_all(script.as_bytes())?;
     let done = child.wait_with_output()?;
     let said = String::from_utf8_lossy(&done.stderr);
-    ensure!(done.status.success(), "split mode cannot set its routes: {}", said.trim());
+    ensure!(done.status.success(), "split mode cannot set up its namespace: {}", said.trim());
     Ok(())
 }
 
-async fn serve(
-    mut requests: UnboundedReceiver<Request>,
-    tun: File,
-    tell: Rc<impl Fn(Ends, Outcome) + 'static>,
-) {
-    let shared = Rc::new(connection::Shared::new(tun));
-    let mut mtu = 0;
-    while let Some(request) = requests.recv().await {
-        if std::mem::replace(&mut mtu, request.mtu) != request.mtu
-            && let Err(error) = maelstrom_sys::nic::set_mtu(DEVICE, mtu)
-        {
-            log!("{error}");
+async fn serve(mut jobs: UnboundedReceiver<Job>, shared: Rc<Shared>) {
+    while let Some(job) = jobs.recv().await {
+        match job {
+            Job::Connection(request) => {
+                let shared = Rc::clone(&shared);
+                tokio::task::spawn_local(async move { connection::relay(&request, &shared).await });
+            }
+            Job::Port(options, answer) => drop(answer.send(Port::open(&options))),
         }
-        let (shared, tell) = (Rc::clone(&shared), Rc::clone(&tell));
-        tokio::task::spawn_local(async move {
-            let outcome = connection::relay(&request, &shared).await;
-            tell(request.ends, outcome);
-        });
     }
 }

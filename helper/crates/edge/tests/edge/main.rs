@@ -10,4 +10,6 @@ mod mtu;
 mod network;
 mod restraint;
 mod roles;
+mod sieve;
 mod support;
+mod workers;

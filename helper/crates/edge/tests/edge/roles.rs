@@ -1,11 +1,12 @@
 //! Each active role, with the frames that it needs diverted.
 
 use crate::support::*;
-use maelstrom_roles::split::{Ends, Outcome, Relay, Request};
+use maelstrom_roles::split::{Outcome, Relay, Request};
+use maelstrom_wire::Packet;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-fn titrating(config: Value, rate_bps: u64) -> Value {
+pub fn titrating(config: Value, rate_bps: u64) -> Value {
     let titration = json!({"rate_bps": rate_bps, "overhead": 0, "shock_absorber": 20_000, "redundancy": 20_000,
         "residual": 20_000, "max_age_us": 100_000, "margin": 0, "express": []});
     with(config, "/titration", titration)
@@ -24,7 +25,7 @@ fn both(key: &str, value: Value) -> Pair {
 }
 
 /// Sends a frame each millisecond, and returns what the far edge has then put on its LAN.
-fn cross(pair: &mut Pair, frames: &[Vec<u8>]) -> Vec<Vec<u8>> {
+pub fn cross(pair: &mut Pair, frames: &[Vec<u8>]) -> Vec<Vec<u8>> {
     for frame in frames {
         pair.divert(0, Side::Lan, frame);
         pair.run(1);
@@ -33,17 +34,17 @@ fn cross(pair: &mut Pair, frames: &[Vec<u8>]) -> Vec<Vec<u8>> {
     pair.take(1, Exit::Lan)
 }
 
-fn arriving(frames: &[Vec<u8>]) -> Vec<Vec<u8>> {
+pub fn arriving(frames: &[Vec<u8>]) -> Vec<Vec<u8>> {
     frames.iter().map(|frame| relinked(frame, INWARD)).collect()
 }
 
-fn sorted(mut frames: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+pub fn sorted(mut frames: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
     frames.sort();
     frames
 }
 
 /// Every twentieth frame of those that `counts`.
-fn some_of(counts: impl Fn(&[u8]) -> bool + 'static) -> Loses {
+pub fn some_of(counts: impl Fn(&[u8]) -> bool + 'static) -> Loses {
     let mut number = 0;
     Box::new(move |frame| {
         number += u32::from(counts(frame));
@@ -51,11 +52,11 @@ fn some_of(counts: impl Fn(&[u8]) -> bool + 'static) -> Loses {
     })
 }
 
-fn is_original(frame: &[u8]) -> bool {
+pub fn is_original(frame: &[u8]) -> bool {
     frame[33] != 253
 }
 
-fn is_parcel(frame: &[u8]) -> bool {
+pub fn is_parcel(frame: &[u8]) -> bool {
     !is_original(frame) && frame[57] == maelstrom_wire::Kind::Parcel as u8
 }
 
@@ -231,30 +232,24 @@ fn the_cache_gives_a_host_its_own_packet_again_and_no_other_host() {
 
 /// It keeps what it is given, and says what the test tells it to.
 #[derive(Default)]
-struct Scripted {
-    opened: RefCell<Vec<Ends>>,
-    written: RefCell<Vec<Vec<u8>>>,
-    to_read: RefCell<Vec<Vec<u8>>>,
-    ended: RefCell<Vec<(Ends, Outcome)>>,
+pub struct Scripted {
+    pub opened: RefCell<Vec<Request>>,
+    pub written: RefCell<Vec<Vec<u8>>>,
+    pub to_read: RefCell<Vec<Vec<u8>>>,
 }
 
 impl Relay for Scripted {
     fn open(&self, request: Request) {
-        self.opened.borrow_mut().push(request.ends);
+        self.opened.borrow_mut().push(request);
     }
 
-    fn write(&self, packet: &[u8]) {
-        self.written.borrow_mut().push(packet.to_vec());
+    fn write(&self, packet: &Packet) {
+        self.written.borrow_mut().push(packet.bytes().to_vec());
     }
 
-    fn read(&self, room: &mut [u8]) -> Option<usize> {
-        let packet = self.to_read.borrow_mut().pop()?;
-        room[..packet.len()].copy_from_slice(&packet);
-        Some(packet.len())
-    }
-
-    fn outcomes(&self) -> Vec<(Ends, Outcome)> {
-        self.ended.take()
+    fn exchange(&self, take: &mut dyn FnMut(&Packet)) -> bool {
+        self.to_read.take().iter().for_each(|packet| take(&Packet::parse(packet).unwrap()));
+        false
     }
 }
 
@@ -294,7 +289,10 @@ fn a_split_connection_passes_the_relay_and_the_others_do_not() {
 fn a_syn_goes_on_by_itself_if_the_relay_reaches_no_server() {
     let ((mut pair, relay), syn) = (splitting(), [tcp((40_000, 80), true, false)]);
     assert_eq!(cross(&mut pair, &syn).len(), 0);
-    relay.ended.borrow_mut().push((relay.opened.borrow()[0], Outcome::Unreached));
+    let request = relay.opened.take().remove(0);
+    request.end(Outcome::Unreached, pair.now);
+    let own = tcp((40_000, 80), false, true)[14..].to_vec();
+    relay.to_read.replace(vec![own, request.syn]);
     assert_eq!(cross(&mut pair, &[]), arriving(&syn));
     assert_eq!((pair.count(0, "/split/open"), pair.count(0, "/split/unreached")), (0, 1));
 }

@@ -1,10 +1,13 @@
 //! The two edges, the link, and frames for them.
 
+use crate::sieve::Steering;
 pub use etherparse::PacketBuilder;
 use etherparse::{ArpEthIpv4Packet, ArpOperation, ArpPacket, IpNumber};
+use maelstrom_edge::Common;
 pub use maelstrom_edge::Edge;
 use maelstrom_io::ethernet::Ethernet;
 pub use maelstrom_model::mac::Mac;
+use maelstrom_model::merge::Merge;
 use maelstrom_model::plan::{Placement, Plan};
 pub use maelstrom_model::port::{Event, Exit, Side, Via};
 use maelstrom_model::port::{Sink, Tick};
@@ -110,17 +113,28 @@ pub fn beside_a_switch(config: Value) -> Value {
     with(config, "/switch", json!(true))
 }
 
-pub fn plan(mut config: Value) -> Plan {
+pub fn plan(config: Value) -> Plan {
+    plan_of(config, 0)
+}
+
+pub fn plan_of(mut config: Value, worker: usize) -> Plan {
     let beside_switch = config.as_object_mut().unwrap().remove("switch").is_some();
     Plan::new(
         serde_json::from_value(config).unwrap(),
-        Placement { beside_switch, ..Placement::default() },
+        Placement { worker, beside_switch, ..Placement::default() },
     )
     .unwrap()
 }
 
 pub fn edge(config: Value, relay: Option<Rc<dyn Relay>>, now: Duration) -> Edge {
-    Edge::new(plan(config), Box::<Ethernet>::default(), relay, 1 + now.as_secs(), now)
+    Edge::new(
+        plan(config),
+        Box::<Ethernet>::default(),
+        Common::default(),
+        relay,
+        1 + now.as_secs(),
+        now,
+    )
 }
 
 pub fn ip(text: &str) -> IpAddr {
@@ -237,7 +251,12 @@ pub type Loses = Box<dyn FnMut(&[u8]) -> bool>;
 
 /// Site 1 sends and site 2 receives.
 pub struct Pair {
+    /// The leaders.
     pub edges: [Edge; 2],
+    /// The other workers, if there are any.
+    pub followers: [Option<(Vec<Edge>, Steering)>; 2],
+    /// This worker of the far edge is not polled.
+    pub stalled: Option<usize>,
     pub now: Duration,
     pub connected: bool,
     /// Longer packets between the edges vanish.
@@ -252,11 +271,44 @@ impl Pair {
     pub fn new(configs: [Value; 2]) -> Self {
         Self {
             edges: configs.map(|config| edge(config, None, Duration::ZERO)),
+            followers: [None, None],
+            stalled: None,
             now: Duration::ZERO,
             connected: true,
             mtu: usize::MAX,
             loses: Box::new(|_| false),
             sent: Default::default(),
+        }
+    }
+
+    /// Starts an edge afresh, with a worker for each of these. Returns their plans.
+    pub fn restart(
+        &mut self,
+        edge: usize,
+        config: Value,
+        relays: &[Option<Rc<dyn Relay>>],
+    ) -> Vec<Plan> {
+        let (config, common) = (with(config, "/workers", json!(relays.len())), Common::default());
+        let plans = || (0..relays.len()).map(|worker| plan_of(config.clone(), worker));
+        let mut workers = plans().zip(relays).map(|(plan, relay)| {
+            let (link, seed) = (Box::<Ethernet>::default(), plan.placement.worker as u64);
+            Edge::new(plan, link, common.clone(), relay.clone(), seed, self.now)
+        });
+        let plans: Vec<_> = plans().collect();
+        self.edges[edge] = workers.next().unwrap();
+        self.followers[edge] = Some((workers.collect(), Steering::new(&plans)));
+        plans
+    }
+
+    fn workers(&self, edge: usize) -> impl Iterator<Item = &Edge> {
+        let followers = self.followers[edge].iter().flat_map(|(followers, _)| followers);
+        [&self.edges[edge]].into_iter().chain(followers)
+    }
+
+    pub fn worker(&mut self, edge: usize, number: usize) -> &mut Edge {
+        match &mut self.followers[edge] {
+            Some((followers, _)) if number > 0 => &mut followers[number - 1],
+            _ => &mut self.edges[edge],
         }
     }
 
@@ -284,7 +336,15 @@ impl Pair {
 
     pub fn tell(&mut self, edge: usize, event: Event, time: Duration) {
         let mut out = sink(self.now);
-        self.edges[edge].handle(&[(event, time)], &mut out);
+        let workers = match (&self.followers[edge], event) {
+            (Some((_, steering)), Event::Frame(side, via, frame)) => {
+                steering.workers(side, via, frame)
+            }
+            _ => vec![0],
+        };
+        for worker in workers {
+            self.worker(edge, worker).handle(&[(event, time)], &mut out);
+        }
         self.route(edge, out);
     }
 
@@ -333,17 +393,17 @@ impl Pair {
         for _ in 0..steps {
             self.now += each;
             for edge in 0..2 {
-                let mut out = sink(self.now);
-                for via in [Via::Tap, Via::Diversion] {
-                    self.edges[edge].handle(
-                        &[Side::Lan, Side::Wan].map(|side| (Event::CaughtUp(side, via), self.now)),
-                        &mut out,
-                    );
+                let (mut out, now) = (sink(self.now), self.now);
+                let stalled = self.stalled.filter(|_| edge == 1);
+                for number in (0..self.workers(edge).count()).filter(|&it| Some(it) != stalled) {
+                    let worker = self.worker(edge, number);
+                    for via in [Via::Tap, Via::Diversion] {
+                        let both = [Side::Lan, Side::Wan];
+                        worker
+                            .handle(&both.map(|side| (Event::CaughtUp(side, via), now)), &mut out);
+                    }
+                    assert!(worker.poll(now, &mut out) > now, "the helper would spin");
                 }
-                assert!(
-                    self.edges[edge].poll(self.now, &mut out) > self.now,
-                    "the helper would spin"
-                );
                 self.route(edge, out);
             }
         }
@@ -363,7 +423,8 @@ impl Pair {
     }
 
     pub fn status(&self, edge: usize, pointer: &str) -> Value {
-        let status = json!(self.edges[edge].status(self.now));
-        status.pointer(pointer).cloned().unwrap_or_default()
+        let mut status = None;
+        self.workers(edge).for_each(|worker| status.absorb(Some(worker.status(self.now))));
+        json!(status).pointer(pointer).cloned().unwrap_or_default()
     }
 }

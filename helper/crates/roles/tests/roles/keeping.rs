@@ -27,12 +27,12 @@ fn the_cache_forgets_by_size_and_by_age() {
         queries_a_second: 1000,
     });
     for number in 0..1000 {
-        cache.store(&Packet::parse(&udp(number, 1000)).unwrap(), START);
+        cache.store(&Packet::parse(&udp(number, 1000)).unwrap(), None, START);
     }
     let mut fetch = |number: u32, now| {
         let sender = std::net::Ipv4Addr::new(10, 1, 0, 1).to_ipv6_mapped().octets();
         let query = [&b"MLC1\0\0\0\x01\0\x02\0\0"[..], &sender, &number.to_be_bytes()].concat();
-        cache.query([10, 2, 0, 1].into(), &query, now).unwrap().packet
+        cache.query([10, 2, 0, 1].into(), &query, now).unwrap().packet.map(|(_, bytes)| bytes)
     };
     assert_eq!(fetch(930, START), Some(udp(930, 1000)));
     assert_eq!(fetch(899, START), None);
