@@ -5,7 +5,7 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Self
 
@@ -20,6 +20,8 @@ _PERIOD = 1_000_003
 SO_RCVBUFFORCE = 33
 # Of tcpi_total_retrans in struct tcp_info.
 _RETRANSMITS_OFFSET = 100
+# Given a server's address, it returns that of a proxy for it.
+Proxy = Callable[[tuple[str, int]], tuple[str, int]]
 
 
 def has_congestion_control(name: str) -> bool:
@@ -32,7 +34,13 @@ def has_congestion_control(name: str) -> bool:
 
 
 def connection(
-    stack: ExitStack, lab: Lab, source: str, sink: str, congestion: str, version: int = 4
+    stack: ExitStack,
+    lab: Lab,
+    source: str,
+    sink: str,
+    congestion: str,
+    version: int = 4,
+    proxy: Proxy | None = None,
 ) -> tuple[socket.socket, socket.socket]:
     """The two ends of a TCP connection, which `stack` closes."""
     family = FAMILIES[version]
@@ -46,7 +54,8 @@ def connection(
         try:
             for end in (listener, sender):
                 end.settimeout(20)
-            sender.connect(listener.getsockname())
+            server = listener.getsockname()
+            sender.connect(proxy(server) if proxy else server)
             receiver = stack.enter_context(listener.accept()[0])
         except OSError as error:
             raise MaelstromError(f"{source} cannot connect to {sink}: {error}") from None
@@ -68,13 +77,16 @@ class Flow:
         congestion: str = "cubic",
         version: int = 4,
         window: int | None = None,
+        proxy: Proxy | None = None,
     ) -> None:
         self.received = 0
         self.intact = True
         block = random.Random(0).randbytes(_PERIOD)
         self._pattern = block + block[:_CHUNK]
         with ExitStack() as stack:
-            self._sender, self._receiver = connection(stack, lab, source, sink, congestion, version)
+            self._sender, self._receiver = connection(
+                stack, lab, source, sink, congestion, version, proxy
+            )
             if window:
                 self._sender.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, window // 2)
             self._sockets = stack.pop_all()

@@ -58,13 +58,16 @@ def test_trials_run_side_by_side_and_resume_from_their_journal(run_dir):
 
 @pytest.mark.lengthy
 def test_the_benchmark_reports_each_part(run_dir):
-    parts = ("helper", "codes", "throughput", "soak")
+    parts = ("helper", "codes", "throughput", "tunnels", "soak")
     words = ("bench", "--quick", "--json", "--target", "linux", *(f"--only={p}" for p in parts))
     rows = json.loads(subprocess.run([*MAELSTROM, *words], capture_output=True, check=True).stdout)
     assert all(row["value"] > 0 for row in rows)
     by_work = {(row["work"], row["beside"]): row for row in rows}
     flow = by_work["one TCP flow, linux", "the code off"]
     assert flow["ratio"] == flow["value"] / flow["other"] and flow["goal"] == 0.6
+    for tunnel in ("wireguard-go", "kcptun"):
+        [row] = (row for row in rows if row["beside"].startswith(tunnel))
+        assert row["ratio"] or f"apt install {tunnel}" in row["warnings"][-1]
     assert by_work["recover, 64 B", "memcpy"]["ratio"] > 0
     assert by_work["helper, 1500 B of TCP", "memcpy"]["goal"] == 0.1
     assert rows[-1]["unit"] == "MB"

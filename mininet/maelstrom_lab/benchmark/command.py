@@ -9,12 +9,12 @@ import click
 from maelstrom.cli.common import print_json
 from maelstrom.system import paths as places
 from maelstrom_lab import display, edges, lifecycle, options
-from maelstrom_lab.benchmark import flood, helper, memory, paths
+from maelstrom_lab.benchmark import flood, helper, memory, paths, tunnels
 from maelstrom_lab.benchmark.rows import Row
 from maelstrom_lab.settings import LabSettings
 
 _IN_MEMORY = ("helper", "codes", "scaling")
-_IN_LABS = ("throughput", "latency", "emulator", "flood")
+_IN_LABS = ("throughput", "tunnels", "latency", "emulator", "flood")
 
 
 def _cells(row: Row) -> list[str]:
@@ -63,6 +63,7 @@ def bench(
         "codes": lambda: memory.codes(batches),
         "scaling": lambda: memory.scaling(batches),
         "throughput": lambda: paths.throughput(targets, seconds, rounds),
+        "tunnels": lambda: tunnels.flow(seconds, rounds),
         "latency": lambda: paths.tail(2 if quick else 60),
         "emulator": lambda: paths.gigabit(seconds),
         "flood": lambda: flood.rows(2 if quick else 6),
