@@ -95,7 +95,7 @@ impl Attachment for Settings {
             Inlet::open(if is_diversion { near } else { name }, side, via, options)
         });
         let routed = || Sender::routed(name, layout.address);
-        let mut senders = [Sender::open(far)?, routed()?, routed()?];
+        let mut senders = [Sender::merging(far)?, routed()?, routed()?];
         senders[Exit::Repairs as usize].set_priority(REPAIR_PRIORITY)?;
         Ok(Box::new(Machine {
             inlets: inlets.collect::<io::Result<_>>()?,

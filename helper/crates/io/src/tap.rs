@@ -80,8 +80,11 @@ impl Attachment for Settings {
             inlets.push(Inlet::open(name, side, Via::Diversion, options)?);
             leases.push(Leases::new(Sender::open(name)?, layout.worker == 0));
         }
-        let mut senders =
-            Senders([Sender::open(&self.lan)?, Sender::open(&self.wan)?, Sender::open(&self.wan)?]);
+        let mut senders = Senders([
+            Sender::merging(&self.lan)?,
+            Sender::open(&self.wan)?,
+            Sender::open(&self.wan)?,
+        ]);
         senders.0[Exit::Repairs as usize].set_priority(REPAIR_PRIORITY)?;
         Ok(Box::new(Tap { inlets, leases, senders, in_rack: layout.in_rack }))
     }

@@ -6,6 +6,7 @@ mod error;
 pub mod filter;
 #[allow(unsafe_code)]
 pub mod huge;
+mod merger;
 #[allow(unsafe_code)]
 pub mod netns;
 #[allow(unsafe_code)]

@@ -12,7 +12,7 @@ const TAG: usize = 4;
 /// What [`reframe`] may put in front of a frame.
 pub const HEADROOM: usize = ETHERNET + TAG;
 
-const NEEDS_CHECKSUM: u8 = 1;
+pub const NEEDS_CHECKSUM: u8 = 1;
 const GSO_UDP: u8 = 5;
 const GSO_ECN: u8 = 0x80;
 const FLOWS: usize = 1024;

@@ -1,6 +1,7 @@
 //! Sends frames in batches, without ever blocking.
 
 use crate::error::explain;
+use crate::merger::Merger;
 use crate::queue::Queue;
 use crate::{nic, socket};
 use maelstrom_wire::Packet;
@@ -41,6 +42,7 @@ pub struct Sender {
     queue: Queue,
     drops: SendDrops,
     is_routed: bool,
+    merger: Option<Merger>,
 }
 
 impl Sender {
@@ -51,6 +53,12 @@ impl Sender {
             socket::bind(&socket, index, 0)?;
             Ok(socket)
         })
+    }
+
+    /// It merges the TCP segments of a batch, as GRO would. Its drops count merged frames.
+    pub fn merging(interface: &str) -> io::Result<Self> {
+        let sender = Self::open(interface)?;
+        Ok(Self { merger: Merger::new(&sender.socket, interface)?, ..sender })
     }
 
     /// It takes IP packets, and sends them as this machine's own from `source`: through its routes,
@@ -80,6 +88,7 @@ impl Sender {
             queue: Queue::default(),
             drops: SendDrops::default(),
             is_routed,
+            merger: None,
         })
     }
 
@@ -120,10 +129,13 @@ impl Sender {
             let address = SocketAddr::new(Packet::parse(packet).ok()?.destination(), 0);
             Some(SockaddrStorage::from(address))
         };
-        match self.is_routed {
-            true => self.send_to(frames, destination),
-            false => self.send_to(frames, |_| None::<()>),
+        let mut merger = self.merger.take();
+        match &mut merger {
+            Some(merger) => self.send_to(merger.merge(frames), |_| None::<()>),
+            None if self.is_routed => self.send_to(frames, destination),
+            None => self.send_to(frames, |_| None::<()>),
         }
+        self.merger = merger;
     }
 
     fn send_to<'a, A: SockaddrLike + Copy>(

@@ -14,6 +14,7 @@ mod message;
 mod packet;
 mod parcel;
 mod repair;
+mod run;
 mod seal;
 mod shard;
 
@@ -30,5 +31,6 @@ pub use message::{Message, MessageError};
 pub use packet::{Family, MAX_LEN, MUTABLE_SPAN, Marks, Packet, PacketError, be16, be32};
 pub use parcel::{Parcel, Piece};
 pub use repair::{Need, Repair};
+pub use run::Run;
 pub use seal::{Key, Opened};
 pub use shard::{MAX_SHARDS, shard_of};

@@ -144,7 +144,7 @@ fn put(bytes: &mut [u8], at: usize, value: usize) {
     bytes[at..at + 2].copy_from_slice(&(value as u16).to_be_bytes());
 }
 
-fn finish_ip(packet: &mut [u8], number: usize) {
+pub(crate) fn finish_ip(packet: &mut [u8], number: usize) {
     if packet[0] >> 4 == 6 {
         return put(packet, 4, packet.len() - 40);
     }
@@ -168,11 +168,17 @@ fn finish_transport(frame: &mut [u8], ip_at: usize, at: usize, protocol: u8) {
     frame[sum_at..sum_at + 2].copy_from_slice(&sum);
 }
 
-fn transport_sum(ip: &[u8], protocol: u8, segment: &[u8]) -> [u8; 2] {
+pub(crate) fn pseudo_header(ip: &[u8], protocol: u8, length: usize) -> Checksum {
     let addresses = if ip[0] >> 4 == 4 { &ip[12..20] } else { &ip[8..40] };
     let mut sum = Checksum::new();
-    for part in [addresses, &[0, protocol], &(segment.len() as u32).to_be_bytes(), segment] {
+    for part in [addresses, &[0, protocol], &(length as u32).to_be_bytes()] {
         sum.add_bytes(part);
     }
+    sum
+}
+
+pub(crate) fn transport_sum(ip: &[u8], protocol: u8, segment: &[u8]) -> [u8; 2] {
+    let mut sum = pseudo_header(ip, protocol, segment.len());
+    sum.add_bytes(segment);
     sum.checksum()
 }

@@ -53,7 +53,7 @@ impl Pump {
         let state = Mutex::new(State {
             lane,
             input: Receiver::open(from, &options)?,
-            output: Sender::open(to)?,
+            output: Sender::merging(to)?,
             ring_drops: 0,
             interface_drops: 0,
         });

@@ -45,7 +45,7 @@ pub fn push(sender: &mut Sender, packet: &[u8]) {
 impl Port {
     /// Only the relay's thread can do this. Any other can then use the port.
     pub fn open(options: &ReceiverOptions) -> io::Result<Self> {
-        Ok(Self { receiver: Receiver::open(OUTER, options)?, sender: Sender::open(OUTER)? })
+        Ok(Self { receiver: Receiver::open(OUTER, options)?, sender: Sender::merging(OUTER)? })
     }
 
     pub fn write(&mut self, packet: &Packet) {

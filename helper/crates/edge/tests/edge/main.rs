@@ -6,6 +6,7 @@ mod congestion;
 mod counting;
 mod filters;
 mod forgery;
+mod merging;
 mod mtu;
 mod network;
 mod restraint;
