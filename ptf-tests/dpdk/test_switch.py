@@ -22,7 +22,7 @@ class OnDevices(switches.Dpdk):
         return [
             *super().command({}),
             *(f"--device={port}@net_af_packet{port}" for port in interfaces),
-            *("--", "--no-huge", "-m", "768", "--no-pci", "--no-shconf", "--no-telemetry"),
+            *("--", "--no-huge", "-m", "512", "--no-pci", "--no-shconf", "--no-telemetry"),
             *(f"--vdev=net_af_packet{port},iface={name}" for port, name in interfaces.items()),
         ]
 

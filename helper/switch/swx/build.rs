@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for folder in dpdk.link_paths {
         println!("cargo::rustc-link-search=native={}", folder.display());
     }
-    for library in ["pipeline", "ethdev", "mbuf", "mempool", "eal"] {
+    for library in ["pipeline", "table", "ethdev", "mbuf", "mempool", "eal"] {
         println!("cargo::rustc-link-lib=rte_{library}");
     }
     Ok(())

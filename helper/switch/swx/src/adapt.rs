@@ -103,8 +103,9 @@ fn spread_metadata(spec: &mut Spec, fields: Vec<Field>) -> Result<Vec<String>> {
             "hash" => {
                 results.extend(words.get(2).cloned());
                 ensure!(
-                    words.iter().skip(3).all(|input| input.starts_with("h.")),
-                    "this switch hashes only the fields of one header"
+                    words.get(3) == words.get(4)
+                        || words.iter().skip(3).all(|input| input.starts_with("h.")),
+                    "this switch hashes only one field, or the fields of one header"
                 );
             }
             _ => {}

@@ -1,4 +1,4 @@
-//! Starts DPDK's environment, which owns the memory of registers and tables.
+//! Starts DPDK's environment, which owns the memory of tables and most registers.
 
 use crate::ffi;
 use anyhow::{Context, Result, bail};
@@ -8,7 +8,7 @@ use std::{fs, io};
 /// Ordinary memory, no devices, and nothing shared with other processes. The memory holds two
 /// pipelines, as a reload needs, and is not touched until it is used.
 const SELF_CONTAINED: &str =
-    "--no-huge -m 768 --no-pci --no-shconf --no-telemetry --log-level=*:error";
+    "--no-huge -m 512 --no-pci --no-shconf --no-telemetry --log-level=*:error";
 
 /// Call it once, on the thread that will move the frames. `arguments` replace the default ones.
 pub fn start(arguments: &[String]) -> Result<()> {

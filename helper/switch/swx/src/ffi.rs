@@ -6,7 +6,7 @@ use std::io;
 
 pub type Opaque = *mut c_void;
 pub type Text = *const c_char;
-pub type Hash = unsafe extern "C" fn(*const u8, u32, u32) -> u32;
+pub type Hash = unsafe extern "C" fn(*mut u8, u32, u32) -> u32;
 pub type EachFrame = unsafe extern "C" fn(Opaque, *const u8, u32);
 
 #[repr(C)]
@@ -15,6 +15,7 @@ pub struct Exchange {
     pub offset: u32,
     pub length: u32,
     pub state: u32,
+    pub thread: Opaque,
 }
 
 #[repr(C)]
@@ -71,6 +72,7 @@ unsafe extern "C" {
         bits: *const u32,
         count: u32,
     ) -> c_int;
+    pub fn glue_table_types(p: Opaque) -> c_int;
     pub fn glue_table(
         p: Opaque,
         name: Text,

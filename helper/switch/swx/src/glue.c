@@ -9,6 +9,7 @@
 #include <rte_mbuf.h>
 #include <rte_swx_ctl.h>
 #include <rte_swx_pipeline.h>
+#include <rte_swx_table_em.h>
 
 int glue_errno(void) { return rte_errno; }
 
@@ -21,6 +22,8 @@ struct exchange {
     uint32_t offset;
     uint32_t length;
     uint32_t state;
+    /* DPDK's sixteen threads ask in turn. One gets every packet, so its state stays cached. */
+    struct rte_swx_pkt *thread;
 };
 
 static void *port_create(void *exchange) { return exchange; }
@@ -28,7 +31,9 @@ static void port_free(void *port __rte_unused) {}
 
 static int port_receive(void *port, struct rte_swx_pkt *packet) {
     struct exchange *exchange = port;
-    if (exchange->state != OFFERED)
+    if (!exchange->thread)
+        exchange->thread = packet;
+    if (exchange->state != OFFERED || packet != exchange->thread)
         return 0;
     exchange->state = TAKEN;
     packet->pkt = exchange->buffer;
@@ -77,7 +82,7 @@ int glue_ports(struct rte_swx_pipeline *p, struct exchange *exchange) {
 int glue_process(struct rte_swx_pipeline *p, struct exchange *exchange) {
     exchange->state = OFFERED;
     while (exchange->state < SENT)
-        rte_swx_pipeline_run(p, 32);
+        rte_swx_pipeline_run(p, 16);
     return exchange->state == SENT;
 }
 
@@ -89,6 +94,14 @@ int glue_struct(struct rte_swx_pipeline *p, const char *name, const char **names
     for (uint32_t i = 0; i < count; i++)
         fields[i] = (struct rte_swx_field_params){.name = names[i], .n_bits = bits[i]};
     return rte_swx_pipeline_struct_type_register(p, name, fields, count, 0);
+}
+
+/* DPDK's usual exact table hides cache misses by letting the other threads run, but they are idle. */
+#define DIRECT_TABLE "direct"
+
+int glue_table_types(struct rte_swx_pipeline *p) {
+    return rte_swx_pipeline_table_type_register(p, DIRECT_TABLE, RTE_SWX_TABLE_MATCH_EXACT,
+                                                &rte_swx_table_exact_match_unoptimized_ops);
 }
 
 int glue_table(struct rte_swx_pipeline *p, const char *name, const char **keys, const int *exact,
@@ -108,7 +121,7 @@ int glue_table(struct rte_swx_pipeline *p, const char *name, const char **keys, 
         .default_action_name = default_action,
         .default_action_args = *default_arguments ? default_arguments : NULL,
     };
-    return rte_swx_pipeline_table_config(p, name, &params, NULL, NULL, size);
+    return rte_swx_pipeline_table_config(p, name, &params, DIRECT_TABLE, NULL, size);
 }
 
 /* Schedules one change for the next commit. */

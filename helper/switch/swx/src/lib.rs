@@ -3,18 +3,23 @@
 
 mod adapt;
 #[allow(unsafe_code)]
+mod calls;
+#[allow(unsafe_code)]
 mod device;
 #[allow(unsafe_code)]
 mod eal;
 mod fabric;
 #[allow(unsafe_code)]
 mod ffi;
+mod fuse;
 mod hash;
 mod intrinsic;
 #[allow(unsafe_code)]
 mod pipeline;
 mod port;
 mod queues;
+mod rows;
+mod shorten;
 pub mod spec;
 mod switch;
 

@@ -5,8 +5,9 @@
 //! runs: a spec is trusted like a program.
 
 use crate::ffi::{self, Exchange, Opaque, Strings, checked};
+use crate::rows::Rows;
 use crate::spec::{Instruction, Spec};
-use crate::{adapt, hash};
+use crate::{adapt, calls, fuse, shorten};
 use anyhow::{Context, Result, ensure};
 use std::ffi::c_int;
 use std::fmt::Write;
@@ -37,6 +38,7 @@ pub struct Pipeline {
     /// Its buffer serves every packet, since DPDK keeps pointers to the headers of earlier ones,
     /// and follows them when a key names an invalid header.
     exchange: *mut Exchange,
+    rows: Rows,
 }
 
 // SAFETY: the value owns all three, and DPDK ties none of them to a thread.
@@ -45,6 +47,8 @@ unsafe impl Send for Pipeline {}
 impl Pipeline {
     /// The switch must have started.
     pub fn build(mut spec: Spec) -> Result<Self> {
+        shorten::shorten(&mut spec);
+        let rows = Rows::new(fuse::fuse(&mut spec));
         let mailboxes = adapt::adapt(&mut spec)?;
         let mut this = Self {
             pipeline: null_mut(),
@@ -54,13 +58,16 @@ impl Pipeline {
                 offset: 0,
                 length: 0,
                 state: 0,
+                thread: null_mut(),
             })),
+            rows,
         };
         // SAFETY: the exchange lives until `drop` has freed the pipeline.
         unsafe {
             let made = ffi::rte_swx_pipeline_config(&mut this.pipeline, null(), ANY_NUMA_NODE);
             accepted(made, "a new pipeline")?;
             accepted(ffi::glue_ports(this.pipeline, this.exchange), "the ports")?;
+            accepted(ffi::glue_table_types(this.pipeline), "a type of table")?;
         }
         this.declare(&spec, &mailboxes)?;
         this.define(&spec)?;
@@ -78,7 +85,7 @@ impl Pipeline {
         let (p, mut s) = (self.pipeline, Strings::default());
         // SAFETY: DPDK copies the strings, which `s` keeps alive, and each count is its array's.
         unsafe {
-            for (name, function) in [(adapt::CRC16, crc16 as ffi::Hash), (adapt::CRC32, crc32)] {
+            for (name, function) in calls::FUNCTIONS {
                 let status = ffi::rte_swx_pipeline_hash_func_register(p, s.one(name)?, function);
                 accepted(status, name)?;
             }
@@ -118,7 +125,7 @@ impl Pipeline {
         unsafe {
             for action in &spec.actions {
                 let arguments = action.arguments.as_deref().map(|of| s.one(of));
-                let body = s.each(action.body.iter().map(line))?;
+                let body = s.each(action.body.iter().map(Instruction::to_string))?;
                 let status = ffi::rte_swx_pipeline_action_config(
                     p,
                     s.one(&action.name)?,
@@ -146,7 +153,7 @@ impl Pipeline {
                 );
                 accepted(status, &table.name)?;
             }
-            let body = s.each(spec.apply.iter().map(line))?;
+            let body = s.each(spec.apply.iter().map(Instruction::to_string))?;
             let count = body.len().try_into()?;
             let status = ffi::rte_swx_pipeline_instructions_config(p, body.as_ptr(), count);
             accepted(status, "an instruction in `apply`")
@@ -164,7 +171,9 @@ impl Pipeline {
             buffer[MARGIN..][..frame.len()].copy_from_slice(frame);
             (*self.exchange).offset = (MARGIN - header.len()) as u32;
             (*self.exchange).length = (header.len() + frame.len()) as u32;
-            if ffi::glue_process(self.pipeline, self.exchange) == 0 {
+            if calls::lending(&mut self.rows, || ffi::glue_process(self.pipeline, self.exchange))
+                == 0
+            {
                 return None;
             }
             let sent = &*self.exchange;
@@ -251,24 +260,7 @@ fn accepted(status: c_int, what: &str) -> Result<()> {
     checked(status).with_context(|| format!("DPDK refuses {what}"))
 }
 
-fn line(instruction: &Instruction) -> String {
-    match &instruction.label {
-        Some(label) => format!("{label} : {}", instruction.words.join(" ")),
-        None => instruction.words.join(" "),
-    }
-}
-
 /// A mailbox has to belong to a function.
 extern "C" fn uncalled(_mailbox: Opaque) -> c_int {
     1
-}
-
-unsafe extern "C" fn crc16(bytes: *const u8, length: u32, _seed: u32) -> u32 {
-    // SAFETY: DPDK passes part of a header.
-    hash::crc16(unsafe { std::slice::from_raw_parts(bytes, length as usize) })
-}
-
-unsafe extern "C" fn crc32(bytes: *const u8, length: u32, _seed: u32) -> u32 {
-    // SAFETY: as above.
-    hash::crc32(unsafe { std::slice::from_raw_parts(bytes, length as usize) })
 }

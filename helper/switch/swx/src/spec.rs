@@ -1,6 +1,7 @@
 //! Reads the `.spec` text that p4c-dpdk writes. Debian's DPDK has no public loader for it.
 
 use anyhow::{Context, Result, bail, ensure};
+use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
@@ -26,6 +27,21 @@ pub struct Instruction {
     pub label: Option<String>,
     /// The operation, then its operands.
     pub words: Vec<String>,
+}
+
+impl Instruction {
+    pub(crate) fn parts(&self) -> Vec<&str> {
+        self.words.iter().map(String::as_str).collect()
+    }
+}
+
+impl fmt::Display for Instruction {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(label) = &self.label {
+            write!(formatter, "{label} : ")?;
+        }
+        formatter.write_str(&self.words.join(" "))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -99,23 +99,23 @@ impl Switch {
         }
     }
 
-    /// Takes a burst from each port all the way, and returns how many frames arrived.
+    /// Takes a burst from each port and then its clones, and returns how many frames it took.
+    ///
+    /// Originals do not wait for their clones. What the clones yield leaves with the next burst,
+    /// which saves a system call, and whoever receives them a wake-up.
     fn forward(&mut self) -> usize {
-        let mut arrived = 0;
+        let mut taken = 0;
         for port in &mut self.ports {
             let number = port.number;
-            arrived += port.receive(|frame| self.fabric.arrive(number, frame));
+            taken += port.receive(|frame| self.fabric.arrive(number, frame));
         }
-        // Originals do not wait for their clones.
         self.transmit();
         for _ in 0..RECIRCULATIONS {
-            match self.fabric.depart(RECIRCULATION_PORT, |_| true) {
-                Some(frame) => self.fabric.arrive(RECIRCULATION_PORT, &frame),
-                None => break,
-            }
+            let Some(frame) = self.fabric.depart(RECIRCULATION_PORT, |_| true) else { break };
+            self.fabric.arrive(RECIRCULATION_PORT, &frame);
+            taken += 1;
         }
-        self.transmit();
-        arrived
+        taken
     }
 
     fn transmit(&mut self) {
