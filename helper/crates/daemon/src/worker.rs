@@ -20,6 +20,10 @@ use std::time::Duration;
 
 /// Enough to empty a ring.
 const LAST_TURNS: usize = 64;
+/// Once frames come closer together than the first, the second is slept without regard to them.
+/// Being woken costs more than a frame does, and so they gather into batches.
+const DENSE: Duration = Duration::from_micros(100);
+const NAP: Duration = Duration::from_micros(200);
 
 type Job = Box<dyn FnOnce(&mut State) + Send>;
 
@@ -44,6 +48,8 @@ struct State {
     mode: Option<Discriminant<Attach>>,
     port: Option<Box<dyn Port>>,
     is_paused: bool,
+    /// Since it last slept.
+    had_frames: bool,
     /// A frame that was diverted at another time is sent on by the port before, or the one after.
     term: Range<Duration>,
     relay: Option<Rc<relay::End>>,
@@ -161,6 +167,7 @@ impl Worker {
 
 impl State {
     fn run(mut self, jobs: &mpsc::Receiver<Job>, mut ear: &UnixStream) {
+        let mut is_dense = false;
         loop {
             jobs.try_iter().for_each(|job| job(&mut self));
             let sleep = self.turn();
@@ -170,8 +177,12 @@ impl State {
             let relay = self.relay.as_ref().map(|relay| relay.port.borrow());
             let relay = relay.iter().flat_map(|port| port.as_ref()).map(|port| port.socket());
             let sockets = self.port.iter().flat_map(|port| port.sockets()).chain(relay);
-            let sockets = sockets.filter(|_| sleep.is_some());
-            match maelstrom_sys::wait([ear.as_fd()].into_iter().chain(sockets), sleep) {
+            let (naps, began) = (std::mem::take(&mut self.had_frames) && is_dense, clock::now());
+            let sockets = sockets.filter(|_| sleep.is_some() && !naps);
+            let sleep = if naps { sleep.map(|sleep| sleep.min(NAP)) } else { sleep };
+            let woken = maelstrom_sys::wait([ear.as_fd()].into_iter().chain(sockets), sleep);
+            is_dense = naps || clock::now() < began + DENSE;
+            match woken {
                 // Its handle has been dropped.
                 Ok(true) if matches!(ear.read(&mut [0; 256]), Ok(0)) => return,
                 Ok(_) => {}
@@ -185,9 +196,11 @@ impl State {
         let (edge, port) =
             self.edge.as_mut().zip(self.port.as_mut()).filter(|_| !self.is_paused)?;
         let is_anothers = |(event, time): &(Event, Duration)| {
-            matches!(event, Event::Frame(_, Via::Diversion, _)) && !self.term.contains(time)
+            matches!(event, Event::Frame(_, Via::Diversion, _) | Event::Intercepted(_))
+                && !self.term.contains(time)
         };
         let more = port.receive(&mut self.dropped, &mut |batch, sink| {
+            self.had_frames |= matches!(batch, [(Event::Frame(..) | Event::Intercepted(_), _), ..]);
             batch.split(is_anothers).for_each(|own| edge.handle(own, sink))
         });
         let due = edge.poll(clock::now(), port.sink());
