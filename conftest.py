@@ -84,6 +84,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="MARKER[,MARKER]",
         help=f"fail, not skip, tests with these markers that cannot run: {', '.join(NEEDS)}",
     )
+    parser.addoption(
+        "--helper-io",
+        choices=["rings", "xdp"],
+        default="rings",
+        help="how the helpers beside the lab's switches get their frames",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:

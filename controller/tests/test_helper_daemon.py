@@ -4,6 +4,7 @@ import ctypes
 import hmac
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -11,9 +12,11 @@ import stat
 import struct
 import subprocess
 import tempfile
+import threading
 import time
 import zlib
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -25,6 +28,8 @@ from maelstrom.model.errors import MaelstromError
 from maelstrom.system import paths
 
 CLONE_NEWNET = 0x40000000
+SO_RCVBUFFORCE, SOL_PACKET, PACKET_QDISC_BYPASS = 33, 263, 20
+CAP_IPC_LOCK, CAP_BPF = 14, 39
 PATIENCE = 10
 EDGE, PEER, GATEWAY = "10.1.0.253", "10.2.0.253", "10.1.0.254"
 EDGE_MAC, GATEWAY_MAC, HOST_MAC = "02:6d:00:00:00:fd", "02:00:00:00:00:fe", "02:00:00:00:00:01"
@@ -139,6 +144,8 @@ class Cable:
             run(f"ip link set {end} addrgenmode none")
             run(f"ip link set {end} up")
         self.socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+        # Ticks would fill the usual buffer while a test sleeps.
+        self.socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 8 << 20)
         self.socket.bind((name, 3))
         self.socket.settimeout(PATIENCE)
 
@@ -412,6 +419,8 @@ def shim(kind, side, body):
 
 @pytest.mark.root
 class TestSwitch:
+    attach = SWITCH
+
     @pytest.fixture(autouse=True)
     def port(self, cable, helper):
         self.switch = cable("helper0")
@@ -432,19 +441,20 @@ class TestSwitch:
         return struct.unpack_from("!I4H", frame, 18)
 
     def test_the_mtu_is_raised_and_restored(self, helper):
-        helper.configure(SWITCH)
+        helper.configure(self.attach)
         assert link("helper0")["mtu"] == 2000
-        helper.configure(SWITCH, edge={"wan_mtu": 9000})
+        helper.configure(self.attach, edge={"wan_mtu": 9000})
         assert link("helper0")["mtu"] == 9032
         helper.stop()
         assert link("helper0")["mtu"] == 1500
 
     def test_carriers_and_diverted_frames_come_back(self, helper):
-        helper.configure(SWITCH)
+        helper.configure(self.attach)
         self.switch.send(shim(9, 0, bytes(50)))
         request = shim(CARRIER, 0, (1700).to_bytes(2) + b"a note")
         self.switch.send(request)
-        assert self.switch.expect(lambda frame: frame[14] == CARRIER) == request.ljust(1700, b"\0")
+        carrier = self.switch.expect(lambda frame: frame[14] == CARRIER)
+        assert carrier[12:] == request.ljust(1700, b"\0")[12:]
         diverted = bytes(from_router(original(1), dst=HOST_MAC))
         self.switch.send(shim(DIVERTED, WAN, diverted))
         assert self.switch.expect(lambda frame: frame[16:] == diverted)[14:16] == bytes(
@@ -453,7 +463,7 @@ class TestSwitch:
         assert helper.status()["dropped"]["bad_shim"] == 1
 
     def test_the_lease_is_held_and_ticks_begin_once_the_peer_is_heard(self, helper):
-        helper.configure(SWITCH)
+        helper.configure(self.attach)
         for _ in range(3):
             assert self.switch.expect(lambda frame: frame[14] == TICK)[16:18] == bytes(2)
         self.mirror(WAN, HEARTBEAT)
@@ -462,7 +472,7 @@ class TestSwitch:
         assert all(tick[0] > 0 for tick in ticks)
 
     def test_the_edge_finds_its_gateway_and_can_be_found(self, helper):
-        helper.configure(SWITCH, edge={"vlan": 7})
+        helper.configure(self.attach, edge={"vlan": 7})
         asked = self.sent(WAN, lambda frame: ARP in frame and frame.pdst == GATEWAY)
         assert (asked.src, asked.vlan) == (EDGE_MAC, 7)
         self.mirror(WAN, from_router(Dot1Q(vlan=7) / GATEWAY_IS_AT[ARP]))
@@ -482,7 +492,7 @@ class TestSwitch:
 
     def test_an_ipv6_edge_answers_solicitations(self, helper):
         own = "fd00:1::fd"
-        helper.configure(SWITCH, edge={"address": own, "gateway": None}, address="fd00:2::fd")
+        helper.configure(self.attach, edge={"address": own, "gateway": None}, address="fd00:2::fd")
         question = IPv6(src="fe80::1", dst="ff02::1:ff00:fd") / ICMPv6ND_NS(tgt=own)
         self.mirror(WAN, from_router(question, dst="33:33:ff:00:00:fd"))
         answer = self.sent(WAN, lambda frame: frame.dst == GATEWAY_MAC)
@@ -490,7 +500,7 @@ class TestSwitch:
         assert bytes(answer[IPv6]) == bytes(expected / ICMPv6NDOptDstLLAddr(lladdr=EDGE_MAC))
 
     def test_recovery_resumes_when_the_switch_comes_back_with_a_new_link(self, cable, helper):
-        helper.configure(SWITCH)
+        helper.configure(self.attach)
         run("ip link delete helper0")
         assert "there is no interface helper0" in eventually(lambda: helper.status()["fault"])
         self.switch = cable("helper0")
@@ -506,3 +516,189 @@ class TestSwitch:
         rebuilt = self.sent(LAN, lambda frame: UDP in frame)
         assert bytes(rebuilt) == bytes(from_router(Dot1Q(vlan=9) / original(2), dst=HOST_MAC))
         assert helper.status()["peers"]["b"]["received"]["recovered"] == 1
+
+
+def capabilities(helper):
+    status = Path(f"/proc/{helper.process.pid}/status").read_text()
+    return int(re.search(r"CapPrm:\s*(\w+)", status)[1], 16)
+
+
+@pytest.mark.root
+@pytest.mark.lengthy
+class TestXdp(TestSwitch):
+    """The same and more through AF_XDP, on a link with a queue for each of two cores."""
+
+    attach = SWITCH | {"io": "xdp"}
+
+    @pytest.fixture(autouse=True)
+    def port(self, cable, helper):
+        self.cores = sorted(os.sched_getaffinity(0))
+        if self.cores[:2] != [0, 1]:
+            pytest.skip("needs the first two cores")
+        self.switch = cable("helper0")
+        for end in ("helper0", "to-helper0"):
+            run(f"ethtool -L {end} rx 2 tx 2")
+        # Without a queueing discipline, a frame takes the queue of the core that sends it.
+        self.switch.socket.setsockopt(SOL_PACKET, PACKET_QDISC_BYPASS, 1)
+        helper.command.append("--xdp")
+        helper.start()
+        yield
+        os.sched_setaffinity(0, self.cores)
+
+    def send_on(self, queue, kind, frame):
+        os.sched_setaffinity(0, {queue})
+        self.switch.send(shim(kind, WAN, frame))
+
+    def start(self, helper, attach=None, workers=1, **options):
+        shards = {"shards": workers, "more_channels": list(range(6, 5 + workers))}
+        config = configuration(attach or self.attach, **shards, **options) | {"workers": workers}
+        assert helper.ask("configure", config=config) == {"ok": True}
+        # Every worker has then had its first turn.
+        helper.status()
+        helper.status()
+
+    @staticmethod
+    def redirected():
+        counts = re.findall(r"rx_queue_\d_xdp_redirect: (\d+)", run("ethtool -S helper0"))
+        return [int(count) for count in counts]
+
+    @staticmethod
+    @contextmanager
+    def stopped(helper):
+        helper.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, helper.process.pid, os.WSTOPPED)
+        yield
+        helper.process.send_signal(signal.SIGCONT)
+
+    @staticmethod
+    def numbered(count, hosts=1, length=100):
+        """Frames from so many hosts in turn, each of which ends with its number."""
+        packets = (IP(src=f"10.2.0.{n + 1}", dst="10.1.0.1") / UDP() for n in range(hosts))
+        heads = [bytes(from_router(each / bytes(length), dst=HOST_MAC))[:-4] for each in packets]
+        return [heads[n % hosts] + n.to_bytes(4) for n in range(count)]
+
+    def returned(self, count):
+        def is_diverted(frame):
+            return frame[14:16] == bytes([FRAME, LAN]) and frame[28:30] == b"\x08\0"
+
+        return [self.switch.expect(is_diverted)[16:] for _ in range(count)]
+
+    @pytest.mark.parametrize("workers", [1, 4])
+    def test_each_worker_gets_its_frames_from_all_queues_in_order(self, helper, workers):
+        self.start(helper, workers=workers)
+        frames = self.numbered(600, hosts=4)
+        with self.stopped(helper):
+            for number, frame in enumerate(frames):
+                self.send_on(number // 5 % 2, DIVERTED, frame)
+        back = self.returned(600)
+        for host in range(4):
+            assert [each for each in back if each[29] == host + 1] == frames[host::4]
+        assert self.redirected() == [300, 300]
+        assert helper.status()["workers"] == [600 // workers] * workers
+
+    def test_an_original_that_waits_on_another_queue_is_not_lost(self, helper):
+        self.start(helper)
+        let_the_helper_watch()
+        with self.stopped(helper):
+            for frame in [*self.numbered(1000), from_router(original(1), dst=HOST_MAC)]:
+                self.send_on(1, FRAME, frame)
+            for number in (1, 2):
+                self.send_on(0, FRAME, repair_of(number))
+            time.sleep(0.05)
+        assert self.sent(LAN, lambda frame: UDP in frame)[IP].id == 2
+        assert helper.status()["peers"]["b"]["received"]["recovered"] == 1
+
+    def test_what_a_socket_dropped_is_counted_and_not_rebuilt(self, helper):
+        self.start(helper)
+        let_the_helper_watch()
+        filler = bytes(from_router(original(1), dst=HOST_MAC))
+        with self.stopped(helper):
+            for frame in [filler] * 5000 + [from_router(original(2), dst=HOST_MAC)]:
+                self.send_on(1, FRAME, frame)
+            self.send_on(0, FRAME, repair_of(2))
+        let_the_helper_watch()
+        self.send_on(0, FRAME, repair_of(3))
+        assert self.sent(LAN, lambda frame: UDP in frame)[IP].id == 3
+        assert helper.status()["dropped"]["ring"] == 5001 - 4096
+
+    def test_jumbo_frames_and_ticks_pass_in_pieces(self, helper):
+        self.start(helper)
+        self.start(helper, self.attach | {"tick_bytes": 9014}, edge={"wan_mtu": 9000})
+        self.switch.expect(lambda frame: frame[14] == TICK and len(frame) == 9014)
+        frames = [self.numbered(1, length=n)[0] + os.urandom(n) for n in (50, 4400, 60, 1900, 3000)]
+        with self.stopped(helper):
+            for frame in frames:
+                self.send_on(0, DIVERTED, frame)
+        assert self.returned(5) == frames
+        assert self.redirected() == [5, 0]
+
+    def test_new_ports_neither_lose_nor_repeat_a_diverted_frame(self, helper):
+        self.start(helper)
+        frames, done = self.numbered(20_000, hosts=4), threading.Event()
+
+        def send():
+            for count, frame in enumerate(frames):
+                if done.wait(0.001):
+                    return count
+                self.send_on(count % 2, DIVERTED, frame)
+            return len(frames)
+
+        with ThreadPoolExecutor() as pool:
+            sending = pool.submit(send)
+            try:
+                for attach, workers in ((None, 4), (None, 2), (SWITCH, 2), (None, 1)):
+                    self.start(helper, attach, workers)
+            finally:
+                done.set()
+        before, count = sum(self.redirected()), sending.result() + 1
+        self.send_on(0, DIVERTED, frames[count - 1])
+        assert sorted(self.returned(count)) == sorted(frames[:count])
+        assert sum(self.redirected()) == before + 1
+
+    def test_frames_pass_again_after_the_link_was_down(self, helper):
+        self.start(helper)
+        run("ip link set helper0 down")
+        eventually(lambda: helper.status()["dropped"].get("send_link_down"))
+        run("ip link set helper0 up")
+        frames = self.numbered(1)
+        # A busy kernel drops what is sent, until it has noticed the carrier.
+        eventually(lambda: link("to-helper0")["operstate"] == "UP")
+        self.send_on(1, DIVERTED, frames[0])
+        assert self.returned(1) == frames
+
+    def test_the_most_workers_and_many_prefixes_fit_the_program(self, helper):
+        prefixes = [f"10.3.{n}.0/24" for n in range(64)] + [f"fd03:{n}::/64" for n in range(64)]
+        self.start(helper, workers=64, prefixes=[*prefixes, "10.2.0.0/25"])
+        frames = self.numbered(63, hosts=63)
+        for frame in frames:
+            self.send_on(1, DIVERTED, frame)
+        assert sorted(self.returned(63)) == sorted(frames)
+        assert self.redirected() == [0, 63]
+        assert sorted(helper.status()["workers"]) == [0] + [1] * 63
+
+    def test_the_program_goes_with_a_killed_helper(self, helper):
+        self.start(helper)
+        assert "xdp" in link("helper0")
+        helper.stop(signal.SIGKILL)
+        assert "xdp" not in link("helper0")
+        helper.start()
+        assert helper.status()["fault"] is None
+        assert "xdp" in link("helper0")
+
+    def test_a_refusal_says_what_to_do(self, helper):
+        other = Helper(helper.command[0], helper.path.with_name("other.sock"))
+
+        def refusal():
+            other.start()
+            try:
+                error = other.ask("configure", config=configuration(self.attach))["error"]
+                return error, capabilities(helper) ^ capabilities(other)
+            finally:
+                other.stop()
+
+        error, lacking = refusal()
+        assert "keeps CAP_BPF only if it starts with `helper.io: xdp`" in error
+        assert lacking == 1 << CAP_BPF | 1 << CAP_IPC_LOCK
+        self.start(helper)
+        other.command.append("--xdp")
+        assert "it has another XDP program" in refusal()[0]

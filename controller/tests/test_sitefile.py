@@ -51,6 +51,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(load, saved):
     assert load(saved) == load(SAMPLE)
 
 
+def test_the_helper_learns_of_xdp_without_reading_the_rest(load, tmp_path):
+    text, file = ON_BMV2.replace("helper0", "helper0\n  io: XDP"), tmp_path / "alone.yaml"
+    assert load(text).attachment == Switch("helper0", helper_io="xdp")
+    for written, expected in ((text + "nonsense: 1\n", True), (ON_BMV2, False), (SAMPLE, False)):
+        file.write_text(written)
+        assert sitefile.uses_xdp(file) is expected
+
+
 def test_off_is_a_code_and_not_a_boolean(load):
     site = load(SAMPLE.replace("xor:8:1,19,41", "off"))
     assert site.peers[0].code is None
@@ -88,6 +96,8 @@ def test_exclusions(load):
         ("budget: 1Mbit/s", "budget: [1M", 22, "flow sequence from line 22"),
         ("1Mbit/s\n", "1M\nexclude:\n- {protocol: gre, port: 1}\n", 24, "only tcp, udp and sctp"),
         ("1Mbit/s\n", "1M\nswitch: {device_id: 1}\n", 23, "has no switch"),
+        ("1Mbit/s\n", "1M\nhelper: {io: xdp}\n", 23, "has no switch"),
+        ("1Mbit/s\n", "1M\nhelper: {io: dpdk}\n", 23, "neither rings nor xdp"),
         ("budget: 1Mbit/s", "max_overhead: 0.2", 22, "has no unit"),
         ("budget: 1Mbit/s", "key_file: absent", 22, "cannot read .*absent"),
         ("1Mbit/s\n", "1M\nmode: watch\n", 23, "neither protect nor observe"),

@@ -35,6 +35,7 @@ def lab() -> None:
 @options.attach
 @click.option("--nat", is_flag=True, help="Put site a behind NAT, and the edges on a tunnel.")
 @click.option("--offloads", is_flag=True, help="Leave the interfaces' offloads on.")
+@options.helper_io
 @options.code
 @click.option("--preset", type=click.Choice(list(PRESETS), False), help="A satellite link.")
 @options.link
@@ -53,6 +54,7 @@ def up(
     attach: tuple[str, ...] | None,
     nat: bool,
     offloads: bool,
+    helper_io: str,
     code: str | None,
     preset: str | None,
     titrate: bool,
@@ -80,6 +82,7 @@ def up(
         attach=attach,
         nat=nat,
         offloads=offloads,
+        helper_io=helper_io,
         link=(PRESETS[preset] if preset else LinkSettings()).changed(**options.given(link)),
         titrate=titrate,
         site_keys={"split": "on"} if split_mode else {},

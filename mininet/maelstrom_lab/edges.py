@@ -71,13 +71,14 @@ class Edge(ABC):
         switch = {self.site.own("switch"): part for part in [self.build_switch()] if part}
         if self.helpers:
             return switch | racks.build(self, self._site_file())
-        YAML(typ="rt").dump(self._site_file(), self.site.file)
+        YAML(typ="rt").dump(site_file := self._site_file(), self.site.file)
+        privileges = ["--xdp"] * (site_file.get("helper", {}).get("io") == "xdp")
         return {
             **switch,
             helper: Process(
                 helper,
                 self.pid,
-                [paths.binary("maelstrom-helper"), "run", "--socket", helper_socket],
+                [paths.binary("maelstrom-helper"), "run", "--socket", helper_socket, *privileges],
                 lambda: listens(helper_socket),
             ),
             controller: Process(
@@ -192,7 +193,7 @@ class _SwitchEdge(Edge):
     def site_keys(self) -> dict[str, Any]:
         return {
             "switch": {"address": self.address},
-            "helper": {"interface": "helper0"},
+            "helper": {"interface": "helper0", "io": self.settings.helper_io},
             "carrier": ["lan0", "wan0"],
         }
 
@@ -207,6 +208,8 @@ class _SwitchEdge(Edge):
         ports = {1: "lan0", 2: "wan0"}
         for number in range(self.helpers or 1):
             self.network.join(self.node, f"helper{number}", self.node, f"switch{number}", mtu)
+            if self.settings.helper_io == "xdp":
+                self.network.spread(self.node, f"switch{number}", f"helper{number}")
             ports[racks.FIRST_PORT + number] = f"switch{number}"
         return ports
 

@@ -1,5 +1,6 @@
 """Builds the layout in Mininet. Every node, bridges included, has a namespace of its own."""
 
+import os
 from collections.abc import Mapping
 from socket import SOCK_DGRAM, socket
 
@@ -118,6 +119,19 @@ class Network:
                 f"ip link set dev {interface} mtu {mtu} up",
                 *[f"ethtool -K {interface} {_OFFLOADS_OFF}"] * is_cable,
             )
+
+    def spread(self, node: str, port: str, other_port: str) -> None:
+        """Give a link within a node up to four queues, each for what one core sends."""
+        cores = [core for core in sorted(os.sched_getaffinity(0)) if core < 32][:4]
+        queues = max(1, len(cores))
+        self._run(
+            node,
+            *(f"ethtool -L {name} rx {queues} tx {queues}" for name in (port, other_port)),
+            *(
+                f"echo {1 << core:x} > /sys/class/net/{port}/queues/tx-{queue}/xps_cpus"
+                for queue, core in enumerate(cores if queues > 1 else ())
+            ),
+        )
 
     def _add_site(self, site: Site) -> None:
         lan = site.own("lan")

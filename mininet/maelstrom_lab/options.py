@@ -89,6 +89,12 @@ code = _parsed(
     f"{SPELLINGS}.",
     metavar="CODE",
 )
+helper_io = click.option(
+    "--helper-io",
+    type=click.Choice(scalars.HELPER_IOS, case_sensitive=False),
+    default="rings",
+    help="How a helper beside a switch gets its frames.",
+)
 helpers = _parsed(
     "--helpers", _parse_helpers, "Make site b a rack of so many, or both sites.", metavar="[N,]N"
 )

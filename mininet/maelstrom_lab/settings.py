@@ -94,6 +94,8 @@ class LabSettings:
     nat: bool = False
     # Interfaces keep the offloads that the kernel gives them.
     offloads: bool = False
+    # As `helper.io`, at each edge that has a switch.
+    helper_io: str = "rings"
 
     def attachment(self, site: Site) -> str:
         return dict(zip(SITES, self.attach, strict=False)).get(site, "wire")

@@ -28,7 +28,7 @@ from maelstrom_lab.traffic import Datagrams, Flow
 # The queue never overflows, so the only loss is what a test asks for.
 LINK = LinkSettings(rate=20_000_000, delay=0.005, queue=2_000_000, loss=0)
 # With the PTF suite, these show that a switch works. The others repeat on it what `linux` shows.
-ALWAYS_ON_SWITCHES = {"test_protection", "test_faults", "test_frames"}
+ALWAYS_ON_SWITCHES = {"test_protection", "test_faults", "test_frames", "test_xdp"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -67,10 +67,11 @@ def run_dir():
 
 
 @pytest.fixture(scope="session")
-def start_lab():
+def start_lab(pytestconfig):
     @contextmanager
     def start(*targets, delay=LINK.delay, **settings):
         link = replace(LINK, delay=delay)
+        settings.setdefault("helper_io", pytestconfig.getoption("helper_io"))
         with _own_run_dir(), lifecycle.running(LabSettings(targets, link=link, **settings)) as lab:
             yield lab
 

@@ -143,7 +143,9 @@ def test_a_shared_key(lab, api, probe, eventually, assert_udp_is_masked):
 
 def test_daemons_keep_only_network_privileges(lab, target):
     raw, admin, files = 1 << 13, 1 << 12, 0b110
-    kept = {"helper-a": raw | admin, "controller-a": admin}
+    # CAP_BPF and CAP_IPC_LOCK.
+    for_xdp = (1 << 39 | 1 << 14) * (target != "linux" and lab.settings.helper_io == "xdp")
+    kept = {"helper-a": raw | admin | for_xdp, "controller-a": admin}
     for part, wanted in (kept | {"switch-a": raw | admin} if target == "dpdk" else kept).items():
         held = []
         for thread in Path(f"/proc/{lab.part_pid(part)}/task").iterdir():

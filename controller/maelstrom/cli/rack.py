@@ -48,7 +48,7 @@ def helper(
         except ValueError as error:
             raise click.BadParameter(str(error), param_hint="--listen") from None
     common.start_logging()
-    agent.run(settings, site, name, Member(address, port, interface))
+    agent.run(settings, site, name, Member(address, port, interface), sitefile.uses_xdp(file))
 
 
 @rack.command()

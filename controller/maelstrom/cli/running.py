@@ -56,7 +56,7 @@ def helper(file: Path) -> None:
 
     site = sitefile.site_name(file)
     places = ("--socket", paths.helper_socket(site), "--state", paths.state_dir(site))
-    _become("maelstrom-helper", "run", *places)
+    _become("maelstrom-helper", "run", *places, *["--xdp"] * sitefile.uses_xdp(file))
 
 
 @click.command("wire")

@@ -21,7 +21,7 @@ def read(top: Section, helper: Section, target: Target) -> Attachment:
                 f"a switch is a bump in the wire: a {_kind(top)} needs target: linux"
             )
         return _switch(top, helper, target)
-    for section, key in ((top, "switch"), (helper, "interface")):
+    for section, key in ((top, "switch"), (helper, "interface"), (helper, "io")):
         if key in section.found:
             section[key].fail("the linux target has no switch: remove this key")
     return interfaces(top)
@@ -66,6 +66,7 @@ def interfaces(top: Section) -> Interfaces | Machine:
 
 def _switch(top: Section, helper: Section, target: Target) -> Switch:
     found = Switch(helper["interface"].parse(scalars.interface), **top.part("switch").given)
+    found = replace(found, helper_io=helper.given.get("io", found.helper_io))
     found = _protocol(top.part("switch"), found, target)
     if target.is_chip:
         needed = ["lan", "wan", "helper", "return", "loopbacks"]

@@ -106,7 +106,12 @@ _FILE = {
     # What these are depends on the target, so `attachment` reads them.
     "ports": Annotated[_section("Ports", _PORTS) | None, SkipValidation],
     "switch": _of(site.Switch, tls=_tls("SwitchTls", "cert", "key", "ca")) | None,
-    "helper": _of(site.Recovery, interface=Key(scalars.interface, "Towards the switch.")) | None,
+    "helper": _of(
+        site.Recovery,
+        interface=Key(scalars.interface, "Towards the switch."),
+        io=Key(scalars.helper_io, "Packet rings or AF_XDP, on that interface.", "rings"),
+    )
+    | None,
     "repairs": _plain(site.Repairs) | None,
     "peers": Annotated[dict[str, _PEER] | None, BeforeValidator(lambda value: value.entries())],
     "exclude": _list(_of(site.Exclusion)),

@@ -129,6 +129,13 @@ def site_name(file: Path) -> str:
     return found.parse(scalars.name) if found else read(root).name
 
 
+def uses_xdp(file: Path) -> bool:
+    """This alone, for a helper to know which privileges to keep."""
+    helper = inherited.root(file).entries(document.spell_key).get("helper")
+    found = helper.entries(document.spell_key).get("io") if helper and helper.is_mapping else None
+    return found is not None and found.parse(scalars.helper_io) == "xdp"
+
+
 def rack_settings(file: Path) -> Rack | None:
     """These alone, since a helper's machine need not have the files that other keys name."""
     from maelstrom.config import schema
@@ -166,7 +173,7 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
         attachment=(attached := attachment.read(top, helper, target)),
         carrier=attachment.carrier(top, attached),
         edge=_edge(top.part("edge"), attached),
-        recovery=Recovery(**{k: v for k, v in helper.given.items() if k != "interface"}),
+        recovery=Recovery(**{k: v for k, v in helper.given.items() if k in keys_of(Recovery)}),
         exclude=tuple(_exclusions(top)),
         **{key: value for key, value in top.given.items() if key in as_read},
     )

@@ -87,6 +87,7 @@ def configuration(state: State, interface: str | None = None, secret: str | None
             "mode": "switch",
             "interface": interface or attachment.helper_interface,
             "tick_bytes": site.target.tick_bytes,
+            "io": attachment.helper_io,
         }
     config = {
         "attach": attach,

@@ -19,6 +19,7 @@ Prefix = IPv4Network | IPv6Network
 PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "icmpv6": 58, "sctp": 132}
 MODES = ("protect", "observe")
 ATTACHMENTS = ("wire", "router", "host")
+HELPER_IOS = ("rings", "xdp")
 SCHEMES = ("rounds", "asynch", "proactive")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LINK_LOCAL_GROUPS = IPv4Network("224.0.0.0/24")
@@ -101,6 +102,12 @@ def mode(text: str) -> str:
 def attachment(text: str) -> str:
     if text.casefold() not in ATTACHMENTS:
         raise ValueError(f"{text!r} is not a way to attach: choose from {', '.join(ATTACHMENTS)}")
+    return text.casefold()
+
+
+def helper_io(text: str) -> str:
+    if text.casefold() not in HELPER_IOS:
+        raise ValueError(f"{text!r} is neither rings nor xdp")
     return text.casefold()
 
 
@@ -219,6 +226,7 @@ def json_schema(read: Callable[[str], Any]) -> Json:
         target: [*TARGETS],
         mode: [*MODES],
         attachment: [*ATTACHMENTS],
+        helper_io: [*HELPER_IOS],
         scheme: [*SCHEMES, "off"],
     }
     if read in choices:

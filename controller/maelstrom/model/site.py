@@ -86,6 +86,7 @@ class Switch:
     lan: int = 1
     wan: int = 2
     helper: int = 3
+    helper_io: str = "rings"
     address: str = key(scalars.endpoint, "127.0.0.1:9559", "Its server. For bfrt, port 50052.")
     protocol: str = key(_switch_protocol, "p4runtime", "Or bfrt, which is the default on tofino2.")
     device_id: int = key(integer(0, 2**64 - 1), "1", "For bfrt, 0.")

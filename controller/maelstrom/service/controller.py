@@ -206,9 +206,9 @@ class Controller:
             site = after.site_or_hint(check_interface) if read_anew else after.site(check_interface)
             if site.fixed_at_start != state.site.fixed_at_start:
                 raise Conflict(
-                    "a change of site, target, attach, ports, switch, carrier, api, rack or "
-                    "helper.interface needs an edit of the site file and a restart of the "
-                    "controller"
+                    "a change of site, target, attach, ports, switch, carrier, api, rack, "
+                    "helper.io or helper.interface needs an edit of the site file and a restart "
+                    "of the controller"
                 )
             changes = list(overrides.differences(before.document, after.document))
             if dry_run:

@@ -147,11 +147,11 @@ class _Agent:
             raise MaelstromError(f"helper {self._name} has ended with status {helper.returncode}")
 
 
-def run(settings: Rack, site: str, name: str, member: Member) -> None:
+def run(settings: Rack, site: str, name: str, member: Member, xdp: bool) -> None:
     if not member.address.startswith("unix:") and not (settings.ca and settings.cert):
         raise MaelstromError("to listen on the network, a helper needs rack.ca, cert and key")
     socket = paths.helper_socket(site, name)
-    command = [paths.binary("maelstrom-helper"), "run", "--socket", socket]
+    command = [paths.binary("maelstrom-helper"), "run", "--socket", socket, *["--xdp"] * xdp]
     # A session of its own spares it a Ctrl-C, so that it serves until its shards have moved.
     with subprocess.Popen(
         [*map(str, command), "--state", str(paths.state_dir(site))],

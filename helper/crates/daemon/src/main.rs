@@ -22,6 +22,7 @@ use anyhow::Result;
 use clap::Parser;
 use maelstrom_model::status::Status;
 use maelstrom_sys::huge::HugePages;
+use maelstrom_sys::privileges::{FOR_XDP, confine_with};
 use schemars::generate::SchemaSettings;
 use service::Service;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -49,6 +50,9 @@ enum Command {
         /// The folder of the bypass file, if the helper may need a privilege to see into it
         #[arg(long, value_name = "PATH")]
         state: Option<PathBuf>,
+        /// Keep the privileges that AF_XDP needs
+        #[arg(long)]
+        xdp: bool,
     },
     /// Restore the interfaces that a killed helper had changed, and forget its configuration
     Clear {
@@ -62,7 +66,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Run { socket, state } => run(&socket, state.as_deref()),
+        Command::Run { socket, state, xdp } => run(&socket, state.as_deref(), xdp),
         Command::Clear { socket } => control::listen(&socket).map(|_claim| Service::clear(&socket)),
         Command::Schema => {
             let generator = SchemaSettings::default().for_serialize().into_generator();
@@ -81,11 +85,11 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(socket: &Path, state: Option<&Path>) -> Result<()> {
+fn run(socket: &Path, state: Option<&Path>, xdp: bool) -> Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let (listener, _claim) = control::listen(socket)?;
     let relay = relay::Relay::spawn();
-    maelstrom_sys::privileges::confine([socket].into_iter().chain(state))?;
+    confine_with(if xdp { FOR_XDP } else { &[] }, [socket].into_iter().chain(state))?;
     let service = Arc::new(Mutex::new(Service::resume(socket, relay)?));
 
     let served = Arc::clone(&service);

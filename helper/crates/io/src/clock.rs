@@ -1,12 +1,19 @@
 //! The helper's time.
 
+use maelstrom_sys::clock::monotonic;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
+
+/// The helper's start, on the kernel's monotonic clock.
+pub fn start() -> u64 {
+    static START: LazyLock<u64> = LazyLock::new(monotonic);
+    *START
+}
 
 /// Monotonic, and counted from the helper's start.
 pub fn now() -> Duration {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed()
+    let start = start();
+    Duration::from_nanos(monotonic() - start)
 }
 
 pub fn nanos(time: Duration) -> u64 {

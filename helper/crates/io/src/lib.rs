@@ -9,12 +9,14 @@ mod inlet;
 mod lease;
 mod machine;
 mod port;
+mod ring_device;
 mod rings;
 mod routed;
 mod shim;
 pub mod steering;
 mod switch;
 mod tap;
+mod xdp;
 
 pub use attach::Attach;
 pub use device::{Arrival, BATCH, Device};

@@ -1,13 +1,11 @@
-//! The kernel's packet rings, as a source of frames and as a device.
+//! The kernel's packet rings, as a source of frames.
 
 use crate::clock;
-use crate::device::{Arrival, BATCH, Device};
+use crate::device::{Arrival, BATCH};
 use crate::port::Layout;
 use arrayvec::ArrayVec;
-use maelstrom_sys::{Receiver, ReceiverOptions, SendDrops, Sender};
+use maelstrom_sys::{Receiver, ReceiverOptions};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::time::Duration;
 
 /// For all rings together.
 const RING_BYTES: usize = 16 << 20;
@@ -25,7 +23,7 @@ pub fn options(mtu: usize, layout: &Layout, [number, share]: [usize; 2]) -> Rece
     }
 }
 
-/// The receiving half of a [`Device`].
+/// The receiving half of a [`Device`](crate::device::Device).
 pub struct Ring {
     pub receiver: Receiver,
     may_have_dropped: bool,
@@ -63,45 +61,15 @@ impl Ring {
         count >= limit
     }
 
+    /// The time that the oldest waiting frame will be lent with, or 0 if the wall clock was set back.
+    #[inline]
+    pub fn next_arrival(&self) -> Option<u64> {
+        let arrived = self.receiver.next_arrival()?;
+        let (own, wall) = (clock::nanos(clock::now()), clock::wall_nanos());
+        Some(wall.checked_sub(arrived).map_or(0, |age| own.saturating_sub(age)))
+    }
+
     pub fn take_drops(&mut self) -> u64 {
         if std::mem::take(&mut self.may_have_dropped) { self.receiver.take_drops() } else { 0 }
-    }
-}
-
-pub struct Rings {
-    ring: Ring,
-    sender: Sender,
-}
-
-impl Rings {
-    pub fn open(interface: &str, options: &ReceiverOptions) -> io::Result<Self> {
-        Ok(Self { ring: Ring::open(interface, options)?, sender: Sender::open(interface)? })
-    }
-}
-
-impl Device for Rings {
-    fn lend(&mut self, _: Duration, read: impl FnMut(&[Arrival])) -> bool {
-        self.ring.lend(BATCH, read)
-    }
-
-    fn take_drops(&mut self) -> u64 {
-        self.ring.take_drops()
-    }
-
-    fn fill(&self) -> u32 {
-        self.ring.receiver.fill()
-    }
-
-    fn send<'a>(&mut self, frames: impl Iterator<Item = &'a [u8]>) -> SendDrops {
-        self.sender.send(frames);
-        self.sender.take_drops()
-    }
-
-    fn sockets(&self) -> Vec<BorrowedFd<'_>> {
-        vec![self.ring.receiver.as_fd()]
-    }
-
-    fn is_attached(&self) -> bool {
-        self.ring.receiver.is_attached()
     }
 }

@@ -3,7 +3,7 @@
 use maelstrom_model::port::{Side, Tick, Via};
 
 pub const LEN: usize = 16;
-const ETHER_TYPE: [u8; 2] = [0x88, 0xB5];
+pub const ETHER_TYPE: u16 = 0x88B5;
 /// The switch ignores them. They are valid so that nothing on the way discards the frame.
 const MACS: [u8; 12] = [2, 0x6D, 0, 0, 0, 1, 2, 0x6D, 0, 0, 0, 2];
 
@@ -21,7 +21,7 @@ pub enum FromSwitch<'a> {
 #[inline]
 pub fn parse(frame: &[u8]) -> Option<FromSwitch<'_>> {
     let (shim, body) = frame.split_first_chunk::<LEN>()?;
-    if shim[12..14] != ETHER_TYPE {
+    if shim[12..14] != ETHER_TYPE.to_be_bytes() {
         return None;
     }
     let side = [Side::Lan, Side::Wan].get(usize::from(shim[15]));
@@ -49,8 +49,10 @@ pub fn write_relayed(port: u16, side: Side, frame: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(frame);
 }
 
+/// With addresses of its own, as a device may have overwritten those of the request.
 pub fn write_carrier(request: &[u8], length: usize, out: &mut Vec<u8>) {
-    out.extend_from_slice(request);
+    out.extend_from_slice(&MACS);
+    out.extend_from_slice(&request[MACS.len()..]);
     out.resize(out.len() + length.saturating_sub(request.len()), 0);
 }
 
@@ -65,6 +67,6 @@ pub fn write_tick(tick: &Tick, tick_bytes: usize, out: &mut Vec<u8>) {
 
 fn write(kind: u8, side: Side, out: &mut Vec<u8>) {
     out.extend_from_slice(&MACS);
-    out.extend_from_slice(&ETHER_TYPE);
+    out.extend_from_slice(&ETHER_TYPE.to_be_bytes());
     out.extend_from_slice(&[kind, side as u8]);
 }

@@ -153,11 +153,12 @@ pub fn filter(plan: &Plan, source: Source) -> Option<Filter> {
         find_owner(p, plan, number, served, decide);
     }
     let [mine] = p.labels();
-    p.place(decide).then(&[IfEqual(plan.placement.worker as u32, mine), Accept(false)]);
+    p.place(decide).then(&[IfWorker(plan.placement.worker as u32, mine), Accept(false)]);
     if matches!(source, Source::Switch) {
         p.place(unless_diverted).then(&[Recall(SHIM), Shift(8), UnlessEqual(2, all)]);
     }
-    p.place(leader).then(&[Accept(plan.leads)]);
+    let if_leading: &[_] = if plan.leads { &[Set(0), IfWorker(0, mine)] } else { &[] };
+    p.place(leader).then(if_leading).then(&[Accept(false)]);
     p.place(all).place(mine).then(&[Accept(true)]);
     Some(program)
 }

@@ -6,9 +6,11 @@ use crate::ethernet::Ethernet;
 use crate::gaps::Gaps;
 use crate::inlet::{Batch, count_unsent};
 use crate::port::{Attachment, Layout, Need, Port, Take};
-use crate::rings::{Rings, options};
+use crate::ring_device::Rings;
+use crate::rings::options;
 use crate::shim::{self, FromSwitch};
 use crate::steering::{Source, filter};
+use crate::xdp::Xdp;
 use anyhow::Result;
 use maelstrom_model::check::within;
 use maelstrom_model::config::Config;
@@ -38,6 +40,27 @@ pub struct Settings {
     interface: String,
     /// The length of a tick, which the switch turns into a repair.
     tick_bytes: usize,
+    #[serde(default)]
+    io: Io,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    serde::Deserialize,
+    serde::Serialize,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum Io {
+    #[default]
+    Rings,
+    Xdp,
 }
 
 impl Attachment for Settings {
@@ -65,7 +88,11 @@ impl Attachment for Settings {
     fn open(&self, layout: &Layout) -> io::Result<Box<dyn Port>> {
         // A diverted frame must be handed back whole, also one that is too long for the WAN.
         let options = options(nic::mtu(&self.interface)?, layout, [0, 1]);
-        Ok(switch_port(Rings::open(&self.interface, &options)?, self.tick_bytes))
+        let (name, tick_bytes) = (&self.interface, self.tick_bytes);
+        Ok(match self.io {
+            Io::Rings => switch_port(Rings::open(name, &options)?, tick_bytes),
+            Io::Xdp => switch_port(Xdp::open(name, layout.worker, &options)?, tick_bytes),
+        })
     }
 }
 

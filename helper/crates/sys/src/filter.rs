@@ -43,12 +43,14 @@ pub enum Op {
     /// These may jump over at most 255 others.
     IfEqual(u32, Label),
     UnlessEqual(u32, Label),
+    /// The same as `IfEqual`, where A is the one worker that is to get the frame.
+    IfWorker(u32, Label),
     Accept(bool),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter {
-    ops: Vec<Op>,
+    pub(crate) ops: Vec<Op>,
     places: Vec<usize>,
 }
 
@@ -65,6 +67,11 @@ impl Filter {
         self
     }
 
+    /// The number of the operation that it stands before.
+    pub(crate) fn position(&self, label: Label) -> usize {
+        self.places[label.0]
+    }
+
     pub fn then(&mut self, ops: &[Op]) -> &mut Self {
         self.ops.extend(ops);
         self
@@ -72,7 +79,7 @@ impl Filter {
 
     pub fn assemble(&self) -> Vec<socket2::SockFilter> {
         let instruction = |(at, op): (usize, &Op)| {
-            let far = |label: Label| (self.places[label.0] - at - 1) as u32;
+            let far = |label: Label| (self.position(label) - at - 1) as u32;
             let near = |label| u8::try_from(far(label)).expect("a branch is short");
             let width = |bytes| [BPF_B, BPF_H, BPF_W][usize::from(bytes) / 2];
             let (code, k) = match *op {
@@ -91,11 +98,13 @@ impl Filter {
                 Op::And(value) => (BPF_ALU | BPF_AND | BPF_K, value),
                 Op::Shift(bits) => (BPF_ALU | BPF_RSH | BPF_K, bits),
                 Op::Go(label) => (BPF_JMP | BPF_JA, far(label)),
-                Op::IfEqual(value, _) | Op::UnlessEqual(value, _) => (BPF_JMP | BPF_JEQ, value),
+                Op::IfEqual(value, _) | Op::IfWorker(value, _) | Op::UnlessEqual(value, _) => {
+                    (BPF_JMP | BPF_JEQ, value)
+                }
                 Op::Accept(whole) => (BPF_RET | BPF_K, u32::from(whole) * u32::MAX),
             };
             let (jt, jf) = match *op {
-                Op::IfEqual(_, label) => (near(label), 0),
+                Op::IfEqual(_, label) | Op::IfWorker(_, label) => (near(label), 0),
                 Op::UnlessEqual(_, label) => (0, near(label)),
                 _ => (0, 0),
             };

@@ -2,6 +2,8 @@
 
 #[allow(unsafe_code)]
 pub mod cache;
+#[allow(unsafe_code)]
+pub mod clock;
 mod error;
 pub mod filter;
 #[allow(unsafe_code)]
@@ -22,6 +24,7 @@ mod sender;
 #[allow(unsafe_code)]
 mod socket;
 pub mod stamped;
+pub mod xdp;
 
 pub use poll::wait;
 pub use queue::Queue;

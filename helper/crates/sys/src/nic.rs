@@ -12,6 +12,7 @@ const ETHTOOL_GSTRINGS: u32 = 0x1B;
 const ETHTOOL_GSSET_INFO: u32 = 0x37;
 const ETHTOOL_GFEATURES: u32 = 0x3A;
 const ETHTOOL_SFEATURES: u32 = 0x3B;
+const ETHTOOL_GCHANNELS: u32 = 0x3C;
 const ETH_SS_FEATURES: u32 = 4;
 const NAME_WORDS: usize = 8;
 
@@ -33,6 +34,19 @@ pub fn mtu(interface: &str) -> io::Result<usize> {
 pub fn set_mtu(interface: &str, mtu: usize) -> io::Result<()> {
     let action = format!("set an MTU of {mtu} on");
     exchange(interface, &action, libc::SIOCSIFMTU, mtu as libc::c_int).map(drop)
+}
+
+/// How many queues receive, and how many send.
+pub fn queues(interface: &str) -> io::Result<[u32; 2]> {
+    // Behind four limits come the counts: only receiving, only sending, neither, and both.
+    let mut command = [ETHTOOL_GCHANNELS, 0, 0, 0, 0, 0, 0, 0, 0];
+    // SAFETY: the answer is as long as the command.
+    match unsafe { ethtool(interface, &mut command) } {
+        Err(error) if error.raw_os_error() != Some(libc::EOPNOTSUPP) => {
+            Err(explain(interface, "count the queues of", error))
+        }
+        _ => Ok([command[5], command[6]].map(|only| (only + command[8]).max(1))),
+    }
 }
 
 /// Fails unless this process may both open packet sockets and change settings. Changes nothing.

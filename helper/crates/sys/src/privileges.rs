@@ -5,10 +5,22 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+/// To load a program, and to lock the sockets' memory.
+pub const FOR_XDP: &[Capability] = &[Capability::CAP_BPF, Capability::CAP_IPC_LOCK];
+
 /// Keeps raw sockets and interface settings, and the way to `paths`. Capabilities belong to a
 /// thread, so call it before starting any.
 pub fn confine<'a>(paths: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
+    confine_with(&[], paths)
+}
+
+/// The same, and keeps `more`.
+pub fn confine_with<'a>(
+    more: &[Capability],
+    paths: impl IntoIterator<Item = &'a Path>,
+) -> io::Result<()> {
     let mut kept = CapsHashSet::from([Capability::CAP_NET_RAW, Capability::CAP_NET_ADMIN]);
+    kept.extend(more);
     if paths.into_iter().any(is_in_anothers_folder) {
         kept.insert(Capability::CAP_DAC_OVERRIDE);
     }

@@ -186,6 +186,12 @@ impl Receiver {
         self.lend(limit, |frames| frames.for_each(&mut handle))
     }
 
+    /// When the oldest waiting frame [arrived](Frame::arrived).
+    #[inline]
+    pub fn next_arrival(&self) -> Option<u64> {
+        self.ring.peek().map(|header| Frame::stamped(&header, &[], 0, false).arrived)
+    }
+
     /// The thousandths of the ring that are waiting to be read.
     pub fn fill(&self) -> u32 {
         self.ring.fill()

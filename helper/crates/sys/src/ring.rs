@@ -82,6 +82,13 @@ impl Ring {
         self.slot(ahead).1.load(Ordering::Acquire) & libc::TP_STATUS_USER != 0
     }
 
+    /// The kernel's header of the next slot, if that is filled.
+    #[inline]
+    pub fn peek(&self) -> Option<libc::tpacket2_hdr> {
+        // SAFETY: the kernel leaves a filled slot alone.
+        self.is_filled(0).then(|| unsafe { self.slot(0).0.cast::<libc::tpacket2_hdr>().read() })
+    }
+
     /// The thousandths of the slots that are waiting to be read.
     pub fn fill(&self) -> u32 {
         // The filled ones lie in a row.

@@ -1,9 +1,10 @@
-//! A packet socket, and those of its calls that no library offers.
+//! A packet socket, and those calls on sockets that no library offers.
 
 use libc::c_int;
 use nix::errno::Errno;
 use socket2::{Domain, SockAddr, Socket, Type};
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 
 /// It receives nothing until it is bound to a protocol.
@@ -29,18 +30,21 @@ pub fn set<T>(socket: &Socket, level: c_int, name: c_int, value: &T) -> io::Resu
     Ok(())
 }
 
+/// # Safety
+/// Any bytes must make a valid `T`.
+pub unsafe fn get<T>(socket: &Socket, level: c_int, name: c_int) -> io::Result<T> {
+    let (mut value, mut size) = (MaybeUninit::<T>::zeroed(), size_of::<T>() as _);
+    // SAFETY: the kernel writes at most `size` bytes to `value`, and the caller vouches for those.
+    unsafe {
+        let place = value.as_mut_ptr().cast();
+        Errno::result(libc::getsockopt(socket.as_raw_fd(), level, name, place, &mut size))?;
+        Ok(value.assume_init())
+    }
+}
+
 /// Frames that found the ring full since the last call.
 pub fn take_drops(socket: &Socket) -> u32 {
-    let (mut counts, mut size) = ([0u32; 2], 8);
-    // SAFETY: the kernel writes at most `size` bytes to `counts`.
-    unsafe {
-        libc::getsockopt(
-            socket.as_raw_fd(),
-            libc::SOL_PACKET,
-            libc::PACKET_STATISTICS,
-            counts.as_mut_ptr().cast(),
-            &mut size,
-        )
-    };
-    counts[1]
+    // SAFETY: the structure holds only integers.
+    let counts = unsafe { get(socket, libc::SOL_PACKET, libc::PACKET_STATISTICS) };
+    counts.map_or(0, |counts: libc::tpacket_stats| counts.tp_drops)
 }
