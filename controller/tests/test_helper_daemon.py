@@ -655,6 +655,21 @@ class TestXdp(TestSwitch):
         assert sorted(self.returned(count)) == sorted(frames[:count])
         assert sum(self.redirected()) == before + 1
 
+    def test_in_a_rack_diverted_frames_go_on_whoever_speaks(self, helper):
+        config = configuration(self.attach, shards=2, more_channels=[6])
+        assert helper.ask("configure", config=config | {"workers": 2, "in_rack": True})["ok"]
+        frames = self.numbered(20, hosts=4)
+        for speaks in (False, True, False):
+            share = {"speaks": speaks, "colleagues": [], "shards": {"b": [0, 1]}}
+            assert helper.ask("serve", share=share) == {"ok": True}
+            for _ in range(2):
+                helper.status()
+            before = sum(self.redirected())
+            for number, frame in enumerate(frames):
+                self.send_on(number % 2, DIVERTED, frame)
+            assert sorted(self.returned(20)) == sorted(frames)
+            assert eventually(lambda before=before: sum(self.redirected()) == before + 20)
+
     def test_frames_pass_again_after_the_link_was_down(self, helper):
         self.start(helper)
         run("ip link set helper0 down")

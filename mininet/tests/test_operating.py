@@ -143,9 +143,9 @@ def test_a_shared_key(lab, api, probe, eventually, assert_udp_is_masked):
 
 def test_daemons_keep_only_network_privileges(lab, target):
     raw, admin, files = 1 << 13, 1 << 12, 0b110
-    # CAP_BPF and CAP_IPC_LOCK.
+    # CAP_BPF and CAP_IPC_LOCK, which the relay's thread does without.
     for_xdp = (1 << 39 | 1 << 14) * (target != "linux" and lab.settings.helper_io == "xdp")
-    kept = {"helper-a": raw | admin | for_xdp, "controller-a": admin}
+    kept = {"helper-a": raw | admin, "controller-a": admin}
     for part, wanted in (kept | {"switch-a": raw | admin} if target == "dpdk" else kept).items():
         held = []
         for thread in Path(f"/proc/{lab.part_pid(part)}/task").iterdir():
@@ -153,4 +153,5 @@ def test_daemons_keep_only_network_privileges(lab, target):
             with suppress(FileNotFoundError, ProcessLookupError):
                 held += re.findall(r"Cap(?:Prm|Eff|Bnd):\s+(\w+)", (thread / "status").read_text())
         # Files only where the checkout is a user's own.
-        assert {int(mask, 16) & ~files for mask in held} == {wanted}
+        most = wanted | for_xdp * (part == "helper-a")
+        assert {int(mask, 16) & ~files for mask in held} | {wanted} == {wanted, most}
