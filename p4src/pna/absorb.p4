@@ -1,6 +1,7 @@
 // XORs a member into one cell per layer, four blocks a pass, and enters it in the recipes.
 
-// Three instructions a word and layer: this is where the pipeline spends most of its time.
+// The switch runs a whole block of either as one vector operation, as long as every use of these
+// registers is a run of words with one index: see helper/switch/swx/src/fuse.rs.
 #define XOR_WORD(n)                     \
     word = cell_xor##n.read(index);     \
     word = word ^ block.word##n;        \
@@ -8,18 +9,38 @@
 
 #define STORE_WORD(n) cell_xor##n.write(index, block.word##n);
 
-control AbsorbLayer(in block_t block, in bit<32> number, in ticket_t ticket) {
-    bit<32> index;
+// From `empty` on, the cell's blocks hold nothing yet.
+control AbsorbBlock(in block_t block, inout bit<32> index, in bit<32> empty) {
     bit<64> word;
 
     apply {
-        if (ticket.cell != NO_CELL) {
-            index = ticket.cell << CELL_BLOCKS_SHIFT | number;
-            if (number < (bit<32>) ticket.filled) {
-                EACH_WORD(XOR_WORD)
-            } else {
+        if (block.isValid()) {
+            index = index - 1;
+            if (index >= empty) {
                 EACH_WORD(STORE_WORD)
+            } else {
+                EACH_WORD(XOR_WORD)
             }
+        }
+    }
+}
+
+control AbsorbLayer(in block_t block0, in block_t block1, in block_t block2, in block_t block3,
+                    inout ticket_t ticket) {
+    AbsorbBlock() absorb0;
+    AbsorbBlock() absorb1;
+    AbsorbBlock() absorb2;
+    AbsorbBlock() absorb3;
+    bit<32> index;
+
+    apply {
+        if (ticket.cell != NO_CELL) {
+            index = ticket.block;
+            absorb0.apply(block0, index, ticket.empty);
+            absorb1.apply(block1, index, ticket.empty);
+            absorb2.apply(block2, index, ticket.empty);
+            absorb3.apply(block3, index, ticket.empty);
+            ticket.block = index;
         }
     }
 }
@@ -40,32 +61,15 @@ control Enter(in bit<64> identifier, in bit<32> restore, in ticket_t ticket) {
     }
 }
 
-control AbsorbBlock(inout walk_t walk, inout block_t block, in ticket_t ticket0,
-                    in ticket_t ticket1, in ticket_t ticket2, in ticket_t ticket3) {
+control Absorb(inout headers_t hdr) {
     AbsorbLayer() layer0;
     AbsorbLayer() layer1;
     AbsorbLayer() layer2;
     AbsorbLayer() layer3;
-    Identify() identify;
-
-    apply {
-        if (block.isValid()) {
-            walk.block = walk.block - 1;
-            layer0.apply(block, walk.block, ticket0);
-            layer1.apply(block, walk.block, ticket1);
-            layer2.apply(block, walk.block, ticket2);
-            layer3.apply(block, walk.block, ticket3);
-            identify.apply(walk, block);
-            block.setInvalid();
-        }
-    }
-}
-
-control Absorb(inout headers_t hdr) {
-    AbsorbBlock() block0;
-    AbsorbBlock() block1;
-    AbsorbBlock() block2;
-    AbsorbBlock() block3;
+    Identify() identify0;
+    Identify() identify1;
+    Identify() identify2;
+    Identify() identify3;
     Enter() enter0;
     Enter() enter1;
     Enter() enter2;
@@ -73,13 +77,18 @@ control Absorb(inout headers_t hdr) {
     bit<64> identifier;
 
     apply {
-        block0.apply(hdr.walk, hdr.block0, hdr.ticket0, hdr.ticket1, hdr.ticket2, hdr.ticket3);
-        block1.apply(hdr.walk, hdr.block1, hdr.ticket0, hdr.ticket1, hdr.ticket2, hdr.ticket3);
-        block2.apply(hdr.walk, hdr.block2, hdr.ticket0, hdr.ticket1, hdr.ticket2, hdr.ticket3);
-        block3.apply(hdr.walk, hdr.block3, hdr.ticket0, hdr.ticket1, hdr.ticket2, hdr.ticket3);
+        layer0.apply(hdr.block0, hdr.block1, hdr.block2, hdr.block3, hdr.ticket0);
+        layer1.apply(hdr.block0, hdr.block1, hdr.block2, hdr.block3, hdr.ticket1);
+        layer2.apply(hdr.block0, hdr.block1, hdr.block2, hdr.block3, hdr.ticket2);
+        layer3.apply(hdr.block0, hdr.block1, hdr.block2, hdr.block3, hdr.ticket3);
+        identify0.apply(hdr.walk, hdr.block0);
+        identify1.apply(hdr.walk, hdr.block1);
+        identify2.apply(hdr.walk, hdr.block2);
+        identify3.apply(hdr.walk, hdr.block3);
         if (hdr.walk.block == 0) {
-            identifier = (bit<64>) hdr.walk.length << 48 | (bit<64>) hdr.walk.crc16 << 32
-                | (bit<64>) (hdr.walk.crc32 ^ hdr.walk.restore);
+            identifier = (bit<64>) hdr.walk.length << 48 | hdr.walk.start16 >> 16
+                | hdr.walk.start32 >> 48 | hdr.walk.start32 << 16 >> 48 << 16;
+            identifier = identifier ^ (bit<64>) hdr.walk.restore;
             enter0.apply(identifier, hdr.walk.restore, hdr.ticket0);
             enter1.apply(identifier, hdr.walk.restore, hdr.ticket1);
             enter2.apply(identifier, hdr.walk.restore, hdr.ticket2);

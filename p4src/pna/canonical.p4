@@ -20,8 +20,8 @@ control Canonical(inout headers_t hdr) {
             hdr.ipv6.version_class = hdr.ipv6.version_class & 0xF00F;
         }
         hdr.walk.restore = restore << 16 | hdr.walk.sequence & 0xFFFF;
-        hdr.walk.crc16 = 0;
-        hdr.walk.crc32 = 0;
+        hdr.walk.start16 = 0;
+        hdr.walk.start32 = 0;
 
         hdr.walk.block = ((bit<32>) hdr.walk.length + (BLOCK_BYTES - 1)) >> BLOCK_SHIFT;
         // Only its low seven bits count.

@@ -50,7 +50,7 @@ control Dispatch(inout headers_t hdr) {
 
         generation = cell_generation.read(hdr.walk.cell);
         if (generation == expected) {
-            GO_ON(STEP_READ_OUT);
+            hdr.intrinsic.step = STEP_READ_OUT;
         } else {
             COUNT(dropped, DROPPED_STALE_PASS);
         }

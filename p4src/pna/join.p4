@@ -15,7 +15,9 @@ control JoinLayer(in intrinsic_t intrinsic, in walk_t walk, inout ticket_t ticke
                 ticket.cell = NO_CELL;
             } else {
                 length = cell_length.read(ticket.cell);
-                ticket.filled = (bit<8>) ((length + (BLOCK_BYTES - 1)) >> BLOCK_SHIFT);
+                ticket.block = ticket.cell << CELL_BLOCKS_SHIFT | walk.block;
+                ticket.empty = ticket.cell << CELL_BLOCKS_SHIFT
+                    | (bit<32>) ((length + (BLOCK_BYTES - 1)) >> BLOCK_SHIFT);
                 if (walk.length > length) {
                     cell_length.write(ticket.cell, (walk.length + 31) & ~16w31);
                 }

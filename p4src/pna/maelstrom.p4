@@ -4,7 +4,7 @@
 //   clone     comes back through the recirculation port, where Canonical strips and pads it
 //   absorb    recirculates while Absorb XORs it into its cells; Fire finds the segments now due
 //   dispatch  Dispatch makes it the first of those, and clones it for the others
-//   read out  recirculates while ReadOut grows the segment, which joins the low-priority queue
+//   read out  from that same pass on, ReadOut grows the segment, which joins the low-priority queue
 //
 // p4c-dpdk 1.2.5 miscompiles these without a word, so none of them occurs here:
 //   - a control instance that is applied to two different headers;
@@ -42,6 +42,7 @@
 const bit<8> THEN_NOTHING = 0;
 const bit<8> THEN_FIRE = 1;
 const bit<8> THEN_DISPATCH = 2;
+const bit<8> THEN_READ_OUT = 3;
 
 control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metadata_t istd,
              inout pna_main_output_metadata_t ostd) {
@@ -71,30 +72,18 @@ control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metad
             if (hdr.walk.block == 0) {
                 then = THEN_FIRE;
             } else {
-                GO_ON(STEP_ABSORB);
+                recirculate();
             }
         } else if (hdr.intrinsic.step == STEP_READ_OUT) {
-            read_out.apply(hdr);
-            if (hdr.repair.isValid()) {
-                routes.apply(hdr, meta);
-                if (hdr.ethernet.isValid()) {
-                    envelope.apply(hdr);
-                    charge.apply(hdr);
-                    hdr.intrinsic.priority = PRIORITY_LOW;
-                    meta.egress_port = hdr.walk.wan_port;
-                } else {
-                    COUNT(dropped, DROPPED_MUTED);
-                }
-            } else {
-                GO_ON(STEP_READ_OUT);
-            }
+            then = THEN_READ_OUT;
         } else if (hdr.intrinsic.port == RECIRCULATION_PORT) {
             if (hdr.walk.due != 0) {
                 then = THEN_DISPATCH;
             } else {
                 canonical.apply(hdr);
                 join.apply(hdr);
-                GO_ON(STEP_ABSORB);
+                hdr.intrinsic.step = STEP_ABSORB;
+                recirculate();
             }
         } else if (hdr.intrinsic.port == EXPIRED_PORT) {
             COUNT(dropped, DROPPED_LATE_REPAIR);
@@ -148,10 +137,28 @@ control Edge(inout headers_t hdr, inout metadata_t meta, in pna_main_input_metad
             if (then == THEN_FIRE) {
                 fire.apply(hdr);
             }
-            if (hdr.walk.due == 0) {
-                drop_packet();
+            if (then != THEN_READ_OUT) {
+                if (hdr.walk.due == 0) {
+                    drop_packet();
+                }
+                dispatch.apply(hdr);
             }
-            dispatch.apply(hdr);
+            if (hdr.intrinsic.step == STEP_READ_OUT) {
+                read_out.apply(hdr);
+                if (hdr.repair.isValid()) {
+                    routes.apply(hdr, meta);
+                    if (hdr.ethernet.isValid()) {
+                        envelope.apply(hdr);
+                        charge.apply(hdr);
+                        hdr.intrinsic.priority = PRIORITY_LOW;
+                        meta.egress_port = hdr.walk.wan_port;
+                    } else {
+                        COUNT(dropped, DROPPED_MUTED);
+                    }
+                } else {
+                    recirculate();
+                }
+            }
         }
         hdr.intrinsic.port = meta.egress_port;
         // To DPDK, the whole switch is one port.

@@ -164,9 +164,53 @@ control EdgePreControl(in headers_t hdr, inout metadata_t meta, in pna_pre_input
     apply {}
 }
 
+// An invalid header costs an instruction too, so those of other steps are skipped together.
 control EdgeDeparser(packet_out packet, in headers_t hdr, in metadata_t meta,
                      in pna_main_output_metadata_t ostd) {
     apply {
-        packet.emit(hdr);
+        packet.emit(hdr.intrinsic);
+        packet.emit(hdr.walk);
+        packet.emit(hdr.ticket0);
+        packet.emit(hdr.ticket1);
+        packet.emit(hdr.ticket2);
+        packet.emit(hdr.ticket3);
+        packet.emit(hdr.shim);
+        packet.emit(hdr.ethernet);
+        packet.emit(hdr.shim_rest);
+        packet.emit(hdr.tick);
+        packet.emit(hdr.vlan);
+        if (hdr.intrinsic.step == STEP_ABSORB) {
+            packet.emit(hdr.pad64a);
+            packet.emit(hdr.pad64b);
+            packet.emit(hdr.pad32);
+            packet.emit(hdr.pad16);
+            packet.emit(hdr.pad8);
+            packet.emit(hdr.pad4);
+            packet.emit(hdr.pad2);
+            packet.emit(hdr.pad1);
+        }
+        packet.emit(hdr.ipv4);
+        packet.emit(hdr.ipv6);
+        packet.emit(hdr.ports);
+        if (hdr.intrinsic.step == STEP_READ_OUT) {
+            packet.emit(hdr.udp);
+            packet.emit(hdr.cookie);
+            packet.emit(hdr.repair);
+            packet.emit(hdr.quarter1);
+            packet.emit(hdr.quarter2);
+            packet.emit(hdr.quarter3);
+            packet.emit(hdr.block0);
+            packet.emit(hdr.block1);
+            packet.emit(hdr.block2);
+            packet.emit(hdr.block3);
+            packet.emit(hdr.entry0);
+            packet.emit(hdr.entry1);
+            packet.emit(hdr.entry2);
+            packet.emit(hdr.entry3);
+            packet.emit(hdr.entry4);
+            packet.emit(hdr.entry5);
+            packet.emit(hdr.entry6);
+            packet.emit(hdr.entry7);
+        }
     }
 }

@@ -39,8 +39,6 @@ const bit<32> STEP_ARRIVED = 0;
 const bit<32> STEP_ABSORB = 1;
 const bit<32> STEP_READ_OUT = 2;
 
-#define GO_ON(next) hdr.intrinsic.step = next; recirculate()
-
 // A narrow layer uses only so many cells. That outlasts the clones of the switch's longest burst,
 // and keeps a channel's cells in the CPU's cache.
 #define BUSY_CELLS 64
@@ -93,8 +91,9 @@ header walk_t {
     bit<16> length;
     bit<32> sequence;
     bit<32> restore;
-    bit<32> crc32;
-    bit<16> crc16;
+    // Its CRCs, in the form that is XORed into the first word of the next block.
+    bit<64> start16;
+    bit<64> start32;
 
     // The blocks that are left to absorb, or the index of the next one to read out.
     bit<32> block;
@@ -120,8 +119,10 @@ header ticket_t {
     generation_t closed_generation;
     bit<16> interleave;
     bit<8> slot;
-    // The blocks that the cell held before this member. Those beyond count as empty.
-    bit<8> filled;
+    // Indices of the cell's blocks: the one that was absorbed last, and the first that the cell
+    // lacked before this member.
+    bit<32> block;
+    bit<32> empty;
 }
 
 const bit<8> WALK_BYTES = walk_t.minSizeInBytes() + LAYERS * ticket_t.minSizeInBytes();

@@ -32,8 +32,8 @@ struct walk_t {
 	bit<16> length
 	bit<32> sequence
 	bit<32> restore
-	bit<32> crc32
-	bit<16> crc16
+	bit<64> start16
+	bit<64> start32
 	bit<32> block
 	bit<32> next_entry
 	bit<16> bytes
@@ -52,7 +52,8 @@ struct ticket_t {
 	bit<16> closed_generation
 	bit<16> interleave
 	bit<8> slot
-	bit<8> filled
+	bit<32> block
+	bit<32> empty
 }
 
 struct shim_t {
@@ -383,64 +384,80 @@ struct metadata_t {
 	bit<8> MainParserT_parser_tmp_12
 	bit<8> MainParserT_parser_tmp_13
 	bit<8> MainControlT_tmp
-	bit<32> MainControlT_tmp_17
+	bit<32> MainControlT_tmp_0
+	bit<32> MainControlT_tmp_1
+	bit<32> MainControlT_tmp_2
+	bit<32> MainControlT_tmp_3
+	bit<16> MainControlT_tmp_4
+	bit<16> MainControlT_tmp_5
+	bit<16> MainControlT_tmp_6
+	bit<16> MainControlT_tmp_7
+	bit<16> MainControlT_tmp_8
+	bit<16> MainControlT_tmp_9
+	bit<16> MainControlT_tmp_10
+	bit<16> MainControlT_tmp_11
+	bit<16> MainControlT_tmp_12
+	bit<16> MainControlT_tmp_13
+	bit<16> MainControlT_tmp_14
+	bit<16> MainControlT_tmp_15
+	bit<16> MainControlT_tmp_16
+	bit<16> MainControlT_tmp_17
 	bit<8> MainControlT_tmp_18
-	bit<32> MainControlT_tmp_20
+	bit<16> MainControlT_tmp_20
 	bit<16> MainControlT_tmp_21
 	bit<16> MainControlT_tmp_22
 	bit<16> MainControlT_tmp_23
-	bit<16> MainControlT_tmp_24
+	bit<8> MainControlT_tmp_24
 	bit<16> MainControlT_tmp_25
 	bit<16> MainControlT_tmp_26
-	bit<16> MainControlT_tmp_27
-	bit<16> MainControlT_tmp_28
-	bit<16> MainControlT_tmp_29
-	bit<16> MainControlT_tmp_30
+	bit<8> MainControlT_tmp_27
+	bit<8> MainControlT_tmp_28
+	bit<8> MainControlT_tmp_29
+	bit<8> MainControlT_tmp_30
 	bit<16> MainControlT_tmp_31
 	bit<16> MainControlT_tmp_32
-	bit<16> MainControlT_tmp_33
-	bit<16> MainControlT_tmp_34
+	bit<8> MainControlT_tmp_33
+	bit<8> MainControlT_tmp_34
 	bit<8> MainControlT_tmp_35
+	bit<8> MainControlT_tmp_36
 	bit<16> MainControlT_tmp_37
 	bit<16> MainControlT_tmp_38
-	bit<16> MainControlT_tmp_39
-	bit<16> MainControlT_tmp_40
+	bit<8> MainControlT_tmp_39
+	bit<8> MainControlT_tmp_40
 	bit<8> MainControlT_tmp_41
-	bit<16> MainControlT_tmp_42
+	bit<8> MainControlT_tmp_42
 	bit<16> MainControlT_tmp_43
-	bit<8> MainControlT_tmp_44
+	bit<16> MainControlT_tmp_44
 	bit<8> MainControlT_tmp_45
 	bit<8> MainControlT_tmp_46
 	bit<8> MainControlT_tmp_47
-	bit<16> MainControlT_tmp_48
-	bit<16> MainControlT_tmp_49
-	bit<8> MainControlT_tmp_50
-	bit<8> MainControlT_tmp_51
-	bit<8> MainControlT_tmp_52
-	bit<8> MainControlT_tmp_53
-	bit<16> MainControlT_tmp_54
-	bit<16> MainControlT_tmp_55
-	bit<8> MainControlT_tmp_56
-	bit<8> MainControlT_tmp_57
-	bit<8> MainControlT_tmp_58
-	bit<8> MainControlT_tmp_59
-	bit<16> MainControlT_tmp_60
-	bit<16> MainControlT_tmp_61
-	bit<8> MainControlT_tmp_62
+	bit<32> MainControlT_tmp_48
+	bit<64> MainControlT_tmp_50
+	bit<64> MainControlT_tmp_51
+	bit<64> MainControlT_tmp_53
+	bit<64> MainControlT_tmp_54
+	bit<64> MainControlT_tmp_56
+	bit<64> MainControlT_tmp_57
+	bit<64> MainControlT_tmp_59
+	bit<64> MainControlT_tmp_60
+	bit<32> MainControlT_tmp_61
+	bit<32> MainControlT_tmp_62
 	bit<8> MainControlT_tmp_63
-	bit<8> MainControlT_tmp_64
 	bit<32> MainControlT_tmp_65
-	bit<64> MainControlT_tmp_67
-	bit<64> MainControlT_tmp_68
-	bit<64> MainControlT_tmp_70
-	bit<64> MainControlT_tmp_71
-	bit<64> MainControlT_tmp_73
-	bit<64> MainControlT_tmp_74
-	bit<64> MainControlT_tmp_76
-	bit<64> MainControlT_tmp_77
+	bit<8> MainControlT_tmp_66
+	bit<32> MainControlT_tmp_68
+	bit<32> MainControlT_tmp_69
+	bit<32> MainControlT_tmp_70
+	bit<32> MainControlT_tmp_71
+	bit<32> MainControlT_tmp_72
+	bit<32> MainControlT_tmp_73
+	bit<32> MainControlT_tmp_74
+	bit<32> MainControlT_tmp_75
+	bit<32> MainControlT_tmp_76
+	bit<32> MainControlT_tmp_77
 	bit<32> MainControlT_tmp_78
 	bit<32> MainControlT_tmp_79
-	bit<8> MainControlT_tmp_80
+	bit<32> MainControlT_tmp_80
 	bit<32> MainControlT_tmp_81
 	bit<32> MainControlT_tmp_82
 	bit<32> MainControlT_tmp_83
@@ -453,18 +470,18 @@ struct metadata_t {
 	bit<32> MainControlT_tmp_90
 	bit<32> MainControlT_tmp_91
 	bit<32> MainControlT_tmp_92
-	bit<32> MainControlT_tmp_93
-	bit<32> MainControlT_tmp_94
-	bit<32> MainControlT_tmp_95
-	bit<32> MainControlT_tmp_96
-	bit<32> MainControlT_tmp_97
-	bit<32> MainControlT_tmp_98
-	bit<32> MainControlT_tmp_99
-	bit<32> MainControlT_tmp_100
-	bit<32> MainControlT_tmp_101
-	bit<32> MainControlT_tmp_102
-	bit<32> MainControlT_tmp_103
-	bit<32> MainControlT_tmp_104
+	bit<64> MainControlT_tmp_93
+	bit<64> MainControlT_tmp_94
+	bit<64> MainControlT_tmp_95
+	bit<64> MainControlT_tmp_96
+	bit<64> MainControlT_tmp_97
+	bit<64> MainControlT_tmp_98
+	bit<64> MainControlT_tmp_99
+	bit<64> MainControlT_tmp_100
+	bit<64> MainControlT_tmp_101
+	bit<64> MainControlT_tmp_102
+	bit<64> MainControlT_tmp_103
+	bit<64> MainControlT_tmp_104
 	bit<64> MainControlT_tmp_105
 	bit<64> MainControlT_tmp_106
 	bit<64> MainControlT_tmp_107
@@ -477,129 +494,121 @@ struct metadata_t {
 	bit<64> MainControlT_tmp_114
 	bit<64> MainControlT_tmp_115
 	bit<64> MainControlT_tmp_116
-	bit<64> MainControlT_tmp_117
-	bit<64> MainControlT_tmp_118
-	bit<64> MainControlT_tmp_119
-	bit<64> MainControlT_tmp_120
-	bit<64> MainControlT_tmp_121
-	bit<64> MainControlT_tmp_122
-	bit<64> MainControlT_tmp_123
-	bit<64> MainControlT_tmp_124
-	bit<64> MainControlT_tmp_125
-	bit<64> MainControlT_tmp_126
-	bit<64> MainControlT_tmp_127
-	bit<64> MainControlT_tmp_128
-	bit<32> MainControlT_tmp_129
-	bit<32> MainControlT_tmp_130
-	bit<32> MainControlT_tmp_131
-	bit<32> MainControlT_tmp_132
-	bit<16> MainControlT_tmp_134
-	bit<32> MainControlT_tmp_135
-	bit<32> MainControlT_tmp_136
-	bit<32> MainControlT_tmp_137
-	bit<32> MainControlT_tmp_138
-	bit<16> MainControlT_tmp_140
-	bit<32> MainControlT_tmp_141
-	bit<32> MainControlT_tmp_142
-	bit<32> MainControlT_tmp_143
-	bit<32> MainControlT_tmp_144
+	bit<32> MainControlT_tmp_117
+	bit<32> MainControlT_tmp_118
+	bit<32> MainControlT_tmp_119
+	bit<32> MainControlT_tmp_120
+	bit<16> MainControlT_tmp_122
+	bit<32> MainControlT_tmp_123
+	bit<32> MainControlT_tmp_124
+	bit<32> MainControlT_tmp_125
+	bit<32> MainControlT_tmp_126
+	bit<16> MainControlT_tmp_128
+	bit<64> MainControlT_tmp_129
+	bit<64> MainControlT_tmp_131
+	bit<64> MainControlT_tmp_133
+	bit<64> MainControlT_tmp_134
+	bit<64> MainControlT_tmp_135
+	bit<64> MainControlT_tmp_137
+	bit<64> MainControlT_tmp_139
+	bit<64> MainControlT_tmp_140
+	bit<64> MainControlT_tmp_141
+	bit<64> MainControlT_tmp_143
+	bit<64> MainControlT_tmp_145
+	bit<64> MainControlT_tmp_146
 	bit<64> MainControlT_tmp_147
 	bit<64> MainControlT_tmp_149
-	bit<64> MainControlT_tmp_150
+	bit<64> MainControlT_tmp_151
 	bit<64> MainControlT_tmp_152
-	bit<64> MainControlT_tmp_153
-	bit<32> MainControlT_tmp_154
-	bit<32> MainControlT_tmp_155
-	bit<32> MainControlT_tmp_156
-	bit<32> MainControlT_tmp_157
+	bit<64> MainControlT_tmp_154
+	bit<64> MainControlT_tmp_155
+	bit<64> MainControlT_tmp_156
+	bit<64> MainControlT_tmp_157
+	bit<64> MainControlT_tmp_158
+	bit<64> MainControlT_tmp_159
 	bit<64> MainControlT_tmp_160
-	bit<64> MainControlT_tmp_162
+	bit<64> MainControlT_tmp_161
 	bit<64> MainControlT_tmp_163
+	bit<64> MainControlT_tmp_164
 	bit<64> MainControlT_tmp_165
 	bit<64> MainControlT_tmp_166
-	bit<32> MainControlT_tmp_167
-	bit<32> MainControlT_tmp_168
-	bit<32> MainControlT_tmp_169
-	bit<32> MainControlT_tmp_170
-	bit<64> MainControlT_tmp_173
-	bit<64> MainControlT_tmp_175
-	bit<64> MainControlT_tmp_176
-	bit<64> MainControlT_tmp_178
-	bit<64> MainControlT_tmp_179
-	bit<32> MainControlT_tmp_180
-	bit<32> MainControlT_tmp_181
+	bit<64> MainControlT_tmp_167
+	bit<64> MainControlT_tmp_168
+	bit<64> MainControlT_tmp_169
+	bit<64> MainControlT_tmp_170
+	bit<64> MainControlT_tmp_171
+	bit<32> MainControlT_tmp_173
+	bit<32> MainControlT_tmp_175
+	bit<32> MainControlT_tmp_177
+	bit<32> MainControlT_tmp_179
 	bit<32> MainControlT_tmp_182
-	bit<32> MainControlT_tmp_183
-	bit<64> MainControlT_tmp_186
-	bit<64> MainControlT_tmp_188
-	bit<64> MainControlT_tmp_189
-	bit<64> MainControlT_tmp_191
-	bit<64> MainControlT_tmp_192
-	bit<64> MainControlT_tmp_194
-	bit<64> MainControlT_tmp_196
-	bit<64> MainControlT_tmp_197
-	bit<32> MainControlT_tmp_198
-	bit<32> MainControlT_tmp_200
+	bit<32> MainControlT_tmp_185
+	bit<32> MainControlT_tmp_187
+	bit<32> MainControlT_tmp_188
+	bit<32> MainControlT_tmp_189
+	bit<32> MainControlT_tmp_190
+	bit<32> MainControlT_tmp_192
+	bit<32> MainControlT_tmp_193
+	bit<32> MainControlT_tmp_195
+	bit<32> MainControlT_tmp_196
+	bit<32> MainControlT_tmp_197
+	bit<16> MainControlT_tmp_198
+	bit<16> MainControlT_tmp_199
+	bit<16> MainControlT_tmp_201
 	bit<32> MainControlT_tmp_202
 	bit<32> MainControlT_tmp_204
+	bit<32> MainControlT_tmp_205
 	bit<32> MainControlT_tmp_206
-	bit<64> MainControlT_tmp_208
-	bit<8> MainControlT_tmp_209
-	bit<64> MainControlT_tmp_210
-	bit<64> MainControlT_tmp_211
-	bit<64> MainControlT_tmp_212
+	bit<16> MainControlT_tmp_207
+	bit<16> MainControlT_tmp_208
+	bit<16> MainControlT_tmp_210
+	bit<32> MainControlT_tmp_211
+	bit<32> MainControlT_tmp_213
+	bit<32> MainControlT_tmp_214
 	bit<32> MainControlT_tmp_215
-	bit<32> MainControlT_tmp_217
-	bit<32> MainControlT_tmp_218
-	bit<32> MainControlT_tmp_219
+	bit<16> MainControlT_tmp_216
+	bit<16> MainControlT_tmp_217
+	bit<16> MainControlT_tmp_219
 	bit<32> MainControlT_tmp_220
-	bit<32> MainControlT_tmp_221
 	bit<32> MainControlT_tmp_222
 	bit<32> MainControlT_tmp_223
-	bit<16> MainControlT_tmp_224
-	bit<32> MainControlT_tmp_227
-	bit<32> MainControlT_tmp_230
-	bit<32> MainControlT_tmp_232
+	bit<32> MainControlT_tmp_224
+	bit<16> MainControlT_tmp_225
+	bit<16> MainControlT_tmp_226
+	bit<16> MainControlT_tmp_228
+	bit<48> MainControlT_tmp_229
+	bit<48> MainControlT_tmp_230
+	bit<48> MainControlT_tmp_231
 	bit<32> MainControlT_tmp_233
-	bit<32> MainControlT_tmp_234
 	bit<32> MainControlT_tmp_235
-	bit<32> MainControlT_tmp_237
-	bit<16> MainControlT_tmp_238
-	bit<16> MainControlT_tmp_239
-	bit<16> MainControlT_tmp_240
-	bit<16> MainControlT_tmp_241
-	bit<16> MainControlT_tmp_242
-	bit<16> MainControlT_tmp_243
-	bit<16> MainControlT_tmp_244
-	bit<16> MainControlT_tmp_245
-	bit<16> MainControlT_tmp_246
-	bit<16> MainControlT_tmp_247
-	bit<16> MainControlT_tmp_248
-	bit<16> MainControlT_tmp_249
-	bit<16> MainControlT_tmp_250
-	bit<16> MainControlT_tmp_251
-	bit<16> MainControlT_tmp_252
-	bit<16> MainControlT_tmp_253
-	bit<16> MainControlT_tmp_254
-	bit<16> MainControlT_tmp_255
-	bit<16> MainControlT_tmp_256
-	bit<16> MainControlT_tmp_257
-	bit<16> MainControlT_tmp_258
-	bit<16> MainControlT_tmp_259
-	bit<16> MainControlT_tmp_260
-	bit<16> MainControlT_tmp_261
-	bit<48> MainControlT_tmp_262
-	bit<48> MainControlT_tmp_263
-	bit<48> MainControlT_tmp_264
+	bit<32> MainControlT_tmp_236
+	bit<32> MainControlT_tmp_239
+	bit<32> MainControlT_tmp_240
+	bit<32> MainControlT_tmp_242
+	bit<32> MainControlT_tmp_245
+	bit<32> MainControlT_tmp_246
+	bit<32> MainControlT_tmp_248
+	bit<32> MainControlT_tmp_251
+	bit<32> MainControlT_tmp_252
+	bit<32> MainControlT_tmp_254
+	bit<32> MainControlT_tmp_257
+	bit<32> MainControlT_tmp_258
+	bit<32> MainControlT_tmp_260
+	bit<32> MainControlT_tmp_261
+	bit<32> MainControlT_tmp_262
+	bit<32> MainControlT_tmp_263
 	bit<32> MainControlT_tmp_266
+	bit<32> MainControlT_tmp_267
 	bit<32> MainControlT_tmp_268
 	bit<32> MainControlT_tmp_269
-	bit<32> MainControlT_tmp_272
-	bit<32> MainControlT_tmp_273
+	bit<32> MainControlT_tmp_271
+	bit<32> MainControlT_tmp_274
 	bit<32> MainControlT_tmp_275
-	bit<32> MainControlT_tmp_278
+	bit<32> MainControlT_tmp_276
+	bit<32> MainControlT_tmp_277
 	bit<32> MainControlT_tmp_279
-	bit<32> MainControlT_tmp_281
+	bit<32> MainControlT_tmp_282
+	bit<32> MainControlT_tmp_283
 	bit<32> MainControlT_tmp_284
 	bit<32> MainControlT_tmp_285
 	bit<32> MainControlT_tmp_287
@@ -647,30 +656,32 @@ struct metadata_t {
 	bit<32> MainControlT_tmp_353
 	bit<32> MainControlT_tmp_356
 	bit<32> MainControlT_tmp_357
-	bit<32> MainControlT_tmp_359
 	bit<32> MainControlT_tmp_360
 	bit<32> MainControlT_tmp_361
-	bit<32> MainControlT_tmp_362
+	bit<16> MainControlT_tmp_362
 	bit<32> MainControlT_tmp_365
 	bit<32> MainControlT_tmp_366
-	bit<32> MainControlT_tmp_367
-	bit<32> MainControlT_tmp_368
+	bit<16> MainControlT_tmp_367
 	bit<32> MainControlT_tmp_370
+	bit<32> MainControlT_tmp_371
+	bit<32> MainControlT_tmp_372
 	bit<32> MainControlT_tmp_373
-	bit<32> MainControlT_tmp_374
-	bit<32> MainControlT_tmp_375
 	bit<32> MainControlT_tmp_376
+	bit<32> MainControlT_tmp_377
 	bit<32> MainControlT_tmp_378
-	bit<32> MainControlT_tmp_381
-	bit<32> MainControlT_tmp_382
+	bit<32> MainControlT_tmp_379
+	bit<16> MainControlT_tmp_380
 	bit<32> MainControlT_tmp_383
 	bit<32> MainControlT_tmp_384
+	bit<32> MainControlT_tmp_385
 	bit<32> MainControlT_tmp_386
-	bit<32> MainControlT_tmp_389
+	bit<16> MainControlT_tmp_387
 	bit<32> MainControlT_tmp_390
+	bit<32> MainControlT_tmp_391
+	bit<32> MainControlT_tmp_392
 	bit<32> MainControlT_tmp_393
-	bit<32> MainControlT_tmp_394
-	bit<16> MainControlT_tmp_395
+	bit<32> MainControlT_tmp_396
+	bit<32> MainControlT_tmp_397
 	bit<32> MainControlT_tmp_398
 	bit<32> MainControlT_tmp_399
 	bit<16> MainControlT_tmp_400
@@ -678,11 +689,11 @@ struct metadata_t {
 	bit<32> MainControlT_tmp_404
 	bit<32> MainControlT_tmp_405
 	bit<32> MainControlT_tmp_406
-	bit<32> MainControlT_tmp_409
+	bit<16> MainControlT_tmp_407
 	bit<32> MainControlT_tmp_410
 	bit<32> MainControlT_tmp_411
 	bit<32> MainControlT_tmp_412
-	bit<16> MainControlT_tmp_413
+	bit<32> MainControlT_tmp_413
 	bit<32> MainControlT_tmp_416
 	bit<32> MainControlT_tmp_417
 	bit<32> MainControlT_tmp_418
@@ -692,86 +703,77 @@ struct metadata_t {
 	bit<32> MainControlT_tmp_424
 	bit<32> MainControlT_tmp_425
 	bit<32> MainControlT_tmp_426
-	bit<32> MainControlT_tmp_429
-	bit<32> MainControlT_tmp_430
-	bit<32> MainControlT_tmp_431
-	bit<32> MainControlT_tmp_432
+	bit<16> MainControlT_tmp_427
+	bit<8> MainControlT_tmp_429
+	bit<8> MainControlT_tmp_430
+	bit<8> MainControlT_tmp_431
+	bit<8> MainControlT_tmp_432
 	bit<16> MainControlT_tmp_433
-	bit<32> MainControlT_tmp_436
-	bit<32> MainControlT_tmp_437
-	bit<32> MainControlT_tmp_438
-	bit<32> MainControlT_tmp_439
-	bit<16> MainControlT_tmp_440
-	bit<32> MainControlT_tmp_443
-	bit<32> MainControlT_tmp_444
-	bit<32> MainControlT_tmp_445
-	bit<32> MainControlT_tmp_446
-	bit<32> MainControlT_tmp_449
+	bit<16> MainControlT_tmp_434
+	bit<16> MainControlT_tmp_435
+	bit<16> MainControlT_tmp_436
+	bit<16> MainControlT_tmp_437
+	bit<16> MainControlT_tmp_438
+	bit<16> MainControlT_tmp_439
+	bit<32> MainControlT_tmp_440
+	bit<32> MainControlT_tmp_442
+	bit<64> MainControlT_tmp_443
+	bit<8> MainControlT_tmp_444
+	bit<64> MainControlT_tmp_445
+	bit<64> MainControlT_tmp_446
+	bit<64> MainControlT_tmp_447
 	bit<32> MainControlT_tmp_450
-	bit<32> MainControlT_tmp_451
 	bit<32> MainControlT_tmp_452
-	bit<16> MainControlT_tmp_453
+	bit<32> MainControlT_tmp_453
+	bit<32> MainControlT_tmp_454
+	bit<32> MainControlT_tmp_455
 	bit<32> MainControlT_tmp_456
 	bit<32> MainControlT_tmp_457
 	bit<32> MainControlT_tmp_458
-	bit<32> MainControlT_tmp_459
-	bit<16> MainControlT_tmp_460
+	bit<16> MainControlT_tmp_459
+	bit<8> MainControlT_tmp_461
 	bit<8> MainControlT_tmp_462
 	bit<8> MainControlT_tmp_463
 	bit<8> MainControlT_tmp_464
-	bit<8> MainControlT_tmp_465
 	bit<16> MainControlT_tmp_466
-	bit<16> MainControlT_tmp_467
 	bit<16> MainControlT_tmp_468
-	bit<16> MainControlT_tmp_469
 	bit<16> MainControlT_tmp_470
-	bit<16> MainControlT_tmp_471
 	bit<16> MainControlT_tmp_472
-	bit<32> MainControlT_tmp_473
-	bit<32> MainControlT_tmp_475
-	bit<8> MainControlT_tmp_476
-	bit<8> MainControlT_tmp_477
-	bit<8> MainControlT_tmp_478
-	bit<8> MainControlT_tmp_479
+	bit<64> MainControlT_tmp_475
+	bit<32> MainControlT_tmp_478
 	bit<32> MainControlT_tmp_480
-	bit<32> MainControlT_tmp_482
-	bit<16> MainControlT_tmp_488
-	bit<16> MainControlT_tmp_490
-	bit<16> MainControlT_tmp_492
-	bit<16> MainControlT_tmp_494
-	bit<64> MainControlT_tmp_497
-	bit<32> MainControlT_tmp_500
-	bit<32> MainControlT_tmp_502
-	bit<16> MainControlT_tmp_503
-	bit<8> MainControlT_tmp_505
-	bit<8> MainControlT_tmp_506
+	bit<16> MainControlT_tmp_481
+	bit<8> MainControlT_tmp_483
+	bit<8> MainControlT_tmp_484
+	bit<8> MainControlT_tmp_485
+	bit<16> MainControlT_tmp_486
+	bit<8> MainControlT_tmp_488
+	bit<8> MainControlT_tmp_489
+	bit<8> MainControlT_tmp_490
+	bit<16> MainControlT_tmp_491
+	bit<8> MainControlT_tmp_493
+	bit<8> MainControlT_tmp_494
+	bit<8> MainControlT_tmp_495
+	bit<16> MainControlT_tmp_496
+	bit<8> MainControlT_tmp_498
+	bit<8> MainControlT_tmp_499
+	bit<8> MainControlT_tmp_500
+	bit<32> MainControlT_tmp_501
+	bit<32> MainControlT_tmp_503
 	bit<8> MainControlT_tmp_507
-	bit<16> MainControlT_tmp_508
+	bit<8> MainControlT_tmp_508
+	bit<8> MainControlT_tmp_509
 	bit<8> MainControlT_tmp_510
 	bit<8> MainControlT_tmp_511
 	bit<8> MainControlT_tmp_512
-	bit<16> MainControlT_tmp_513
+	bit<8> MainControlT_tmp_513
+	bit<8> MainControlT_tmp_514
 	bit<8> MainControlT_tmp_515
 	bit<8> MainControlT_tmp_516
 	bit<8> MainControlT_tmp_517
-	bit<16> MainControlT_tmp_518
-	bit<8> MainControlT_tmp_520
-	bit<8> MainControlT_tmp_521
-	bit<8> MainControlT_tmp_522
-	bit<32> MainControlT_tmp_523
-	bit<32> MainControlT_tmp_525
-	bit<8> MainControlT_tmp_529
-	bit<8> MainControlT_tmp_530
-	bit<8> MainControlT_tmp_531
-	bit<8> MainControlT_tmp_532
-	bit<8> MainControlT_tmp_533
-	bit<8> MainControlT_tmp_534
-	bit<8> MainControlT_tmp_535
-	bit<8> MainControlT_tmp_536
-	bit<8> MainControlT_tmp_537
-	bit<8> MainControlT_tmp_538
-	bit<8> MainControlT_tmp_539
-	bit<8> MainControlT_tmp_540
+	bit<8> MainControlT_tmp_518
+	bit<32> MainControlT_tmp_520
+	bit<32> MainControlT_tmp_522
 	bit<8> MainControlT_then
 	bit<16> MainControlT_forward_helper_port
 	bit<16> MainControlT_forward_session
@@ -833,50 +835,34 @@ struct metadata_t {
 	bit<16> MainControlT_join_layer3_generation
 	bit<16> MainControlT_join_layer3_length
 	bit<64> MainControlT_absorb_identifier
-	bit<32> MainControlT_absorb_block0_layer0_index
-	bit<64> MainControlT_absorb_block0_layer0_word
-	bit<32> MainControlT_absorb_block0_layer1_index
-	bit<64> MainControlT_absorb_block0_layer1_word
-	bit<32> MainControlT_absorb_block0_layer2_index
-	bit<64> MainControlT_absorb_block0_layer2_word
-	bit<32> MainControlT_absorb_block0_layer3_index
-	bit<64> MainControlT_absorb_block0_layer3_word
-	bit<64> MainControlT_absorb_block0_identify_start
-	bit<16> MainControlT_absorb_block0_identify_crc16
-	bit<32> MainControlT_absorb_block0_identify_crc32
-	bit<32> MainControlT_absorb_block1_layer0_index
-	bit<64> MainControlT_absorb_block1_layer0_word
-	bit<32> MainControlT_absorb_block1_layer1_index
-	bit<64> MainControlT_absorb_block1_layer1_word
-	bit<32> MainControlT_absorb_block1_layer2_index
-	bit<64> MainControlT_absorb_block1_layer2_word
-	bit<32> MainControlT_absorb_block1_layer3_index
-	bit<64> MainControlT_absorb_block1_layer3_word
-	bit<64> MainControlT_absorb_block1_identify_start
-	bit<16> MainControlT_absorb_block1_identify_crc16
-	bit<32> MainControlT_absorb_block1_identify_crc32
-	bit<32> MainControlT_absorb_block2_layer0_index
-	bit<64> MainControlT_absorb_block2_layer0_word
-	bit<32> MainControlT_absorb_block2_layer1_index
-	bit<64> MainControlT_absorb_block2_layer1_word
-	bit<32> MainControlT_absorb_block2_layer2_index
-	bit<64> MainControlT_absorb_block2_layer2_word
-	bit<32> MainControlT_absorb_block2_layer3_index
-	bit<64> MainControlT_absorb_block2_layer3_word
-	bit<64> MainControlT_absorb_block2_identify_start
-	bit<16> MainControlT_absorb_block2_identify_crc16
-	bit<32> MainControlT_absorb_block2_identify_crc32
-	bit<32> MainControlT_absorb_block3_layer0_index
-	bit<64> MainControlT_absorb_block3_layer0_word
-	bit<32> MainControlT_absorb_block3_layer1_index
-	bit<64> MainControlT_absorb_block3_layer1_word
-	bit<32> MainControlT_absorb_block3_layer2_index
-	bit<64> MainControlT_absorb_block3_layer2_word
-	bit<32> MainControlT_absorb_block3_layer3_index
-	bit<64> MainControlT_absorb_block3_layer3_word
-	bit<64> MainControlT_absorb_block3_identify_start
-	bit<16> MainControlT_absorb_block3_identify_crc16
-	bit<32> MainControlT_absorb_block3_identify_crc32
+	bit<32> MainControlT_absorb_layer0_index
+	bit<64> MainControlT_absorb_layer0_absorb0_word
+	bit<64> MainControlT_absorb_layer0_absorb1_word
+	bit<64> MainControlT_absorb_layer0_absorb2_word
+	bit<64> MainControlT_absorb_layer0_absorb3_word
+	bit<32> MainControlT_absorb_layer1_index
+	bit<64> MainControlT_absorb_layer1_absorb0_word
+	bit<64> MainControlT_absorb_layer1_absorb1_word
+	bit<64> MainControlT_absorb_layer1_absorb2_word
+	bit<64> MainControlT_absorb_layer1_absorb3_word
+	bit<32> MainControlT_absorb_layer2_index
+	bit<64> MainControlT_absorb_layer2_absorb0_word
+	bit<64> MainControlT_absorb_layer2_absorb1_word
+	bit<64> MainControlT_absorb_layer2_absorb2_word
+	bit<64> MainControlT_absorb_layer2_absorb3_word
+	bit<32> MainControlT_absorb_layer3_index
+	bit<64> MainControlT_absorb_layer3_absorb0_word
+	bit<64> MainControlT_absorb_layer3_absorb1_word
+	bit<64> MainControlT_absorb_layer3_absorb2_word
+	bit<64> MainControlT_absorb_layer3_absorb3_word
+	bit<16> MainControlT_absorb_identify0_crc16
+	bit<32> MainControlT_absorb_identify0_crc32
+	bit<16> MainControlT_absorb_identify1_crc16
+	bit<32> MainControlT_absorb_identify1_crc32
+	bit<16> MainControlT_absorb_identify2_crc16
+	bit<32> MainControlT_absorb_identify2_crc32
+	bit<16> MainControlT_absorb_identify3_crc16
+	bit<32> MainControlT_absorb_identify3_crc32
 	bit<32> MainControlT_absorb_enter0_index
 	bit<8> MainControlT_absorb_enter0_awaited
 	bit<32> MainControlT_absorb_enter1_index
@@ -1078,7 +1064,7 @@ action channels_protect_0 args instanceof channels_protect_0_arg_t {
 	mov m.local_metadata__reason15 0x7
 	mov m.local_metadata__max_length18 t.max_length
 	mov m.local_metadata__credit_cap19 t.credit_cap
-	mov h.intrinsic.note 0x74
+	mov h.intrinsic.note 0x9A
 	validate h.walk
 	mov h.walk.channel m.local_metadata__channel16
 	mov h.walk.epoch t.epoch
@@ -1148,18 +1134,18 @@ action routes_via_ipv4_0 args instanceof routes_via_ipv4_0_arg_t {
 	mov h.ipv4.destination t.destination
 	or h.repair.channel t.shard
 	validate h.ports
-	mov m.MainControlT_tmp_129 h.repair.sequence
-	shr m.MainControlT_tmp_129 0x8
-	mov m.MainControlT_tmp_130 m.MainControlT_tmp_129
-	and m.MainControlT_tmp_130 0xFFFF
-	mov m.MainControlT_tmp_131 m.MainControlT_tmp_130
-	and m.MainControlT_tmp_131 0xFFFF
-	mov m.MainControlT_tmp_132 m.MainControlT_tmp_131
-	and m.MainControlT_tmp_132 0xFFFF
-	mov m.MainControlT_tmp_134 m.MainControlT_tmp_132
-	and m.MainControlT_tmp_134 t.port_mask
+	mov m.MainControlT_tmp_117 h.repair.sequence
+	shr m.MainControlT_tmp_117 0x8
+	mov m.MainControlT_tmp_118 m.MainControlT_tmp_117
+	and m.MainControlT_tmp_118 0xFFFF
+	mov m.MainControlT_tmp_119 m.MainControlT_tmp_118
+	and m.MainControlT_tmp_119 0xFFFF
+	mov m.MainControlT_tmp_120 m.MainControlT_tmp_119
+	and m.MainControlT_tmp_120 0xFFFF
+	mov m.MainControlT_tmp_122 m.MainControlT_tmp_120
+	and m.MainControlT_tmp_122 t.port_mask
 	mov h.ports.source t.first_port
-	or h.ports.source m.MainControlT_tmp_134
+	or h.ports.source m.MainControlT_tmp_122
 	mov h.ports.destination t.port
 	validate h.cookie
 	mov h.cookie.version 0x2
@@ -1195,18 +1181,18 @@ action routes_via_ipv6_0 args instanceof routes_via_ipv6_0_arg_t {
 	mov h.ipv6.destination_low t.destination_low
 	or h.repair.channel t.shard
 	validate h.ports
-	mov m.MainControlT_tmp_135 h.repair.sequence
-	shr m.MainControlT_tmp_135 0x8
-	mov m.MainControlT_tmp_136 m.MainControlT_tmp_135
-	and m.MainControlT_tmp_136 0xFFFF
-	mov m.MainControlT_tmp_137 m.MainControlT_tmp_136
-	and m.MainControlT_tmp_137 0xFFFF
-	mov m.MainControlT_tmp_138 m.MainControlT_tmp_137
-	and m.MainControlT_tmp_138 0xFFFF
-	mov m.MainControlT_tmp_140 m.MainControlT_tmp_138
-	and m.MainControlT_tmp_140 t.port_mask
+	mov m.MainControlT_tmp_123 h.repair.sequence
+	shr m.MainControlT_tmp_123 0x8
+	mov m.MainControlT_tmp_124 m.MainControlT_tmp_123
+	and m.MainControlT_tmp_124 0xFFFF
+	mov m.MainControlT_tmp_125 m.MainControlT_tmp_124
+	and m.MainControlT_tmp_125 0xFFFF
+	mov m.MainControlT_tmp_126 m.MainControlT_tmp_125
+	and m.MainControlT_tmp_126 0xFFFF
+	mov m.MainControlT_tmp_128 m.MainControlT_tmp_126
+	and m.MainControlT_tmp_128 t.port_mask
 	mov h.ports.source t.first_port
-	or h.ports.source m.MainControlT_tmp_140
+	or h.ports.source m.MainControlT_tmp_128
 	mov h.ports.destination t.port
 	validate h.cookie
 	mov h.cookie.version 0x2
@@ -1405,7 +1391,7 @@ apply {
 	extract h.ticket1
 	extract h.ticket2
 	extract h.ticket3
-	add m.local_metadata__unparsed10 0xFF8C
+	add m.local_metadata__unparsed10 0xFF66
 	jmpeq EDGEPARSER_FRAME h.walk.due 0x0
 	jmp EDGEPARSER_ACCEPT
 	EDGEPARSER_FRAME :	mov m.local_metadata__frame_ether_type1 0x0
@@ -1491,1347 +1477,2768 @@ apply {
 	EDGEPARSER_ACCEPT :	mov m.MainControlT_then 0x0
 	mov m.local_metadata__egress_port14 0x1FF
 	jmpneq LABEL_FALSE_6 h.intrinsic.step 0x1
-	jmpnv LABEL_END_7 h.block0
-	add h.walk.block 0xFFFFFFFF
-	jmpeq LABEL_END_8 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_141 h.ticket0.cell
-	shl m.MainControlT_tmp_141 0x4
-	mov m.MainControlT_absorb_block0_layer0_index m.MainControlT_tmp_141
-	or m.MainControlT_absorb_block0_layer0_index h.walk.block
-	jmplt LABEL_TRUE_9 h.walk.block h.ticket0.filled
-	regwr cell_xor0 m.MainControlT_absorb_block0_layer0_index h.block0.word0
-	regwr cell_xor1 m.MainControlT_absorb_block0_layer0_index h.block0.word1
-	regwr cell_xor2 m.MainControlT_absorb_block0_layer0_index h.block0.word2
-	regwr cell_xor3 m.MainControlT_absorb_block0_layer0_index h.block0.word3
-	regwr cell_xor4 m.MainControlT_absorb_block0_layer0_index h.block0.word4
-	regwr cell_xor5 m.MainControlT_absorb_block0_layer0_index h.block0.word5
-	regwr cell_xor6 m.MainControlT_absorb_block0_layer0_index h.block0.word6
-	regwr cell_xor7 m.MainControlT_absorb_block0_layer0_index h.block0.word7
-	regwr cell_xor8 m.MainControlT_absorb_block0_layer0_index h.block0.word8
-	regwr cell_xor9 m.MainControlT_absorb_block0_layer0_index h.block0.word9
-	regwr cell_xor10 m.MainControlT_absorb_block0_layer0_index h.block0.word10
-	regwr cell_xor11 m.MainControlT_absorb_block0_layer0_index h.block0.word11
-	regwr cell_xor12 m.MainControlT_absorb_block0_layer0_index h.block0.word12
-	regwr cell_xor13 m.MainControlT_absorb_block0_layer0_index h.block0.word13
-	regwr cell_xor14 m.MainControlT_absorb_block0_layer0_index h.block0.word14
-	regwr cell_xor15 m.MainControlT_absorb_block0_layer0_index h.block0.word15
+	jmpeq LABEL_END_7 h.ticket0.cell 0x10000
+	mov m.MainControlT_absorb_layer0_index h.ticket0.block
+	jmpnv LABEL_END_8 h.block0
+	mov m.MainControlT_absorb_layer0_index h.ticket0.block
+	add m.MainControlT_absorb_layer0_index 0xFFFFFFFF
+	mov m.MainControlT_tmp_0 h.ticket0.block
+	add m.MainControlT_tmp_0 0xFFFFFFFF
+	jmplt LABEL_FALSE_9 m.MainControlT_tmp_0 h.ticket0.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer0_index h.block0.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer0_index h.block0.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer0_index h.block0.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer0_index h.block0.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer0_index h.block0.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer0_index h.block0.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer0_index h.block0.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer0_index h.block0.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer0_index h.block0.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer0_index h.block0.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer0_index h.block0.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer0_index h.block0.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer0_index h.block0.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer0_index h.block0.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer0_index h.block0.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer0_index h.block0.word15
 	jmp LABEL_END_8
-	LABEL_TRUE_9 :	regrd m.MainControlT_absorb_block0_layer0_word cell_xor0 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word0
-	regwr cell_xor0 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor1 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word1
-	regwr cell_xor1 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor2 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word2
-	regwr cell_xor2 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor3 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word3
-	regwr cell_xor3 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor4 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word4
-	regwr cell_xor4 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor5 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word5
-	regwr cell_xor5 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor6 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word6
-	regwr cell_xor6 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor7 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word7
-	regwr cell_xor7 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor8 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word8
-	regwr cell_xor8 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor9 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word9
-	regwr cell_xor9 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor10 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word10
-	regwr cell_xor10 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor11 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word11
-	regwr cell_xor11 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor12 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word12
-	regwr cell_xor12 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor13 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word13
-	regwr cell_xor13 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor14 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word14
-	regwr cell_xor14 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	regrd m.MainControlT_absorb_block0_layer0_word cell_xor15 m.MainControlT_absorb_block0_layer0_index
-	xor m.MainControlT_absorb_block0_layer0_word h.block0.word15
-	regwr cell_xor15 m.MainControlT_absorb_block0_layer0_index m.MainControlT_absorb_block0_layer0_word
-	LABEL_END_8 :	jmpeq LABEL_END_10 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_142 h.ticket1.cell
-	shl m.MainControlT_tmp_142 0x4
-	mov m.MainControlT_absorb_block0_layer1_index m.MainControlT_tmp_142
-	or m.MainControlT_absorb_block0_layer1_index h.walk.block
-	jmplt LABEL_TRUE_11 h.walk.block h.ticket1.filled
-	regwr cell_xor0 m.MainControlT_absorb_block0_layer1_index h.block0.word0
-	regwr cell_xor1 m.MainControlT_absorb_block0_layer1_index h.block0.word1
-	regwr cell_xor2 m.MainControlT_absorb_block0_layer1_index h.block0.word2
-	regwr cell_xor3 m.MainControlT_absorb_block0_layer1_index h.block0.word3
-	regwr cell_xor4 m.MainControlT_absorb_block0_layer1_index h.block0.word4
-	regwr cell_xor5 m.MainControlT_absorb_block0_layer1_index h.block0.word5
-	regwr cell_xor6 m.MainControlT_absorb_block0_layer1_index h.block0.word6
-	regwr cell_xor7 m.MainControlT_absorb_block0_layer1_index h.block0.word7
-	regwr cell_xor8 m.MainControlT_absorb_block0_layer1_index h.block0.word8
-	regwr cell_xor9 m.MainControlT_absorb_block0_layer1_index h.block0.word9
-	regwr cell_xor10 m.MainControlT_absorb_block0_layer1_index h.block0.word10
-	regwr cell_xor11 m.MainControlT_absorb_block0_layer1_index h.block0.word11
-	regwr cell_xor12 m.MainControlT_absorb_block0_layer1_index h.block0.word12
-	regwr cell_xor13 m.MainControlT_absorb_block0_layer1_index h.block0.word13
-	regwr cell_xor14 m.MainControlT_absorb_block0_layer1_index h.block0.word14
-	regwr cell_xor15 m.MainControlT_absorb_block0_layer1_index h.block0.word15
+	LABEL_FALSE_9 :	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor0 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor1 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor2 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor3 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor4 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor5 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor6 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor7 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor8 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor9 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor10 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor11 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor12 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor13 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor14 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	regrd m.MainControlT_absorb_layer0_absorb0_word cell_xor15 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb0_word h.block0.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb0_word
+	LABEL_END_8 :	jmpnv LABEL_END_10 h.block1
+	add m.MainControlT_absorb_layer0_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_11 m.MainControlT_absorb_layer0_index h.ticket0.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer0_index h.block1.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer0_index h.block1.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer0_index h.block1.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer0_index h.block1.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer0_index h.block1.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer0_index h.block1.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer0_index h.block1.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer0_index h.block1.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer0_index h.block1.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer0_index h.block1.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer0_index h.block1.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer0_index h.block1.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer0_index h.block1.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer0_index h.block1.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer0_index h.block1.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer0_index h.block1.word15
 	jmp LABEL_END_10
-	LABEL_TRUE_11 :	regrd m.MainControlT_absorb_block0_layer1_word cell_xor0 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word0
-	regwr cell_xor0 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor1 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word1
-	regwr cell_xor1 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor2 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word2
-	regwr cell_xor2 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor3 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word3
-	regwr cell_xor3 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor4 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word4
-	regwr cell_xor4 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor5 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word5
-	regwr cell_xor5 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor6 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word6
-	regwr cell_xor6 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor7 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word7
-	regwr cell_xor7 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor8 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word8
-	regwr cell_xor8 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor9 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word9
-	regwr cell_xor9 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor10 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word10
-	regwr cell_xor10 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor11 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word11
-	regwr cell_xor11 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor12 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word12
-	regwr cell_xor12 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor13 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word13
-	regwr cell_xor13 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor14 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word14
-	regwr cell_xor14 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	regrd m.MainControlT_absorb_block0_layer1_word cell_xor15 m.MainControlT_absorb_block0_layer1_index
-	xor m.MainControlT_absorb_block0_layer1_word h.block0.word15
-	regwr cell_xor15 m.MainControlT_absorb_block0_layer1_index m.MainControlT_absorb_block0_layer1_word
-	LABEL_END_10 :	jmpeq LABEL_END_12 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_143 h.ticket2.cell
-	shl m.MainControlT_tmp_143 0x4
-	mov m.MainControlT_absorb_block0_layer2_index m.MainControlT_tmp_143
-	or m.MainControlT_absorb_block0_layer2_index h.walk.block
-	jmplt LABEL_TRUE_13 h.walk.block h.ticket2.filled
-	regwr cell_xor0 m.MainControlT_absorb_block0_layer2_index h.block0.word0
-	regwr cell_xor1 m.MainControlT_absorb_block0_layer2_index h.block0.word1
-	regwr cell_xor2 m.MainControlT_absorb_block0_layer2_index h.block0.word2
-	regwr cell_xor3 m.MainControlT_absorb_block0_layer2_index h.block0.word3
-	regwr cell_xor4 m.MainControlT_absorb_block0_layer2_index h.block0.word4
-	regwr cell_xor5 m.MainControlT_absorb_block0_layer2_index h.block0.word5
-	regwr cell_xor6 m.MainControlT_absorb_block0_layer2_index h.block0.word6
-	regwr cell_xor7 m.MainControlT_absorb_block0_layer2_index h.block0.word7
-	regwr cell_xor8 m.MainControlT_absorb_block0_layer2_index h.block0.word8
-	regwr cell_xor9 m.MainControlT_absorb_block0_layer2_index h.block0.word9
-	regwr cell_xor10 m.MainControlT_absorb_block0_layer2_index h.block0.word10
-	regwr cell_xor11 m.MainControlT_absorb_block0_layer2_index h.block0.word11
-	regwr cell_xor12 m.MainControlT_absorb_block0_layer2_index h.block0.word12
-	regwr cell_xor13 m.MainControlT_absorb_block0_layer2_index h.block0.word13
-	regwr cell_xor14 m.MainControlT_absorb_block0_layer2_index h.block0.word14
-	regwr cell_xor15 m.MainControlT_absorb_block0_layer2_index h.block0.word15
+	LABEL_FALSE_11 :	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor0 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor1 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor2 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor3 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor4 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor5 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor6 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor7 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor8 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor9 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor10 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor11 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor12 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor13 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor14 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	regrd m.MainControlT_absorb_layer0_absorb1_word cell_xor15 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb1_word h.block1.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb1_word
+	LABEL_END_10 :	jmpnv LABEL_END_12 h.block2
+	add m.MainControlT_absorb_layer0_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_13 m.MainControlT_absorb_layer0_index h.ticket0.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer0_index h.block2.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer0_index h.block2.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer0_index h.block2.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer0_index h.block2.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer0_index h.block2.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer0_index h.block2.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer0_index h.block2.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer0_index h.block2.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer0_index h.block2.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer0_index h.block2.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer0_index h.block2.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer0_index h.block2.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer0_index h.block2.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer0_index h.block2.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer0_index h.block2.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer0_index h.block2.word15
 	jmp LABEL_END_12
-	LABEL_TRUE_13 :	regrd m.MainControlT_absorb_block0_layer2_word cell_xor0 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word0
-	regwr cell_xor0 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor1 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word1
-	regwr cell_xor1 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor2 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word2
-	regwr cell_xor2 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor3 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word3
-	regwr cell_xor3 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor4 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word4
-	regwr cell_xor4 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor5 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word5
-	regwr cell_xor5 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor6 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word6
-	regwr cell_xor6 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor7 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word7
-	regwr cell_xor7 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor8 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word8
-	regwr cell_xor8 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor9 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word9
-	regwr cell_xor9 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor10 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word10
-	regwr cell_xor10 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor11 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word11
-	regwr cell_xor11 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor12 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word12
-	regwr cell_xor12 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor13 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word13
-	regwr cell_xor13 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor14 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word14
-	regwr cell_xor14 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	regrd m.MainControlT_absorb_block0_layer2_word cell_xor15 m.MainControlT_absorb_block0_layer2_index
-	xor m.MainControlT_absorb_block0_layer2_word h.block0.word15
-	regwr cell_xor15 m.MainControlT_absorb_block0_layer2_index m.MainControlT_absorb_block0_layer2_word
-	LABEL_END_12 :	jmpeq LABEL_END_14 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_144 h.ticket3.cell
-	shl m.MainControlT_tmp_144 0x4
-	mov m.MainControlT_absorb_block0_layer3_index m.MainControlT_tmp_144
-	or m.MainControlT_absorb_block0_layer3_index h.walk.block
-	jmplt LABEL_TRUE_15 h.walk.block h.ticket3.filled
-	regwr cell_xor0 m.MainControlT_absorb_block0_layer3_index h.block0.word0
-	regwr cell_xor1 m.MainControlT_absorb_block0_layer3_index h.block0.word1
-	regwr cell_xor2 m.MainControlT_absorb_block0_layer3_index h.block0.word2
-	regwr cell_xor3 m.MainControlT_absorb_block0_layer3_index h.block0.word3
-	regwr cell_xor4 m.MainControlT_absorb_block0_layer3_index h.block0.word4
-	regwr cell_xor5 m.MainControlT_absorb_block0_layer3_index h.block0.word5
-	regwr cell_xor6 m.MainControlT_absorb_block0_layer3_index h.block0.word6
-	regwr cell_xor7 m.MainControlT_absorb_block0_layer3_index h.block0.word7
-	regwr cell_xor8 m.MainControlT_absorb_block0_layer3_index h.block0.word8
-	regwr cell_xor9 m.MainControlT_absorb_block0_layer3_index h.block0.word9
-	regwr cell_xor10 m.MainControlT_absorb_block0_layer3_index h.block0.word10
-	regwr cell_xor11 m.MainControlT_absorb_block0_layer3_index h.block0.word11
-	regwr cell_xor12 m.MainControlT_absorb_block0_layer3_index h.block0.word12
-	regwr cell_xor13 m.MainControlT_absorb_block0_layer3_index h.block0.word13
-	regwr cell_xor14 m.MainControlT_absorb_block0_layer3_index h.block0.word14
-	regwr cell_xor15 m.MainControlT_absorb_block0_layer3_index h.block0.word15
+	LABEL_FALSE_13 :	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor0 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor1 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor2 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor3 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor4 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor5 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor6 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor7 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor8 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor9 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor10 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor11 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor12 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor13 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor14 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	regrd m.MainControlT_absorb_layer0_absorb2_word cell_xor15 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb2_word h.block2.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb2_word
+	LABEL_END_12 :	jmpnv LABEL_END_14 h.block3
+	add m.MainControlT_absorb_layer0_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_15 m.MainControlT_absorb_layer0_index h.ticket0.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer0_index h.block3.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer0_index h.block3.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer0_index h.block3.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer0_index h.block3.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer0_index h.block3.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer0_index h.block3.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer0_index h.block3.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer0_index h.block3.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer0_index h.block3.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer0_index h.block3.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer0_index h.block3.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer0_index h.block3.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer0_index h.block3.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer0_index h.block3.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer0_index h.block3.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer0_index h.block3.word15
 	jmp LABEL_END_14
-	LABEL_TRUE_15 :	regrd m.MainControlT_absorb_block0_layer3_word cell_xor0 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word0
-	regwr cell_xor0 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor1 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word1
-	regwr cell_xor1 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor2 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word2
-	regwr cell_xor2 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor3 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word3
-	regwr cell_xor3 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor4 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word4
-	regwr cell_xor4 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor5 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word5
-	regwr cell_xor5 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor6 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word6
-	regwr cell_xor6 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor7 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word7
-	regwr cell_xor7 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor8 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word8
-	regwr cell_xor8 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor9 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word9
-	regwr cell_xor9 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor10 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word10
-	regwr cell_xor10 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor11 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word11
-	regwr cell_xor11 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor12 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word12
-	regwr cell_xor12 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor13 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word13
-	regwr cell_xor13 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor14 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word14
-	regwr cell_xor14 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	regrd m.MainControlT_absorb_block0_layer3_word cell_xor15 m.MainControlT_absorb_block0_layer3_index
-	xor m.MainControlT_absorb_block0_layer3_word h.block0.word15
-	regwr cell_xor15 m.MainControlT_absorb_block0_layer3_index m.MainControlT_absorb_block0_layer3_word
-	LABEL_END_14 :	mov m.MainControlT_absorb_block0_identify_start h.walk.crc16
-	shl m.MainControlT_absorb_block0_identify_start 0x30
-	mov m.MainControlT_tmp_147 h.walk.crc16
-	shl m.MainControlT_tmp_147 0x30
-	xor h.block0.word0 m.MainControlT_tmp_147
-	hash crc32 m.MainControlT_absorb_block0_identify_crc16  h.block0.word0 h.block0.word15
-	mov h.walk.crc16 m.MainControlT_absorb_block0_identify_crc16
-	mov m.MainControlT_tmp_149 h.walk.crc32
-	shl m.MainControlT_tmp_149 0x30
-	mov m.MainControlT_tmp_150 m.MainControlT_absorb_block0_identify_start
-	xor m.MainControlT_tmp_150 m.MainControlT_tmp_149
-	mov m.MainControlT_tmp_152 h.walk.crc32
-	shr m.MainControlT_tmp_152 0x10
-	mov m.MainControlT_tmp_153 m.MainControlT_tmp_152
-	shl m.MainControlT_tmp_153 0x20
-	mov m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_150
-	xor m.MainControlT_absorb_block0_identify_start m.MainControlT_tmp_153
-	xor h.block0.word0 m.MainControlT_absorb_block0_identify_start
-	hash crc32 m.MainControlT_absorb_block0_identify_crc32  h.block0.word0 h.block0.word15
-	mov h.walk.crc32 m.MainControlT_absorb_block0_identify_crc32
-	invalidate h.block0
-	LABEL_END_7 :	jmpnv LABEL_END_16 h.block1
-	add h.walk.block 0xFFFFFFFF
-	jmpeq LABEL_END_17 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_154 h.ticket0.cell
-	shl m.MainControlT_tmp_154 0x4
-	mov m.MainControlT_absorb_block1_layer0_index m.MainControlT_tmp_154
-	or m.MainControlT_absorb_block1_layer0_index h.walk.block
-	jmplt LABEL_TRUE_18 h.walk.block h.ticket0.filled
-	regwr cell_xor0 m.MainControlT_absorb_block1_layer0_index h.block1.word0
-	regwr cell_xor1 m.MainControlT_absorb_block1_layer0_index h.block1.word1
-	regwr cell_xor2 m.MainControlT_absorb_block1_layer0_index h.block1.word2
-	regwr cell_xor3 m.MainControlT_absorb_block1_layer0_index h.block1.word3
-	regwr cell_xor4 m.MainControlT_absorb_block1_layer0_index h.block1.word4
-	regwr cell_xor5 m.MainControlT_absorb_block1_layer0_index h.block1.word5
-	regwr cell_xor6 m.MainControlT_absorb_block1_layer0_index h.block1.word6
-	regwr cell_xor7 m.MainControlT_absorb_block1_layer0_index h.block1.word7
-	regwr cell_xor8 m.MainControlT_absorb_block1_layer0_index h.block1.word8
-	regwr cell_xor9 m.MainControlT_absorb_block1_layer0_index h.block1.word9
-	regwr cell_xor10 m.MainControlT_absorb_block1_layer0_index h.block1.word10
-	regwr cell_xor11 m.MainControlT_absorb_block1_layer0_index h.block1.word11
-	regwr cell_xor12 m.MainControlT_absorb_block1_layer0_index h.block1.word12
-	regwr cell_xor13 m.MainControlT_absorb_block1_layer0_index h.block1.word13
-	regwr cell_xor14 m.MainControlT_absorb_block1_layer0_index h.block1.word14
-	regwr cell_xor15 m.MainControlT_absorb_block1_layer0_index h.block1.word15
+	LABEL_FALSE_15 :	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor0 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor1 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor2 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor3 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor4 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor5 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor6 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor7 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor8 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor9 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor10 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor11 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor12 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor13 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor14 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	regrd m.MainControlT_absorb_layer0_absorb3_word cell_xor15 m.MainControlT_absorb_layer0_index
+	xor m.MainControlT_absorb_layer0_absorb3_word h.block3.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer0_index m.MainControlT_absorb_layer0_absorb3_word
+	LABEL_END_14 :	mov h.ticket0.block m.MainControlT_absorb_layer0_index
+	LABEL_END_7 :	jmpeq LABEL_END_16 h.ticket1.cell 0x10000
+	mov m.MainControlT_absorb_layer1_index h.ticket1.block
+	jmpnv LABEL_END_17 h.block0
+	mov m.MainControlT_absorb_layer1_index h.ticket1.block
+	add m.MainControlT_absorb_layer1_index 0xFFFFFFFF
+	mov m.MainControlT_tmp_1 h.ticket1.block
+	add m.MainControlT_tmp_1 0xFFFFFFFF
+	jmplt LABEL_FALSE_18 m.MainControlT_tmp_1 h.ticket1.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer1_index h.block0.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer1_index h.block0.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer1_index h.block0.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer1_index h.block0.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer1_index h.block0.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer1_index h.block0.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer1_index h.block0.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer1_index h.block0.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer1_index h.block0.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer1_index h.block0.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer1_index h.block0.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer1_index h.block0.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer1_index h.block0.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer1_index h.block0.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer1_index h.block0.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer1_index h.block0.word15
 	jmp LABEL_END_17
-	LABEL_TRUE_18 :	regrd m.MainControlT_absorb_block1_layer0_word cell_xor0 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word0
-	regwr cell_xor0 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor1 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word1
-	regwr cell_xor1 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor2 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word2
-	regwr cell_xor2 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor3 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word3
-	regwr cell_xor3 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor4 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word4
-	regwr cell_xor4 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor5 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word5
-	regwr cell_xor5 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor6 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word6
-	regwr cell_xor6 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor7 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word7
-	regwr cell_xor7 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor8 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word8
-	regwr cell_xor8 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor9 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word9
-	regwr cell_xor9 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor10 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word10
-	regwr cell_xor10 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor11 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word11
-	regwr cell_xor11 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor12 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word12
-	regwr cell_xor12 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor13 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word13
-	regwr cell_xor13 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor14 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word14
-	regwr cell_xor14 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	regrd m.MainControlT_absorb_block1_layer0_word cell_xor15 m.MainControlT_absorb_block1_layer0_index
-	xor m.MainControlT_absorb_block1_layer0_word h.block1.word15
-	regwr cell_xor15 m.MainControlT_absorb_block1_layer0_index m.MainControlT_absorb_block1_layer0_word
-	LABEL_END_17 :	jmpeq LABEL_END_19 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_155 h.ticket1.cell
-	shl m.MainControlT_tmp_155 0x4
-	mov m.MainControlT_absorb_block1_layer1_index m.MainControlT_tmp_155
-	or m.MainControlT_absorb_block1_layer1_index h.walk.block
-	jmplt LABEL_TRUE_20 h.walk.block h.ticket1.filled
-	regwr cell_xor0 m.MainControlT_absorb_block1_layer1_index h.block1.word0
-	regwr cell_xor1 m.MainControlT_absorb_block1_layer1_index h.block1.word1
-	regwr cell_xor2 m.MainControlT_absorb_block1_layer1_index h.block1.word2
-	regwr cell_xor3 m.MainControlT_absorb_block1_layer1_index h.block1.word3
-	regwr cell_xor4 m.MainControlT_absorb_block1_layer1_index h.block1.word4
-	regwr cell_xor5 m.MainControlT_absorb_block1_layer1_index h.block1.word5
-	regwr cell_xor6 m.MainControlT_absorb_block1_layer1_index h.block1.word6
-	regwr cell_xor7 m.MainControlT_absorb_block1_layer1_index h.block1.word7
-	regwr cell_xor8 m.MainControlT_absorb_block1_layer1_index h.block1.word8
-	regwr cell_xor9 m.MainControlT_absorb_block1_layer1_index h.block1.word9
-	regwr cell_xor10 m.MainControlT_absorb_block1_layer1_index h.block1.word10
-	regwr cell_xor11 m.MainControlT_absorb_block1_layer1_index h.block1.word11
-	regwr cell_xor12 m.MainControlT_absorb_block1_layer1_index h.block1.word12
-	regwr cell_xor13 m.MainControlT_absorb_block1_layer1_index h.block1.word13
-	regwr cell_xor14 m.MainControlT_absorb_block1_layer1_index h.block1.word14
-	regwr cell_xor15 m.MainControlT_absorb_block1_layer1_index h.block1.word15
+	LABEL_FALSE_18 :	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor0 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor1 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor2 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor3 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor4 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor5 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor6 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor7 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor8 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor9 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor10 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor11 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor12 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor13 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor14 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	regrd m.MainControlT_absorb_layer1_absorb0_word cell_xor15 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb0_word h.block0.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb0_word
+	LABEL_END_17 :	jmpnv LABEL_END_19 h.block1
+	add m.MainControlT_absorb_layer1_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_20 m.MainControlT_absorb_layer1_index h.ticket1.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer1_index h.block1.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer1_index h.block1.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer1_index h.block1.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer1_index h.block1.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer1_index h.block1.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer1_index h.block1.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer1_index h.block1.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer1_index h.block1.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer1_index h.block1.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer1_index h.block1.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer1_index h.block1.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer1_index h.block1.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer1_index h.block1.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer1_index h.block1.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer1_index h.block1.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer1_index h.block1.word15
 	jmp LABEL_END_19
-	LABEL_TRUE_20 :	regrd m.MainControlT_absorb_block1_layer1_word cell_xor0 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word0
-	regwr cell_xor0 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor1 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word1
-	regwr cell_xor1 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor2 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word2
-	regwr cell_xor2 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor3 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word3
-	regwr cell_xor3 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor4 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word4
-	regwr cell_xor4 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor5 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word5
-	regwr cell_xor5 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor6 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word6
-	regwr cell_xor6 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor7 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word7
-	regwr cell_xor7 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor8 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word8
-	regwr cell_xor8 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor9 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word9
-	regwr cell_xor9 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor10 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word10
-	regwr cell_xor10 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor11 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word11
-	regwr cell_xor11 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor12 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word12
-	regwr cell_xor12 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor13 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word13
-	regwr cell_xor13 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor14 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word14
-	regwr cell_xor14 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	regrd m.MainControlT_absorb_block1_layer1_word cell_xor15 m.MainControlT_absorb_block1_layer1_index
-	xor m.MainControlT_absorb_block1_layer1_word h.block1.word15
-	regwr cell_xor15 m.MainControlT_absorb_block1_layer1_index m.MainControlT_absorb_block1_layer1_word
-	LABEL_END_19 :	jmpeq LABEL_END_21 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_156 h.ticket2.cell
-	shl m.MainControlT_tmp_156 0x4
-	mov m.MainControlT_absorb_block1_layer2_index m.MainControlT_tmp_156
-	or m.MainControlT_absorb_block1_layer2_index h.walk.block
-	jmplt LABEL_TRUE_22 h.walk.block h.ticket2.filled
-	regwr cell_xor0 m.MainControlT_absorb_block1_layer2_index h.block1.word0
-	regwr cell_xor1 m.MainControlT_absorb_block1_layer2_index h.block1.word1
-	regwr cell_xor2 m.MainControlT_absorb_block1_layer2_index h.block1.word2
-	regwr cell_xor3 m.MainControlT_absorb_block1_layer2_index h.block1.word3
-	regwr cell_xor4 m.MainControlT_absorb_block1_layer2_index h.block1.word4
-	regwr cell_xor5 m.MainControlT_absorb_block1_layer2_index h.block1.word5
-	regwr cell_xor6 m.MainControlT_absorb_block1_layer2_index h.block1.word6
-	regwr cell_xor7 m.MainControlT_absorb_block1_layer2_index h.block1.word7
-	regwr cell_xor8 m.MainControlT_absorb_block1_layer2_index h.block1.word8
-	regwr cell_xor9 m.MainControlT_absorb_block1_layer2_index h.block1.word9
-	regwr cell_xor10 m.MainControlT_absorb_block1_layer2_index h.block1.word10
-	regwr cell_xor11 m.MainControlT_absorb_block1_layer2_index h.block1.word11
-	regwr cell_xor12 m.MainControlT_absorb_block1_layer2_index h.block1.word12
-	regwr cell_xor13 m.MainControlT_absorb_block1_layer2_index h.block1.word13
-	regwr cell_xor14 m.MainControlT_absorb_block1_layer2_index h.block1.word14
-	regwr cell_xor15 m.MainControlT_absorb_block1_layer2_index h.block1.word15
+	LABEL_FALSE_20 :	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor0 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor1 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor2 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor3 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor4 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor5 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor6 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor7 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor8 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor9 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor10 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor11 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor12 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor13 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor14 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	regrd m.MainControlT_absorb_layer1_absorb1_word cell_xor15 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb1_word h.block1.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb1_word
+	LABEL_END_19 :	jmpnv LABEL_END_21 h.block2
+	add m.MainControlT_absorb_layer1_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_22 m.MainControlT_absorb_layer1_index h.ticket1.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer1_index h.block2.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer1_index h.block2.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer1_index h.block2.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer1_index h.block2.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer1_index h.block2.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer1_index h.block2.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer1_index h.block2.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer1_index h.block2.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer1_index h.block2.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer1_index h.block2.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer1_index h.block2.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer1_index h.block2.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer1_index h.block2.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer1_index h.block2.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer1_index h.block2.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer1_index h.block2.word15
 	jmp LABEL_END_21
-	LABEL_TRUE_22 :	regrd m.MainControlT_absorb_block1_layer2_word cell_xor0 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word0
-	regwr cell_xor0 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor1 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word1
-	regwr cell_xor1 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor2 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word2
-	regwr cell_xor2 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor3 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word3
-	regwr cell_xor3 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor4 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word4
-	regwr cell_xor4 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor5 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word5
-	regwr cell_xor5 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor6 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word6
-	regwr cell_xor6 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor7 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word7
-	regwr cell_xor7 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor8 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word8
-	regwr cell_xor8 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor9 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word9
-	regwr cell_xor9 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor10 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word10
-	regwr cell_xor10 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor11 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word11
-	regwr cell_xor11 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor12 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word12
-	regwr cell_xor12 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor13 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word13
-	regwr cell_xor13 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor14 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word14
-	regwr cell_xor14 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	regrd m.MainControlT_absorb_block1_layer2_word cell_xor15 m.MainControlT_absorb_block1_layer2_index
-	xor m.MainControlT_absorb_block1_layer2_word h.block1.word15
-	regwr cell_xor15 m.MainControlT_absorb_block1_layer2_index m.MainControlT_absorb_block1_layer2_word
-	LABEL_END_21 :	jmpeq LABEL_END_23 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_157 h.ticket3.cell
-	shl m.MainControlT_tmp_157 0x4
-	mov m.MainControlT_absorb_block1_layer3_index m.MainControlT_tmp_157
-	or m.MainControlT_absorb_block1_layer3_index h.walk.block
-	jmplt LABEL_TRUE_24 h.walk.block h.ticket3.filled
-	regwr cell_xor0 m.MainControlT_absorb_block1_layer3_index h.block1.word0
-	regwr cell_xor1 m.MainControlT_absorb_block1_layer3_index h.block1.word1
-	regwr cell_xor2 m.MainControlT_absorb_block1_layer3_index h.block1.word2
-	regwr cell_xor3 m.MainControlT_absorb_block1_layer3_index h.block1.word3
-	regwr cell_xor4 m.MainControlT_absorb_block1_layer3_index h.block1.word4
-	regwr cell_xor5 m.MainControlT_absorb_block1_layer3_index h.block1.word5
-	regwr cell_xor6 m.MainControlT_absorb_block1_layer3_index h.block1.word6
-	regwr cell_xor7 m.MainControlT_absorb_block1_layer3_index h.block1.word7
-	regwr cell_xor8 m.MainControlT_absorb_block1_layer3_index h.block1.word8
-	regwr cell_xor9 m.MainControlT_absorb_block1_layer3_index h.block1.word9
-	regwr cell_xor10 m.MainControlT_absorb_block1_layer3_index h.block1.word10
-	regwr cell_xor11 m.MainControlT_absorb_block1_layer3_index h.block1.word11
-	regwr cell_xor12 m.MainControlT_absorb_block1_layer3_index h.block1.word12
-	regwr cell_xor13 m.MainControlT_absorb_block1_layer3_index h.block1.word13
-	regwr cell_xor14 m.MainControlT_absorb_block1_layer3_index h.block1.word14
-	regwr cell_xor15 m.MainControlT_absorb_block1_layer3_index h.block1.word15
+	LABEL_FALSE_22 :	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor0 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor1 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor2 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor3 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor4 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor5 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor6 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor7 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor8 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor9 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor10 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor11 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor12 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor13 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor14 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	regrd m.MainControlT_absorb_layer1_absorb2_word cell_xor15 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb2_word h.block2.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb2_word
+	LABEL_END_21 :	jmpnv LABEL_END_23 h.block3
+	add m.MainControlT_absorb_layer1_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_24 m.MainControlT_absorb_layer1_index h.ticket1.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer1_index h.block3.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer1_index h.block3.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer1_index h.block3.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer1_index h.block3.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer1_index h.block3.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer1_index h.block3.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer1_index h.block3.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer1_index h.block3.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer1_index h.block3.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer1_index h.block3.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer1_index h.block3.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer1_index h.block3.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer1_index h.block3.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer1_index h.block3.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer1_index h.block3.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer1_index h.block3.word15
 	jmp LABEL_END_23
-	LABEL_TRUE_24 :	regrd m.MainControlT_absorb_block1_layer3_word cell_xor0 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word0
-	regwr cell_xor0 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor1 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word1
-	regwr cell_xor1 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor2 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word2
-	regwr cell_xor2 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor3 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word3
-	regwr cell_xor3 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor4 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word4
-	regwr cell_xor4 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor5 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word5
-	regwr cell_xor5 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor6 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word6
-	regwr cell_xor6 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor7 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word7
-	regwr cell_xor7 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor8 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word8
-	regwr cell_xor8 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor9 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word9
-	regwr cell_xor9 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor10 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word10
-	regwr cell_xor10 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor11 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word11
-	regwr cell_xor11 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor12 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word12
-	regwr cell_xor12 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor13 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word13
-	regwr cell_xor13 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor14 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word14
-	regwr cell_xor14 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	regrd m.MainControlT_absorb_block1_layer3_word cell_xor15 m.MainControlT_absorb_block1_layer3_index
-	xor m.MainControlT_absorb_block1_layer3_word h.block1.word15
-	regwr cell_xor15 m.MainControlT_absorb_block1_layer3_index m.MainControlT_absorb_block1_layer3_word
-	LABEL_END_23 :	mov m.MainControlT_absorb_block1_identify_start h.walk.crc16
-	shl m.MainControlT_absorb_block1_identify_start 0x30
-	mov m.MainControlT_tmp_160 h.walk.crc16
-	shl m.MainControlT_tmp_160 0x30
-	xor h.block1.word0 m.MainControlT_tmp_160
-	hash crc32 m.MainControlT_absorb_block1_identify_crc16  h.block1.word0 h.block1.word15
-	mov h.walk.crc16 m.MainControlT_absorb_block1_identify_crc16
-	mov m.MainControlT_tmp_162 h.walk.crc32
-	shl m.MainControlT_tmp_162 0x30
-	mov m.MainControlT_tmp_163 m.MainControlT_absorb_block1_identify_start
-	xor m.MainControlT_tmp_163 m.MainControlT_tmp_162
-	mov m.MainControlT_tmp_165 h.walk.crc32
-	shr m.MainControlT_tmp_165 0x10
-	mov m.MainControlT_tmp_166 m.MainControlT_tmp_165
-	shl m.MainControlT_tmp_166 0x20
-	mov m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_163
-	xor m.MainControlT_absorb_block1_identify_start m.MainControlT_tmp_166
-	xor h.block1.word0 m.MainControlT_absorb_block1_identify_start
-	hash crc32 m.MainControlT_absorb_block1_identify_crc32  h.block1.word0 h.block1.word15
-	mov h.walk.crc32 m.MainControlT_absorb_block1_identify_crc32
-	invalidate h.block1
-	LABEL_END_16 :	jmpnv LABEL_END_25 h.block2
-	add h.walk.block 0xFFFFFFFF
-	jmpeq LABEL_END_26 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_167 h.ticket0.cell
-	shl m.MainControlT_tmp_167 0x4
-	mov m.MainControlT_absorb_block2_layer0_index m.MainControlT_tmp_167
-	or m.MainControlT_absorb_block2_layer0_index h.walk.block
-	jmplt LABEL_TRUE_27 h.walk.block h.ticket0.filled
-	regwr cell_xor0 m.MainControlT_absorb_block2_layer0_index h.block2.word0
-	regwr cell_xor1 m.MainControlT_absorb_block2_layer0_index h.block2.word1
-	regwr cell_xor2 m.MainControlT_absorb_block2_layer0_index h.block2.word2
-	regwr cell_xor3 m.MainControlT_absorb_block2_layer0_index h.block2.word3
-	regwr cell_xor4 m.MainControlT_absorb_block2_layer0_index h.block2.word4
-	regwr cell_xor5 m.MainControlT_absorb_block2_layer0_index h.block2.word5
-	regwr cell_xor6 m.MainControlT_absorb_block2_layer0_index h.block2.word6
-	regwr cell_xor7 m.MainControlT_absorb_block2_layer0_index h.block2.word7
-	regwr cell_xor8 m.MainControlT_absorb_block2_layer0_index h.block2.word8
-	regwr cell_xor9 m.MainControlT_absorb_block2_layer0_index h.block2.word9
-	regwr cell_xor10 m.MainControlT_absorb_block2_layer0_index h.block2.word10
-	regwr cell_xor11 m.MainControlT_absorb_block2_layer0_index h.block2.word11
-	regwr cell_xor12 m.MainControlT_absorb_block2_layer0_index h.block2.word12
-	regwr cell_xor13 m.MainControlT_absorb_block2_layer0_index h.block2.word13
-	regwr cell_xor14 m.MainControlT_absorb_block2_layer0_index h.block2.word14
-	regwr cell_xor15 m.MainControlT_absorb_block2_layer0_index h.block2.word15
+	LABEL_FALSE_24 :	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor0 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor1 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor2 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor3 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor4 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor5 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor6 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor7 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor8 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor9 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor10 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor11 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor12 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor13 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor14 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	regrd m.MainControlT_absorb_layer1_absorb3_word cell_xor15 m.MainControlT_absorb_layer1_index
+	xor m.MainControlT_absorb_layer1_absorb3_word h.block3.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer1_index m.MainControlT_absorb_layer1_absorb3_word
+	LABEL_END_23 :	mov h.ticket1.block m.MainControlT_absorb_layer1_index
+	LABEL_END_16 :	jmpeq LABEL_END_25 h.ticket2.cell 0x10000
+	mov m.MainControlT_absorb_layer2_index h.ticket2.block
+	jmpnv LABEL_END_26 h.block0
+	mov m.MainControlT_absorb_layer2_index h.ticket2.block
+	add m.MainControlT_absorb_layer2_index 0xFFFFFFFF
+	mov m.MainControlT_tmp_2 h.ticket2.block
+	add m.MainControlT_tmp_2 0xFFFFFFFF
+	jmplt LABEL_FALSE_27 m.MainControlT_tmp_2 h.ticket2.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer2_index h.block0.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer2_index h.block0.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer2_index h.block0.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer2_index h.block0.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer2_index h.block0.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer2_index h.block0.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer2_index h.block0.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer2_index h.block0.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer2_index h.block0.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer2_index h.block0.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer2_index h.block0.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer2_index h.block0.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer2_index h.block0.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer2_index h.block0.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer2_index h.block0.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer2_index h.block0.word15
 	jmp LABEL_END_26
-	LABEL_TRUE_27 :	regrd m.MainControlT_absorb_block2_layer0_word cell_xor0 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word0
-	regwr cell_xor0 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor1 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word1
-	regwr cell_xor1 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor2 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word2
-	regwr cell_xor2 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor3 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word3
-	regwr cell_xor3 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor4 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word4
-	regwr cell_xor4 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor5 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word5
-	regwr cell_xor5 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor6 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word6
-	regwr cell_xor6 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor7 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word7
-	regwr cell_xor7 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor8 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word8
-	regwr cell_xor8 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor9 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word9
-	regwr cell_xor9 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor10 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word10
-	regwr cell_xor10 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor11 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word11
-	regwr cell_xor11 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor12 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word12
-	regwr cell_xor12 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor13 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word13
-	regwr cell_xor13 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor14 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word14
-	regwr cell_xor14 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	regrd m.MainControlT_absorb_block2_layer0_word cell_xor15 m.MainControlT_absorb_block2_layer0_index
-	xor m.MainControlT_absorb_block2_layer0_word h.block2.word15
-	regwr cell_xor15 m.MainControlT_absorb_block2_layer0_index m.MainControlT_absorb_block2_layer0_word
-	LABEL_END_26 :	jmpeq LABEL_END_28 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_168 h.ticket1.cell
-	shl m.MainControlT_tmp_168 0x4
-	mov m.MainControlT_absorb_block2_layer1_index m.MainControlT_tmp_168
-	or m.MainControlT_absorb_block2_layer1_index h.walk.block
-	jmplt LABEL_TRUE_29 h.walk.block h.ticket1.filled
-	regwr cell_xor0 m.MainControlT_absorb_block2_layer1_index h.block2.word0
-	regwr cell_xor1 m.MainControlT_absorb_block2_layer1_index h.block2.word1
-	regwr cell_xor2 m.MainControlT_absorb_block2_layer1_index h.block2.word2
-	regwr cell_xor3 m.MainControlT_absorb_block2_layer1_index h.block2.word3
-	regwr cell_xor4 m.MainControlT_absorb_block2_layer1_index h.block2.word4
-	regwr cell_xor5 m.MainControlT_absorb_block2_layer1_index h.block2.word5
-	regwr cell_xor6 m.MainControlT_absorb_block2_layer1_index h.block2.word6
-	regwr cell_xor7 m.MainControlT_absorb_block2_layer1_index h.block2.word7
-	regwr cell_xor8 m.MainControlT_absorb_block2_layer1_index h.block2.word8
-	regwr cell_xor9 m.MainControlT_absorb_block2_layer1_index h.block2.word9
-	regwr cell_xor10 m.MainControlT_absorb_block2_layer1_index h.block2.word10
-	regwr cell_xor11 m.MainControlT_absorb_block2_layer1_index h.block2.word11
-	regwr cell_xor12 m.MainControlT_absorb_block2_layer1_index h.block2.word12
-	regwr cell_xor13 m.MainControlT_absorb_block2_layer1_index h.block2.word13
-	regwr cell_xor14 m.MainControlT_absorb_block2_layer1_index h.block2.word14
-	regwr cell_xor15 m.MainControlT_absorb_block2_layer1_index h.block2.word15
+	LABEL_FALSE_27 :	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor0 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor1 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor2 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor3 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor4 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor5 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor6 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor7 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor8 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor9 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor10 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor11 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor12 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor13 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor14 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	regrd m.MainControlT_absorb_layer2_absorb0_word cell_xor15 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb0_word h.block0.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb0_word
+	LABEL_END_26 :	jmpnv LABEL_END_28 h.block1
+	add m.MainControlT_absorb_layer2_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_29 m.MainControlT_absorb_layer2_index h.ticket2.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer2_index h.block1.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer2_index h.block1.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer2_index h.block1.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer2_index h.block1.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer2_index h.block1.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer2_index h.block1.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer2_index h.block1.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer2_index h.block1.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer2_index h.block1.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer2_index h.block1.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer2_index h.block1.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer2_index h.block1.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer2_index h.block1.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer2_index h.block1.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer2_index h.block1.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer2_index h.block1.word15
 	jmp LABEL_END_28
-	LABEL_TRUE_29 :	regrd m.MainControlT_absorb_block2_layer1_word cell_xor0 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word0
-	regwr cell_xor0 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor1 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word1
-	regwr cell_xor1 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor2 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word2
-	regwr cell_xor2 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor3 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word3
-	regwr cell_xor3 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor4 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word4
-	regwr cell_xor4 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor5 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word5
-	regwr cell_xor5 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor6 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word6
-	regwr cell_xor6 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor7 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word7
-	regwr cell_xor7 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor8 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word8
-	regwr cell_xor8 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor9 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word9
-	regwr cell_xor9 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor10 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word10
-	regwr cell_xor10 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor11 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word11
-	regwr cell_xor11 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor12 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word12
-	regwr cell_xor12 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor13 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word13
-	regwr cell_xor13 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor14 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word14
-	regwr cell_xor14 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	regrd m.MainControlT_absorb_block2_layer1_word cell_xor15 m.MainControlT_absorb_block2_layer1_index
-	xor m.MainControlT_absorb_block2_layer1_word h.block2.word15
-	regwr cell_xor15 m.MainControlT_absorb_block2_layer1_index m.MainControlT_absorb_block2_layer1_word
-	LABEL_END_28 :	jmpeq LABEL_END_30 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_169 h.ticket2.cell
-	shl m.MainControlT_tmp_169 0x4
-	mov m.MainControlT_absorb_block2_layer2_index m.MainControlT_tmp_169
-	or m.MainControlT_absorb_block2_layer2_index h.walk.block
-	jmplt LABEL_TRUE_31 h.walk.block h.ticket2.filled
-	regwr cell_xor0 m.MainControlT_absorb_block2_layer2_index h.block2.word0
-	regwr cell_xor1 m.MainControlT_absorb_block2_layer2_index h.block2.word1
-	regwr cell_xor2 m.MainControlT_absorb_block2_layer2_index h.block2.word2
-	regwr cell_xor3 m.MainControlT_absorb_block2_layer2_index h.block2.word3
-	regwr cell_xor4 m.MainControlT_absorb_block2_layer2_index h.block2.word4
-	regwr cell_xor5 m.MainControlT_absorb_block2_layer2_index h.block2.word5
-	regwr cell_xor6 m.MainControlT_absorb_block2_layer2_index h.block2.word6
-	regwr cell_xor7 m.MainControlT_absorb_block2_layer2_index h.block2.word7
-	regwr cell_xor8 m.MainControlT_absorb_block2_layer2_index h.block2.word8
-	regwr cell_xor9 m.MainControlT_absorb_block2_layer2_index h.block2.word9
-	regwr cell_xor10 m.MainControlT_absorb_block2_layer2_index h.block2.word10
-	regwr cell_xor11 m.MainControlT_absorb_block2_layer2_index h.block2.word11
-	regwr cell_xor12 m.MainControlT_absorb_block2_layer2_index h.block2.word12
-	regwr cell_xor13 m.MainControlT_absorb_block2_layer2_index h.block2.word13
-	regwr cell_xor14 m.MainControlT_absorb_block2_layer2_index h.block2.word14
-	regwr cell_xor15 m.MainControlT_absorb_block2_layer2_index h.block2.word15
+	LABEL_FALSE_29 :	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor0 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor1 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor2 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor3 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor4 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor5 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor6 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor7 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor8 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor9 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor10 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor11 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor12 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor13 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor14 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	regrd m.MainControlT_absorb_layer2_absorb1_word cell_xor15 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb1_word h.block1.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb1_word
+	LABEL_END_28 :	jmpnv LABEL_END_30 h.block2
+	add m.MainControlT_absorb_layer2_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_31 m.MainControlT_absorb_layer2_index h.ticket2.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer2_index h.block2.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer2_index h.block2.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer2_index h.block2.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer2_index h.block2.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer2_index h.block2.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer2_index h.block2.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer2_index h.block2.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer2_index h.block2.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer2_index h.block2.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer2_index h.block2.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer2_index h.block2.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer2_index h.block2.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer2_index h.block2.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer2_index h.block2.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer2_index h.block2.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer2_index h.block2.word15
 	jmp LABEL_END_30
-	LABEL_TRUE_31 :	regrd m.MainControlT_absorb_block2_layer2_word cell_xor0 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word0
-	regwr cell_xor0 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor1 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word1
-	regwr cell_xor1 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor2 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word2
-	regwr cell_xor2 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor3 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word3
-	regwr cell_xor3 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor4 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word4
-	regwr cell_xor4 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor5 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word5
-	regwr cell_xor5 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor6 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word6
-	regwr cell_xor6 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor7 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word7
-	regwr cell_xor7 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor8 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word8
-	regwr cell_xor8 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor9 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word9
-	regwr cell_xor9 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor10 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word10
-	regwr cell_xor10 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor11 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word11
-	regwr cell_xor11 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor12 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word12
-	regwr cell_xor12 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor13 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word13
-	regwr cell_xor13 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor14 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word14
-	regwr cell_xor14 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	regrd m.MainControlT_absorb_block2_layer2_word cell_xor15 m.MainControlT_absorb_block2_layer2_index
-	xor m.MainControlT_absorb_block2_layer2_word h.block2.word15
-	regwr cell_xor15 m.MainControlT_absorb_block2_layer2_index m.MainControlT_absorb_block2_layer2_word
-	LABEL_END_30 :	jmpeq LABEL_END_32 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_170 h.ticket3.cell
-	shl m.MainControlT_tmp_170 0x4
-	mov m.MainControlT_absorb_block2_layer3_index m.MainControlT_tmp_170
-	or m.MainControlT_absorb_block2_layer3_index h.walk.block
-	jmplt LABEL_TRUE_33 h.walk.block h.ticket3.filled
-	regwr cell_xor0 m.MainControlT_absorb_block2_layer3_index h.block2.word0
-	regwr cell_xor1 m.MainControlT_absorb_block2_layer3_index h.block2.word1
-	regwr cell_xor2 m.MainControlT_absorb_block2_layer3_index h.block2.word2
-	regwr cell_xor3 m.MainControlT_absorb_block2_layer3_index h.block2.word3
-	regwr cell_xor4 m.MainControlT_absorb_block2_layer3_index h.block2.word4
-	regwr cell_xor5 m.MainControlT_absorb_block2_layer3_index h.block2.word5
-	regwr cell_xor6 m.MainControlT_absorb_block2_layer3_index h.block2.word6
-	regwr cell_xor7 m.MainControlT_absorb_block2_layer3_index h.block2.word7
-	regwr cell_xor8 m.MainControlT_absorb_block2_layer3_index h.block2.word8
-	regwr cell_xor9 m.MainControlT_absorb_block2_layer3_index h.block2.word9
-	regwr cell_xor10 m.MainControlT_absorb_block2_layer3_index h.block2.word10
-	regwr cell_xor11 m.MainControlT_absorb_block2_layer3_index h.block2.word11
-	regwr cell_xor12 m.MainControlT_absorb_block2_layer3_index h.block2.word12
-	regwr cell_xor13 m.MainControlT_absorb_block2_layer3_index h.block2.word13
-	regwr cell_xor14 m.MainControlT_absorb_block2_layer3_index h.block2.word14
-	regwr cell_xor15 m.MainControlT_absorb_block2_layer3_index h.block2.word15
+	LABEL_FALSE_31 :	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor0 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor1 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor2 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor3 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor4 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor5 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor6 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor7 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor8 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor9 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor10 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor11 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor12 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor13 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor14 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	regrd m.MainControlT_absorb_layer2_absorb2_word cell_xor15 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb2_word h.block2.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb2_word
+	LABEL_END_30 :	jmpnv LABEL_END_32 h.block3
+	add m.MainControlT_absorb_layer2_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_33 m.MainControlT_absorb_layer2_index h.ticket2.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer2_index h.block3.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer2_index h.block3.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer2_index h.block3.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer2_index h.block3.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer2_index h.block3.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer2_index h.block3.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer2_index h.block3.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer2_index h.block3.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer2_index h.block3.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer2_index h.block3.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer2_index h.block3.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer2_index h.block3.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer2_index h.block3.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer2_index h.block3.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer2_index h.block3.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer2_index h.block3.word15
 	jmp LABEL_END_32
-	LABEL_TRUE_33 :	regrd m.MainControlT_absorb_block2_layer3_word cell_xor0 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word0
-	regwr cell_xor0 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor1 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word1
-	regwr cell_xor1 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor2 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word2
-	regwr cell_xor2 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor3 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word3
-	regwr cell_xor3 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor4 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word4
-	regwr cell_xor4 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor5 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word5
-	regwr cell_xor5 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor6 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word6
-	regwr cell_xor6 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor7 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word7
-	regwr cell_xor7 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor8 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word8
-	regwr cell_xor8 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor9 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word9
-	regwr cell_xor9 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor10 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word10
-	regwr cell_xor10 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor11 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word11
-	regwr cell_xor11 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor12 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word12
-	regwr cell_xor12 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor13 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word13
-	regwr cell_xor13 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor14 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word14
-	regwr cell_xor14 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	regrd m.MainControlT_absorb_block2_layer3_word cell_xor15 m.MainControlT_absorb_block2_layer3_index
-	xor m.MainControlT_absorb_block2_layer3_word h.block2.word15
-	regwr cell_xor15 m.MainControlT_absorb_block2_layer3_index m.MainControlT_absorb_block2_layer3_word
-	LABEL_END_32 :	mov m.MainControlT_absorb_block2_identify_start h.walk.crc16
-	shl m.MainControlT_absorb_block2_identify_start 0x30
-	mov m.MainControlT_tmp_173 h.walk.crc16
-	shl m.MainControlT_tmp_173 0x30
-	xor h.block2.word0 m.MainControlT_tmp_173
-	hash crc32 m.MainControlT_absorb_block2_identify_crc16  h.block2.word0 h.block2.word15
-	mov h.walk.crc16 m.MainControlT_absorb_block2_identify_crc16
-	mov m.MainControlT_tmp_175 h.walk.crc32
-	shl m.MainControlT_tmp_175 0x30
-	mov m.MainControlT_tmp_176 m.MainControlT_absorb_block2_identify_start
-	xor m.MainControlT_tmp_176 m.MainControlT_tmp_175
-	mov m.MainControlT_tmp_178 h.walk.crc32
-	shr m.MainControlT_tmp_178 0x10
-	mov m.MainControlT_tmp_179 m.MainControlT_tmp_178
-	shl m.MainControlT_tmp_179 0x20
-	mov m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_176
-	xor m.MainControlT_absorb_block2_identify_start m.MainControlT_tmp_179
-	xor h.block2.word0 m.MainControlT_absorb_block2_identify_start
-	hash crc32 m.MainControlT_absorb_block2_identify_crc32  h.block2.word0 h.block2.word15
-	mov h.walk.crc32 m.MainControlT_absorb_block2_identify_crc32
-	invalidate h.block2
-	LABEL_END_25 :	jmpnv LABEL_END_34 h.block3
-	add h.walk.block 0xFFFFFFFF
-	jmpeq LABEL_END_35 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_180 h.ticket0.cell
-	shl m.MainControlT_tmp_180 0x4
-	mov m.MainControlT_absorb_block3_layer0_index m.MainControlT_tmp_180
-	or m.MainControlT_absorb_block3_layer0_index h.walk.block
-	jmplt LABEL_TRUE_36 h.walk.block h.ticket0.filled
-	regwr cell_xor0 m.MainControlT_absorb_block3_layer0_index h.block3.word0
-	regwr cell_xor1 m.MainControlT_absorb_block3_layer0_index h.block3.word1
-	regwr cell_xor2 m.MainControlT_absorb_block3_layer0_index h.block3.word2
-	regwr cell_xor3 m.MainControlT_absorb_block3_layer0_index h.block3.word3
-	regwr cell_xor4 m.MainControlT_absorb_block3_layer0_index h.block3.word4
-	regwr cell_xor5 m.MainControlT_absorb_block3_layer0_index h.block3.word5
-	regwr cell_xor6 m.MainControlT_absorb_block3_layer0_index h.block3.word6
-	regwr cell_xor7 m.MainControlT_absorb_block3_layer0_index h.block3.word7
-	regwr cell_xor8 m.MainControlT_absorb_block3_layer0_index h.block3.word8
-	regwr cell_xor9 m.MainControlT_absorb_block3_layer0_index h.block3.word9
-	regwr cell_xor10 m.MainControlT_absorb_block3_layer0_index h.block3.word10
-	regwr cell_xor11 m.MainControlT_absorb_block3_layer0_index h.block3.word11
-	regwr cell_xor12 m.MainControlT_absorb_block3_layer0_index h.block3.word12
-	regwr cell_xor13 m.MainControlT_absorb_block3_layer0_index h.block3.word13
-	regwr cell_xor14 m.MainControlT_absorb_block3_layer0_index h.block3.word14
-	regwr cell_xor15 m.MainControlT_absorb_block3_layer0_index h.block3.word15
+	LABEL_FALSE_33 :	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor0 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor1 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor2 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor3 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor4 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor5 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor6 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor7 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor8 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor9 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor10 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor11 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor12 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor13 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor14 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	regrd m.MainControlT_absorb_layer2_absorb3_word cell_xor15 m.MainControlT_absorb_layer2_index
+	xor m.MainControlT_absorb_layer2_absorb3_word h.block3.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer2_index m.MainControlT_absorb_layer2_absorb3_word
+	LABEL_END_32 :	mov h.ticket2.block m.MainControlT_absorb_layer2_index
+	LABEL_END_25 :	jmpeq LABEL_END_34 h.ticket3.cell 0x10000
+	mov m.MainControlT_absorb_layer3_index h.ticket3.block
+	jmpnv LABEL_END_35 h.block0
+	mov m.MainControlT_absorb_layer3_index h.ticket3.block
+	add m.MainControlT_absorb_layer3_index 0xFFFFFFFF
+	mov m.MainControlT_tmp_3 h.ticket3.block
+	add m.MainControlT_tmp_3 0xFFFFFFFF
+	jmplt LABEL_FALSE_36 m.MainControlT_tmp_3 h.ticket3.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer3_index h.block0.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer3_index h.block0.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer3_index h.block0.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer3_index h.block0.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer3_index h.block0.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer3_index h.block0.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer3_index h.block0.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer3_index h.block0.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer3_index h.block0.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer3_index h.block0.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer3_index h.block0.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer3_index h.block0.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer3_index h.block0.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer3_index h.block0.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer3_index h.block0.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer3_index h.block0.word15
 	jmp LABEL_END_35
-	LABEL_TRUE_36 :	regrd m.MainControlT_absorb_block3_layer0_word cell_xor0 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word0
-	regwr cell_xor0 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor1 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word1
-	regwr cell_xor1 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor2 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word2
-	regwr cell_xor2 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor3 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word3
-	regwr cell_xor3 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor4 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word4
-	regwr cell_xor4 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor5 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word5
-	regwr cell_xor5 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor6 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word6
-	regwr cell_xor6 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor7 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word7
-	regwr cell_xor7 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor8 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word8
-	regwr cell_xor8 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor9 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word9
-	regwr cell_xor9 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor10 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word10
-	regwr cell_xor10 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor11 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word11
-	regwr cell_xor11 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor12 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word12
-	regwr cell_xor12 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor13 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word13
-	regwr cell_xor13 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor14 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word14
-	regwr cell_xor14 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	regrd m.MainControlT_absorb_block3_layer0_word cell_xor15 m.MainControlT_absorb_block3_layer0_index
-	xor m.MainControlT_absorb_block3_layer0_word h.block3.word15
-	regwr cell_xor15 m.MainControlT_absorb_block3_layer0_index m.MainControlT_absorb_block3_layer0_word
-	LABEL_END_35 :	jmpeq LABEL_END_37 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_181 h.ticket1.cell
-	shl m.MainControlT_tmp_181 0x4
-	mov m.MainControlT_absorb_block3_layer1_index m.MainControlT_tmp_181
-	or m.MainControlT_absorb_block3_layer1_index h.walk.block
-	jmplt LABEL_TRUE_38 h.walk.block h.ticket1.filled
-	regwr cell_xor0 m.MainControlT_absorb_block3_layer1_index h.block3.word0
-	regwr cell_xor1 m.MainControlT_absorb_block3_layer1_index h.block3.word1
-	regwr cell_xor2 m.MainControlT_absorb_block3_layer1_index h.block3.word2
-	regwr cell_xor3 m.MainControlT_absorb_block3_layer1_index h.block3.word3
-	regwr cell_xor4 m.MainControlT_absorb_block3_layer1_index h.block3.word4
-	regwr cell_xor5 m.MainControlT_absorb_block3_layer1_index h.block3.word5
-	regwr cell_xor6 m.MainControlT_absorb_block3_layer1_index h.block3.word6
-	regwr cell_xor7 m.MainControlT_absorb_block3_layer1_index h.block3.word7
-	regwr cell_xor8 m.MainControlT_absorb_block3_layer1_index h.block3.word8
-	regwr cell_xor9 m.MainControlT_absorb_block3_layer1_index h.block3.word9
-	regwr cell_xor10 m.MainControlT_absorb_block3_layer1_index h.block3.word10
-	regwr cell_xor11 m.MainControlT_absorb_block3_layer1_index h.block3.word11
-	regwr cell_xor12 m.MainControlT_absorb_block3_layer1_index h.block3.word12
-	regwr cell_xor13 m.MainControlT_absorb_block3_layer1_index h.block3.word13
-	regwr cell_xor14 m.MainControlT_absorb_block3_layer1_index h.block3.word14
-	regwr cell_xor15 m.MainControlT_absorb_block3_layer1_index h.block3.word15
+	LABEL_FALSE_36 :	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor0 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor1 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor2 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor3 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor4 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor5 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor6 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor7 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor8 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor9 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor10 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor11 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor12 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor13 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor14 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	regrd m.MainControlT_absorb_layer3_absorb0_word cell_xor15 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb0_word h.block0.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb0_word
+	LABEL_END_35 :	jmpnv LABEL_END_37 h.block1
+	add m.MainControlT_absorb_layer3_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_38 m.MainControlT_absorb_layer3_index h.ticket3.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer3_index h.block1.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer3_index h.block1.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer3_index h.block1.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer3_index h.block1.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer3_index h.block1.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer3_index h.block1.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer3_index h.block1.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer3_index h.block1.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer3_index h.block1.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer3_index h.block1.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer3_index h.block1.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer3_index h.block1.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer3_index h.block1.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer3_index h.block1.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer3_index h.block1.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer3_index h.block1.word15
 	jmp LABEL_END_37
-	LABEL_TRUE_38 :	regrd m.MainControlT_absorb_block3_layer1_word cell_xor0 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word0
-	regwr cell_xor0 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor1 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word1
-	regwr cell_xor1 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor2 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word2
-	regwr cell_xor2 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor3 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word3
-	regwr cell_xor3 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor4 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word4
-	regwr cell_xor4 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor5 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word5
-	regwr cell_xor5 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor6 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word6
-	regwr cell_xor6 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor7 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word7
-	regwr cell_xor7 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor8 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word8
-	regwr cell_xor8 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor9 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word9
-	regwr cell_xor9 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor10 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word10
-	regwr cell_xor10 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor11 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word11
-	regwr cell_xor11 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor12 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word12
-	regwr cell_xor12 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor13 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word13
-	regwr cell_xor13 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor14 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word14
-	regwr cell_xor14 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	regrd m.MainControlT_absorb_block3_layer1_word cell_xor15 m.MainControlT_absorb_block3_layer1_index
-	xor m.MainControlT_absorb_block3_layer1_word h.block3.word15
-	regwr cell_xor15 m.MainControlT_absorb_block3_layer1_index m.MainControlT_absorb_block3_layer1_word
-	LABEL_END_37 :	jmpeq LABEL_END_39 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_182 h.ticket2.cell
-	shl m.MainControlT_tmp_182 0x4
-	mov m.MainControlT_absorb_block3_layer2_index m.MainControlT_tmp_182
-	or m.MainControlT_absorb_block3_layer2_index h.walk.block
-	jmplt LABEL_TRUE_40 h.walk.block h.ticket2.filled
-	regwr cell_xor0 m.MainControlT_absorb_block3_layer2_index h.block3.word0
-	regwr cell_xor1 m.MainControlT_absorb_block3_layer2_index h.block3.word1
-	regwr cell_xor2 m.MainControlT_absorb_block3_layer2_index h.block3.word2
-	regwr cell_xor3 m.MainControlT_absorb_block3_layer2_index h.block3.word3
-	regwr cell_xor4 m.MainControlT_absorb_block3_layer2_index h.block3.word4
-	regwr cell_xor5 m.MainControlT_absorb_block3_layer2_index h.block3.word5
-	regwr cell_xor6 m.MainControlT_absorb_block3_layer2_index h.block3.word6
-	regwr cell_xor7 m.MainControlT_absorb_block3_layer2_index h.block3.word7
-	regwr cell_xor8 m.MainControlT_absorb_block3_layer2_index h.block3.word8
-	regwr cell_xor9 m.MainControlT_absorb_block3_layer2_index h.block3.word9
-	regwr cell_xor10 m.MainControlT_absorb_block3_layer2_index h.block3.word10
-	regwr cell_xor11 m.MainControlT_absorb_block3_layer2_index h.block3.word11
-	regwr cell_xor12 m.MainControlT_absorb_block3_layer2_index h.block3.word12
-	regwr cell_xor13 m.MainControlT_absorb_block3_layer2_index h.block3.word13
-	regwr cell_xor14 m.MainControlT_absorb_block3_layer2_index h.block3.word14
-	regwr cell_xor15 m.MainControlT_absorb_block3_layer2_index h.block3.word15
+	LABEL_FALSE_38 :	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor0 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor1 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor2 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor3 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor4 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor5 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor6 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor7 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor8 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor9 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor10 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor11 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor12 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor13 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor14 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	regrd m.MainControlT_absorb_layer3_absorb1_word cell_xor15 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb1_word h.block1.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb1_word
+	LABEL_END_37 :	jmpnv LABEL_END_39 h.block2
+	add m.MainControlT_absorb_layer3_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_40 m.MainControlT_absorb_layer3_index h.ticket3.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer3_index h.block2.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer3_index h.block2.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer3_index h.block2.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer3_index h.block2.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer3_index h.block2.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer3_index h.block2.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer3_index h.block2.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer3_index h.block2.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer3_index h.block2.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer3_index h.block2.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer3_index h.block2.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer3_index h.block2.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer3_index h.block2.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer3_index h.block2.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer3_index h.block2.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer3_index h.block2.word15
 	jmp LABEL_END_39
-	LABEL_TRUE_40 :	regrd m.MainControlT_absorb_block3_layer2_word cell_xor0 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word0
-	regwr cell_xor0 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor1 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word1
-	regwr cell_xor1 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor2 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word2
-	regwr cell_xor2 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor3 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word3
-	regwr cell_xor3 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor4 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word4
-	regwr cell_xor4 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor5 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word5
-	regwr cell_xor5 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor6 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word6
-	regwr cell_xor6 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor7 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word7
-	regwr cell_xor7 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor8 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word8
-	regwr cell_xor8 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor9 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word9
-	regwr cell_xor9 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor10 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word10
-	regwr cell_xor10 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor11 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word11
-	regwr cell_xor11 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor12 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word12
-	regwr cell_xor12 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor13 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word13
-	regwr cell_xor13 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor14 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word14
-	regwr cell_xor14 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	regrd m.MainControlT_absorb_block3_layer2_word cell_xor15 m.MainControlT_absorb_block3_layer2_index
-	xor m.MainControlT_absorb_block3_layer2_word h.block3.word15
-	regwr cell_xor15 m.MainControlT_absorb_block3_layer2_index m.MainControlT_absorb_block3_layer2_word
-	LABEL_END_39 :	jmpeq LABEL_END_41 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_183 h.ticket3.cell
-	shl m.MainControlT_tmp_183 0x4
-	mov m.MainControlT_absorb_block3_layer3_index m.MainControlT_tmp_183
-	or m.MainControlT_absorb_block3_layer3_index h.walk.block
-	jmplt LABEL_TRUE_42 h.walk.block h.ticket3.filled
-	regwr cell_xor0 m.MainControlT_absorb_block3_layer3_index h.block3.word0
-	regwr cell_xor1 m.MainControlT_absorb_block3_layer3_index h.block3.word1
-	regwr cell_xor2 m.MainControlT_absorb_block3_layer3_index h.block3.word2
-	regwr cell_xor3 m.MainControlT_absorb_block3_layer3_index h.block3.word3
-	regwr cell_xor4 m.MainControlT_absorb_block3_layer3_index h.block3.word4
-	regwr cell_xor5 m.MainControlT_absorb_block3_layer3_index h.block3.word5
-	regwr cell_xor6 m.MainControlT_absorb_block3_layer3_index h.block3.word6
-	regwr cell_xor7 m.MainControlT_absorb_block3_layer3_index h.block3.word7
-	regwr cell_xor8 m.MainControlT_absorb_block3_layer3_index h.block3.word8
-	regwr cell_xor9 m.MainControlT_absorb_block3_layer3_index h.block3.word9
-	regwr cell_xor10 m.MainControlT_absorb_block3_layer3_index h.block3.word10
-	regwr cell_xor11 m.MainControlT_absorb_block3_layer3_index h.block3.word11
-	regwr cell_xor12 m.MainControlT_absorb_block3_layer3_index h.block3.word12
-	regwr cell_xor13 m.MainControlT_absorb_block3_layer3_index h.block3.word13
-	regwr cell_xor14 m.MainControlT_absorb_block3_layer3_index h.block3.word14
-	regwr cell_xor15 m.MainControlT_absorb_block3_layer3_index h.block3.word15
+	LABEL_FALSE_40 :	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor0 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor1 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor2 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor3 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor4 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor5 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor6 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor7 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor8 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor9 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor10 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor11 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor12 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor13 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor14 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	regrd m.MainControlT_absorb_layer3_absorb2_word cell_xor15 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb2_word h.block2.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb2_word
+	LABEL_END_39 :	jmpnv LABEL_END_41 h.block3
+	add m.MainControlT_absorb_layer3_index 0xFFFFFFFF
+	jmplt LABEL_FALSE_42 m.MainControlT_absorb_layer3_index h.ticket3.empty
+	regwr cell_xor0 m.MainControlT_absorb_layer3_index h.block3.word0
+	regwr cell_xor1 m.MainControlT_absorb_layer3_index h.block3.word1
+	regwr cell_xor2 m.MainControlT_absorb_layer3_index h.block3.word2
+	regwr cell_xor3 m.MainControlT_absorb_layer3_index h.block3.word3
+	regwr cell_xor4 m.MainControlT_absorb_layer3_index h.block3.word4
+	regwr cell_xor5 m.MainControlT_absorb_layer3_index h.block3.word5
+	regwr cell_xor6 m.MainControlT_absorb_layer3_index h.block3.word6
+	regwr cell_xor7 m.MainControlT_absorb_layer3_index h.block3.word7
+	regwr cell_xor8 m.MainControlT_absorb_layer3_index h.block3.word8
+	regwr cell_xor9 m.MainControlT_absorb_layer3_index h.block3.word9
+	regwr cell_xor10 m.MainControlT_absorb_layer3_index h.block3.word10
+	regwr cell_xor11 m.MainControlT_absorb_layer3_index h.block3.word11
+	regwr cell_xor12 m.MainControlT_absorb_layer3_index h.block3.word12
+	regwr cell_xor13 m.MainControlT_absorb_layer3_index h.block3.word13
+	regwr cell_xor14 m.MainControlT_absorb_layer3_index h.block3.word14
+	regwr cell_xor15 m.MainControlT_absorb_layer3_index h.block3.word15
 	jmp LABEL_END_41
-	LABEL_TRUE_42 :	regrd m.MainControlT_absorb_block3_layer3_word cell_xor0 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word0
-	regwr cell_xor0 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor1 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word1
-	regwr cell_xor1 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor2 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word2
-	regwr cell_xor2 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor3 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word3
-	regwr cell_xor3 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor4 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word4
-	regwr cell_xor4 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor5 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word5
-	regwr cell_xor5 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor6 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word6
-	regwr cell_xor6 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor7 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word7
-	regwr cell_xor7 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor8 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word8
-	regwr cell_xor8 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor9 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word9
-	regwr cell_xor9 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor10 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word10
-	regwr cell_xor10 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor11 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word11
-	regwr cell_xor11 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor12 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word12
-	regwr cell_xor12 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor13 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word13
-	regwr cell_xor13 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor14 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word14
-	regwr cell_xor14 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	regrd m.MainControlT_absorb_block3_layer3_word cell_xor15 m.MainControlT_absorb_block3_layer3_index
-	xor m.MainControlT_absorb_block3_layer3_word h.block3.word15
-	regwr cell_xor15 m.MainControlT_absorb_block3_layer3_index m.MainControlT_absorb_block3_layer3_word
-	LABEL_END_41 :	mov m.MainControlT_absorb_block3_identify_start h.walk.crc16
-	shl m.MainControlT_absorb_block3_identify_start 0x30
-	mov m.MainControlT_tmp_186 h.walk.crc16
-	shl m.MainControlT_tmp_186 0x30
-	xor h.block3.word0 m.MainControlT_tmp_186
-	hash crc32 m.MainControlT_absorb_block3_identify_crc16  h.block3.word0 h.block3.word15
-	mov h.walk.crc16 m.MainControlT_absorb_block3_identify_crc16
-	mov m.MainControlT_tmp_188 h.walk.crc32
-	shl m.MainControlT_tmp_188 0x30
-	mov m.MainControlT_tmp_189 m.MainControlT_absorb_block3_identify_start
-	xor m.MainControlT_tmp_189 m.MainControlT_tmp_188
-	mov m.MainControlT_tmp_191 h.walk.crc32
-	shr m.MainControlT_tmp_191 0x10
-	mov m.MainControlT_tmp_192 m.MainControlT_tmp_191
-	shl m.MainControlT_tmp_192 0x20
-	mov m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_189
-	xor m.MainControlT_absorb_block3_identify_start m.MainControlT_tmp_192
-	xor h.block3.word0 m.MainControlT_absorb_block3_identify_start
-	hash crc32 m.MainControlT_absorb_block3_identify_crc32  h.block3.word0 h.block3.word15
-	mov h.walk.crc32 m.MainControlT_absorb_block3_identify_crc32
+	LABEL_FALSE_42 :	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor0 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word0
+	regwr cell_xor0 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor1 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word1
+	regwr cell_xor1 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor2 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word2
+	regwr cell_xor2 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor3 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word3
+	regwr cell_xor3 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor4 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word4
+	regwr cell_xor4 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor5 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word5
+	regwr cell_xor5 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor6 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word6
+	regwr cell_xor6 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor7 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word7
+	regwr cell_xor7 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor8 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word8
+	regwr cell_xor8 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor9 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word9
+	regwr cell_xor9 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor10 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word10
+	regwr cell_xor10 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor11 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word11
+	regwr cell_xor11 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor12 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word12
+	regwr cell_xor12 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor13 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word13
+	regwr cell_xor13 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor14 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word14
+	regwr cell_xor14 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	regrd m.MainControlT_absorb_layer3_absorb3_word cell_xor15 m.MainControlT_absorb_layer3_index
+	xor m.MainControlT_absorb_layer3_absorb3_word h.block3.word15
+	regwr cell_xor15 m.MainControlT_absorb_layer3_index m.MainControlT_absorb_layer3_absorb3_word
+	LABEL_END_41 :	mov h.ticket3.block m.MainControlT_absorb_layer3_index
+	LABEL_END_34 :	jmpnv LABEL_END_43 h.block0
+	xor h.block0.word0 h.walk.start16
+	hash crc32 m.MainControlT_absorb_identify0_crc16  h.block0.word0 h.block0.word15
+	xor h.block0.word0 h.walk.start16
+	xor h.block0.word0 h.walk.start32
+	hash crc32 m.MainControlT_absorb_identify0_crc32  h.block0.word0 h.block0.word15
+	mov m.MainControlT_tmp_129 m.MainControlT_absorb_identify0_crc16
+	mov h.walk.start16 m.MainControlT_tmp_129
+	shl h.walk.start16 0x30
+	mov m.MainControlT_tmp_131 m.MainControlT_absorb_identify0_crc32
+	shl m.MainControlT_tmp_131 0x30
+	mov m.MainControlT_tmp_133 m.MainControlT_absorb_identify0_crc32
+	shr m.MainControlT_tmp_133 0x10
+	mov m.MainControlT_tmp_134 m.MainControlT_tmp_133
+	shl m.MainControlT_tmp_134 0x20
+	mov h.walk.start32 m.MainControlT_tmp_131
+	or h.walk.start32 m.MainControlT_tmp_134
+	add h.walk.block 0xFFFFFFFF
+	invalidate h.block0
+	LABEL_END_43 :	jmpnv LABEL_END_44 h.block1
+	xor h.block1.word0 h.walk.start16
+	hash crc32 m.MainControlT_absorb_identify1_crc16  h.block1.word0 h.block1.word15
+	xor h.block1.word0 h.walk.start16
+	xor h.block1.word0 h.walk.start32
+	hash crc32 m.MainControlT_absorb_identify1_crc32  h.block1.word0 h.block1.word15
+	mov m.MainControlT_tmp_135 m.MainControlT_absorb_identify1_crc16
+	mov h.walk.start16 m.MainControlT_tmp_135
+	shl h.walk.start16 0x30
+	mov m.MainControlT_tmp_137 m.MainControlT_absorb_identify1_crc32
+	shl m.MainControlT_tmp_137 0x30
+	mov m.MainControlT_tmp_139 m.MainControlT_absorb_identify1_crc32
+	shr m.MainControlT_tmp_139 0x10
+	mov m.MainControlT_tmp_140 m.MainControlT_tmp_139
+	shl m.MainControlT_tmp_140 0x20
+	mov h.walk.start32 m.MainControlT_tmp_137
+	or h.walk.start32 m.MainControlT_tmp_140
+	add h.walk.block 0xFFFFFFFF
+	invalidate h.block1
+	LABEL_END_44 :	jmpnv LABEL_END_45 h.block2
+	xor h.block2.word0 h.walk.start16
+	hash crc32 m.MainControlT_absorb_identify2_crc16  h.block2.word0 h.block2.word15
+	xor h.block2.word0 h.walk.start16
+	xor h.block2.word0 h.walk.start32
+	hash crc32 m.MainControlT_absorb_identify2_crc32  h.block2.word0 h.block2.word15
+	mov m.MainControlT_tmp_141 m.MainControlT_absorb_identify2_crc16
+	mov h.walk.start16 m.MainControlT_tmp_141
+	shl h.walk.start16 0x30
+	mov m.MainControlT_tmp_143 m.MainControlT_absorb_identify2_crc32
+	shl m.MainControlT_tmp_143 0x30
+	mov m.MainControlT_tmp_145 m.MainControlT_absorb_identify2_crc32
+	shr m.MainControlT_tmp_145 0x10
+	mov m.MainControlT_tmp_146 m.MainControlT_tmp_145
+	shl m.MainControlT_tmp_146 0x20
+	mov h.walk.start32 m.MainControlT_tmp_143
+	or h.walk.start32 m.MainControlT_tmp_146
+	add h.walk.block 0xFFFFFFFF
+	invalidate h.block2
+	LABEL_END_45 :	jmpnv LABEL_END_46 h.block3
+	xor h.block3.word0 h.walk.start16
+	hash crc32 m.MainControlT_absorb_identify3_crc16  h.block3.word0 h.block3.word15
+	xor h.block3.word0 h.walk.start16
+	xor h.block3.word0 h.walk.start32
+	hash crc32 m.MainControlT_absorb_identify3_crc32  h.block3.word0 h.block3.word15
+	mov m.MainControlT_tmp_147 m.MainControlT_absorb_identify3_crc16
+	mov h.walk.start16 m.MainControlT_tmp_147
+	shl h.walk.start16 0x30
+	mov m.MainControlT_tmp_149 m.MainControlT_absorb_identify3_crc32
+	shl m.MainControlT_tmp_149 0x30
+	mov m.MainControlT_tmp_151 m.MainControlT_absorb_identify3_crc32
+	shr m.MainControlT_tmp_151 0x10
+	mov m.MainControlT_tmp_152 m.MainControlT_tmp_151
+	shl m.MainControlT_tmp_152 0x20
+	mov h.walk.start32 m.MainControlT_tmp_149
+	or h.walk.start32 m.MainControlT_tmp_152
+	add h.walk.block 0xFFFFFFFF
 	invalidate h.block3
-	LABEL_END_34 :	jmpneq LABEL_END_43 h.walk.block 0x0
-	mov m.MainControlT_tmp_194 h.walk.length
-	shl m.MainControlT_tmp_194 0x30
-	mov m.MainControlT_tmp_196 h.walk.crc16
-	shl m.MainControlT_tmp_196 0x20
-	mov m.MainControlT_tmp_197 m.MainControlT_tmp_194
-	or m.MainControlT_tmp_197 m.MainControlT_tmp_196
-	mov m.MainControlT_tmp_198 h.walk.crc32
-	xor m.MainControlT_tmp_198 h.walk.restore
-	mov m.MainControlT_absorb_identifier m.MainControlT_tmp_197
-	or m.MainControlT_absorb_identifier m.MainControlT_tmp_198
-	jmpeq LABEL_END_44 h.ticket0.cell 0x10000
-	mov m.MainControlT_tmp_200 h.ticket0.cell
-	shl m.MainControlT_tmp_200 0x6
-	mov m.MainControlT_absorb_enter0_index m.MainControlT_tmp_200
+	LABEL_END_46 :	jmpneq LABEL_END_47 h.walk.block 0x0
+	mov m.MainControlT_tmp_154 h.walk.length
+	shl m.MainControlT_tmp_154 0x30
+	mov m.MainControlT_tmp_155 h.walk.start16
+	shr m.MainControlT_tmp_155 0x10
+	mov m.MainControlT_tmp_156 m.MainControlT_tmp_154
+	or m.MainControlT_tmp_156 m.MainControlT_tmp_155
+	mov m.MainControlT_tmp_157 h.walk.start32
+	shr m.MainControlT_tmp_157 0x30
+	mov m.MainControlT_tmp_158 m.MainControlT_tmp_156
+	or m.MainControlT_tmp_158 m.MainControlT_tmp_157
+	mov m.MainControlT_tmp_159 h.walk.start32
+	shl m.MainControlT_tmp_159 0x10
+	mov m.MainControlT_tmp_160 m.MainControlT_tmp_159
+	shr m.MainControlT_tmp_160 0x30
+	mov m.MainControlT_tmp_161 m.MainControlT_tmp_160
+	shl m.MainControlT_tmp_161 0x10
+	mov m.MainControlT_absorb_identifier m.MainControlT_tmp_158
+	or m.MainControlT_absorb_identifier m.MainControlT_tmp_161
+	mov m.MainControlT_tmp_163 h.walk.length
+	shl m.MainControlT_tmp_163 0x30
+	mov m.MainControlT_tmp_164 h.walk.start16
+	shr m.MainControlT_tmp_164 0x10
+	mov m.MainControlT_tmp_165 m.MainControlT_tmp_163
+	or m.MainControlT_tmp_165 m.MainControlT_tmp_164
+	mov m.MainControlT_tmp_166 h.walk.start32
+	shr m.MainControlT_tmp_166 0x30
+	mov m.MainControlT_tmp_167 m.MainControlT_tmp_165
+	or m.MainControlT_tmp_167 m.MainControlT_tmp_166
+	mov m.MainControlT_tmp_168 h.walk.start32
+	shl m.MainControlT_tmp_168 0x10
+	mov m.MainControlT_tmp_169 m.MainControlT_tmp_168
+	shr m.MainControlT_tmp_169 0x30
+	mov m.MainControlT_tmp_170 m.MainControlT_tmp_169
+	shl m.MainControlT_tmp_170 0x10
+	mov m.MainControlT_tmp_171 m.MainControlT_tmp_167
+	or m.MainControlT_tmp_171 m.MainControlT_tmp_170
+	mov m.MainControlT_absorb_identifier m.MainControlT_tmp_171
+	xor m.MainControlT_absorb_identifier h.walk.restore
+	jmpeq LABEL_END_48 h.ticket0.cell 0x10000
+	mov m.MainControlT_tmp_173 h.ticket0.cell
+	shl m.MainControlT_tmp_173 0x6
+	mov m.MainControlT_absorb_enter0_index m.MainControlT_tmp_173
 	or m.MainControlT_absorb_enter0_index h.ticket0.slot
 	regwr entry_identifier m.MainControlT_absorb_enter0_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter0_index h.walk.restore
 	regrd m.MainControlT_absorb_enter0_awaited cell_awaited h.ticket0.cell
-	mov m.MainControlT_tmp_476 m.MainControlT_absorb_enter0_awaited
-	add m.MainControlT_tmp_476 0xFF
-	regwr cell_awaited h.ticket0.cell m.MainControlT_tmp_476
-	LABEL_END_44 :	jmpeq LABEL_END_45 h.ticket1.cell 0x10000
-	mov m.MainControlT_tmp_202 h.ticket1.cell
-	shl m.MainControlT_tmp_202 0x6
-	mov m.MainControlT_absorb_enter1_index m.MainControlT_tmp_202
+	mov m.MainControlT_tmp_461 m.MainControlT_absorb_enter0_awaited
+	add m.MainControlT_tmp_461 0xFF
+	regwr cell_awaited h.ticket0.cell m.MainControlT_tmp_461
+	LABEL_END_48 :	jmpeq LABEL_END_49 h.ticket1.cell 0x10000
+	mov m.MainControlT_tmp_175 h.ticket1.cell
+	shl m.MainControlT_tmp_175 0x6
+	mov m.MainControlT_absorb_enter1_index m.MainControlT_tmp_175
 	or m.MainControlT_absorb_enter1_index h.ticket1.slot
 	regwr entry_identifier m.MainControlT_absorb_enter1_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter1_index h.walk.restore
 	regrd m.MainControlT_absorb_enter1_awaited cell_awaited h.ticket1.cell
-	mov m.MainControlT_tmp_477 m.MainControlT_absorb_enter1_awaited
-	add m.MainControlT_tmp_477 0xFF
-	regwr cell_awaited h.ticket1.cell m.MainControlT_tmp_477
-	LABEL_END_45 :	jmpeq LABEL_END_46 h.ticket2.cell 0x10000
-	mov m.MainControlT_tmp_204 h.ticket2.cell
-	shl m.MainControlT_tmp_204 0x6
-	mov m.MainControlT_absorb_enter2_index m.MainControlT_tmp_204
+	mov m.MainControlT_tmp_462 m.MainControlT_absorb_enter1_awaited
+	add m.MainControlT_tmp_462 0xFF
+	regwr cell_awaited h.ticket1.cell m.MainControlT_tmp_462
+	LABEL_END_49 :	jmpeq LABEL_END_50 h.ticket2.cell 0x10000
+	mov m.MainControlT_tmp_177 h.ticket2.cell
+	shl m.MainControlT_tmp_177 0x6
+	mov m.MainControlT_absorb_enter2_index m.MainControlT_tmp_177
 	or m.MainControlT_absorb_enter2_index h.ticket2.slot
 	regwr entry_identifier m.MainControlT_absorb_enter2_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter2_index h.walk.restore
 	regrd m.MainControlT_absorb_enter2_awaited cell_awaited h.ticket2.cell
-	mov m.MainControlT_tmp_478 m.MainControlT_absorb_enter2_awaited
-	add m.MainControlT_tmp_478 0xFF
-	regwr cell_awaited h.ticket2.cell m.MainControlT_tmp_478
-	LABEL_END_46 :	jmpeq LABEL_END_43 h.ticket3.cell 0x10000
-	mov m.MainControlT_tmp_206 h.ticket3.cell
-	shl m.MainControlT_tmp_206 0x6
-	mov m.MainControlT_absorb_enter3_index m.MainControlT_tmp_206
+	mov m.MainControlT_tmp_463 m.MainControlT_absorb_enter2_awaited
+	add m.MainControlT_tmp_463 0xFF
+	regwr cell_awaited h.ticket2.cell m.MainControlT_tmp_463
+	LABEL_END_50 :	jmpeq LABEL_END_47 h.ticket3.cell 0x10000
+	mov m.MainControlT_tmp_179 h.ticket3.cell
+	shl m.MainControlT_tmp_179 0x6
+	mov m.MainControlT_absorb_enter3_index m.MainControlT_tmp_179
 	or m.MainControlT_absorb_enter3_index h.ticket3.slot
 	regwr entry_identifier m.MainControlT_absorb_enter3_index m.MainControlT_absorb_identifier
 	regwr entry_restore m.MainControlT_absorb_enter3_index h.walk.restore
 	regrd m.MainControlT_absorb_enter3_awaited cell_awaited h.ticket3.cell
-	mov m.MainControlT_tmp_479 m.MainControlT_absorb_enter3_awaited
-	add m.MainControlT_tmp_479 0xFF
-	regwr cell_awaited h.ticket3.cell m.MainControlT_tmp_479
-	LABEL_END_43 :	jmpneq LABEL_FALSE_48 h.walk.block 0x0
+	mov m.MainControlT_tmp_464 m.MainControlT_absorb_enter3_awaited
+	add m.MainControlT_tmp_464 0xFF
+	regwr cell_awaited h.ticket3.cell m.MainControlT_tmp_464
+	LABEL_END_47 :	jmpneq LABEL_FALSE_52 h.walk.block 0x0
 	mov m.MainControlT_then 0x1
 	jmp LABEL_END_6
-	LABEL_FALSE_48 :	mov h.intrinsic.step 0x1
+	LABEL_FALSE_52 :	recirculate
+	jmp LABEL_END_6
+	LABEL_FALSE_6 :	jmpneq LABEL_FALSE_53 h.intrinsic.step 0x2
+	mov m.MainControlT_then 0x3
+	jmp LABEL_END_6
+	LABEL_FALSE_53 :	jmpneq LABEL_FALSE_54 h.intrinsic.port 0x1FC
+	jmpeq LABEL_FALSE_55 h.walk.due 0x0
+	mov m.MainControlT_then 0x2
+	jmp LABEL_END_6
+	LABEL_FALSE_55 :	invalidate h.ethernet
+	invalidate h.vlan
+	jmpnv LABEL_FALSE_56 h.ipv4
+	mov m.MainControlT_tmp_182 h.ipv4.ttl
+	shl m.MainControlT_tmp_182 0x8
+	mov m.MainControlT_canonical_restore m.MainControlT_tmp_182
+	or m.MainControlT_canonical_restore h.ipv4.tos
+	mov h.ipv4.ttl 0x0
+	mov h.ipv4.tos 0x0
+	mov h.ipv4.checksum 0x0
+	jmp LABEL_END_56
+	LABEL_FALSE_56 :	mov m.MainControlT_tmp_185 h.ipv6.hop_limit
+	shl m.MainControlT_tmp_185 0x8
+	mov m.MainControlT_tmp_187 h.ipv6.version_class
+	shr m.MainControlT_tmp_187 0x4
+	mov m.MainControlT_tmp_188 m.MainControlT_tmp_187
+	and m.MainControlT_tmp_188 0xFF
+	mov m.MainControlT_canonical_restore m.MainControlT_tmp_185
+	or m.MainControlT_canonical_restore m.MainControlT_tmp_188
+	mov h.ipv6.hop_limit 0x0
+	and h.ipv6.version_class 0xF00F
+	LABEL_END_56 :	mov m.MainControlT_tmp_189 m.MainControlT_canonical_restore
+	shl m.MainControlT_tmp_189 0x10
+	mov m.MainControlT_tmp_190 h.walk.sequence
+	and m.MainControlT_tmp_190 0xFFFF
+	mov h.walk.restore m.MainControlT_tmp_189
+	or h.walk.restore m.MainControlT_tmp_190
+	mov h.walk.start16 0x0
+	mov h.walk.start32 0x0
+	mov m.MainControlT_tmp_192 h.walk.length
+	add m.MainControlT_tmp_192 0x7F
+	mov h.walk.block m.MainControlT_tmp_192
+	shr h.walk.block 0x7
+	mov m.MainControlT_tmp_4 0x1000
+	sub m.MainControlT_tmp_4 h.walk.length
+	mov m.MainControlT_tmp_5 m.MainControlT_tmp_4
+	and m.MainControlT_tmp_5 0x40
+	jmpeq LABEL_END_57 m.MainControlT_tmp_5 0x0
+	validate h.pad64a
+	mov h.pad64a.word0 0x0
+	mov h.pad64a.word1 0x0
+	mov h.pad64a.word2 0x0
+	mov h.pad64a.word3 0x0
+	validate h.pad64b
+	mov h.pad64b.word0 0x0
+	mov h.pad64b.word1 0x0
+	mov h.pad64b.word2 0x0
+	mov h.pad64b.word3 0x0
+	LABEL_END_57 :	mov m.MainControlT_tmp_6 0x1000
+	sub m.MainControlT_tmp_6 h.walk.length
+	mov m.MainControlT_tmp_7 m.MainControlT_tmp_6
+	and m.MainControlT_tmp_7 0x20
+	jmpeq LABEL_END_58 m.MainControlT_tmp_7 0x0
+	validate h.pad32
+	mov h.pad32.word0 0x0
+	mov h.pad32.word1 0x0
+	mov h.pad32.word2 0x0
+	mov h.pad32.word3 0x0
+	LABEL_END_58 :	mov m.MainControlT_tmp_8 0x1000
+	sub m.MainControlT_tmp_8 h.walk.length
+	mov m.MainControlT_tmp_9 m.MainControlT_tmp_8
+	and m.MainControlT_tmp_9 0x10
+	jmpeq LABEL_END_59 m.MainControlT_tmp_9 0x0
+	validate h.pad16
+	mov h.pad16.word0 0x0
+	mov h.pad16.word1 0x0
+	LABEL_END_59 :	mov m.MainControlT_tmp_10 0x1000
+	sub m.MainControlT_tmp_10 h.walk.length
+	mov m.MainControlT_tmp_11 m.MainControlT_tmp_10
+	and m.MainControlT_tmp_11 0x8
+	jmpeq LABEL_END_60 m.MainControlT_tmp_11 0x0
+	validate h.pad8
+	mov h.pad8.bits 0x0
+	LABEL_END_60 :	mov m.MainControlT_tmp_12 0x1000
+	sub m.MainControlT_tmp_12 h.walk.length
+	mov m.MainControlT_tmp_13 m.MainControlT_tmp_12
+	and m.MainControlT_tmp_13 0x4
+	jmpeq LABEL_END_61 m.MainControlT_tmp_13 0x0
+	validate h.pad4
+	mov h.pad4.bits 0x0
+	LABEL_END_61 :	mov m.MainControlT_tmp_14 0x1000
+	sub m.MainControlT_tmp_14 h.walk.length
+	mov m.MainControlT_tmp_15 m.MainControlT_tmp_14
+	and m.MainControlT_tmp_15 0x2
+	jmpeq LABEL_END_62 m.MainControlT_tmp_15 0x0
+	validate h.pad2
+	mov h.pad2.bits 0x0
+	LABEL_END_62 :	mov m.MainControlT_tmp_16 0x1000
+	sub m.MainControlT_tmp_16 h.walk.length
+	mov m.MainControlT_tmp_17 m.MainControlT_tmp_16
+	and m.MainControlT_tmp_17 0x1
+	jmpeq LABEL_END_63 m.MainControlT_tmp_17 0x0
+	validate h.pad1
+	mov h.pad1.bits 0x0
+	LABEL_END_63 :	jmpeq LABEL_END_64 h.ticket0.cell 0x10000
+	regrd m.MainControlT_join_layer0_generation cell_generation h.ticket0.cell
+	jmpeq LABEL_FALSE_65 m.MainControlT_join_layer0_generation h.ticket0.generation
+	regadd dropped_packets 0x0 1
+	regadd dropped_bytes 0x0 h.intrinsic.length
+	mov h.ticket0.cell 0x10000
+	jmp LABEL_END_64
+	LABEL_FALSE_65 :	regrd m.MainControlT_join_layer0_length cell_length h.ticket0.cell
+	mov m.MainControlT_tmp_193 h.ticket0.cell
+	shl m.MainControlT_tmp_193 0x4
+	mov m.MainControlT_tmp_195 h.walk.length
+	add m.MainControlT_tmp_195 0x7F
+	mov m.MainControlT_tmp_196 m.MainControlT_tmp_195
+	shr m.MainControlT_tmp_196 0x7
+	mov h.ticket0.block m.MainControlT_tmp_193
+	or h.ticket0.block m.MainControlT_tmp_196
+	mov m.MainControlT_tmp_197 h.ticket0.cell
+	shl m.MainControlT_tmp_197 0x4
+	mov m.MainControlT_tmp_198 m.MainControlT_join_layer0_length
+	add m.MainControlT_tmp_198 0x7F
+	mov m.MainControlT_tmp_199 m.MainControlT_tmp_198
+	shr m.MainControlT_tmp_199 0x7
+	mov h.ticket0.empty m.MainControlT_tmp_197
+	or h.ticket0.empty m.MainControlT_tmp_199
+	jmpgt LABEL_TRUE_66 h.walk.length m.MainControlT_join_layer0_length
+	jmp LABEL_END_64
+	LABEL_TRUE_66 :	mov m.MainControlT_tmp_201 h.walk.length
+	add m.MainControlT_tmp_201 0x1F
+	mov m.MainControlT_tmp_466 m.MainControlT_tmp_201
+	and m.MainControlT_tmp_466 0xFFE0
+	regwr cell_length h.ticket0.cell m.MainControlT_tmp_466
+	LABEL_END_64 :	jmpeq LABEL_END_67 h.ticket1.cell 0x10000
+	regrd m.MainControlT_join_layer1_generation cell_generation h.ticket1.cell
+	jmpeq LABEL_FALSE_68 m.MainControlT_join_layer1_generation h.ticket1.generation
+	regadd dropped_packets 0x0 1
+	regadd dropped_bytes 0x0 h.intrinsic.length
+	mov h.ticket1.cell 0x10000
+	jmp LABEL_END_67
+	LABEL_FALSE_68 :	regrd m.MainControlT_join_layer1_length cell_length h.ticket1.cell
+	mov m.MainControlT_tmp_202 h.ticket1.cell
+	shl m.MainControlT_tmp_202 0x4
+	mov m.MainControlT_tmp_204 h.walk.length
+	add m.MainControlT_tmp_204 0x7F
+	mov m.MainControlT_tmp_205 m.MainControlT_tmp_204
+	shr m.MainControlT_tmp_205 0x7
+	mov h.ticket1.block m.MainControlT_tmp_202
+	or h.ticket1.block m.MainControlT_tmp_205
+	mov m.MainControlT_tmp_206 h.ticket1.cell
+	shl m.MainControlT_tmp_206 0x4
+	mov m.MainControlT_tmp_207 m.MainControlT_join_layer1_length
+	add m.MainControlT_tmp_207 0x7F
+	mov m.MainControlT_tmp_208 m.MainControlT_tmp_207
+	shr m.MainControlT_tmp_208 0x7
+	mov h.ticket1.empty m.MainControlT_tmp_206
+	or h.ticket1.empty m.MainControlT_tmp_208
+	jmpgt LABEL_TRUE_69 h.walk.length m.MainControlT_join_layer1_length
+	jmp LABEL_END_67
+	LABEL_TRUE_69 :	mov m.MainControlT_tmp_210 h.walk.length
+	add m.MainControlT_tmp_210 0x1F
+	mov m.MainControlT_tmp_468 m.MainControlT_tmp_210
+	and m.MainControlT_tmp_468 0xFFE0
+	regwr cell_length h.ticket1.cell m.MainControlT_tmp_468
+	LABEL_END_67 :	jmpeq LABEL_END_70 h.ticket2.cell 0x10000
+	regrd m.MainControlT_join_layer2_generation cell_generation h.ticket2.cell
+	jmpeq LABEL_FALSE_71 m.MainControlT_join_layer2_generation h.ticket2.generation
+	regadd dropped_packets 0x0 1
+	regadd dropped_bytes 0x0 h.intrinsic.length
+	mov h.ticket2.cell 0x10000
+	jmp LABEL_END_70
+	LABEL_FALSE_71 :	regrd m.MainControlT_join_layer2_length cell_length h.ticket2.cell
+	mov m.MainControlT_tmp_211 h.ticket2.cell
+	shl m.MainControlT_tmp_211 0x4
+	mov m.MainControlT_tmp_213 h.walk.length
+	add m.MainControlT_tmp_213 0x7F
+	mov m.MainControlT_tmp_214 m.MainControlT_tmp_213
+	shr m.MainControlT_tmp_214 0x7
+	mov h.ticket2.block m.MainControlT_tmp_211
+	or h.ticket2.block m.MainControlT_tmp_214
+	mov m.MainControlT_tmp_215 h.ticket2.cell
+	shl m.MainControlT_tmp_215 0x4
+	mov m.MainControlT_tmp_216 m.MainControlT_join_layer2_length
+	add m.MainControlT_tmp_216 0x7F
+	mov m.MainControlT_tmp_217 m.MainControlT_tmp_216
+	shr m.MainControlT_tmp_217 0x7
+	mov h.ticket2.empty m.MainControlT_tmp_215
+	or h.ticket2.empty m.MainControlT_tmp_217
+	jmpgt LABEL_TRUE_72 h.walk.length m.MainControlT_join_layer2_length
+	jmp LABEL_END_70
+	LABEL_TRUE_72 :	mov m.MainControlT_tmp_219 h.walk.length
+	add m.MainControlT_tmp_219 0x1F
+	mov m.MainControlT_tmp_470 m.MainControlT_tmp_219
+	and m.MainControlT_tmp_470 0xFFE0
+	regwr cell_length h.ticket2.cell m.MainControlT_tmp_470
+	LABEL_END_70 :	jmpeq LABEL_END_73 h.ticket3.cell 0x10000
+	regrd m.MainControlT_join_layer3_generation cell_generation h.ticket3.cell
+	jmpeq LABEL_FALSE_74 m.MainControlT_join_layer3_generation h.ticket3.generation
+	regadd dropped_packets 0x0 1
+	regadd dropped_bytes 0x0 h.intrinsic.length
+	mov h.ticket3.cell 0x10000
+	jmp LABEL_END_73
+	LABEL_FALSE_74 :	regrd m.MainControlT_join_layer3_length cell_length h.ticket3.cell
+	mov m.MainControlT_tmp_220 h.ticket3.cell
+	shl m.MainControlT_tmp_220 0x4
+	mov m.MainControlT_tmp_222 h.walk.length
+	add m.MainControlT_tmp_222 0x7F
+	mov m.MainControlT_tmp_223 m.MainControlT_tmp_222
+	shr m.MainControlT_tmp_223 0x7
+	mov h.ticket3.block m.MainControlT_tmp_220
+	or h.ticket3.block m.MainControlT_tmp_223
+	mov m.MainControlT_tmp_224 h.ticket3.cell
+	shl m.MainControlT_tmp_224 0x4
+	mov m.MainControlT_tmp_225 m.MainControlT_join_layer3_length
+	add m.MainControlT_tmp_225 0x7F
+	mov m.MainControlT_tmp_226 m.MainControlT_tmp_225
+	shr m.MainControlT_tmp_226 0x7
+	mov h.ticket3.empty m.MainControlT_tmp_224
+	or h.ticket3.empty m.MainControlT_tmp_226
+	jmpgt LABEL_TRUE_75 h.walk.length m.MainControlT_join_layer3_length
+	jmp LABEL_END_73
+	LABEL_TRUE_75 :	mov m.MainControlT_tmp_228 h.walk.length
+	add m.MainControlT_tmp_228 0x1F
+	mov m.MainControlT_tmp_472 m.MainControlT_tmp_228
+	and m.MainControlT_tmp_472 0xFFE0
+	regwr cell_length h.ticket3.cell m.MainControlT_tmp_472
+	LABEL_END_73 :	mov h.intrinsic.step 0x1
 	recirculate
 	jmp LABEL_END_6
-	LABEL_FALSE_6 :	jmpneq LABEL_FALSE_49 h.intrinsic.step 0x2
-	jmpeq LABEL_END_50 h.walk.entries 0x0
-	jmpeq LABEL_END_51 h.walk.entries 0x0
+	LABEL_FALSE_54 :	jmpneq LABEL_FALSE_76 h.intrinsic.port 0x1FD
+	regadd dropped_packets 0x2 1
+	regadd dropped_bytes 0x2 h.intrinsic.length
+	drop
+	jmp LABEL_END_6
+	LABEL_FALSE_76 :	mov h.intrinsic.priority 0x1
+	mov m.local_metadata__channel16 0x0
+	mov m.local_metadata__reason15 0x2
+	table ports_ports
+	jmpneq LABEL_FALSE_77 m.local_metadata__frame_side0 0x3
+	mov m.local_metadata__egress_port14 h.intrinsic.port
+	xor m.local_metadata__egress_port14 0x3
+	jmp LABEL_END_77
+	LABEL_FALSE_77 :	jmpneq LABEL_FALSE_78 m.local_metadata__frame_side0 0x2
+	mov m.MainControlT_tmp_475 h.intrinsic.now
+	add m.MainControlT_tmp_475 0xF4240
+	regwr lease_end h.intrinsic.port m.MainControlT_tmp_475
+	jmpnv LABEL_FALSE_79 h.shim_rest
+	jmpneq LABEL_FALSE_79 h.shim_rest.kind 0x6
+	mov m.MainControlT_tmp_229 h.ethernet.destination
+	and m.MainControlT_tmp_229 0xFFFF
+	mov m.MainControlT_tmp_230 m.MainControlT_tmp_229
+	and m.MainControlT_tmp_230 0xFFFF
+	mov m.MainControlT_tmp_231 m.MainControlT_tmp_230
+	and m.MainControlT_tmp_231 0xFFFF
+	mov m.local_metadata__egress_port14 m.MainControlT_tmp_231
+	mov h.intrinsic.priority 0x0
+	jmp LABEL_END_77
+	LABEL_FALSE_79 :	jmpnv LABEL_FALSE_80 h.tick
+	mov m.local_metadata__channel16 h.tick.channel
+	jmp LABEL_END_80
+	LABEL_FALSE_80 :	jmpnv LABEL_FALSE_81 h.shim_rest
+	jmpeq LABEL_TRUE_81 h.shim_rest.kind 0x1
+	jmpeq LABEL_TRUE_81 h.shim_rest.kind 0x2
+	LABEL_FALSE_81 :	regadd dropped_packets 0x4 1
+	regadd dropped_bytes 0x4 h.intrinsic.length
+	drop
+	jmp LABEL_END_80
+	LABEL_TRUE_81 :	mov m.local_metadata__egress_port14 m.local_metadata__wan_port12
+	jmpneq LABEL_FALSE_82 h.shim_rest.kind 0x1
+	jmpneq LABEL_END_82 h.shim_rest.side 0x0
+	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
+	jmp LABEL_END_82
+	jmp LABEL_END_82
+	LABEL_FALSE_82 :	jmpeq LABEL_END_82 h.shim_rest.side 0x0
+	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
+	LABEL_END_82 :	add h.intrinsic.length 0xFFF0
+	LABEL_END_80 :	invalidate h.ethernet
+	invalidate h.shim_rest
+	jmp LABEL_END_77
+	LABEL_FALSE_78 :	mov m.MainControlT_forward_helper_port 0x0
+	mov m.MainControlT_forward_session 0x0
+	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
+	jmpneq LABEL_END_85 m.local_metadata__frame_side0 0x0
+	mov m.local_metadata__egress_port14 m.local_metadata__wan_port12
+	LABEL_END_85 :	mov m.local_metadata__frame_source5 0x0
+	mov m.local_metadata__frame_destination6 0x0
+	mov m.local_metadata__frame_verdict8 0x0
+	jmpnv LABEL_END_86 h.ethernet
+	jmpnv LABEL_FALSE_87 h.ipv4
+	table forward_steer_sites_source_v4
+	table forward_steer_sites_destination_v4
+	jmp LABEL_END_87
+	LABEL_FALSE_87 :	jmpnv LABEL_END_87 h.ipv6
+	table forward_steer_sites_source_v6
+	table forward_steer_sites_destination_v6
+	LABEL_END_87 :	jmpnv LABEL_FALSE_89 h.ipv4
+	mov m.MainControlT_tmp_69 h.ipv4.source
+	shr m.MainControlT_tmp_69 0x6
+	mov m.MainControlT_tmp_70 h.ipv4.source
+	xor m.MainControlT_tmp_70 m.MainControlT_tmp_69
+	mov m.MainControlT_tmp_71 h.ipv4.source
+	shr m.MainControlT_tmp_71 0xC
+	mov m.MainControlT_tmp_72 m.MainControlT_tmp_70
+	xor m.MainControlT_tmp_72 m.MainControlT_tmp_71
+	mov m.MainControlT_tmp_73 h.ipv4.source
+	shr m.MainControlT_tmp_73 0x12
+	mov m.MainControlT_tmp_74 m.MainControlT_tmp_72
+	xor m.MainControlT_tmp_74 m.MainControlT_tmp_73
+	mov m.MainControlT_tmp_75 h.ipv4.destination
+	shr m.MainControlT_tmp_75 0x6
+	mov m.MainControlT_tmp_76 h.ipv4.destination
+	xor m.MainControlT_tmp_76 m.MainControlT_tmp_75
+	mov m.MainControlT_tmp_77 h.ipv4.destination
+	shr m.MainControlT_tmp_77 0xC
+	mov m.MainControlT_tmp_78 m.MainControlT_tmp_76
+	xor m.MainControlT_tmp_78 m.MainControlT_tmp_77
+	mov m.MainControlT_tmp_79 h.ipv4.destination
+	shr m.MainControlT_tmp_79 0x12
+	mov m.MainControlT_tmp_80 m.MainControlT_tmp_78
+	xor m.MainControlT_tmp_80 m.MainControlT_tmp_79
+	mov m.MainControlT_tmp_81 m.MainControlT_tmp_74
+	xor m.MainControlT_tmp_81 m.MainControlT_tmp_80
+	mov m.MainControlT_tmp_82 h.ipv4.destination
+	shr m.MainControlT_tmp_82 0x1
+	mov m.MainControlT_tmp_83 h.ipv4.destination
+	shr m.MainControlT_tmp_83 0x7
+	mov m.MainControlT_tmp_84 m.MainControlT_tmp_82
+	xor m.MainControlT_tmp_84 m.MainControlT_tmp_83
+	mov m.MainControlT_tmp_85 h.ipv4.destination
+	shr m.MainControlT_tmp_85 0xD
+	mov m.MainControlT_tmp_86 m.MainControlT_tmp_84
+	xor m.MainControlT_tmp_86 m.MainControlT_tmp_85
+	mov m.MainControlT_tmp_87 h.ipv4.destination
+	shr m.MainControlT_tmp_87 0x13
+	mov m.MainControlT_tmp_88 m.MainControlT_tmp_86
+	xor m.MainControlT_tmp_88 m.MainControlT_tmp_87
+	mov m.MainControlT_tmp_89 m.MainControlT_tmp_81
+	xor m.MainControlT_tmp_89 m.MainControlT_tmp_88
+	mov m.MainControlT_tmp_90 m.MainControlT_tmp_89
+	and m.MainControlT_tmp_90 0xFF
+	mov m.MainControlT_tmp_91 m.MainControlT_tmp_90
+	and m.MainControlT_tmp_91 0xFF
+	mov m.MainControlT_tmp_92 m.MainControlT_tmp_91
+	and m.MainControlT_tmp_92 0xFF
+	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_92
+	jmp LABEL_END_89
+	LABEL_FALSE_89 :	mov m.MainControlT_tmp_93 h.ipv6.source_low
+	shr m.MainControlT_tmp_93 0x6
+	mov m.MainControlT_tmp_94 h.ipv6.source_low
+	xor m.MainControlT_tmp_94 m.MainControlT_tmp_93
+	mov m.MainControlT_tmp_95 h.ipv6.source_low
+	shr m.MainControlT_tmp_95 0xC
+	mov m.MainControlT_tmp_96 m.MainControlT_tmp_94
+	xor m.MainControlT_tmp_96 m.MainControlT_tmp_95
+	mov m.MainControlT_tmp_97 h.ipv6.source_low
+	shr m.MainControlT_tmp_97 0x12
+	mov m.MainControlT_tmp_98 m.MainControlT_tmp_96
+	xor m.MainControlT_tmp_98 m.MainControlT_tmp_97
+	mov m.MainControlT_tmp_99 h.ipv6.destination_low
+	shr m.MainControlT_tmp_99 0x6
+	mov m.MainControlT_tmp_100 h.ipv6.destination_low
+	xor m.MainControlT_tmp_100 m.MainControlT_tmp_99
+	mov m.MainControlT_tmp_101 h.ipv6.destination_low
+	shr m.MainControlT_tmp_101 0xC
+	mov m.MainControlT_tmp_102 m.MainControlT_tmp_100
+	xor m.MainControlT_tmp_102 m.MainControlT_tmp_101
+	mov m.MainControlT_tmp_103 h.ipv6.destination_low
+	shr m.MainControlT_tmp_103 0x12
+	mov m.MainControlT_tmp_104 m.MainControlT_tmp_102
+	xor m.MainControlT_tmp_104 m.MainControlT_tmp_103
+	mov m.MainControlT_tmp_105 m.MainControlT_tmp_98
+	xor m.MainControlT_tmp_105 m.MainControlT_tmp_104
+	mov m.MainControlT_tmp_106 h.ipv6.destination_low
+	shr m.MainControlT_tmp_106 0x1
+	mov m.MainControlT_tmp_107 h.ipv6.destination_low
+	shr m.MainControlT_tmp_107 0x7
+	mov m.MainControlT_tmp_108 m.MainControlT_tmp_106
+	xor m.MainControlT_tmp_108 m.MainControlT_tmp_107
+	mov m.MainControlT_tmp_109 h.ipv6.destination_low
+	shr m.MainControlT_tmp_109 0xD
+	mov m.MainControlT_tmp_110 m.MainControlT_tmp_108
+	xor m.MainControlT_tmp_110 m.MainControlT_tmp_109
+	mov m.MainControlT_tmp_111 h.ipv6.destination_low
+	shr m.MainControlT_tmp_111 0x13
+	mov m.MainControlT_tmp_112 m.MainControlT_tmp_110
+	xor m.MainControlT_tmp_112 m.MainControlT_tmp_111
+	mov m.MainControlT_tmp_113 m.MainControlT_tmp_105
+	xor m.MainControlT_tmp_113 m.MainControlT_tmp_112
+	mov m.MainControlT_tmp_114 m.MainControlT_tmp_113
+	and m.MainControlT_tmp_114 0xFF
+	mov m.MainControlT_tmp_115 m.MainControlT_tmp_114
+	and m.MainControlT_tmp_115 0xFF
+	mov m.MainControlT_tmp_116 m.MainControlT_tmp_115
+	and m.MainControlT_tmp_116 0xFF
+	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_116
+	LABEL_END_89 :	mov m.Edge_forward_steer_steering_steering_ethernet_destination h.ethernet.destination
+	table forward_steer_steering_steering
+	LABEL_END_86 :	jmpneq LABEL_END_90 m.local_metadata__frame_verdict8 0x2
+	regrd m.MainControlT_forward_steer_lease lease_end m.MainControlT_forward_helper_port
+	jmplt LABEL_END_90 h.intrinsic.now m.MainControlT_forward_steer_lease
+	mov m.local_metadata__frame_verdict8 0x0
+	LABEL_END_90 :	jmpeq LABEL_END_92 m.local_metadata__frame_verdict8 0x0
+	validate h.shim
+	mov h.shim.destination 0x0
+	mov h.shim.source 0x0
+	mov h.shim.ether_type 0x88B5
+	mov h.shim.kind 0x1
+	mov h.shim.side m.local_metadata__frame_side0
+	jmpneq LABEL_FALSE_93 m.local_metadata__frame_verdict8 0x1
+	mov h.intrinsic.note 0x10
+	mov h.intrinsic.session m.MainControlT_forward_session
+	jmp LABEL_END_92
+	LABEL_FALSE_93 :	jmpneq LABEL_END_94 m.local_metadata__frame_verdict8 0x2
+	mov h.shim.kind 0x2
+	LABEL_END_94 :	add h.intrinsic.length 0x10
+	mov m.local_metadata__egress_port14 m.MainControlT_forward_helper_port
+	mov h.intrinsic.priority 0x0
+	LABEL_END_92 :	jmpneq LABEL_END_77 m.local_metadata__frame_side0 0x0
+	mov m.local_metadata__length17 0x0
+	jmpnv LABEL_FALSE_96 h.ipv4
+	mov m.MainControlT_tmp_18 h.ipv4.version_ihl
+	and m.MainControlT_tmp_18 0xF
+	mov m.MainControlT_tmp_20 m.MainControlT_tmp_18
+	shl m.MainControlT_tmp_20 0x2
+	mov m.MainControlT_tmp_21 h.ipv4.total_length
+	add m.MainControlT_tmp_21 0xFFEC
+	jmplt LABEL_END_96 h.ipv4.version_ihl 0x45
+	jmpgt LABEL_END_96 h.ipv4.version_ihl 0x4F
+	jmplt LABEL_END_96 h.ipv4.total_length m.MainControlT_tmp_20
+	jmpgt LABEL_END_96 m.MainControlT_tmp_21 m.local_metadata__unparsed10
+	mov m.local_metadata__length17 h.ipv4.total_length
+	jmp LABEL_END_96
+	jmp LABEL_END_96
+	LABEL_FALSE_96 :	jmpnv LABEL_END_96 h.ipv6
+	mov m.MainControlT_tmp_22 h.ipv6.version_class
+	shr m.MainControlT_tmp_22 0xC
+	jmpneq LABEL_END_96 m.MainControlT_tmp_22 0x6
+	jmpgt LABEL_END_96 h.ipv6.payload_length m.local_metadata__unparsed10
+	mov m.local_metadata__length17 h.ipv6.payload_length
+	add m.local_metadata__length17 0x28
+	LABEL_END_96 :	jmpeq LABEL_FALSE_100 m.local_metadata__frame_ether_type1 0x800
+	jmpeq LABEL_FALSE_100 m.local_metadata__frame_ether_type1 0x86DD
+	mov m.local_metadata__reason15 0x0
+	jmpeq LABEL_TRUE_101 m.local_metadata__frame_ether_type1 0x8100
+	jmpeq LABEL_TRUE_101 m.local_metadata__frame_ether_type1 0x88A8
+	jmpeq LABEL_TRUE_101 m.local_metadata__frame_ether_type1 0x9100
+	jmpeq LABEL_TRUE_101 m.local_metadata__frame_ether_type1 0x8847
+	jmpeq LABEL_TRUE_101 m.local_metadata__frame_ether_type1 0x8864
+	jmp LABEL_END_77
+	LABEL_TRUE_101 :	mov m.local_metadata__reason15 0x6
+	jmp LABEL_END_77
+	LABEL_FALSE_100 :	jmpneq LABEL_FALSE_102 m.local_metadata__length17 0x0
+	mov m.local_metadata__reason15 0x1
+	jmp LABEL_END_77
+	LABEL_FALSE_102 :	jmpneq LABEL_TRUE_103 m.local_metadata__frame_source5 0xFF
+	jmpneq LABEL_TRUE_103 m.local_metadata__frame_verdict8 0x0
+	jmpeq LABEL_TRUE_103 m.local_metadata__frame_destination6 0x0
+	jmpgt LABEL_TRUE_103 m.local_metadata__frame_destination6 0x40
+	mov m.Edge_admit_exclusions_exclusions_ipv4_tos h.ipv4.tos
+	mov m.Edge_admit_exclusions_exclusions_ipv4_source h.ipv4.source
+	mov m.Edge_admit_exclusions_exclusions_ipv4_destination h.ipv4.destination
+	mov m.Edge_admit_exclusions_exclusions_ipv6_version_class h.ipv6.version_class
+	mov m.Edge_admit_exclusions_exclusions_ipv6_source_high h.ipv6.source_high
+	mov m.Edge_admit_exclusions_exclusions_ipv6_source_low h.ipv6.source_low
+	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_high h.ipv6.destination_high
+	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_low h.ipv6.destination_low
+	table admit_exclusions_exclusions
+	jmpneq LABEL_FALSE_104 m.local_metadata__frame_excluded9 0x1
+	mov m.local_metadata__reason15 0x3
+	jmp LABEL_END_77
+	LABEL_FALSE_104 :	table admit_shards_shards
+	mov m.local_metadata__channel16 m.MainControlT_admit_channel
+	jmp LABEL_END_77
+	LABEL_TRUE_103 :	mov m.local_metadata__reason15 0x2
+	LABEL_END_77 :	jmpeq LABEL_END_105 m.local_metadata__channel16 0x0
+	table channels_channels
+	LABEL_END_105 :	jmpneq LABEL_FALSE_106 m.local_metadata__frame_side0 0x0
+	mov m.MainControlT_tmp_23 m.local_metadata__max_length18
+	add m.MainControlT_tmp_23 0x1
+	jmpneq LABEL_END_107 m.local_metadata__reason15 0x7
+	jmplt LABEL_END_107 m.local_metadata__length17 m.MainControlT_tmp_23
+	mov m.local_metadata__reason15 0x4
+	LABEL_END_107 :	jmpneq LABEL_FALSE_108 m.local_metadata__reason15 0x7
+	mov m.MainControlT_tmp_478 m.local_metadata__channel16
+	regadd members_packets m.MainControlT_tmp_478 1
+	regadd members_bytes m.MainControlT_tmp_478 h.intrinsic.length
+	mov m.MainControlT_assign_channel m.local_metadata__channel16
+	regrd m.MainControlT_assign_epoch channel_epoch m.MainControlT_assign_channel
+	mov h.walk.length m.local_metadata__length17
+	regrd h.walk.sequence channel_sequence m.MainControlT_assign_channel
+	jmpeq LABEL_END_109 m.MainControlT_assign_epoch h.walk.epoch
+	regwr channel_epoch m.MainControlT_assign_channel h.walk.epoch
+	mov h.walk.sequence 0x0
+	LABEL_END_109 :	mov m.MainControlT_tmp_480 h.walk.sequence
+	add m.MainControlT_tmp_480 0x1
+	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_480
+	mov m.MainControlT_tmp_233 h.walk.channel
+	add m.MainControlT_tmp_233 0xFFFFFFFF
+	mov m.MainControlT_assign_layer0_index m.MainControlT_tmp_233
+	shl m.MainControlT_assign_layer0_index 0x2
+	mov m.MainControlT_assign_layer0_bin 0x0
+	mov m.MainControlT_assign_layer0_round 0x0
+	mov m.MainControlT_assign_layer0_phase 0x0
+	jmpneq LABEL_END_110 m.MainControlT_assign_epoch h.walk.epoch
+	regrd m.MainControlT_assign_layer0_bin layer_bin m.MainControlT_assign_layer0_index
+	regrd m.MainControlT_assign_layer0_round layer_round m.MainControlT_assign_layer0_index
+	regrd m.MainControlT_assign_layer0_phase layer_phase m.MainControlT_assign_layer0_index
+	LABEL_END_110 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride020
+	jmplt LABEL_END_111 m.MainControlT_assign_layer0_phase h.walk.r
+	sub m.MainControlT_assign_layer0_phase h.walk.r
+	LABEL_END_111 :	mov m.MainControlT_tmp_235 h.walk.channel
+	add m.MainControlT_tmp_235 0xFFFFFFFF
+	mov m.MainControlT_tmp_236 m.MainControlT_tmp_235
+	shl m.MainControlT_tmp_236 0x9
+	mov m.MainControlT_assign_layer0_bin_index m.MainControlT_tmp_236
+	add m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bin
+	regrd m.MainControlT_assign_layer0_epoch bin_epoch m.MainControlT_assign_layer0_bin_index
+	regrd m.MainControlT_assign_layer0_bank bin_bank m.MainControlT_assign_layer0_bin_index
+	mov m.MainControlT_tmp_239 h.walk.channel
+	add m.MainControlT_tmp_239 0xFFFFFFFF
+	mov m.MainControlT_tmp_240 m.MainControlT_tmp_239
+	shl m.MainControlT_tmp_240 0xA
+	mov m.MainControlT_tmp_242 m.MainControlT_tmp_240
+	add m.MainControlT_tmp_242 m.MainControlT_assign_layer0_bin
+	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_242
+	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
+	mov m.MainControlT_assign_layer0_awaited 0x0
+	jmpneq LABEL_END_112 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	regrd m.MainControlT_assign_layer0_awaited cell_awaited m.MainControlT_assign_layer0_cell
+	LABEL_END_112 :	mov m.MainControlT_tmp_24 h.walk.flags
+	and m.MainControlT_tmp_24 0x2
+	jmpneq LABEL_END_113 m.MainControlT_assign_layer0_phase 0x0
+	jmplt LABEL_END_113 m.MainControlT_assign_layer0_awaited 0x80
+	jmpeq LABEL_END_113 m.MainControlT_tmp_24 0x0
+	add m.MainControlT_assign_layer0_awaited 0x80
+	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_awaited
+	mov m.MainControlT_tmp_245 h.walk.channel
+	add m.MainControlT_tmp_245 0xFFFFFFFF
+	mov m.MainControlT_tmp_246 m.MainControlT_tmp_245
+	shl m.MainControlT_tmp_246 0xA
+	mov m.MainControlT_tmp_248 m.MainControlT_tmp_246
+	add m.MainControlT_tmp_248 m.MainControlT_assign_layer0_bin
+	mov h.ticket0.closed m.MainControlT_tmp_248
+	add h.ticket0.closed m.MainControlT_assign_layer0_bank
+	regrd h.ticket0.closed_generation cell_generation m.MainControlT_assign_layer0_cell
+	LABEL_END_113 :	jmplt LABEL_TRUE_114 m.MainControlT_assign_layer0_awaited 0x80
+	jmp LABEL_END_114
+	LABEL_TRUE_114 :	jmpeq LABEL_FALSE_115 m.MainControlT_assign_layer0_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer0_bank 0x0
+	jmp LABEL_END_115
+	LABEL_FALSE_115 :	mov m.MainControlT_tmp_25 h.ticket0.interleave
+	shl m.MainControlT_tmp_25 0x1
+	mov m.MainControlT_tmp_26 m.MainControlT_assign_layer0_bank
+	add m.MainControlT_tmp_26 m.MainControlT_tmp_25
+	jmpeq LABEL_TRUE_116 m.MainControlT_assign_layer0_bank 0x0
+	jmplt LABEL_TRUE_116 m.MainControlT_tmp_26 0x41
+	mov m.MainControlT_assign_layer0_bank 0x0
+	jmp LABEL_END_115
+	LABEL_TRUE_116 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
+	LABEL_END_115 :	mov m.MainControlT_tmp_251 h.walk.channel
+	add m.MainControlT_tmp_251 0xFFFFFFFF
+	mov m.MainControlT_tmp_252 m.MainControlT_tmp_251
+	shl m.MainControlT_tmp_252 0xA
+	mov m.MainControlT_tmp_254 m.MainControlT_tmp_252
+	add m.MainControlT_tmp_254 m.MainControlT_assign_layer0_bin
+	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_254
+	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
+	regwr bin_bank m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bank
+	regwr bin_epoch m.MainControlT_assign_layer0_bin_index h.walk.epoch
+	regrd m.MainControlT_assign_layer0_claim_generation cell_generation m.MainControlT_assign_layer0_cell
+	mov m.MainControlT_tmp_481 m.MainControlT_assign_layer0_claim_generation
+	add m.MainControlT_tmp_481 0x1
+	regwr cell_generation m.MainControlT_assign_layer0_cell m.MainControlT_tmp_481
+	regrd m.MainControlT_assign_layer0_claim_awaited cell_awaited m.MainControlT_assign_layer0_cell
+	mov m.MainControlT_tmp_27 m.MainControlT_assign_layer0_claim_awaited
+	and m.MainControlT_tmp_27 0x7F
+	jmpeq LABEL_END_117 m.MainControlT_tmp_27 0x0
+	regadd dropped_packets 0x1 1
+	regadd dropped_bytes 0x1 h.intrinsic.length
+	LABEL_END_117 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
+	regwr cell_opened m.MainControlT_assign_layer0_cell h.intrinsic.now
+	regwr cell_members m.MainControlT_assign_layer0_cell 0x0
+	mov m.MainControlT_tmp_483 h.walk.flags
+	or m.MainControlT_tmp_483 0x80
+	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_483
+	regwr cell_length m.MainControlT_assign_layer0_cell 0x0
+	mov m.MainControlT_assign_layer0_awaited 0x80
+	LABEL_END_114 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
+	regrd h.ticket0.generation cell_generation m.MainControlT_assign_layer0_cell
+	regrd h.ticket0.slot cell_members m.MainControlT_assign_layer0_cell
+	mov m.MainControlT_tmp_484 h.ticket0.slot
+	add m.MainControlT_tmp_484 0x1
+	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_484
+	regwr cell_newest m.MainControlT_assign_layer0_cell h.walk.sequence
+	jmpneq LABEL_END_118 h.ticket0.closed 0x10000
+	mov h.ticket0.closed m.MainControlT_assign_layer0_cell
+	mov h.ticket0.closed_generation h.ticket0.generation
+	LABEL_END_118 :	mov m.MainControlT_tmp_28 m.MainControlT_assign_layer0_phase
+	add m.MainControlT_tmp_28 0x1
+	mov m.MainControlT_tmp_29 h.walk.flags
+	and m.MainControlT_tmp_29 0x2
+	jmpneq LABEL_END_119 m.MainControlT_tmp_28 h.walk.r
+	jmpneq LABEL_END_119 m.MainControlT_tmp_29 0x0
+	add m.MainControlT_assign_layer0_awaited 0x80
+	LABEL_END_119 :	mov m.MainControlT_tmp_485 m.MainControlT_assign_layer0_awaited
+	add m.MainControlT_tmp_485 0x1
+	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_485
+	add m.MainControlT_assign_layer0_bin 0x1
+	jmpneq LABEL_END_120 m.MainControlT_assign_layer0_bin h.ticket0.interleave
+	mov m.MainControlT_assign_layer0_bin 0x0
+	add m.MainControlT_assign_layer0_round 0x1
+	jmpneq LABEL_END_121 m.MainControlT_assign_layer0_round h.walk.r
+	mov m.MainControlT_assign_layer0_round 0x0
+	LABEL_END_121 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
+	LABEL_END_120 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
+	regwr layer_round m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_round
+	regwr layer_phase m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_phase
+	jmpgt LABEL_TRUE_122 h.walk.layers 0x1
+	jmp LABEL_END_122
+	LABEL_TRUE_122 :	mov m.MainControlT_tmp_257 h.walk.channel
+	add m.MainControlT_tmp_257 0xFFFFFFFF
+	mov m.MainControlT_tmp_258 m.MainControlT_tmp_257
+	shl m.MainControlT_tmp_258 0x2
+	mov m.MainControlT_assign_layer1_index m.MainControlT_tmp_258
+	add m.MainControlT_assign_layer1_index 0x1
+	mov m.MainControlT_assign_layer1_bin 0x0
+	mov m.MainControlT_assign_layer1_round 0x0
+	mov m.MainControlT_assign_layer1_phase 0x0
+	jmpneq LABEL_END_123 m.MainControlT_assign_epoch h.walk.epoch
+	regrd m.MainControlT_assign_layer1_bin layer_bin m.MainControlT_assign_layer1_index
+	regrd m.MainControlT_assign_layer1_round layer_round m.MainControlT_assign_layer1_index
+	regrd m.MainControlT_assign_layer1_phase layer_phase m.MainControlT_assign_layer1_index
+	LABEL_END_123 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride121
+	jmplt LABEL_END_124 m.MainControlT_assign_layer1_phase h.walk.r
+	sub m.MainControlT_assign_layer1_phase h.walk.r
+	LABEL_END_124 :	mov m.MainControlT_tmp_260 h.walk.channel
+	add m.MainControlT_tmp_260 0xFFFFFFFF
+	mov m.MainControlT_tmp_261 m.MainControlT_tmp_260
+	shl m.MainControlT_tmp_261 0x2
+	mov m.MainControlT_tmp_262 m.MainControlT_tmp_261
+	add m.MainControlT_tmp_262 0x1
+	mov m.MainControlT_tmp_263 m.MainControlT_tmp_262
+	shl m.MainControlT_tmp_263 0x7
+	mov m.MainControlT_assign_layer1_bin_index m.MainControlT_tmp_263
+	add m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bin
+	regrd m.MainControlT_assign_layer1_epoch bin_epoch m.MainControlT_assign_layer1_bin_index
+	regrd m.MainControlT_assign_layer1_bank bin_bank m.MainControlT_assign_layer1_bin_index
+	mov m.MainControlT_tmp_266 h.walk.channel
+	add m.MainControlT_tmp_266 0xFFFFFFFF
+	mov m.MainControlT_tmp_267 m.MainControlT_tmp_266
+	shl m.MainControlT_tmp_267 0x2
+	mov m.MainControlT_tmp_268 m.MainControlT_tmp_267
+	add m.MainControlT_tmp_268 0x1
+	mov m.MainControlT_tmp_269 m.MainControlT_tmp_268
+	shl m.MainControlT_tmp_269 0x8
+	mov m.MainControlT_tmp_271 m.MainControlT_tmp_269
+	add m.MainControlT_tmp_271 m.MainControlT_assign_layer1_bin
+	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_271
+	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
+	mov m.MainControlT_assign_layer1_awaited 0x0
+	jmpneq LABEL_END_125 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	regrd m.MainControlT_assign_layer1_awaited cell_awaited m.MainControlT_assign_layer1_cell
+	LABEL_END_125 :	mov m.MainControlT_tmp_30 h.walk.flags
+	and m.MainControlT_tmp_30 0x2
+	jmpneq LABEL_END_126 m.MainControlT_assign_layer1_phase 0x0
+	jmplt LABEL_END_126 m.MainControlT_assign_layer1_awaited 0x80
+	jmpeq LABEL_END_126 m.MainControlT_tmp_30 0x0
+	add m.MainControlT_assign_layer1_awaited 0x80
+	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_awaited
+	mov m.MainControlT_tmp_274 h.walk.channel
+	add m.MainControlT_tmp_274 0xFFFFFFFF
+	mov m.MainControlT_tmp_275 m.MainControlT_tmp_274
+	shl m.MainControlT_tmp_275 0x2
+	mov m.MainControlT_tmp_276 m.MainControlT_tmp_275
+	add m.MainControlT_tmp_276 0x1
+	mov m.MainControlT_tmp_277 m.MainControlT_tmp_276
+	shl m.MainControlT_tmp_277 0x8
+	mov m.MainControlT_tmp_279 m.MainControlT_tmp_277
+	add m.MainControlT_tmp_279 m.MainControlT_assign_layer1_bin
+	mov h.ticket1.closed m.MainControlT_tmp_279
+	add h.ticket1.closed m.MainControlT_assign_layer1_bank
+	regrd h.ticket1.closed_generation cell_generation m.MainControlT_assign_layer1_cell
+	LABEL_END_126 :	jmplt LABEL_TRUE_127 m.MainControlT_assign_layer1_awaited 0x80
+	jmp LABEL_END_127
+	LABEL_TRUE_127 :	jmpeq LABEL_FALSE_128 m.MainControlT_assign_layer1_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer1_bank 0x0
+	jmp LABEL_END_128
+	LABEL_FALSE_128 :	mov m.MainControlT_tmp_31 h.ticket1.interleave
+	shl m.MainControlT_tmp_31 0x1
+	mov m.MainControlT_tmp_32 m.MainControlT_assign_layer1_bank
+	add m.MainControlT_tmp_32 m.MainControlT_tmp_31
+	jmpeq LABEL_TRUE_129 m.MainControlT_assign_layer1_bank 0x0
+	jmplt LABEL_TRUE_129 m.MainControlT_tmp_32 0x41
+	mov m.MainControlT_assign_layer1_bank 0x0
+	jmp LABEL_END_128
+	LABEL_TRUE_129 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
+	LABEL_END_128 :	mov m.MainControlT_tmp_282 h.walk.channel
+	add m.MainControlT_tmp_282 0xFFFFFFFF
+	mov m.MainControlT_tmp_283 m.MainControlT_tmp_282
+	shl m.MainControlT_tmp_283 0x2
+	mov m.MainControlT_tmp_284 m.MainControlT_tmp_283
+	add m.MainControlT_tmp_284 0x1
+	mov m.MainControlT_tmp_285 m.MainControlT_tmp_284
+	shl m.MainControlT_tmp_285 0x8
+	mov m.MainControlT_tmp_287 m.MainControlT_tmp_285
+	add m.MainControlT_tmp_287 m.MainControlT_assign_layer1_bin
+	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_287
+	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
+	regwr bin_bank m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bank
+	regwr bin_epoch m.MainControlT_assign_layer1_bin_index h.walk.epoch
+	regrd m.MainControlT_assign_layer1_claim_generation cell_generation m.MainControlT_assign_layer1_cell
+	mov m.MainControlT_tmp_486 m.MainControlT_assign_layer1_claim_generation
+	add m.MainControlT_tmp_486 0x1
+	regwr cell_generation m.MainControlT_assign_layer1_cell m.MainControlT_tmp_486
+	regrd m.MainControlT_assign_layer1_claim_awaited cell_awaited m.MainControlT_assign_layer1_cell
+	mov m.MainControlT_tmp_33 m.MainControlT_assign_layer1_claim_awaited
+	and m.MainControlT_tmp_33 0x7F
+	jmpeq LABEL_END_130 m.MainControlT_tmp_33 0x0
+	regadd dropped_packets 0x1 1
+	regadd dropped_bytes 0x1 h.intrinsic.length
+	LABEL_END_130 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
+	regwr cell_opened m.MainControlT_assign_layer1_cell h.intrinsic.now
+	regwr cell_members m.MainControlT_assign_layer1_cell 0x0
+	mov m.MainControlT_tmp_488 h.walk.flags
+	or m.MainControlT_tmp_488 0x80
+	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_488
+	regwr cell_length m.MainControlT_assign_layer1_cell 0x0
+	mov m.MainControlT_assign_layer1_awaited 0x80
+	LABEL_END_127 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
+	regrd h.ticket1.generation cell_generation m.MainControlT_assign_layer1_cell
+	regrd h.ticket1.slot cell_members m.MainControlT_assign_layer1_cell
+	mov m.MainControlT_tmp_489 h.ticket1.slot
+	add m.MainControlT_tmp_489 0x1
+	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_489
+	regwr cell_newest m.MainControlT_assign_layer1_cell h.walk.sequence
+	jmpneq LABEL_END_131 h.ticket1.closed 0x10000
+	mov h.ticket1.closed m.MainControlT_assign_layer1_cell
+	mov h.ticket1.closed_generation h.ticket1.generation
+	LABEL_END_131 :	mov m.MainControlT_tmp_34 m.MainControlT_assign_layer1_phase
+	add m.MainControlT_tmp_34 0x1
+	mov m.MainControlT_tmp_35 h.walk.flags
+	and m.MainControlT_tmp_35 0x2
+	jmpneq LABEL_END_132 m.MainControlT_tmp_34 h.walk.r
+	jmpneq LABEL_END_132 m.MainControlT_tmp_35 0x0
+	add m.MainControlT_assign_layer1_awaited 0x80
+	LABEL_END_132 :	mov m.MainControlT_tmp_490 m.MainControlT_assign_layer1_awaited
+	add m.MainControlT_tmp_490 0x1
+	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_490
+	add m.MainControlT_assign_layer1_bin 0x1
+	jmpneq LABEL_END_133 m.MainControlT_assign_layer1_bin h.ticket1.interleave
+	mov m.MainControlT_assign_layer1_bin 0x0
+	add m.MainControlT_assign_layer1_round 0x1
+	jmpneq LABEL_END_134 m.MainControlT_assign_layer1_round h.walk.r
+	mov m.MainControlT_assign_layer1_round 0x0
+	LABEL_END_134 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
+	LABEL_END_133 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
+	regwr layer_round m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_round
+	regwr layer_phase m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_phase
+	LABEL_END_122 :	jmpgt LABEL_TRUE_135 h.walk.layers 0x2
+	jmp LABEL_END_135
+	LABEL_TRUE_135 :	mov m.MainControlT_tmp_290 h.walk.channel
+	add m.MainControlT_tmp_290 0xFFFFFFFF
+	mov m.MainControlT_tmp_291 m.MainControlT_tmp_290
+	shl m.MainControlT_tmp_291 0x2
+	mov m.MainControlT_assign_layer2_index m.MainControlT_tmp_291
+	add m.MainControlT_assign_layer2_index 0x2
+	mov m.MainControlT_assign_layer2_bin 0x0
+	mov m.MainControlT_assign_layer2_round 0x0
+	mov m.MainControlT_assign_layer2_phase 0x0
+	jmpneq LABEL_END_136 m.MainControlT_assign_epoch h.walk.epoch
+	regrd m.MainControlT_assign_layer2_bin layer_bin m.MainControlT_assign_layer2_index
+	regrd m.MainControlT_assign_layer2_round layer_round m.MainControlT_assign_layer2_index
+	regrd m.MainControlT_assign_layer2_phase layer_phase m.MainControlT_assign_layer2_index
+	LABEL_END_136 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride222
+	jmplt LABEL_END_137 m.MainControlT_assign_layer2_phase h.walk.r
+	sub m.MainControlT_assign_layer2_phase h.walk.r
+	LABEL_END_137 :	mov m.MainControlT_tmp_293 h.walk.channel
+	add m.MainControlT_tmp_293 0xFFFFFFFF
+	mov m.MainControlT_tmp_294 m.MainControlT_tmp_293
+	shl m.MainControlT_tmp_294 0x2
+	mov m.MainControlT_tmp_295 m.MainControlT_tmp_294
+	add m.MainControlT_tmp_295 0x2
+	mov m.MainControlT_tmp_296 m.MainControlT_tmp_295
+	shl m.MainControlT_tmp_296 0x7
+	mov m.MainControlT_assign_layer2_bin_index m.MainControlT_tmp_296
+	add m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bin
+	regrd m.MainControlT_assign_layer2_epoch bin_epoch m.MainControlT_assign_layer2_bin_index
+	regrd m.MainControlT_assign_layer2_bank bin_bank m.MainControlT_assign_layer2_bin_index
+	mov m.MainControlT_tmp_299 h.walk.channel
+	add m.MainControlT_tmp_299 0xFFFFFFFF
+	mov m.MainControlT_tmp_300 m.MainControlT_tmp_299
+	shl m.MainControlT_tmp_300 0x2
+	mov m.MainControlT_tmp_301 m.MainControlT_tmp_300
+	add m.MainControlT_tmp_301 0x2
+	mov m.MainControlT_tmp_302 m.MainControlT_tmp_301
+	shl m.MainControlT_tmp_302 0x8
+	mov m.MainControlT_tmp_304 m.MainControlT_tmp_302
+	add m.MainControlT_tmp_304 m.MainControlT_assign_layer2_bin
+	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_304
+	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
+	mov m.MainControlT_assign_layer2_awaited 0x0
+	jmpneq LABEL_END_138 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	regrd m.MainControlT_assign_layer2_awaited cell_awaited m.MainControlT_assign_layer2_cell
+	LABEL_END_138 :	mov m.MainControlT_tmp_36 h.walk.flags
+	and m.MainControlT_tmp_36 0x2
+	jmpneq LABEL_END_139 m.MainControlT_assign_layer2_phase 0x0
+	jmplt LABEL_END_139 m.MainControlT_assign_layer2_awaited 0x80
+	jmpeq LABEL_END_139 m.MainControlT_tmp_36 0x0
+	add m.MainControlT_assign_layer2_awaited 0x80
+	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_awaited
+	mov m.MainControlT_tmp_307 h.walk.channel
+	add m.MainControlT_tmp_307 0xFFFFFFFF
+	mov m.MainControlT_tmp_308 m.MainControlT_tmp_307
+	shl m.MainControlT_tmp_308 0x2
+	mov m.MainControlT_tmp_309 m.MainControlT_tmp_308
+	add m.MainControlT_tmp_309 0x2
+	mov m.MainControlT_tmp_310 m.MainControlT_tmp_309
+	shl m.MainControlT_tmp_310 0x8
+	mov m.MainControlT_tmp_312 m.MainControlT_tmp_310
+	add m.MainControlT_tmp_312 m.MainControlT_assign_layer2_bin
+	mov h.ticket2.closed m.MainControlT_tmp_312
+	add h.ticket2.closed m.MainControlT_assign_layer2_bank
+	regrd h.ticket2.closed_generation cell_generation m.MainControlT_assign_layer2_cell
+	LABEL_END_139 :	jmplt LABEL_TRUE_140 m.MainControlT_assign_layer2_awaited 0x80
+	jmp LABEL_END_140
+	LABEL_TRUE_140 :	jmpeq LABEL_FALSE_141 m.MainControlT_assign_layer2_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer2_bank 0x0
+	jmp LABEL_END_141
+	LABEL_FALSE_141 :	mov m.MainControlT_tmp_37 h.ticket2.interleave
+	shl m.MainControlT_tmp_37 0x1
+	mov m.MainControlT_tmp_38 m.MainControlT_assign_layer2_bank
+	add m.MainControlT_tmp_38 m.MainControlT_tmp_37
+	jmpeq LABEL_TRUE_142 m.MainControlT_assign_layer2_bank 0x0
+	jmplt LABEL_TRUE_142 m.MainControlT_tmp_38 0x41
+	mov m.MainControlT_assign_layer2_bank 0x0
+	jmp LABEL_END_141
+	LABEL_TRUE_142 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
+	LABEL_END_141 :	mov m.MainControlT_tmp_315 h.walk.channel
+	add m.MainControlT_tmp_315 0xFFFFFFFF
+	mov m.MainControlT_tmp_316 m.MainControlT_tmp_315
+	shl m.MainControlT_tmp_316 0x2
+	mov m.MainControlT_tmp_317 m.MainControlT_tmp_316
+	add m.MainControlT_tmp_317 0x2
+	mov m.MainControlT_tmp_318 m.MainControlT_tmp_317
+	shl m.MainControlT_tmp_318 0x8
+	mov m.MainControlT_tmp_320 m.MainControlT_tmp_318
+	add m.MainControlT_tmp_320 m.MainControlT_assign_layer2_bin
+	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_320
+	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
+	regwr bin_bank m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bank
+	regwr bin_epoch m.MainControlT_assign_layer2_bin_index h.walk.epoch
+	regrd m.MainControlT_assign_layer2_claim_generation cell_generation m.MainControlT_assign_layer2_cell
+	mov m.MainControlT_tmp_491 m.MainControlT_assign_layer2_claim_generation
+	add m.MainControlT_tmp_491 0x1
+	regwr cell_generation m.MainControlT_assign_layer2_cell m.MainControlT_tmp_491
+	regrd m.MainControlT_assign_layer2_claim_awaited cell_awaited m.MainControlT_assign_layer2_cell
+	mov m.MainControlT_tmp_39 m.MainControlT_assign_layer2_claim_awaited
+	and m.MainControlT_tmp_39 0x7F
+	jmpeq LABEL_END_143 m.MainControlT_tmp_39 0x0
+	regadd dropped_packets 0x1 1
+	regadd dropped_bytes 0x1 h.intrinsic.length
+	LABEL_END_143 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
+	regwr cell_opened m.MainControlT_assign_layer2_cell h.intrinsic.now
+	regwr cell_members m.MainControlT_assign_layer2_cell 0x0
+	mov m.MainControlT_tmp_493 h.walk.flags
+	or m.MainControlT_tmp_493 0x80
+	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_493
+	regwr cell_length m.MainControlT_assign_layer2_cell 0x0
+	mov m.MainControlT_assign_layer2_awaited 0x80
+	LABEL_END_140 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
+	regrd h.ticket2.generation cell_generation m.MainControlT_assign_layer2_cell
+	regrd h.ticket2.slot cell_members m.MainControlT_assign_layer2_cell
+	mov m.MainControlT_tmp_494 h.ticket2.slot
+	add m.MainControlT_tmp_494 0x1
+	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_494
+	regwr cell_newest m.MainControlT_assign_layer2_cell h.walk.sequence
+	jmpneq LABEL_END_144 h.ticket2.closed 0x10000
+	mov h.ticket2.closed m.MainControlT_assign_layer2_cell
+	mov h.ticket2.closed_generation h.ticket2.generation
+	LABEL_END_144 :	mov m.MainControlT_tmp_40 m.MainControlT_assign_layer2_phase
+	add m.MainControlT_tmp_40 0x1
+	mov m.MainControlT_tmp_41 h.walk.flags
+	and m.MainControlT_tmp_41 0x2
+	jmpneq LABEL_END_145 m.MainControlT_tmp_40 h.walk.r
+	jmpneq LABEL_END_145 m.MainControlT_tmp_41 0x0
+	add m.MainControlT_assign_layer2_awaited 0x80
+	LABEL_END_145 :	mov m.MainControlT_tmp_495 m.MainControlT_assign_layer2_awaited
+	add m.MainControlT_tmp_495 0x1
+	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_495
+	add m.MainControlT_assign_layer2_bin 0x1
+	jmpneq LABEL_END_146 m.MainControlT_assign_layer2_bin h.ticket2.interleave
+	mov m.MainControlT_assign_layer2_bin 0x0
+	add m.MainControlT_assign_layer2_round 0x1
+	jmpneq LABEL_END_147 m.MainControlT_assign_layer2_round h.walk.r
+	mov m.MainControlT_assign_layer2_round 0x0
+	LABEL_END_147 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
+	LABEL_END_146 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
+	regwr layer_round m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_round
+	regwr layer_phase m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_phase
+	LABEL_END_135 :	jmpgt LABEL_TRUE_148 h.walk.layers 0x3
+	jmp LABEL_END_148
+	LABEL_TRUE_148 :	mov m.MainControlT_tmp_323 h.walk.channel
+	add m.MainControlT_tmp_323 0xFFFFFFFF
+	mov m.MainControlT_tmp_324 m.MainControlT_tmp_323
+	shl m.MainControlT_tmp_324 0x2
+	mov m.MainControlT_assign_layer3_index m.MainControlT_tmp_324
+	add m.MainControlT_assign_layer3_index 0x3
+	mov m.MainControlT_assign_layer3_bin 0x0
+	mov m.MainControlT_assign_layer3_round 0x0
+	mov m.MainControlT_assign_layer3_phase 0x0
+	jmpneq LABEL_END_149 m.MainControlT_assign_epoch h.walk.epoch
+	regrd m.MainControlT_assign_layer3_bin layer_bin m.MainControlT_assign_layer3_index
+	regrd m.MainControlT_assign_layer3_round layer_round m.MainControlT_assign_layer3_index
+	regrd m.MainControlT_assign_layer3_phase layer_phase m.MainControlT_assign_layer3_index
+	LABEL_END_149 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride323
+	jmplt LABEL_END_150 m.MainControlT_assign_layer3_phase h.walk.r
+	sub m.MainControlT_assign_layer3_phase h.walk.r
+	LABEL_END_150 :	mov m.MainControlT_tmp_326 h.walk.channel
+	add m.MainControlT_tmp_326 0xFFFFFFFF
+	mov m.MainControlT_tmp_327 m.MainControlT_tmp_326
+	shl m.MainControlT_tmp_327 0x2
+	mov m.MainControlT_tmp_328 m.MainControlT_tmp_327
+	add m.MainControlT_tmp_328 0x3
+	mov m.MainControlT_tmp_329 m.MainControlT_tmp_328
+	shl m.MainControlT_tmp_329 0x7
+	mov m.MainControlT_assign_layer3_bin_index m.MainControlT_tmp_329
+	add m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bin
+	regrd m.MainControlT_assign_layer3_epoch bin_epoch m.MainControlT_assign_layer3_bin_index
+	regrd m.MainControlT_assign_layer3_bank bin_bank m.MainControlT_assign_layer3_bin_index
+	mov m.MainControlT_tmp_332 h.walk.channel
+	add m.MainControlT_tmp_332 0xFFFFFFFF
+	mov m.MainControlT_tmp_333 m.MainControlT_tmp_332
+	shl m.MainControlT_tmp_333 0x2
+	mov m.MainControlT_tmp_334 m.MainControlT_tmp_333
+	add m.MainControlT_tmp_334 0x3
+	mov m.MainControlT_tmp_335 m.MainControlT_tmp_334
+	shl m.MainControlT_tmp_335 0x8
+	mov m.MainControlT_tmp_337 m.MainControlT_tmp_335
+	add m.MainControlT_tmp_337 m.MainControlT_assign_layer3_bin
+	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_337
+	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
+	mov m.MainControlT_assign_layer3_awaited 0x0
+	jmpneq LABEL_END_151 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	regrd m.MainControlT_assign_layer3_awaited cell_awaited m.MainControlT_assign_layer3_cell
+	LABEL_END_151 :	mov m.MainControlT_tmp_42 h.walk.flags
+	and m.MainControlT_tmp_42 0x2
+	jmpneq LABEL_END_152 m.MainControlT_assign_layer3_phase 0x0
+	jmplt LABEL_END_152 m.MainControlT_assign_layer3_awaited 0x80
+	jmpeq LABEL_END_152 m.MainControlT_tmp_42 0x0
+	add m.MainControlT_assign_layer3_awaited 0x80
+	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_awaited
+	mov m.MainControlT_tmp_340 h.walk.channel
+	add m.MainControlT_tmp_340 0xFFFFFFFF
+	mov m.MainControlT_tmp_341 m.MainControlT_tmp_340
+	shl m.MainControlT_tmp_341 0x2
+	mov m.MainControlT_tmp_342 m.MainControlT_tmp_341
+	add m.MainControlT_tmp_342 0x3
+	mov m.MainControlT_tmp_343 m.MainControlT_tmp_342
+	shl m.MainControlT_tmp_343 0x8
+	mov m.MainControlT_tmp_345 m.MainControlT_tmp_343
+	add m.MainControlT_tmp_345 m.MainControlT_assign_layer3_bin
+	mov h.ticket3.closed m.MainControlT_tmp_345
+	add h.ticket3.closed m.MainControlT_assign_layer3_bank
+	regrd h.ticket3.closed_generation cell_generation m.MainControlT_assign_layer3_cell
+	LABEL_END_152 :	jmplt LABEL_TRUE_153 m.MainControlT_assign_layer3_awaited 0x80
+	jmp LABEL_END_153
+	LABEL_TRUE_153 :	jmpeq LABEL_FALSE_154 m.MainControlT_assign_layer3_epoch h.walk.epoch
+	mov m.MainControlT_assign_layer3_bank 0x0
+	jmp LABEL_END_154
+	LABEL_FALSE_154 :	mov m.MainControlT_tmp_43 h.ticket3.interleave
+	shl m.MainControlT_tmp_43 0x1
+	mov m.MainControlT_tmp_44 m.MainControlT_assign_layer3_bank
+	add m.MainControlT_tmp_44 m.MainControlT_tmp_43
+	jmpeq LABEL_TRUE_155 m.MainControlT_assign_layer3_bank 0x0
+	jmplt LABEL_TRUE_155 m.MainControlT_tmp_44 0x41
+	mov m.MainControlT_assign_layer3_bank 0x0
+	jmp LABEL_END_154
+	LABEL_TRUE_155 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
+	LABEL_END_154 :	mov m.MainControlT_tmp_348 h.walk.channel
+	add m.MainControlT_tmp_348 0xFFFFFFFF
+	mov m.MainControlT_tmp_349 m.MainControlT_tmp_348
+	shl m.MainControlT_tmp_349 0x2
+	mov m.MainControlT_tmp_350 m.MainControlT_tmp_349
+	add m.MainControlT_tmp_350 0x3
+	mov m.MainControlT_tmp_351 m.MainControlT_tmp_350
+	shl m.MainControlT_tmp_351 0x8
+	mov m.MainControlT_tmp_353 m.MainControlT_tmp_351
+	add m.MainControlT_tmp_353 m.MainControlT_assign_layer3_bin
+	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_353
+	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
+	regwr bin_bank m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bank
+	regwr bin_epoch m.MainControlT_assign_layer3_bin_index h.walk.epoch
+	regrd m.MainControlT_assign_layer3_claim_generation cell_generation m.MainControlT_assign_layer3_cell
+	mov m.MainControlT_tmp_496 m.MainControlT_assign_layer3_claim_generation
+	add m.MainControlT_tmp_496 0x1
+	regwr cell_generation m.MainControlT_assign_layer3_cell m.MainControlT_tmp_496
+	regrd m.MainControlT_assign_layer3_claim_awaited cell_awaited m.MainControlT_assign_layer3_cell
+	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer3_claim_awaited
+	and m.MainControlT_tmp_45 0x7F
+	jmpeq LABEL_END_156 m.MainControlT_tmp_45 0x0
+	regadd dropped_packets 0x1 1
+	regadd dropped_bytes 0x1 h.intrinsic.length
+	LABEL_END_156 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
+	regwr cell_opened m.MainControlT_assign_layer3_cell h.intrinsic.now
+	regwr cell_members m.MainControlT_assign_layer3_cell 0x0
+	mov m.MainControlT_tmp_498 h.walk.flags
+	or m.MainControlT_tmp_498 0x80
+	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_498
+	regwr cell_length m.MainControlT_assign_layer3_cell 0x0
+	mov m.MainControlT_assign_layer3_awaited 0x80
+	LABEL_END_153 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
+	regrd h.ticket3.generation cell_generation m.MainControlT_assign_layer3_cell
+	regrd h.ticket3.slot cell_members m.MainControlT_assign_layer3_cell
+	mov m.MainControlT_tmp_499 h.ticket3.slot
+	add m.MainControlT_tmp_499 0x1
+	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_499
+	regwr cell_newest m.MainControlT_assign_layer3_cell h.walk.sequence
+	jmpneq LABEL_END_157 h.ticket3.closed 0x10000
+	mov h.ticket3.closed m.MainControlT_assign_layer3_cell
+	mov h.ticket3.closed_generation h.ticket3.generation
+	LABEL_END_157 :	mov m.MainControlT_tmp_46 m.MainControlT_assign_layer3_phase
+	add m.MainControlT_tmp_46 0x1
+	mov m.MainControlT_tmp_47 h.walk.flags
+	and m.MainControlT_tmp_47 0x2
+	jmpneq LABEL_END_158 m.MainControlT_tmp_46 h.walk.r
+	jmpneq LABEL_END_158 m.MainControlT_tmp_47 0x0
+	add m.MainControlT_assign_layer3_awaited 0x80
+	LABEL_END_158 :	mov m.MainControlT_tmp_500 m.MainControlT_assign_layer3_awaited
+	add m.MainControlT_tmp_500 0x1
+	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_500
+	add m.MainControlT_assign_layer3_bin 0x1
+	jmpneq LABEL_END_159 m.MainControlT_assign_layer3_bin h.ticket3.interleave
+	mov m.MainControlT_assign_layer3_bin 0x0
+	add m.MainControlT_assign_layer3_round 0x1
+	jmpneq LABEL_END_160 m.MainControlT_assign_layer3_round h.walk.r
+	mov m.MainControlT_assign_layer3_round 0x0
+	LABEL_END_160 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
+	LABEL_END_159 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
+	regwr layer_round m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_round
+	regwr layer_phase m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_phase
+	LABEL_END_148 :	mov h.intrinsic.session 0x1
+	jmp LABEL_END_6
+	LABEL_FALSE_108 :	mov m.MainControlT_tmp_501 m.local_metadata__reason15
+	regadd unprotected_packets m.MainControlT_tmp_501 1
+	regadd unprotected_bytes m.MainControlT_tmp_501 h.intrinsic.length
+	jmpneq LABEL_END_6 m.local_metadata__reason15 0x5
+	mov m.MainControlT_tmp_503 m.local_metadata__channel16
+	regadd held_packets m.MainControlT_tmp_503 1
+	regadd held_bytes m.MainControlT_tmp_503 h.intrinsic.length
+	jmp LABEL_END_6
+	LABEL_FALSE_106 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
+	jmpnv LABEL_END_6 h.tick
+	jmpeq LABEL_END_163 m.local_metadata__reason15 0x7
+	drop
+	LABEL_END_163 :	mov m.MainControlT_flush_earned h.tick.credit
+	jmpgt LABEL_TRUE_164 h.tick.credit m.local_metadata__credit_cap19
+	jmp LABEL_END_164
+	LABEL_TRUE_164 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap19
+	LABEL_END_164 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel16
+	add m.MainControlT_flush_credit m.MainControlT_flush_earned
+	mov m.MainControlT_tmp_48 m.local_metadata__credit_cap19
+	add m.MainControlT_tmp_48 0x100000
+	jmpgt LABEL_TRUE_165 m.MainControlT_flush_credit m.MainControlT_tmp_48
+	jmp LABEL_END_165
+	LABEL_TRUE_165 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap19
+	add m.MainControlT_flush_credit 0x100000
+	LABEL_END_165 :	regwr channel_credit m.local_metadata__channel16 m.MainControlT_flush_credit
+	jmpgt LABEL_TRUE_166 m.MainControlT_flush_credit 0x100000
+	jmp LABEL_END_166
+	LABEL_TRUE_166 :	jmplt LABEL_TRUE_167 h.tick.bin0 h.ticket0.interleave
+	jmp LABEL_END_166
+	LABEL_TRUE_167 :	mov m.MainControlT_tmp_356 h.walk.channel
+	add m.MainControlT_tmp_356 0xFFFFFFFF
+	mov m.MainControlT_tmp_357 m.MainControlT_tmp_356
+	shl m.MainControlT_tmp_357 0x9
+	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_357
+	add m.MainControlT_flush_layer0_bin_index h.tick.bin0
+	regrd m.MainControlT_flush_layer0_epoch bin_epoch m.MainControlT_flush_layer0_bin_index
+	jmpneq LABEL_END_166 m.MainControlT_flush_layer0_epoch h.walk.epoch
+	regrd m.MainControlT_flush_layer0_bank bin_bank m.MainControlT_flush_layer0_bin_index
+	mov m.MainControlT_tmp_360 h.walk.channel
+	add m.MainControlT_tmp_360 0xFFFFFFFF
+	mov m.MainControlT_tmp_361 m.MainControlT_tmp_360
+	shl m.MainControlT_tmp_361 0xA
+	mov m.MainControlT_tmp_362 m.MainControlT_flush_layer0_bank
+	add m.MainControlT_tmp_362 h.tick.bin0
+	mov m.MainControlT_flush_layer0_cell m.MainControlT_tmp_361
+	add m.MainControlT_flush_layer0_cell m.MainControlT_tmp_362
+	regrd m.MainControlT_flush_layer0_awaited cell_awaited m.MainControlT_flush_layer0_cell
+	regrd m.MainControlT_flush_layer0_opened cell_opened m.MainControlT_flush_layer0_cell
+	mov m.MainControlT_tmp_50 m.MainControlT_flush_layer0_opened
+	add m.MainControlT_tmp_50 m.local_metadata__due024
+	mov m.MainControlT_tmp_51 m.MainControlT_tmp_50
+	add m.MainControlT_tmp_51 0x1
+	jmplt LABEL_END_166 m.MainControlT_flush_layer0_awaited 0x80
+	jmplt LABEL_END_166 h.intrinsic.now m.MainControlT_tmp_51
+	mov m.MainControlT_tmp_507 m.MainControlT_flush_layer0_awaited
+	add m.MainControlT_tmp_507 0x80
+	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_507
+	mov m.MainControlT_tmp_508 h.walk.flags
+	or m.MainControlT_tmp_508 0x81
+	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_508
+	mov m.MainControlT_tmp_365 h.walk.channel
+	add m.MainControlT_tmp_365 0xFFFFFFFF
+	mov m.MainControlT_tmp_366 m.MainControlT_tmp_365
+	shl m.MainControlT_tmp_366 0xA
+	mov m.MainControlT_tmp_367 m.MainControlT_flush_layer0_bank
+	add m.MainControlT_tmp_367 h.tick.bin0
+	mov h.ticket0.closed m.MainControlT_tmp_366
+	add h.ticket0.closed m.MainControlT_tmp_367
+	regrd h.ticket0.closed_generation cell_generation m.MainControlT_flush_layer0_cell
+	LABEL_END_166 :	mov m.MainControlT_tmp_61 m.local_metadata__credit_cap19
+	shr m.MainControlT_tmp_61 0x1
+	mov m.MainControlT_tmp_62 m.MainControlT_tmp_61
+	add m.MainControlT_tmp_62 0x100000
+	jmpgt LABEL_TRUE_170 m.MainControlT_flush_credit m.MainControlT_tmp_62
+	jmp LABEL_END_170
+	LABEL_TRUE_170 :	jmplt LABEL_TRUE_171 h.tick.bin1 h.ticket1.interleave
+	jmp LABEL_END_171
+	LABEL_TRUE_171 :	mov m.MainControlT_tmp_370 h.walk.channel
+	add m.MainControlT_tmp_370 0xFFFFFFFF
+	mov m.MainControlT_tmp_371 m.MainControlT_tmp_370
+	shl m.MainControlT_tmp_371 0x2
+	mov m.MainControlT_tmp_372 m.MainControlT_tmp_371
+	add m.MainControlT_tmp_372 0x1
+	mov m.MainControlT_tmp_373 m.MainControlT_tmp_372
+	shl m.MainControlT_tmp_373 0x7
+	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_373
+	add m.MainControlT_flush_layer1_bin_index h.tick.bin1
+	regrd m.MainControlT_flush_layer1_epoch bin_epoch m.MainControlT_flush_layer1_bin_index
+	jmpneq LABEL_END_171 m.MainControlT_flush_layer1_epoch h.walk.epoch
+	regrd m.MainControlT_flush_layer1_bank bin_bank m.MainControlT_flush_layer1_bin_index
+	mov m.MainControlT_tmp_376 h.walk.channel
+	add m.MainControlT_tmp_376 0xFFFFFFFF
+	mov m.MainControlT_tmp_377 m.MainControlT_tmp_376
+	shl m.MainControlT_tmp_377 0x2
+	mov m.MainControlT_tmp_378 m.MainControlT_tmp_377
+	add m.MainControlT_tmp_378 0x1
+	mov m.MainControlT_tmp_379 m.MainControlT_tmp_378
+	shl m.MainControlT_tmp_379 0x8
+	mov m.MainControlT_tmp_380 m.MainControlT_flush_layer1_bank
+	add m.MainControlT_tmp_380 h.tick.bin1
+	mov m.MainControlT_flush_layer1_cell m.MainControlT_tmp_379
+	add m.MainControlT_flush_layer1_cell m.MainControlT_tmp_380
+	regrd m.MainControlT_flush_layer1_awaited cell_awaited m.MainControlT_flush_layer1_cell
+	regrd m.MainControlT_flush_layer1_opened cell_opened m.MainControlT_flush_layer1_cell
+	mov m.MainControlT_tmp_53 m.MainControlT_flush_layer1_opened
+	add m.MainControlT_tmp_53 m.local_metadata__due125
+	mov m.MainControlT_tmp_54 m.MainControlT_tmp_53
+	add m.MainControlT_tmp_54 0x1
+	jmplt LABEL_END_171 m.MainControlT_flush_layer1_awaited 0x80
+	jmplt LABEL_END_171 h.intrinsic.now m.MainControlT_tmp_54
+	mov m.MainControlT_tmp_509 m.MainControlT_flush_layer1_awaited
+	add m.MainControlT_tmp_509 0x80
+	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_509
+	mov m.MainControlT_tmp_510 h.walk.flags
+	or m.MainControlT_tmp_510 0x81
+	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_510
+	mov m.MainControlT_tmp_383 h.walk.channel
+	add m.MainControlT_tmp_383 0xFFFFFFFF
+	mov m.MainControlT_tmp_384 m.MainControlT_tmp_383
+	shl m.MainControlT_tmp_384 0x2
+	mov m.MainControlT_tmp_385 m.MainControlT_tmp_384
+	add m.MainControlT_tmp_385 0x1
+	mov m.MainControlT_tmp_386 m.MainControlT_tmp_385
+	shl m.MainControlT_tmp_386 0x8
+	mov m.MainControlT_tmp_387 m.MainControlT_flush_layer1_bank
+	add m.MainControlT_tmp_387 h.tick.bin1
+	mov h.ticket1.closed m.MainControlT_tmp_386
+	add h.ticket1.closed m.MainControlT_tmp_387
+	regrd h.ticket1.closed_generation cell_generation m.MainControlT_flush_layer1_cell
+	LABEL_END_171 :	jmplt LABEL_TRUE_174 h.tick.bin2 h.ticket2.interleave
+	jmp LABEL_END_174
+	LABEL_TRUE_174 :	mov m.MainControlT_tmp_390 h.walk.channel
+	add m.MainControlT_tmp_390 0xFFFFFFFF
+	mov m.MainControlT_tmp_391 m.MainControlT_tmp_390
+	shl m.MainControlT_tmp_391 0x2
+	mov m.MainControlT_tmp_392 m.MainControlT_tmp_391
+	add m.MainControlT_tmp_392 0x2
+	mov m.MainControlT_tmp_393 m.MainControlT_tmp_392
+	shl m.MainControlT_tmp_393 0x7
+	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_393
+	add m.MainControlT_flush_layer2_bin_index h.tick.bin2
+	regrd m.MainControlT_flush_layer2_epoch bin_epoch m.MainControlT_flush_layer2_bin_index
+	jmpneq LABEL_END_174 m.MainControlT_flush_layer2_epoch h.walk.epoch
+	regrd m.MainControlT_flush_layer2_bank bin_bank m.MainControlT_flush_layer2_bin_index
+	mov m.MainControlT_tmp_396 h.walk.channel
+	add m.MainControlT_tmp_396 0xFFFFFFFF
+	mov m.MainControlT_tmp_397 m.MainControlT_tmp_396
+	shl m.MainControlT_tmp_397 0x2
+	mov m.MainControlT_tmp_398 m.MainControlT_tmp_397
+	add m.MainControlT_tmp_398 0x2
+	mov m.MainControlT_tmp_399 m.MainControlT_tmp_398
+	shl m.MainControlT_tmp_399 0x8
+	mov m.MainControlT_tmp_400 m.MainControlT_flush_layer2_bank
+	add m.MainControlT_tmp_400 h.tick.bin2
+	mov m.MainControlT_flush_layer2_cell m.MainControlT_tmp_399
+	add m.MainControlT_flush_layer2_cell m.MainControlT_tmp_400
+	regrd m.MainControlT_flush_layer2_awaited cell_awaited m.MainControlT_flush_layer2_cell
+	regrd m.MainControlT_flush_layer2_opened cell_opened m.MainControlT_flush_layer2_cell
+	mov m.MainControlT_tmp_56 m.MainControlT_flush_layer2_opened
+	add m.MainControlT_tmp_56 m.local_metadata__due226
+	mov m.MainControlT_tmp_57 m.MainControlT_tmp_56
+	add m.MainControlT_tmp_57 0x1
+	jmplt LABEL_END_174 m.MainControlT_flush_layer2_awaited 0x80
+	jmplt LABEL_END_174 h.intrinsic.now m.MainControlT_tmp_57
+	mov m.MainControlT_tmp_511 m.MainControlT_flush_layer2_awaited
+	add m.MainControlT_tmp_511 0x80
+	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_511
+	mov m.MainControlT_tmp_512 h.walk.flags
+	or m.MainControlT_tmp_512 0x81
+	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_512
+	mov m.MainControlT_tmp_403 h.walk.channel
+	add m.MainControlT_tmp_403 0xFFFFFFFF
+	mov m.MainControlT_tmp_404 m.MainControlT_tmp_403
+	shl m.MainControlT_tmp_404 0x2
+	mov m.MainControlT_tmp_405 m.MainControlT_tmp_404
+	add m.MainControlT_tmp_405 0x2
+	mov m.MainControlT_tmp_406 m.MainControlT_tmp_405
+	shl m.MainControlT_tmp_406 0x8
+	mov m.MainControlT_tmp_407 m.MainControlT_flush_layer2_bank
+	add m.MainControlT_tmp_407 h.tick.bin2
+	mov h.ticket2.closed m.MainControlT_tmp_406
+	add h.ticket2.closed m.MainControlT_tmp_407
+	regrd h.ticket2.closed_generation cell_generation m.MainControlT_flush_layer2_cell
+	LABEL_END_174 :	jmplt LABEL_TRUE_177 h.tick.bin3 h.ticket3.interleave
+	jmp LABEL_END_170
+	LABEL_TRUE_177 :	mov m.MainControlT_tmp_410 h.walk.channel
+	add m.MainControlT_tmp_410 0xFFFFFFFF
+	mov m.MainControlT_tmp_411 m.MainControlT_tmp_410
+	shl m.MainControlT_tmp_411 0x2
+	mov m.MainControlT_tmp_412 m.MainControlT_tmp_411
+	add m.MainControlT_tmp_412 0x3
+	mov m.MainControlT_tmp_413 m.MainControlT_tmp_412
+	shl m.MainControlT_tmp_413 0x7
+	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_413
+	add m.MainControlT_flush_layer3_bin_index h.tick.bin3
+	regrd m.MainControlT_flush_layer3_epoch bin_epoch m.MainControlT_flush_layer3_bin_index
+	jmpneq LABEL_END_170 m.MainControlT_flush_layer3_epoch h.walk.epoch
+	regrd m.MainControlT_flush_layer3_bank bin_bank m.MainControlT_flush_layer3_bin_index
+	mov m.MainControlT_tmp_416 h.walk.channel
+	add m.MainControlT_tmp_416 0xFFFFFFFF
+	mov m.MainControlT_tmp_417 m.MainControlT_tmp_416
+	shl m.MainControlT_tmp_417 0x2
+	mov m.MainControlT_tmp_418 m.MainControlT_tmp_417
+	add m.MainControlT_tmp_418 0x3
+	mov m.MainControlT_tmp_419 m.MainControlT_tmp_418
+	shl m.MainControlT_tmp_419 0x8
+	mov m.MainControlT_tmp_420 m.MainControlT_flush_layer3_bank
+	add m.MainControlT_tmp_420 h.tick.bin3
+	mov m.MainControlT_flush_layer3_cell m.MainControlT_tmp_419
+	add m.MainControlT_flush_layer3_cell m.MainControlT_tmp_420
+	regrd m.MainControlT_flush_layer3_awaited cell_awaited m.MainControlT_flush_layer3_cell
+	regrd m.MainControlT_flush_layer3_opened cell_opened m.MainControlT_flush_layer3_cell
+	mov m.MainControlT_tmp_59 m.MainControlT_flush_layer3_opened
+	add m.MainControlT_tmp_59 m.local_metadata__due327
+	mov m.MainControlT_tmp_60 m.MainControlT_tmp_59
+	add m.MainControlT_tmp_60 0x1
+	jmplt LABEL_END_170 m.MainControlT_flush_layer3_awaited 0x80
+	jmplt LABEL_END_170 h.intrinsic.now m.MainControlT_tmp_60
+	mov m.MainControlT_tmp_513 m.MainControlT_flush_layer3_awaited
+	add m.MainControlT_tmp_513 0x80
+	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_513
+	mov m.MainControlT_tmp_514 h.walk.flags
+	or m.MainControlT_tmp_514 0x81
+	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_514
+	mov m.MainControlT_tmp_423 h.walk.channel
+	add m.MainControlT_tmp_423 0xFFFFFFFF
+	mov m.MainControlT_tmp_424 m.MainControlT_tmp_423
+	shl m.MainControlT_tmp_424 0x2
+	mov m.MainControlT_tmp_425 m.MainControlT_tmp_424
+	add m.MainControlT_tmp_425 0x3
+	mov m.MainControlT_tmp_426 m.MainControlT_tmp_425
+	shl m.MainControlT_tmp_426 0x8
+	mov m.MainControlT_tmp_427 m.MainControlT_flush_layer3_bank
+	add m.MainControlT_tmp_427 h.tick.bin3
+	mov h.ticket3.closed m.MainControlT_tmp_426
+	add h.ticket3.closed m.MainControlT_tmp_427
+	regrd h.ticket3.closed_generation cell_generation m.MainControlT_flush_layer3_cell
+	LABEL_END_170 :	invalidate h.tick
+	mov m.MainControlT_then 0x1
+	LABEL_END_6 :	jmpeq LABEL_END_180 m.MainControlT_then 0x0
+	jmpneq LABEL_END_181 m.MainControlT_then 0x1
+	jmpeq LABEL_END_182 h.ticket0.closed 0x10000
+	regrd m.MainControlT_fire_layer0_awaited cell_awaited h.ticket0.closed
+	jmpneq LABEL_END_182 m.MainControlT_fire_layer0_awaited 0x0
+	regrd m.MainControlT_fire_layer0_generation cell_generation h.ticket0.closed
+	regrd m.MainControlT_fire_layer0_flags cell_flags h.ticket0.closed
+	jmpneq LABEL_END_182 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
+	jmplt LABEL_END_182 m.MainControlT_fire_layer0_flags 0x80
+	mov m.MainControlT_tmp_515 m.MainControlT_fire_layer0_flags
+	add m.MainControlT_tmp_515 0x80
+	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_515
+	or h.walk.due 0x1
+	regrd m.MainControlT_fire_layer0_length cell_length h.ticket0.closed
+	jmpgt LABEL_TRUE_185 m.MainControlT_fire_layer0_length h.walk.whole
+	jmp LABEL_END_182
+	LABEL_TRUE_185 :	or h.walk.due 0x2
+	LABEL_END_182 :	jmpeq LABEL_END_186 h.ticket1.closed 0x10000
+	regrd m.MainControlT_fire_layer1_awaited cell_awaited h.ticket1.closed
+	jmpneq LABEL_END_186 m.MainControlT_fire_layer1_awaited 0x0
+	regrd m.MainControlT_fire_layer1_generation cell_generation h.ticket1.closed
+	regrd m.MainControlT_fire_layer1_flags cell_flags h.ticket1.closed
+	jmpneq LABEL_END_186 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
+	jmplt LABEL_END_186 m.MainControlT_fire_layer1_flags 0x80
+	mov m.MainControlT_tmp_516 m.MainControlT_fire_layer1_flags
+	add m.MainControlT_tmp_516 0x80
+	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_516
+	or h.walk.due 0x4
+	regrd m.MainControlT_fire_layer1_length cell_length h.ticket1.closed
+	jmpgt LABEL_TRUE_189 m.MainControlT_fire_layer1_length h.walk.whole
+	jmp LABEL_END_186
+	LABEL_TRUE_189 :	or h.walk.due 0x8
+	LABEL_END_186 :	jmpeq LABEL_END_190 h.ticket2.closed 0x10000
+	regrd m.MainControlT_fire_layer2_awaited cell_awaited h.ticket2.closed
+	jmpneq LABEL_END_190 m.MainControlT_fire_layer2_awaited 0x0
+	regrd m.MainControlT_fire_layer2_generation cell_generation h.ticket2.closed
+	regrd m.MainControlT_fire_layer2_flags cell_flags h.ticket2.closed
+	jmpneq LABEL_END_190 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
+	jmplt LABEL_END_190 m.MainControlT_fire_layer2_flags 0x80
+	mov m.MainControlT_tmp_517 m.MainControlT_fire_layer2_flags
+	add m.MainControlT_tmp_517 0x80
+	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_517
+	or h.walk.due 0x10
+	regrd m.MainControlT_fire_layer2_length cell_length h.ticket2.closed
+	jmpgt LABEL_TRUE_193 m.MainControlT_fire_layer2_length h.walk.whole
+	jmp LABEL_END_190
+	LABEL_TRUE_193 :	or h.walk.due 0x20
+	LABEL_END_190 :	jmpeq LABEL_END_181 h.ticket3.closed 0x10000
+	regrd m.MainControlT_fire_layer3_awaited cell_awaited h.ticket3.closed
+	jmpneq LABEL_END_181 m.MainControlT_fire_layer3_awaited 0x0
+	regrd m.MainControlT_fire_layer3_generation cell_generation h.ticket3.closed
+	regrd m.MainControlT_fire_layer3_flags cell_flags h.ticket3.closed
+	jmpneq LABEL_END_181 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
+	jmplt LABEL_END_181 m.MainControlT_fire_layer3_flags 0x80
+	mov m.MainControlT_tmp_518 m.MainControlT_fire_layer3_flags
+	add m.MainControlT_tmp_518 0x80
+	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_518
+	or h.walk.due 0x40
+	regrd m.MainControlT_fire_layer3_length cell_length h.ticket3.closed
+	jmpgt LABEL_TRUE_197 m.MainControlT_fire_layer3_length h.walk.whole
+	jmp LABEL_END_181
+	LABEL_TRUE_197 :	or h.walk.due 0x80
+	LABEL_END_181 :	jmpeq LABEL_END_198 m.MainControlT_then 0x3
+	jmpneq LABEL_END_199 h.walk.due 0x0
+	drop
+	LABEL_END_199 :	mov m.MainControlT_dispatch_others h.walk.due
+	add m.MainControlT_dispatch_others 0xFF
+	mov m.MainControlT_tmp_429 h.walk.due
+	add m.MainControlT_tmp_429 0xFF
+	mov m.MainControlT_dispatch_others m.MainControlT_tmp_429
+	and m.MainControlT_dispatch_others h.walk.due
+	mov m.MainControlT_tmp_430 h.walk.due
+	add m.MainControlT_tmp_430 0xFF
+	mov m.MainControlT_tmp_431 m.MainControlT_tmp_430
+	and m.MainControlT_tmp_431 h.walk.due
+	mov m.MainControlT_dispatch_segment h.walk.due
+	xor m.MainControlT_dispatch_segment m.MainControlT_tmp_431
+	mov m.MainControlT_tmp_432 h.walk.due
+	add m.MainControlT_tmp_432 0xFF
+	mov m.MainControlT_tmp m.MainControlT_tmp_432
+	and m.MainControlT_tmp h.walk.due
+	mov h.walk.due m.MainControlT_tmp
+	jmpeq LABEL_END_200 m.MainControlT_dispatch_others 0x0
+	mov h.intrinsic.session 0x1
+	LABEL_END_200 :	mov h.intrinsic.note 0x9A
+	mov h.intrinsic.length 0x0
+	jmplt LABEL_TRUE_201 m.MainControlT_dispatch_segment 0x4
+	jmplt LABEL_TRUE_202 m.MainControlT_dispatch_segment 0x10
+	jmplt LABEL_TRUE_203 m.MainControlT_dispatch_segment 0x40
+	mov h.walk.layer 0x3
+	mov h.walk.cell h.ticket3.closed
+	mov h.walk.interleave h.ticket3.interleave
+	mov m.MainControlT_dispatch_expected h.ticket3.closed_generation
+	jmp LABEL_END_201
+	LABEL_TRUE_203 :	mov h.walk.layer 0x2
+	mov h.walk.cell h.ticket2.closed
+	mov h.walk.interleave h.ticket2.interleave
+	mov m.MainControlT_dispatch_expected h.ticket2.closed_generation
+	jmp LABEL_END_201
+	LABEL_TRUE_202 :	mov h.walk.layer 0x1
+	mov h.walk.cell h.ticket1.closed
+	mov h.walk.interleave h.ticket1.interleave
+	mov m.MainControlT_dispatch_expected h.ticket1.closed_generation
+	jmp LABEL_END_201
+	LABEL_TRUE_201 :	mov h.walk.layer 0x0
+	mov h.walk.cell h.ticket0.closed
+	mov h.walk.interleave h.ticket0.interleave
+	mov m.MainControlT_dispatch_expected h.ticket0.closed_generation
+	LABEL_END_201 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
+	mov m.MainControlT_tmp_63 m.MainControlT_dispatch_segment
+	and m.MainControlT_tmp_63 0x55
+	jmpeq LABEL_FALSE_204 m.MainControlT_tmp_63 0x0
+	jmpgt LABEL_TRUE_205 m.MainControlT_dispatch_length h.walk.whole
+	jmp LABEL_END_205
+	LABEL_TRUE_205 :	mov m.MainControlT_dispatch_length h.walk.cut
+	LABEL_END_205 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
+	mov m.MainControlT_dispatch_entries m.MainControlT_dispatch_tmp
+	mov h.walk.offset 0x0
+	jmp LABEL_END_204
+	LABEL_FALSE_204 :	sub m.MainControlT_dispatch_length h.walk.cut
+	mov m.MainControlT_dispatch_entries 0x0
+	mov h.walk.offset h.walk.cut
+	LABEL_END_204 :	mov h.walk.bytes m.MainControlT_dispatch_length
+	mov m.MainControlT_tmp_433 m.MainControlT_dispatch_entries
+	and m.MainControlT_tmp_433 0xFF
+	mov m.MainControlT_tmp_434 m.MainControlT_tmp_433
+	and m.MainControlT_tmp_434 0xFF
+	mov m.MainControlT_tmp_435 m.MainControlT_tmp_434
+	and m.MainControlT_tmp_435 0xFF
+	mov h.walk.entries m.MainControlT_tmp_435
+	mov m.MainControlT_tmp_436 m.MainControlT_dispatch_length
+	add m.MainControlT_tmp_436 0x22
+	mov m.MainControlT_tmp_437 m.MainControlT_dispatch_entries
+	shl m.MainControlT_tmp_437 0x3
+	mov m.MainControlT_tmp_438 m.MainControlT_tmp_436
+	add m.MainControlT_tmp_438 m.MainControlT_tmp_437
+	mov m.MainControlT_tmp_439 m.MainControlT_dispatch_entries
+	shl m.MainControlT_tmp_439 0x2
+	mov h.walk.payload m.MainControlT_tmp_438
+	add h.walk.payload m.MainControlT_tmp_439
+	mov h.walk.next_entry h.walk.cell
+	shl h.walk.next_entry 0x6
+	mov m.MainControlT_tmp_440 h.walk.cell
+	shl m.MainControlT_tmp_440 0x4
+	mov m.MainControlT_tmp_442 h.walk.offset
+	shr m.MainControlT_tmp_442 0x7
+	mov h.walk.block m.MainControlT_tmp_440
+	or h.walk.block m.MainControlT_tmp_442
+	regrd m.MainControlT_dispatch_generation cell_generation h.walk.cell
+	jmpneq LABEL_FALSE_206 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
+	mov h.intrinsic.step 0x2
+	jmp LABEL_END_198
+	LABEL_FALSE_206 :	regadd dropped_packets 0x0 1
+	regadd dropped_bytes 0x0 h.intrinsic.length
+	LABEL_END_198 :	jmpneq LABEL_END_180 h.intrinsic.step 0x2
+	jmpeq LABEL_END_208 h.walk.entries 0x0
+	jmpeq LABEL_END_209 h.walk.entries 0x0
 	validate h.entry7
 	regrd h.entry7.identifier entry_identifier h.walk.next_entry
 	regrd h.entry7.restore entry_restore h.walk.next_entry
 	add h.walk.next_entry 0x1
 	add h.walk.entries 0xFF
-	LABEL_END_51 :	jmpeq LABEL_END_52 h.walk.entries 0x0
+	LABEL_END_209 :	jmpeq LABEL_END_210 h.walk.entries 0x0
 	validate h.entry6
 	regrd h.entry6.identifier entry_identifier h.walk.next_entry
 	regrd h.entry6.restore entry_restore h.walk.next_entry
 	add h.walk.next_entry 0x1
 	add h.walk.entries 0xFF
-	LABEL_END_52 :	jmpeq LABEL_END_53 h.walk.entries 0x0
+	LABEL_END_210 :	jmpeq LABEL_END_211 h.walk.entries 0x0
 	validate h.entry5
 	regrd h.entry5.identifier entry_identifier h.walk.next_entry
 	regrd h.entry5.restore entry_restore h.walk.next_entry
 	add h.walk.next_entry 0x1
 	add h.walk.entries 0xFF
-	LABEL_END_53 :	jmpeq LABEL_END_54 h.walk.entries 0x0
+	LABEL_END_211 :	jmpeq LABEL_END_212 h.walk.entries 0x0
 	validate h.entry4
 	regrd h.entry4.identifier entry_identifier h.walk.next_entry
 	regrd h.entry4.restore entry_restore h.walk.next_entry
 	add h.walk.next_entry 0x1
 	add h.walk.entries 0xFF
-	LABEL_END_54 :	jmpeq LABEL_END_55 h.walk.entries 0x0
+	LABEL_END_212 :	jmpeq LABEL_END_213 h.walk.entries 0x0
 	validate h.entry3
 	regrd h.entry3.identifier entry_identifier h.walk.next_entry
 	regrd h.entry3.restore entry_restore h.walk.next_entry
 	add h.walk.next_entry 0x1
 	add h.walk.entries 0xFF
-	LABEL_END_55 :	jmpeq LABEL_END_56 h.walk.entries 0x0
+	LABEL_END_213 :	jmpeq LABEL_END_214 h.walk.entries 0x0
 	validate h.entry2
 	regrd h.entry2.identifier entry_identifier h.walk.next_entry
 	regrd h.entry2.restore entry_restore h.walk.next_entry
 	add h.walk.next_entry 0x1
 	add h.walk.entries 0xFF
-	LABEL_END_56 :	jmpeq LABEL_END_57 h.walk.entries 0x0
+	LABEL_END_214 :	jmpeq LABEL_END_215 h.walk.entries 0x0
 	validate h.entry1
 	regrd h.entry1.identifier entry_identifier h.walk.next_entry
 	regrd h.entry1.restore entry_restore h.walk.next_entry
 	add h.walk.next_entry 0x1
 	add h.walk.entries 0xFF
-	LABEL_END_57 :	jmpeq LABEL_END_50 h.walk.entries 0x0
+	LABEL_END_215 :	jmpeq LABEL_END_208 h.walk.entries 0x0
 	validate h.entry0
 	regrd h.entry0.identifier entry_identifier h.walk.next_entry
 	regrd h.entry0.restore entry_restore h.walk.next_entry
 	add h.walk.next_entry 0x1
 	add h.walk.entries 0xFF
-	LABEL_END_50 :	jmpneq LABEL_END_59 h.walk.entries 0x0
-	jmplt LABEL_END_60 h.walk.bytes 0x80
+	LABEL_END_208 :	jmpneq LABEL_END_217 h.walk.entries 0x0
+	jmplt LABEL_END_218 h.walk.bytes 0x80
 	validate h.block3
 	regrd h.block3.word0 cell_xor0 h.walk.block
 	regrd h.block3.word1 cell_xor1 h.walk.block
@@ -2851,7 +4258,7 @@ apply {
 	regrd h.block3.word15 cell_xor15 h.walk.block
 	add h.walk.block 0x1
 	add h.walk.bytes 0xFF80
-	LABEL_END_60 :	jmplt LABEL_END_61 h.walk.bytes 0x80
+	LABEL_END_218 :	jmplt LABEL_END_219 h.walk.bytes 0x80
 	validate h.block2
 	regrd h.block2.word0 cell_xor0 h.walk.block
 	regrd h.block2.word1 cell_xor1 h.walk.block
@@ -2871,7 +4278,7 @@ apply {
 	regrd h.block2.word15 cell_xor15 h.walk.block
 	add h.walk.block 0x1
 	add h.walk.bytes 0xFF80
-	LABEL_END_61 :	jmplt LABEL_END_62 h.walk.bytes 0x80
+	LABEL_END_219 :	jmplt LABEL_END_220 h.walk.bytes 0x80
 	validate h.block1
 	regrd h.block1.word0 cell_xor0 h.walk.block
 	regrd h.block1.word1 cell_xor1 h.walk.block
@@ -2891,7 +4298,7 @@ apply {
 	regrd h.block1.word15 cell_xor15 h.walk.block
 	add h.walk.block 0x1
 	add h.walk.bytes 0xFF80
-	LABEL_END_62 :	jmplt LABEL_END_63 h.walk.bytes 0x80
+	LABEL_END_220 :	jmplt LABEL_END_221 h.walk.bytes 0x80
 	validate h.block0
 	regrd h.block0.word0 cell_xor0 h.walk.block
 	regrd h.block0.word1 cell_xor1 h.walk.block
@@ -2911,1566 +4318,153 @@ apply {
 	regrd h.block0.word15 cell_xor15 h.walk.block
 	add h.walk.block 0x1
 	add h.walk.bytes 0xFF80
-	LABEL_END_63 :	jmplt LABEL_TRUE_64 h.walk.bytes 0x80
-	jmp LABEL_END_59
-	LABEL_TRUE_64 :	jmplt LABEL_END_65 h.walk.bytes 0x20
+	LABEL_END_221 :	jmplt LABEL_TRUE_222 h.walk.bytes 0x80
+	jmp LABEL_END_217
+	LABEL_TRUE_222 :	jmplt LABEL_END_223 h.walk.bytes 0x20
 	validate h.quarter3
 	regrd h.quarter3.word0 cell_xor12 h.walk.block
 	regrd h.quarter3.word1 cell_xor13 h.walk.block
 	regrd h.quarter3.word2 cell_xor14 h.walk.block
 	regrd h.quarter3.word3 cell_xor15 h.walk.block
-	LABEL_END_65 :	jmplt LABEL_END_66 h.walk.bytes 0x40
+	LABEL_END_223 :	jmplt LABEL_END_224 h.walk.bytes 0x40
 	validate h.quarter2
 	regrd h.quarter2.word0 cell_xor8 h.walk.block
 	regrd h.quarter2.word1 cell_xor9 h.walk.block
 	regrd h.quarter2.word2 cell_xor10 h.walk.block
 	regrd h.quarter2.word3 cell_xor11 h.walk.block
-	LABEL_END_66 :	jmplt LABEL_END_67 h.walk.bytes 0x60
+	LABEL_END_224 :	jmplt LABEL_END_225 h.walk.bytes 0x60
 	validate h.quarter1
 	regrd h.quarter1.word0 cell_xor4 h.walk.block
 	regrd h.quarter1.word1 cell_xor5 h.walk.block
 	regrd h.quarter1.word2 cell_xor6 h.walk.block
 	regrd h.quarter1.word3 cell_xor7 h.walk.block
-	LABEL_END_67 :	regrd m.MainControlT_read_out_age cell_opened h.walk.cell
-	mov m.MainControlT_tmp_208 h.intrinsic.now
-	sub m.MainControlT_tmp_208 m.MainControlT_read_out_age
-	mov m.MainControlT_read_out_age m.MainControlT_tmp_208
+	LABEL_END_225 :	regrd m.MainControlT_read_out_age cell_opened h.walk.cell
+	mov m.MainControlT_tmp_443 h.intrinsic.now
+	sub m.MainControlT_tmp_443 m.MainControlT_read_out_age
+	mov m.MainControlT_read_out_age m.MainControlT_tmp_443
 	shr m.MainControlT_read_out_age 0xA
-	jmpgt LABEL_TRUE_68 m.MainControlT_read_out_age 0xFFFF
-	jmp LABEL_END_68
-	LABEL_TRUE_68 :	mov m.MainControlT_read_out_age 0xFFFF
-	LABEL_END_68 :	validate h.repair
+	jmpgt LABEL_TRUE_226 m.MainControlT_read_out_age 0xFFFF
+	jmp LABEL_END_226
+	LABEL_TRUE_226 :	mov m.MainControlT_read_out_age 0xFFFF
+	LABEL_END_226 :	validate h.repair
 	mov h.repair.version 0x1
 	mov h.repair.kind 0x1
 	mov h.repair.channel h.walk.channel
 	mov h.repair.epoch h.walk.epoch
-	mov m.MainControlT_tmp_209 h.walk.layers
-	shl m.MainControlT_tmp_209 0x4
-	mov h.repair.layers_layer m.MainControlT_tmp_209
+	mov m.MainControlT_tmp_444 h.walk.layers
+	shl m.MainControlT_tmp_444 0x4
+	mov h.repair.layers_layer m.MainControlT_tmp_444
 	or h.repair.layers_layer h.walk.layer
 	mov h.repair.flags 0x0
 	mov h.repair.sequence 0x0
 	mov h.repair.r h.walk.r
 	mov h.repair.count 0x0
 	mov h.repair.interleave h.walk.interleave
-	mov m.MainControlT_tmp_210 m.MainControlT_read_out_age
-	and m.MainControlT_tmp_210 0xFFFF
-	mov m.MainControlT_tmp_211 m.MainControlT_tmp_210
-	and m.MainControlT_tmp_211 0xFFFF
-	mov m.MainControlT_tmp_212 m.MainControlT_tmp_211
-	and m.MainControlT_tmp_212 0xFFFF
-	mov h.repair.age m.MainControlT_tmp_212
+	mov m.MainControlT_tmp_445 m.MainControlT_read_out_age
+	and m.MainControlT_tmp_445 0xFFFF
+	mov m.MainControlT_tmp_446 m.MainControlT_tmp_445
+	and m.MainControlT_tmp_446 0xFFFF
+	mov m.MainControlT_tmp_447 m.MainControlT_tmp_446
+	and m.MainControlT_tmp_447 0xFFFF
+	mov h.repair.age m.MainControlT_tmp_447
 	mov h.repair.offset h.walk.offset
 	regrd h.repair.flags cell_flags h.walk.cell
 	regrd h.repair.sequence cell_newest h.walk.cell
 	regrd h.repair.count cell_members h.walk.cell
-	LABEL_END_59 :	jmpnv LABEL_FALSE_69 h.repair
+	LABEL_END_217 :	jmpnv LABEL_FALSE_227 h.repair
 	table routes_routes
-	jmpnh LABEL_END_70
-	jmpneq LABEL_FALSE_71 h.vlan.tag 0x0
+	jmpnh LABEL_END_228
+	jmpneq LABEL_FALSE_229 h.vlan.tag 0x0
 	invalidate h.vlan
-	jmp LABEL_END_70
-	LABEL_FALSE_71 :	mov h.ethernet.ether_type 0x8100
-	LABEL_END_70 :	jmpnv LABEL_FALSE_72 h.ethernet
+	jmp LABEL_END_228
+	LABEL_FALSE_229 :	mov h.ethernet.ether_type 0x8100
+	LABEL_END_228 :	jmpnv LABEL_FALSE_230 h.ethernet
 	mov h.intrinsic.length h.walk.payload
 	add h.intrinsic.length 0x3E
-	jmpnv LABEL_END_73 h.ipv4
+	jmpnv LABEL_END_231 h.ipv4
 	mov h.intrinsic.length h.walk.payload
 	add h.intrinsic.length 0x2A
 	mov m.MainControlT_envelope_sum 0x8412
 	mov m.MainControlT_envelope_sum h.ipv4.tos
 	add m.MainControlT_envelope_sum 0x8412
-	mov m.MainControlT_tmp_17 h.ipv4.tos
-	add m.MainControlT_tmp_17 0x8412
-	jmpgt LABEL_TRUE_74 m.MainControlT_tmp_17 0xFFFF
-	jmp LABEL_END_74
-	LABEL_TRUE_74 :	mov m.MainControlT_tmp_215 h.ipv4.tos
-	add m.MainControlT_tmp_215 0x8412
-	mov m.MainControlT_envelope_sum m.MainControlT_tmp_215
+	mov m.MainControlT_tmp_65 h.ipv4.tos
+	add m.MainControlT_tmp_65 0x8412
+	jmpgt LABEL_TRUE_232 m.MainControlT_tmp_65 0xFFFF
+	jmp LABEL_END_232
+	LABEL_TRUE_232 :	mov m.MainControlT_tmp_450 h.ipv4.tos
+	add m.MainControlT_tmp_450 0x8412
+	mov m.MainControlT_envelope_sum m.MainControlT_tmp_450
 	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_74 :	add m.MainControlT_envelope_sum h.ipv4.total_length
-	jmpgt LABEL_TRUE_75 m.MainControlT_envelope_sum 0xFFFF
-	jmp LABEL_END_75
-	LABEL_TRUE_75 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_75 :	mov m.MainControlT_tmp_217 h.ipv4.source
-	shr m.MainControlT_tmp_217 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_217
-	jmpgt LABEL_TRUE_76 m.MainControlT_envelope_sum 0xFFFF
-	jmp LABEL_END_76
-	LABEL_TRUE_76 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_76 :	mov m.MainControlT_tmp_218 h.ipv4.source
-	and m.MainControlT_tmp_218 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_218
-	jmpgt LABEL_TRUE_77 m.MainControlT_envelope_sum 0xFFFF
-	jmp LABEL_END_77
-	LABEL_TRUE_77 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_77 :	mov m.MainControlT_tmp_219 h.ipv4.destination
-	shr m.MainControlT_tmp_219 0x10
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_219
-	jmpgt LABEL_TRUE_78 m.MainControlT_envelope_sum 0xFFFF
-	jmp LABEL_END_78
-	LABEL_TRUE_78 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_78 :	mov m.MainControlT_tmp_220 h.ipv4.destination
-	and m.MainControlT_tmp_220 0xFFFF
-	add m.MainControlT_envelope_sum m.MainControlT_tmp_220
-	jmpgt LABEL_TRUE_79 m.MainControlT_envelope_sum 0xFFFF
-	jmp LABEL_END_79
-	LABEL_TRUE_79 :	add m.MainControlT_envelope_sum 0xFFFF0001
-	LABEL_END_79 :	mov m.MainControlT_tmp_221 m.MainControlT_envelope_sum
-	and m.MainControlT_tmp_221 0xFFFF
-	mov m.MainControlT_tmp_222 m.MainControlT_tmp_221
-	and m.MainControlT_tmp_222 0xFFFF
-	mov m.MainControlT_tmp_223 m.MainControlT_tmp_222
-	and m.MainControlT_tmp_223 0xFFFF
-	mov m.MainControlT_tmp_224 m.MainControlT_tmp_223
-	mov h.ipv4.checksum m.MainControlT_tmp_224
+	LABEL_END_232 :	add m.MainControlT_envelope_sum h.ipv4.total_length
+	jmpgt LABEL_TRUE_233 m.MainControlT_envelope_sum 0xFFFF
+	jmp LABEL_END_233
+	LABEL_TRUE_233 :	add m.MainControlT_envelope_sum 0xFFFF0001
+	LABEL_END_233 :	mov m.MainControlT_tmp_452 h.ipv4.source
+	shr m.MainControlT_tmp_452 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_452
+	jmpgt LABEL_TRUE_234 m.MainControlT_envelope_sum 0xFFFF
+	jmp LABEL_END_234
+	LABEL_TRUE_234 :	add m.MainControlT_envelope_sum 0xFFFF0001
+	LABEL_END_234 :	mov m.MainControlT_tmp_453 h.ipv4.source
+	and m.MainControlT_tmp_453 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_453
+	jmpgt LABEL_TRUE_235 m.MainControlT_envelope_sum 0xFFFF
+	jmp LABEL_END_235
+	LABEL_TRUE_235 :	add m.MainControlT_envelope_sum 0xFFFF0001
+	LABEL_END_235 :	mov m.MainControlT_tmp_454 h.ipv4.destination
+	shr m.MainControlT_tmp_454 0x10
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_454
+	jmpgt LABEL_TRUE_236 m.MainControlT_envelope_sum 0xFFFF
+	jmp LABEL_END_236
+	LABEL_TRUE_236 :	add m.MainControlT_envelope_sum 0xFFFF0001
+	LABEL_END_236 :	mov m.MainControlT_tmp_455 h.ipv4.destination
+	and m.MainControlT_tmp_455 0xFFFF
+	add m.MainControlT_envelope_sum m.MainControlT_tmp_455
+	jmpgt LABEL_TRUE_237 m.MainControlT_envelope_sum 0xFFFF
+	jmp LABEL_END_237
+	LABEL_TRUE_237 :	add m.MainControlT_envelope_sum 0xFFFF0001
+	LABEL_END_237 :	mov m.MainControlT_tmp_456 m.MainControlT_envelope_sum
+	and m.MainControlT_tmp_456 0xFFFF
+	mov m.MainControlT_tmp_457 m.MainControlT_tmp_456
+	and m.MainControlT_tmp_457 0xFFFF
+	mov m.MainControlT_tmp_458 m.MainControlT_tmp_457
+	and m.MainControlT_tmp_458 0xFFFF
+	mov m.MainControlT_tmp_459 m.MainControlT_tmp_458
+	mov h.ipv4.checksum m.MainControlT_tmp_459
 	xor h.ipv4.checksum 0xFFFF
-	LABEL_END_73 :	jmpnv LABEL_END_80 h.vlan
+	LABEL_END_231 :	jmpnv LABEL_END_238 h.vlan
 	add h.intrinsic.length 0x4
-	LABEL_END_80 :	or h.intrinsic.max_wait 0x1
-	mov m.MainControlT_tmp_480 h.walk.channel
-	regadd repairs_packets m.MainControlT_tmp_480 1
-	regadd repairs_bytes m.MainControlT_tmp_480 h.intrinsic.length
+	LABEL_END_238 :	or h.intrinsic.max_wait 0x1
+	mov m.MainControlT_tmp_520 h.walk.channel
+	regadd repairs_packets m.MainControlT_tmp_520 1
+	regadd repairs_bytes m.MainControlT_tmp_520 h.intrinsic.length
 	mov m.MainControlT_charge_least 0x100000
-	mov m.MainControlT_tmp_18 h.repair.flags
-	and m.MainControlT_tmp_18 0x1
-	jmpeq LABEL_END_81 m.MainControlT_tmp_18 0x0
+	mov m.MainControlT_tmp_66 h.repair.flags
+	and m.MainControlT_tmp_66 0x1
+	jmpeq LABEL_END_239 m.MainControlT_tmp_66 0x0
 	mov m.MainControlT_charge_least 0x0
-	jmpneq LABEL_END_81 h.repair.offset 0x0
-	mov m.MainControlT_tmp_482 h.walk.channel
-	regadd flushes_packets m.MainControlT_tmp_482 1
-	regadd flushes_bytes m.MainControlT_tmp_482 h.intrinsic.length
-	LABEL_END_81 :	regrd m.MainControlT_charge_credit channel_credit h.walk.channel
-	mov m.MainControlT_tmp_20 m.MainControlT_charge_least
-	add m.MainControlT_tmp_20 h.intrinsic.length
-	jmpgt LABEL_TRUE_83 m.MainControlT_charge_credit m.MainControlT_tmp_20
-	jmpgt LABEL_TRUE_84 m.MainControlT_charge_credit m.MainControlT_charge_least
-	jmp LABEL_END_83
-	LABEL_TRUE_84 :	mov m.MainControlT_charge_credit m.MainControlT_charge_least
-	jmp LABEL_END_83
-	LABEL_TRUE_83 :	sub m.MainControlT_charge_credit h.intrinsic.length
-	LABEL_END_83 :	regwr channel_credit h.walk.channel m.MainControlT_charge_credit
+	jmpneq LABEL_END_239 h.repair.offset 0x0
+	mov m.MainControlT_tmp_522 h.walk.channel
+	regadd flushes_packets m.MainControlT_tmp_522 1
+	regadd flushes_bytes m.MainControlT_tmp_522 h.intrinsic.length
+	LABEL_END_239 :	regrd m.MainControlT_charge_credit channel_credit h.walk.channel
+	mov m.MainControlT_tmp_68 m.MainControlT_charge_least
+	add m.MainControlT_tmp_68 h.intrinsic.length
+	jmpgt LABEL_TRUE_241 m.MainControlT_charge_credit m.MainControlT_tmp_68
+	jmpgt LABEL_TRUE_242 m.MainControlT_charge_credit m.MainControlT_charge_least
+	jmp LABEL_END_241
+	LABEL_TRUE_242 :	mov m.MainControlT_charge_credit m.MainControlT_charge_least
+	jmp LABEL_END_241
+	LABEL_TRUE_241 :	sub m.MainControlT_charge_credit h.intrinsic.length
+	LABEL_END_241 :	regwr channel_credit h.walk.channel m.MainControlT_charge_credit
 	mov h.intrinsic.priority 0x0
 	mov m.local_metadata__egress_port14 h.walk.wan_port
-	jmp LABEL_END_6
-	LABEL_FALSE_72 :	regadd dropped_packets 0x3 1
+	jmp LABEL_END_180
+	LABEL_FALSE_230 :	regadd dropped_packets 0x3 1
 	regadd dropped_bytes 0x3 h.intrinsic.length
-	jmp LABEL_END_6
-	LABEL_FALSE_69 :	mov h.intrinsic.step 0x2
-	recirculate
-	jmp LABEL_END_6
-	LABEL_FALSE_49 :	jmpneq LABEL_FALSE_85 h.intrinsic.port 0x1FC
-	jmpeq LABEL_FALSE_86 h.walk.due 0x0
-	mov m.MainControlT_then 0x2
-	jmp LABEL_END_6
-	LABEL_FALSE_86 :	invalidate h.ethernet
-	invalidate h.vlan
-	jmpnv LABEL_FALSE_87 h.ipv4
-	mov m.MainControlT_tmp_227 h.ipv4.ttl
-	shl m.MainControlT_tmp_227 0x8
-	mov m.MainControlT_canonical_restore m.MainControlT_tmp_227
-	or m.MainControlT_canonical_restore h.ipv4.tos
-	mov h.ipv4.ttl 0x0
-	mov h.ipv4.tos 0x0
-	mov h.ipv4.checksum 0x0
-	jmp LABEL_END_87
-	LABEL_FALSE_87 :	mov m.MainControlT_tmp_230 h.ipv6.hop_limit
-	shl m.MainControlT_tmp_230 0x8
-	mov m.MainControlT_tmp_232 h.ipv6.version_class
-	shr m.MainControlT_tmp_232 0x4
-	mov m.MainControlT_tmp_233 m.MainControlT_tmp_232
-	and m.MainControlT_tmp_233 0xFF
-	mov m.MainControlT_canonical_restore m.MainControlT_tmp_230
-	or m.MainControlT_canonical_restore m.MainControlT_tmp_233
-	mov h.ipv6.hop_limit 0x0
-	and h.ipv6.version_class 0xF00F
-	LABEL_END_87 :	mov m.MainControlT_tmp_234 m.MainControlT_canonical_restore
-	shl m.MainControlT_tmp_234 0x10
-	mov m.MainControlT_tmp_235 h.walk.sequence
-	and m.MainControlT_tmp_235 0xFFFF
-	mov h.walk.restore m.MainControlT_tmp_234
-	or h.walk.restore m.MainControlT_tmp_235
-	mov h.walk.crc16 0x0
-	mov h.walk.crc32 0x0
-	mov m.MainControlT_tmp_237 h.walk.length
-	add m.MainControlT_tmp_237 0x7F
-	mov h.walk.block m.MainControlT_tmp_237
-	shr h.walk.block 0x7
-	mov m.MainControlT_tmp_21 0x1000
-	sub m.MainControlT_tmp_21 h.walk.length
-	mov m.MainControlT_tmp_22 m.MainControlT_tmp_21
-	and m.MainControlT_tmp_22 0x40
-	jmpeq LABEL_END_88 m.MainControlT_tmp_22 0x0
-	validate h.pad64a
-	mov h.pad64a.word0 0x0
-	mov h.pad64a.word1 0x0
-	mov h.pad64a.word2 0x0
-	mov h.pad64a.word3 0x0
-	validate h.pad64b
-	mov h.pad64b.word0 0x0
-	mov h.pad64b.word1 0x0
-	mov h.pad64b.word2 0x0
-	mov h.pad64b.word3 0x0
-	LABEL_END_88 :	mov m.MainControlT_tmp_23 0x1000
-	sub m.MainControlT_tmp_23 h.walk.length
-	mov m.MainControlT_tmp_24 m.MainControlT_tmp_23
-	and m.MainControlT_tmp_24 0x20
-	jmpeq LABEL_END_89 m.MainControlT_tmp_24 0x0
-	validate h.pad32
-	mov h.pad32.word0 0x0
-	mov h.pad32.word1 0x0
-	mov h.pad32.word2 0x0
-	mov h.pad32.word3 0x0
-	LABEL_END_89 :	mov m.MainControlT_tmp_25 0x1000
-	sub m.MainControlT_tmp_25 h.walk.length
-	mov m.MainControlT_tmp_26 m.MainControlT_tmp_25
-	and m.MainControlT_tmp_26 0x10
-	jmpeq LABEL_END_90 m.MainControlT_tmp_26 0x0
-	validate h.pad16
-	mov h.pad16.word0 0x0
-	mov h.pad16.word1 0x0
-	LABEL_END_90 :	mov m.MainControlT_tmp_27 0x1000
-	sub m.MainControlT_tmp_27 h.walk.length
-	mov m.MainControlT_tmp_28 m.MainControlT_tmp_27
-	and m.MainControlT_tmp_28 0x8
-	jmpeq LABEL_END_91 m.MainControlT_tmp_28 0x0
-	validate h.pad8
-	mov h.pad8.bits 0x0
-	LABEL_END_91 :	mov m.MainControlT_tmp_29 0x1000
-	sub m.MainControlT_tmp_29 h.walk.length
-	mov m.MainControlT_tmp_30 m.MainControlT_tmp_29
-	and m.MainControlT_tmp_30 0x4
-	jmpeq LABEL_END_92 m.MainControlT_tmp_30 0x0
-	validate h.pad4
-	mov h.pad4.bits 0x0
-	LABEL_END_92 :	mov m.MainControlT_tmp_31 0x1000
-	sub m.MainControlT_tmp_31 h.walk.length
-	mov m.MainControlT_tmp_32 m.MainControlT_tmp_31
-	and m.MainControlT_tmp_32 0x2
-	jmpeq LABEL_END_93 m.MainControlT_tmp_32 0x0
-	validate h.pad2
-	mov h.pad2.bits 0x0
-	LABEL_END_93 :	mov m.MainControlT_tmp_33 0x1000
-	sub m.MainControlT_tmp_33 h.walk.length
-	mov m.MainControlT_tmp_34 m.MainControlT_tmp_33
-	and m.MainControlT_tmp_34 0x1
-	jmpeq LABEL_END_94 m.MainControlT_tmp_34 0x0
-	validate h.pad1
-	mov h.pad1.bits 0x0
-	LABEL_END_94 :	jmpeq LABEL_END_95 h.ticket0.cell 0x10000
-	regrd m.MainControlT_join_layer0_generation cell_generation h.ticket0.cell
-	jmpeq LABEL_FALSE_96 m.MainControlT_join_layer0_generation h.ticket0.generation
-	regadd dropped_packets 0x0 1
-	regadd dropped_bytes 0x0 h.intrinsic.length
-	mov h.ticket0.cell 0x10000
-	jmp LABEL_END_95
-	LABEL_FALSE_96 :	regrd m.MainControlT_join_layer0_length cell_length h.ticket0.cell
-	mov m.MainControlT_tmp_238 m.MainControlT_join_layer0_length
-	add m.MainControlT_tmp_238 0x7F
-	mov m.MainControlT_tmp_239 m.MainControlT_tmp_238
-	shr m.MainControlT_tmp_239 0x7
-	mov m.MainControlT_tmp_240 m.MainControlT_tmp_239
-	and m.MainControlT_tmp_240 0xFF
-	mov m.MainControlT_tmp_241 m.MainControlT_tmp_240
-	and m.MainControlT_tmp_241 0xFF
-	mov m.MainControlT_tmp_242 m.MainControlT_tmp_241
-	and m.MainControlT_tmp_242 0xFF
-	mov h.ticket0.filled m.MainControlT_tmp_242
-	jmpgt LABEL_TRUE_97 h.walk.length m.MainControlT_join_layer0_length
-	jmp LABEL_END_95
-	LABEL_TRUE_97 :	mov m.MainControlT_tmp_243 h.walk.length
-	add m.MainControlT_tmp_243 0x1F
-	mov m.MainControlT_tmp_488 m.MainControlT_tmp_243
-	and m.MainControlT_tmp_488 0xFFE0
-	regwr cell_length h.ticket0.cell m.MainControlT_tmp_488
-	LABEL_END_95 :	jmpeq LABEL_END_98 h.ticket1.cell 0x10000
-	regrd m.MainControlT_join_layer1_generation cell_generation h.ticket1.cell
-	jmpeq LABEL_FALSE_99 m.MainControlT_join_layer1_generation h.ticket1.generation
-	regadd dropped_packets 0x0 1
-	regadd dropped_bytes 0x0 h.intrinsic.length
-	mov h.ticket1.cell 0x10000
-	jmp LABEL_END_98
-	LABEL_FALSE_99 :	regrd m.MainControlT_join_layer1_length cell_length h.ticket1.cell
-	mov m.MainControlT_tmp_244 m.MainControlT_join_layer1_length
-	add m.MainControlT_tmp_244 0x7F
-	mov m.MainControlT_tmp_245 m.MainControlT_tmp_244
-	shr m.MainControlT_tmp_245 0x7
-	mov m.MainControlT_tmp_246 m.MainControlT_tmp_245
-	and m.MainControlT_tmp_246 0xFF
-	mov m.MainControlT_tmp_247 m.MainControlT_tmp_246
-	and m.MainControlT_tmp_247 0xFF
-	mov m.MainControlT_tmp_248 m.MainControlT_tmp_247
-	and m.MainControlT_tmp_248 0xFF
-	mov h.ticket1.filled m.MainControlT_tmp_248
-	jmpgt LABEL_TRUE_100 h.walk.length m.MainControlT_join_layer1_length
-	jmp LABEL_END_98
-	LABEL_TRUE_100 :	mov m.MainControlT_tmp_249 h.walk.length
-	add m.MainControlT_tmp_249 0x1F
-	mov m.MainControlT_tmp_490 m.MainControlT_tmp_249
-	and m.MainControlT_tmp_490 0xFFE0
-	regwr cell_length h.ticket1.cell m.MainControlT_tmp_490
-	LABEL_END_98 :	jmpeq LABEL_END_101 h.ticket2.cell 0x10000
-	regrd m.MainControlT_join_layer2_generation cell_generation h.ticket2.cell
-	jmpeq LABEL_FALSE_102 m.MainControlT_join_layer2_generation h.ticket2.generation
-	regadd dropped_packets 0x0 1
-	regadd dropped_bytes 0x0 h.intrinsic.length
-	mov h.ticket2.cell 0x10000
-	jmp LABEL_END_101
-	LABEL_FALSE_102 :	regrd m.MainControlT_join_layer2_length cell_length h.ticket2.cell
-	mov m.MainControlT_tmp_250 m.MainControlT_join_layer2_length
-	add m.MainControlT_tmp_250 0x7F
-	mov m.MainControlT_tmp_251 m.MainControlT_tmp_250
-	shr m.MainControlT_tmp_251 0x7
-	mov m.MainControlT_tmp_252 m.MainControlT_tmp_251
-	and m.MainControlT_tmp_252 0xFF
-	mov m.MainControlT_tmp_253 m.MainControlT_tmp_252
-	and m.MainControlT_tmp_253 0xFF
-	mov m.MainControlT_tmp_254 m.MainControlT_tmp_253
-	and m.MainControlT_tmp_254 0xFF
-	mov h.ticket2.filled m.MainControlT_tmp_254
-	jmpgt LABEL_TRUE_103 h.walk.length m.MainControlT_join_layer2_length
-	jmp LABEL_END_101
-	LABEL_TRUE_103 :	mov m.MainControlT_tmp_255 h.walk.length
-	add m.MainControlT_tmp_255 0x1F
-	mov m.MainControlT_tmp_492 m.MainControlT_tmp_255
-	and m.MainControlT_tmp_492 0xFFE0
-	regwr cell_length h.ticket2.cell m.MainControlT_tmp_492
-	LABEL_END_101 :	jmpeq LABEL_END_104 h.ticket3.cell 0x10000
-	regrd m.MainControlT_join_layer3_generation cell_generation h.ticket3.cell
-	jmpeq LABEL_FALSE_105 m.MainControlT_join_layer3_generation h.ticket3.generation
-	regadd dropped_packets 0x0 1
-	regadd dropped_bytes 0x0 h.intrinsic.length
-	mov h.ticket3.cell 0x10000
-	jmp LABEL_END_104
-	LABEL_FALSE_105 :	regrd m.MainControlT_join_layer3_length cell_length h.ticket3.cell
-	mov m.MainControlT_tmp_256 m.MainControlT_join_layer3_length
-	add m.MainControlT_tmp_256 0x7F
-	mov m.MainControlT_tmp_257 m.MainControlT_tmp_256
-	shr m.MainControlT_tmp_257 0x7
-	mov m.MainControlT_tmp_258 m.MainControlT_tmp_257
-	and m.MainControlT_tmp_258 0xFF
-	mov m.MainControlT_tmp_259 m.MainControlT_tmp_258
-	and m.MainControlT_tmp_259 0xFF
-	mov m.MainControlT_tmp_260 m.MainControlT_tmp_259
-	and m.MainControlT_tmp_260 0xFF
-	mov h.ticket3.filled m.MainControlT_tmp_260
-	jmpgt LABEL_TRUE_106 h.walk.length m.MainControlT_join_layer3_length
-	jmp LABEL_END_104
-	LABEL_TRUE_106 :	mov m.MainControlT_tmp_261 h.walk.length
-	add m.MainControlT_tmp_261 0x1F
-	mov m.MainControlT_tmp_494 m.MainControlT_tmp_261
-	and m.MainControlT_tmp_494 0xFFE0
-	regwr cell_length h.ticket3.cell m.MainControlT_tmp_494
-	LABEL_END_104 :	mov h.intrinsic.step 0x1
-	recirculate
-	jmp LABEL_END_6
-	LABEL_FALSE_85 :	jmpneq LABEL_FALSE_107 h.intrinsic.port 0x1FD
-	regadd dropped_packets 0x2 1
-	regadd dropped_bytes 0x2 h.intrinsic.length
-	drop
-	jmp LABEL_END_6
-	LABEL_FALSE_107 :	mov h.intrinsic.priority 0x1
-	mov m.local_metadata__channel16 0x0
-	mov m.local_metadata__reason15 0x2
-	table ports_ports
-	jmpneq LABEL_FALSE_108 m.local_metadata__frame_side0 0x3
-	mov m.local_metadata__egress_port14 h.intrinsic.port
-	xor m.local_metadata__egress_port14 0x3
-	jmp LABEL_END_108
-	LABEL_FALSE_108 :	jmpneq LABEL_FALSE_109 m.local_metadata__frame_side0 0x2
-	mov m.MainControlT_tmp_497 h.intrinsic.now
-	add m.MainControlT_tmp_497 0xF4240
-	regwr lease_end h.intrinsic.port m.MainControlT_tmp_497
-	jmpnv LABEL_FALSE_110 h.shim_rest
-	jmpneq LABEL_FALSE_110 h.shim_rest.kind 0x6
-	mov m.MainControlT_tmp_262 h.ethernet.destination
-	and m.MainControlT_tmp_262 0xFFFF
-	mov m.MainControlT_tmp_263 m.MainControlT_tmp_262
-	and m.MainControlT_tmp_263 0xFFFF
-	mov m.MainControlT_tmp_264 m.MainControlT_tmp_263
-	and m.MainControlT_tmp_264 0xFFFF
-	mov m.local_metadata__egress_port14 m.MainControlT_tmp_264
-	mov h.intrinsic.priority 0x0
-	jmp LABEL_END_108
-	LABEL_FALSE_110 :	jmpnv LABEL_FALSE_111 h.tick
-	mov m.local_metadata__channel16 h.tick.channel
-	jmp LABEL_END_111
-	LABEL_FALSE_111 :	jmpnv LABEL_FALSE_112 h.shim_rest
-	jmpeq LABEL_TRUE_112 h.shim_rest.kind 0x1
-	jmpeq LABEL_TRUE_112 h.shim_rest.kind 0x2
-	LABEL_FALSE_112 :	regadd dropped_packets 0x4 1
-	regadd dropped_bytes 0x4 h.intrinsic.length
-	drop
-	jmp LABEL_END_111
-	LABEL_TRUE_112 :	mov m.local_metadata__egress_port14 m.local_metadata__wan_port12
-	jmpneq LABEL_FALSE_113 h.shim_rest.kind 0x1
-	jmpneq LABEL_END_113 h.shim_rest.side 0x0
-	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
-	jmp LABEL_END_113
-	jmp LABEL_END_113
-	LABEL_FALSE_113 :	jmpeq LABEL_END_113 h.shim_rest.side 0x0
-	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
-	LABEL_END_113 :	add h.intrinsic.length 0xFFF0
-	LABEL_END_111 :	invalidate h.ethernet
-	invalidate h.shim_rest
-	jmp LABEL_END_108
-	LABEL_FALSE_109 :	mov m.MainControlT_forward_helper_port 0x0
-	mov m.MainControlT_forward_session 0x0
-	mov m.local_metadata__egress_port14 m.local_metadata__lan_port11
-	jmpneq LABEL_END_116 m.local_metadata__frame_side0 0x0
-	mov m.local_metadata__egress_port14 m.local_metadata__wan_port12
-	LABEL_END_116 :	mov m.local_metadata__frame_source5 0x0
-	mov m.local_metadata__frame_destination6 0x0
-	mov m.local_metadata__frame_verdict8 0x0
-	jmpnv LABEL_END_117 h.ethernet
-	jmpnv LABEL_FALSE_118 h.ipv4
-	table forward_steer_sites_source_v4
-	table forward_steer_sites_destination_v4
-	jmp LABEL_END_118
-	LABEL_FALSE_118 :	jmpnv LABEL_END_118 h.ipv6
-	table forward_steer_sites_source_v6
-	table forward_steer_sites_destination_v6
-	LABEL_END_118 :	jmpnv LABEL_FALSE_120 h.ipv4
-	mov m.MainControlT_tmp_81 h.ipv4.source
-	shr m.MainControlT_tmp_81 0x6
-	mov m.MainControlT_tmp_82 h.ipv4.source
-	xor m.MainControlT_tmp_82 m.MainControlT_tmp_81
-	mov m.MainControlT_tmp_83 h.ipv4.source
-	shr m.MainControlT_tmp_83 0xC
-	mov m.MainControlT_tmp_84 m.MainControlT_tmp_82
-	xor m.MainControlT_tmp_84 m.MainControlT_tmp_83
-	mov m.MainControlT_tmp_85 h.ipv4.source
-	shr m.MainControlT_tmp_85 0x12
-	mov m.MainControlT_tmp_86 m.MainControlT_tmp_84
-	xor m.MainControlT_tmp_86 m.MainControlT_tmp_85
-	mov m.MainControlT_tmp_87 h.ipv4.destination
-	shr m.MainControlT_tmp_87 0x6
-	mov m.MainControlT_tmp_88 h.ipv4.destination
-	xor m.MainControlT_tmp_88 m.MainControlT_tmp_87
-	mov m.MainControlT_tmp_89 h.ipv4.destination
-	shr m.MainControlT_tmp_89 0xC
-	mov m.MainControlT_tmp_90 m.MainControlT_tmp_88
-	xor m.MainControlT_tmp_90 m.MainControlT_tmp_89
-	mov m.MainControlT_tmp_91 h.ipv4.destination
-	shr m.MainControlT_tmp_91 0x12
-	mov m.MainControlT_tmp_92 m.MainControlT_tmp_90
-	xor m.MainControlT_tmp_92 m.MainControlT_tmp_91
-	mov m.MainControlT_tmp_93 m.MainControlT_tmp_86
-	xor m.MainControlT_tmp_93 m.MainControlT_tmp_92
-	mov m.MainControlT_tmp_94 h.ipv4.destination
-	shr m.MainControlT_tmp_94 0x1
-	mov m.MainControlT_tmp_95 h.ipv4.destination
-	shr m.MainControlT_tmp_95 0x7
-	mov m.MainControlT_tmp_96 m.MainControlT_tmp_94
-	xor m.MainControlT_tmp_96 m.MainControlT_tmp_95
-	mov m.MainControlT_tmp_97 h.ipv4.destination
-	shr m.MainControlT_tmp_97 0xD
-	mov m.MainControlT_tmp_98 m.MainControlT_tmp_96
-	xor m.MainControlT_tmp_98 m.MainControlT_tmp_97
-	mov m.MainControlT_tmp_99 h.ipv4.destination
-	shr m.MainControlT_tmp_99 0x13
-	mov m.MainControlT_tmp_100 m.MainControlT_tmp_98
-	xor m.MainControlT_tmp_100 m.MainControlT_tmp_99
-	mov m.MainControlT_tmp_101 m.MainControlT_tmp_93
-	xor m.MainControlT_tmp_101 m.MainControlT_tmp_100
-	mov m.MainControlT_tmp_102 m.MainControlT_tmp_101
-	and m.MainControlT_tmp_102 0xFF
-	mov m.MainControlT_tmp_103 m.MainControlT_tmp_102
-	and m.MainControlT_tmp_103 0xFF
-	mov m.MainControlT_tmp_104 m.MainControlT_tmp_103
-	and m.MainControlT_tmp_104 0xFF
-	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_104
-	jmp LABEL_END_120
-	LABEL_FALSE_120 :	mov m.MainControlT_tmp_105 h.ipv6.source_low
-	shr m.MainControlT_tmp_105 0x6
-	mov m.MainControlT_tmp_106 h.ipv6.source_low
-	xor m.MainControlT_tmp_106 m.MainControlT_tmp_105
-	mov m.MainControlT_tmp_107 h.ipv6.source_low
-	shr m.MainControlT_tmp_107 0xC
-	mov m.MainControlT_tmp_108 m.MainControlT_tmp_106
-	xor m.MainControlT_tmp_108 m.MainControlT_tmp_107
-	mov m.MainControlT_tmp_109 h.ipv6.source_low
-	shr m.MainControlT_tmp_109 0x12
-	mov m.MainControlT_tmp_110 m.MainControlT_tmp_108
-	xor m.MainControlT_tmp_110 m.MainControlT_tmp_109
-	mov m.MainControlT_tmp_111 h.ipv6.destination_low
-	shr m.MainControlT_tmp_111 0x6
-	mov m.MainControlT_tmp_112 h.ipv6.destination_low
-	xor m.MainControlT_tmp_112 m.MainControlT_tmp_111
-	mov m.MainControlT_tmp_113 h.ipv6.destination_low
-	shr m.MainControlT_tmp_113 0xC
-	mov m.MainControlT_tmp_114 m.MainControlT_tmp_112
-	xor m.MainControlT_tmp_114 m.MainControlT_tmp_113
-	mov m.MainControlT_tmp_115 h.ipv6.destination_low
-	shr m.MainControlT_tmp_115 0x12
-	mov m.MainControlT_tmp_116 m.MainControlT_tmp_114
-	xor m.MainControlT_tmp_116 m.MainControlT_tmp_115
-	mov m.MainControlT_tmp_117 m.MainControlT_tmp_110
-	xor m.MainControlT_tmp_117 m.MainControlT_tmp_116
-	mov m.MainControlT_tmp_118 h.ipv6.destination_low
-	shr m.MainControlT_tmp_118 0x1
-	mov m.MainControlT_tmp_119 h.ipv6.destination_low
-	shr m.MainControlT_tmp_119 0x7
-	mov m.MainControlT_tmp_120 m.MainControlT_tmp_118
-	xor m.MainControlT_tmp_120 m.MainControlT_tmp_119
-	mov m.MainControlT_tmp_121 h.ipv6.destination_low
-	shr m.MainControlT_tmp_121 0xD
-	mov m.MainControlT_tmp_122 m.MainControlT_tmp_120
-	xor m.MainControlT_tmp_122 m.MainControlT_tmp_121
-	mov m.MainControlT_tmp_123 h.ipv6.destination_low
-	shr m.MainControlT_tmp_123 0x13
-	mov m.MainControlT_tmp_124 m.MainControlT_tmp_122
-	xor m.MainControlT_tmp_124 m.MainControlT_tmp_123
-	mov m.MainControlT_tmp_125 m.MainControlT_tmp_117
-	xor m.MainControlT_tmp_125 m.MainControlT_tmp_124
-	mov m.MainControlT_tmp_126 m.MainControlT_tmp_125
-	and m.MainControlT_tmp_126 0xFF
-	mov m.MainControlT_tmp_127 m.MainControlT_tmp_126
-	and m.MainControlT_tmp_127 0xFF
-	mov m.MainControlT_tmp_128 m.MainControlT_tmp_127
-	and m.MainControlT_tmp_128 0xFF
-	mov m.local_metadata__frame_shard7 m.MainControlT_tmp_128
-	LABEL_END_120 :	mov m.Edge_forward_steer_steering_steering_ethernet_destination h.ethernet.destination
-	table forward_steer_steering_steering
-	LABEL_END_117 :	jmpneq LABEL_END_121 m.local_metadata__frame_verdict8 0x2
-	regrd m.MainControlT_forward_steer_lease lease_end m.MainControlT_forward_helper_port
-	jmplt LABEL_END_121 h.intrinsic.now m.MainControlT_forward_steer_lease
-	mov m.local_metadata__frame_verdict8 0x0
-	LABEL_END_121 :	jmpeq LABEL_END_123 m.local_metadata__frame_verdict8 0x0
-	validate h.shim
-	mov h.shim.destination 0x0
-	mov h.shim.source 0x0
-	mov h.shim.ether_type 0x88B5
-	mov h.shim.kind 0x1
-	mov h.shim.side m.local_metadata__frame_side0
-	jmpneq LABEL_FALSE_124 m.local_metadata__frame_verdict8 0x1
-	mov h.intrinsic.note 0x10
-	mov h.intrinsic.session m.MainControlT_forward_session
-	jmp LABEL_END_123
-	LABEL_FALSE_124 :	jmpneq LABEL_END_125 m.local_metadata__frame_verdict8 0x2
-	mov h.shim.kind 0x2
-	LABEL_END_125 :	add h.intrinsic.length 0x10
-	mov m.local_metadata__egress_port14 m.MainControlT_forward_helper_port
-	mov h.intrinsic.priority 0x0
-	LABEL_END_123 :	jmpneq LABEL_END_108 m.local_metadata__frame_side0 0x0
-	mov m.local_metadata__length17 0x0
-	jmpnv LABEL_FALSE_127 h.ipv4
-	mov m.MainControlT_tmp_35 h.ipv4.version_ihl
-	and m.MainControlT_tmp_35 0xF
-	mov m.MainControlT_tmp_37 m.MainControlT_tmp_35
-	shl m.MainControlT_tmp_37 0x2
-	mov m.MainControlT_tmp_38 h.ipv4.total_length
-	add m.MainControlT_tmp_38 0xFFEC
-	jmplt LABEL_END_127 h.ipv4.version_ihl 0x45
-	jmpgt LABEL_END_127 h.ipv4.version_ihl 0x4F
-	jmplt LABEL_END_127 h.ipv4.total_length m.MainControlT_tmp_37
-	jmpgt LABEL_END_127 m.MainControlT_tmp_38 m.local_metadata__unparsed10
-	mov m.local_metadata__length17 h.ipv4.total_length
-	jmp LABEL_END_127
-	jmp LABEL_END_127
-	LABEL_FALSE_127 :	jmpnv LABEL_END_127 h.ipv6
-	mov m.MainControlT_tmp_39 h.ipv6.version_class
-	shr m.MainControlT_tmp_39 0xC
-	jmpneq LABEL_END_127 m.MainControlT_tmp_39 0x6
-	jmpgt LABEL_END_127 h.ipv6.payload_length m.local_metadata__unparsed10
-	mov m.local_metadata__length17 h.ipv6.payload_length
-	add m.local_metadata__length17 0x28
-	LABEL_END_127 :	jmpeq LABEL_FALSE_131 m.local_metadata__frame_ether_type1 0x800
-	jmpeq LABEL_FALSE_131 m.local_metadata__frame_ether_type1 0x86DD
-	mov m.local_metadata__reason15 0x0
-	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x8100
-	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x88A8
-	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x9100
-	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x8847
-	jmpeq LABEL_TRUE_132 m.local_metadata__frame_ether_type1 0x8864
-	jmp LABEL_END_108
-	LABEL_TRUE_132 :	mov m.local_metadata__reason15 0x6
-	jmp LABEL_END_108
-	LABEL_FALSE_131 :	jmpneq LABEL_FALSE_133 m.local_metadata__length17 0x0
-	mov m.local_metadata__reason15 0x1
-	jmp LABEL_END_108
-	LABEL_FALSE_133 :	jmpneq LABEL_TRUE_134 m.local_metadata__frame_source5 0xFF
-	jmpneq LABEL_TRUE_134 m.local_metadata__frame_verdict8 0x0
-	jmpeq LABEL_TRUE_134 m.local_metadata__frame_destination6 0x0
-	jmpgt LABEL_TRUE_134 m.local_metadata__frame_destination6 0x40
-	mov m.Edge_admit_exclusions_exclusions_ipv4_tos h.ipv4.tos
-	mov m.Edge_admit_exclusions_exclusions_ipv4_source h.ipv4.source
-	mov m.Edge_admit_exclusions_exclusions_ipv4_destination h.ipv4.destination
-	mov m.Edge_admit_exclusions_exclusions_ipv6_version_class h.ipv6.version_class
-	mov m.Edge_admit_exclusions_exclusions_ipv6_source_high h.ipv6.source_high
-	mov m.Edge_admit_exclusions_exclusions_ipv6_source_low h.ipv6.source_low
-	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_high h.ipv6.destination_high
-	mov m.Edge_admit_exclusions_exclusions_ipv6_destination_low h.ipv6.destination_low
-	table admit_exclusions_exclusions
-	jmpneq LABEL_FALSE_135 m.local_metadata__frame_excluded9 0x1
-	mov m.local_metadata__reason15 0x3
-	jmp LABEL_END_108
-	LABEL_FALSE_135 :	table admit_shards_shards
-	mov m.local_metadata__channel16 m.MainControlT_admit_channel
-	jmp LABEL_END_108
-	LABEL_TRUE_134 :	mov m.local_metadata__reason15 0x2
-	LABEL_END_108 :	jmpeq LABEL_END_136 m.local_metadata__channel16 0x0
-	table channels_channels
-	LABEL_END_136 :	jmpneq LABEL_FALSE_137 m.local_metadata__frame_side0 0x0
-	mov m.MainControlT_tmp_40 m.local_metadata__max_length18
-	add m.MainControlT_tmp_40 0x1
-	jmpneq LABEL_END_138 m.local_metadata__reason15 0x7
-	jmplt LABEL_END_138 m.local_metadata__length17 m.MainControlT_tmp_40
-	mov m.local_metadata__reason15 0x4
-	LABEL_END_138 :	jmpneq LABEL_FALSE_139 m.local_metadata__reason15 0x7
-	mov m.MainControlT_tmp_500 m.local_metadata__channel16
-	regadd members_packets m.MainControlT_tmp_500 1
-	regadd members_bytes m.MainControlT_tmp_500 h.intrinsic.length
-	mov m.MainControlT_assign_channel m.local_metadata__channel16
-	regrd m.MainControlT_assign_epoch channel_epoch m.MainControlT_assign_channel
-	mov h.walk.length m.local_metadata__length17
-	regrd h.walk.sequence channel_sequence m.MainControlT_assign_channel
-	jmpeq LABEL_END_140 m.MainControlT_assign_epoch h.walk.epoch
-	regwr channel_epoch m.MainControlT_assign_channel h.walk.epoch
-	mov h.walk.sequence 0x0
-	LABEL_END_140 :	mov m.MainControlT_tmp_502 h.walk.sequence
-	add m.MainControlT_tmp_502 0x1
-	regwr channel_sequence m.MainControlT_assign_channel m.MainControlT_tmp_502
-	mov m.MainControlT_tmp_266 h.walk.channel
-	add m.MainControlT_tmp_266 0xFFFFFFFF
-	mov m.MainControlT_assign_layer0_index m.MainControlT_tmp_266
-	shl m.MainControlT_assign_layer0_index 0x2
-	mov m.MainControlT_assign_layer0_bin 0x0
-	mov m.MainControlT_assign_layer0_round 0x0
-	mov m.MainControlT_assign_layer0_phase 0x0
-	jmpneq LABEL_END_141 m.MainControlT_assign_epoch h.walk.epoch
-	regrd m.MainControlT_assign_layer0_bin layer_bin m.MainControlT_assign_layer0_index
-	regrd m.MainControlT_assign_layer0_round layer_round m.MainControlT_assign_layer0_index
-	regrd m.MainControlT_assign_layer0_phase layer_phase m.MainControlT_assign_layer0_index
-	LABEL_END_141 :	add m.MainControlT_assign_layer0_phase m.local_metadata__stride020
-	jmplt LABEL_END_142 m.MainControlT_assign_layer0_phase h.walk.r
-	sub m.MainControlT_assign_layer0_phase h.walk.r
-	LABEL_END_142 :	mov m.MainControlT_tmp_268 h.walk.channel
-	add m.MainControlT_tmp_268 0xFFFFFFFF
-	mov m.MainControlT_tmp_269 m.MainControlT_tmp_268
-	shl m.MainControlT_tmp_269 0x9
-	mov m.MainControlT_assign_layer0_bin_index m.MainControlT_tmp_269
-	add m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bin
-	regrd m.MainControlT_assign_layer0_epoch bin_epoch m.MainControlT_assign_layer0_bin_index
-	regrd m.MainControlT_assign_layer0_bank bin_bank m.MainControlT_assign_layer0_bin_index
-	mov m.MainControlT_tmp_272 h.walk.channel
-	add m.MainControlT_tmp_272 0xFFFFFFFF
-	mov m.MainControlT_tmp_273 m.MainControlT_tmp_272
-	shl m.MainControlT_tmp_273 0xA
-	mov m.MainControlT_tmp_275 m.MainControlT_tmp_273
-	add m.MainControlT_tmp_275 m.MainControlT_assign_layer0_bin
-	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_275
-	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
-	mov m.MainControlT_assign_layer0_awaited 0x0
-	jmpneq LABEL_END_143 m.MainControlT_assign_layer0_epoch h.walk.epoch
-	regrd m.MainControlT_assign_layer0_awaited cell_awaited m.MainControlT_assign_layer0_cell
-	LABEL_END_143 :	mov m.MainControlT_tmp_41 h.walk.flags
-	and m.MainControlT_tmp_41 0x2
-	jmpneq LABEL_END_144 m.MainControlT_assign_layer0_phase 0x0
-	jmplt LABEL_END_144 m.MainControlT_assign_layer0_awaited 0x80
-	jmpeq LABEL_END_144 m.MainControlT_tmp_41 0x0
-	add m.MainControlT_assign_layer0_awaited 0x80
-	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_awaited
-	mov m.MainControlT_tmp_278 h.walk.channel
-	add m.MainControlT_tmp_278 0xFFFFFFFF
-	mov m.MainControlT_tmp_279 m.MainControlT_tmp_278
-	shl m.MainControlT_tmp_279 0xA
-	mov m.MainControlT_tmp_281 m.MainControlT_tmp_279
-	add m.MainControlT_tmp_281 m.MainControlT_assign_layer0_bin
-	mov h.ticket0.closed m.MainControlT_tmp_281
-	add h.ticket0.closed m.MainControlT_assign_layer0_bank
-	regrd h.ticket0.closed_generation cell_generation m.MainControlT_assign_layer0_cell
-	LABEL_END_144 :	jmplt LABEL_TRUE_145 m.MainControlT_assign_layer0_awaited 0x80
-	jmp LABEL_END_145
-	LABEL_TRUE_145 :	jmpeq LABEL_FALSE_146 m.MainControlT_assign_layer0_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer0_bank 0x0
-	jmp LABEL_END_146
-	LABEL_FALSE_146 :	mov m.MainControlT_tmp_42 h.ticket0.interleave
-	shl m.MainControlT_tmp_42 0x1
-	mov m.MainControlT_tmp_43 m.MainControlT_assign_layer0_bank
-	add m.MainControlT_tmp_43 m.MainControlT_tmp_42
-	jmpeq LABEL_TRUE_147 m.MainControlT_assign_layer0_bank 0x0
-	jmplt LABEL_TRUE_147 m.MainControlT_tmp_43 0x41
-	mov m.MainControlT_assign_layer0_bank 0x0
-	jmp LABEL_END_146
-	LABEL_TRUE_147 :	add m.MainControlT_assign_layer0_bank h.ticket0.interleave
-	LABEL_END_146 :	mov m.MainControlT_tmp_284 h.walk.channel
-	add m.MainControlT_tmp_284 0xFFFFFFFF
-	mov m.MainControlT_tmp_285 m.MainControlT_tmp_284
-	shl m.MainControlT_tmp_285 0xA
-	mov m.MainControlT_tmp_287 m.MainControlT_tmp_285
-	add m.MainControlT_tmp_287 m.MainControlT_assign_layer0_bin
-	mov m.MainControlT_assign_layer0_cell m.MainControlT_tmp_287
-	add m.MainControlT_assign_layer0_cell m.MainControlT_assign_layer0_bank
-	regwr bin_bank m.MainControlT_assign_layer0_bin_index m.MainControlT_assign_layer0_bank
-	regwr bin_epoch m.MainControlT_assign_layer0_bin_index h.walk.epoch
-	regrd m.MainControlT_assign_layer0_claim_generation cell_generation m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_503 m.MainControlT_assign_layer0_claim_generation
-	add m.MainControlT_tmp_503 0x1
-	regwr cell_generation m.MainControlT_assign_layer0_cell m.MainControlT_tmp_503
-	regrd m.MainControlT_assign_layer0_claim_awaited cell_awaited m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_44 m.MainControlT_assign_layer0_claim_awaited
-	and m.MainControlT_tmp_44 0x7F
-	jmpeq LABEL_END_148 m.MainControlT_tmp_44 0x0
-	regadd dropped_packets 0x1 1
-	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_148 :	regwr cell_awaited m.MainControlT_assign_layer0_cell 0x80
-	regwr cell_opened m.MainControlT_assign_layer0_cell h.intrinsic.now
-	regwr cell_members m.MainControlT_assign_layer0_cell 0x0
-	mov m.MainControlT_tmp_505 h.walk.flags
-	or m.MainControlT_tmp_505 0x80
-	regwr cell_flags m.MainControlT_assign_layer0_cell m.MainControlT_tmp_505
-	regwr cell_length m.MainControlT_assign_layer0_cell 0x0
-	mov m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_145 :	mov h.ticket0.cell m.MainControlT_assign_layer0_cell
-	regrd h.ticket0.generation cell_generation m.MainControlT_assign_layer0_cell
-	regrd h.ticket0.slot cell_members m.MainControlT_assign_layer0_cell
-	mov m.MainControlT_tmp_506 h.ticket0.slot
-	add m.MainControlT_tmp_506 0x1
-	regwr cell_members m.MainControlT_assign_layer0_cell m.MainControlT_tmp_506
-	regwr cell_newest m.MainControlT_assign_layer0_cell h.walk.sequence
-	jmpneq LABEL_END_149 h.ticket0.closed 0x10000
-	mov h.ticket0.closed m.MainControlT_assign_layer0_cell
-	mov h.ticket0.closed_generation h.ticket0.generation
-	LABEL_END_149 :	mov m.MainControlT_tmp_45 m.MainControlT_assign_layer0_phase
-	add m.MainControlT_tmp_45 0x1
-	mov m.MainControlT_tmp_46 h.walk.flags
-	and m.MainControlT_tmp_46 0x2
-	jmpneq LABEL_END_150 m.MainControlT_tmp_45 h.walk.r
-	jmpneq LABEL_END_150 m.MainControlT_tmp_46 0x0
-	add m.MainControlT_assign_layer0_awaited 0x80
-	LABEL_END_150 :	mov m.MainControlT_tmp_507 m.MainControlT_assign_layer0_awaited
-	add m.MainControlT_tmp_507 0x1
-	regwr cell_awaited m.MainControlT_assign_layer0_cell m.MainControlT_tmp_507
-	add m.MainControlT_assign_layer0_bin 0x1
-	jmpneq LABEL_END_151 m.MainControlT_assign_layer0_bin h.ticket0.interleave
-	mov m.MainControlT_assign_layer0_bin 0x0
-	add m.MainControlT_assign_layer0_round 0x1
-	jmpneq LABEL_END_152 m.MainControlT_assign_layer0_round h.walk.r
-	mov m.MainControlT_assign_layer0_round 0x0
-	LABEL_END_152 :	mov m.MainControlT_assign_layer0_phase m.MainControlT_assign_layer0_round
-	LABEL_END_151 :	regwr layer_bin m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_bin
-	regwr layer_round m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_round
-	regwr layer_phase m.MainControlT_assign_layer0_index m.MainControlT_assign_layer0_phase
-	jmpgt LABEL_TRUE_153 h.walk.layers 0x1
-	jmp LABEL_END_153
-	LABEL_TRUE_153 :	mov m.MainControlT_tmp_290 h.walk.channel
-	add m.MainControlT_tmp_290 0xFFFFFFFF
-	mov m.MainControlT_tmp_291 m.MainControlT_tmp_290
-	shl m.MainControlT_tmp_291 0x2
-	mov m.MainControlT_assign_layer1_index m.MainControlT_tmp_291
-	add m.MainControlT_assign_layer1_index 0x1
-	mov m.MainControlT_assign_layer1_bin 0x0
-	mov m.MainControlT_assign_layer1_round 0x0
-	mov m.MainControlT_assign_layer1_phase 0x0
-	jmpneq LABEL_END_154 m.MainControlT_assign_epoch h.walk.epoch
-	regrd m.MainControlT_assign_layer1_bin layer_bin m.MainControlT_assign_layer1_index
-	regrd m.MainControlT_assign_layer1_round layer_round m.MainControlT_assign_layer1_index
-	regrd m.MainControlT_assign_layer1_phase layer_phase m.MainControlT_assign_layer1_index
-	LABEL_END_154 :	add m.MainControlT_assign_layer1_phase m.local_metadata__stride121
-	jmplt LABEL_END_155 m.MainControlT_assign_layer1_phase h.walk.r
-	sub m.MainControlT_assign_layer1_phase h.walk.r
-	LABEL_END_155 :	mov m.MainControlT_tmp_293 h.walk.channel
-	add m.MainControlT_tmp_293 0xFFFFFFFF
-	mov m.MainControlT_tmp_294 m.MainControlT_tmp_293
-	shl m.MainControlT_tmp_294 0x2
-	mov m.MainControlT_tmp_295 m.MainControlT_tmp_294
-	add m.MainControlT_tmp_295 0x1
-	mov m.MainControlT_tmp_296 m.MainControlT_tmp_295
-	shl m.MainControlT_tmp_296 0x7
-	mov m.MainControlT_assign_layer1_bin_index m.MainControlT_tmp_296
-	add m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bin
-	regrd m.MainControlT_assign_layer1_epoch bin_epoch m.MainControlT_assign_layer1_bin_index
-	regrd m.MainControlT_assign_layer1_bank bin_bank m.MainControlT_assign_layer1_bin_index
-	mov m.MainControlT_tmp_299 h.walk.channel
-	add m.MainControlT_tmp_299 0xFFFFFFFF
-	mov m.MainControlT_tmp_300 m.MainControlT_tmp_299
-	shl m.MainControlT_tmp_300 0x2
-	mov m.MainControlT_tmp_301 m.MainControlT_tmp_300
-	add m.MainControlT_tmp_301 0x1
-	mov m.MainControlT_tmp_302 m.MainControlT_tmp_301
-	shl m.MainControlT_tmp_302 0x8
-	mov m.MainControlT_tmp_304 m.MainControlT_tmp_302
-	add m.MainControlT_tmp_304 m.MainControlT_assign_layer1_bin
-	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_304
-	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
-	mov m.MainControlT_assign_layer1_awaited 0x0
-	jmpneq LABEL_END_156 m.MainControlT_assign_layer1_epoch h.walk.epoch
-	regrd m.MainControlT_assign_layer1_awaited cell_awaited m.MainControlT_assign_layer1_cell
-	LABEL_END_156 :	mov m.MainControlT_tmp_47 h.walk.flags
-	and m.MainControlT_tmp_47 0x2
-	jmpneq LABEL_END_157 m.MainControlT_assign_layer1_phase 0x0
-	jmplt LABEL_END_157 m.MainControlT_assign_layer1_awaited 0x80
-	jmpeq LABEL_END_157 m.MainControlT_tmp_47 0x0
-	add m.MainControlT_assign_layer1_awaited 0x80
-	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_awaited
-	mov m.MainControlT_tmp_307 h.walk.channel
-	add m.MainControlT_tmp_307 0xFFFFFFFF
-	mov m.MainControlT_tmp_308 m.MainControlT_tmp_307
-	shl m.MainControlT_tmp_308 0x2
-	mov m.MainControlT_tmp_309 m.MainControlT_tmp_308
-	add m.MainControlT_tmp_309 0x1
-	mov m.MainControlT_tmp_310 m.MainControlT_tmp_309
-	shl m.MainControlT_tmp_310 0x8
-	mov m.MainControlT_tmp_312 m.MainControlT_tmp_310
-	add m.MainControlT_tmp_312 m.MainControlT_assign_layer1_bin
-	mov h.ticket1.closed m.MainControlT_tmp_312
-	add h.ticket1.closed m.MainControlT_assign_layer1_bank
-	regrd h.ticket1.closed_generation cell_generation m.MainControlT_assign_layer1_cell
-	LABEL_END_157 :	jmplt LABEL_TRUE_158 m.MainControlT_assign_layer1_awaited 0x80
-	jmp LABEL_END_158
-	LABEL_TRUE_158 :	jmpeq LABEL_FALSE_159 m.MainControlT_assign_layer1_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer1_bank 0x0
-	jmp LABEL_END_159
-	LABEL_FALSE_159 :	mov m.MainControlT_tmp_48 h.ticket1.interleave
-	shl m.MainControlT_tmp_48 0x1
-	mov m.MainControlT_tmp_49 m.MainControlT_assign_layer1_bank
-	add m.MainControlT_tmp_49 m.MainControlT_tmp_48
-	jmpeq LABEL_TRUE_160 m.MainControlT_assign_layer1_bank 0x0
-	jmplt LABEL_TRUE_160 m.MainControlT_tmp_49 0x41
-	mov m.MainControlT_assign_layer1_bank 0x0
-	jmp LABEL_END_159
-	LABEL_TRUE_160 :	add m.MainControlT_assign_layer1_bank h.ticket1.interleave
-	LABEL_END_159 :	mov m.MainControlT_tmp_315 h.walk.channel
-	add m.MainControlT_tmp_315 0xFFFFFFFF
-	mov m.MainControlT_tmp_316 m.MainControlT_tmp_315
-	shl m.MainControlT_tmp_316 0x2
-	mov m.MainControlT_tmp_317 m.MainControlT_tmp_316
-	add m.MainControlT_tmp_317 0x1
-	mov m.MainControlT_tmp_318 m.MainControlT_tmp_317
-	shl m.MainControlT_tmp_318 0x8
-	mov m.MainControlT_tmp_320 m.MainControlT_tmp_318
-	add m.MainControlT_tmp_320 m.MainControlT_assign_layer1_bin
-	mov m.MainControlT_assign_layer1_cell m.MainControlT_tmp_320
-	add m.MainControlT_assign_layer1_cell m.MainControlT_assign_layer1_bank
-	regwr bin_bank m.MainControlT_assign_layer1_bin_index m.MainControlT_assign_layer1_bank
-	regwr bin_epoch m.MainControlT_assign_layer1_bin_index h.walk.epoch
-	regrd m.MainControlT_assign_layer1_claim_generation cell_generation m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_508 m.MainControlT_assign_layer1_claim_generation
-	add m.MainControlT_tmp_508 0x1
-	regwr cell_generation m.MainControlT_assign_layer1_cell m.MainControlT_tmp_508
-	regrd m.MainControlT_assign_layer1_claim_awaited cell_awaited m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_50 m.MainControlT_assign_layer1_claim_awaited
-	and m.MainControlT_tmp_50 0x7F
-	jmpeq LABEL_END_161 m.MainControlT_tmp_50 0x0
-	regadd dropped_packets 0x1 1
-	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_161 :	regwr cell_awaited m.MainControlT_assign_layer1_cell 0x80
-	regwr cell_opened m.MainControlT_assign_layer1_cell h.intrinsic.now
-	regwr cell_members m.MainControlT_assign_layer1_cell 0x0
-	mov m.MainControlT_tmp_510 h.walk.flags
-	or m.MainControlT_tmp_510 0x80
-	regwr cell_flags m.MainControlT_assign_layer1_cell m.MainControlT_tmp_510
-	regwr cell_length m.MainControlT_assign_layer1_cell 0x0
-	mov m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_158 :	mov h.ticket1.cell m.MainControlT_assign_layer1_cell
-	regrd h.ticket1.generation cell_generation m.MainControlT_assign_layer1_cell
-	regrd h.ticket1.slot cell_members m.MainControlT_assign_layer1_cell
-	mov m.MainControlT_tmp_511 h.ticket1.slot
-	add m.MainControlT_tmp_511 0x1
-	regwr cell_members m.MainControlT_assign_layer1_cell m.MainControlT_tmp_511
-	regwr cell_newest m.MainControlT_assign_layer1_cell h.walk.sequence
-	jmpneq LABEL_END_162 h.ticket1.closed 0x10000
-	mov h.ticket1.closed m.MainControlT_assign_layer1_cell
-	mov h.ticket1.closed_generation h.ticket1.generation
-	LABEL_END_162 :	mov m.MainControlT_tmp_51 m.MainControlT_assign_layer1_phase
-	add m.MainControlT_tmp_51 0x1
-	mov m.MainControlT_tmp_52 h.walk.flags
-	and m.MainControlT_tmp_52 0x2
-	jmpneq LABEL_END_163 m.MainControlT_tmp_51 h.walk.r
-	jmpneq LABEL_END_163 m.MainControlT_tmp_52 0x0
-	add m.MainControlT_assign_layer1_awaited 0x80
-	LABEL_END_163 :	mov m.MainControlT_tmp_512 m.MainControlT_assign_layer1_awaited
-	add m.MainControlT_tmp_512 0x1
-	regwr cell_awaited m.MainControlT_assign_layer1_cell m.MainControlT_tmp_512
-	add m.MainControlT_assign_layer1_bin 0x1
-	jmpneq LABEL_END_164 m.MainControlT_assign_layer1_bin h.ticket1.interleave
-	mov m.MainControlT_assign_layer1_bin 0x0
-	add m.MainControlT_assign_layer1_round 0x1
-	jmpneq LABEL_END_165 m.MainControlT_assign_layer1_round h.walk.r
-	mov m.MainControlT_assign_layer1_round 0x0
-	LABEL_END_165 :	mov m.MainControlT_assign_layer1_phase m.MainControlT_assign_layer1_round
-	LABEL_END_164 :	regwr layer_bin m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_bin
-	regwr layer_round m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_round
-	regwr layer_phase m.MainControlT_assign_layer1_index m.MainControlT_assign_layer1_phase
-	LABEL_END_153 :	jmpgt LABEL_TRUE_166 h.walk.layers 0x2
-	jmp LABEL_END_166
-	LABEL_TRUE_166 :	mov m.MainControlT_tmp_323 h.walk.channel
-	add m.MainControlT_tmp_323 0xFFFFFFFF
-	mov m.MainControlT_tmp_324 m.MainControlT_tmp_323
-	shl m.MainControlT_tmp_324 0x2
-	mov m.MainControlT_assign_layer2_index m.MainControlT_tmp_324
-	add m.MainControlT_assign_layer2_index 0x2
-	mov m.MainControlT_assign_layer2_bin 0x0
-	mov m.MainControlT_assign_layer2_round 0x0
-	mov m.MainControlT_assign_layer2_phase 0x0
-	jmpneq LABEL_END_167 m.MainControlT_assign_epoch h.walk.epoch
-	regrd m.MainControlT_assign_layer2_bin layer_bin m.MainControlT_assign_layer2_index
-	regrd m.MainControlT_assign_layer2_round layer_round m.MainControlT_assign_layer2_index
-	regrd m.MainControlT_assign_layer2_phase layer_phase m.MainControlT_assign_layer2_index
-	LABEL_END_167 :	add m.MainControlT_assign_layer2_phase m.local_metadata__stride222
-	jmplt LABEL_END_168 m.MainControlT_assign_layer2_phase h.walk.r
-	sub m.MainControlT_assign_layer2_phase h.walk.r
-	LABEL_END_168 :	mov m.MainControlT_tmp_326 h.walk.channel
-	add m.MainControlT_tmp_326 0xFFFFFFFF
-	mov m.MainControlT_tmp_327 m.MainControlT_tmp_326
-	shl m.MainControlT_tmp_327 0x2
-	mov m.MainControlT_tmp_328 m.MainControlT_tmp_327
-	add m.MainControlT_tmp_328 0x2
-	mov m.MainControlT_tmp_329 m.MainControlT_tmp_328
-	shl m.MainControlT_tmp_329 0x7
-	mov m.MainControlT_assign_layer2_bin_index m.MainControlT_tmp_329
-	add m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bin
-	regrd m.MainControlT_assign_layer2_epoch bin_epoch m.MainControlT_assign_layer2_bin_index
-	regrd m.MainControlT_assign_layer2_bank bin_bank m.MainControlT_assign_layer2_bin_index
-	mov m.MainControlT_tmp_332 h.walk.channel
-	add m.MainControlT_tmp_332 0xFFFFFFFF
-	mov m.MainControlT_tmp_333 m.MainControlT_tmp_332
-	shl m.MainControlT_tmp_333 0x2
-	mov m.MainControlT_tmp_334 m.MainControlT_tmp_333
-	add m.MainControlT_tmp_334 0x2
-	mov m.MainControlT_tmp_335 m.MainControlT_tmp_334
-	shl m.MainControlT_tmp_335 0x8
-	mov m.MainControlT_tmp_337 m.MainControlT_tmp_335
-	add m.MainControlT_tmp_337 m.MainControlT_assign_layer2_bin
-	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_337
-	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
-	mov m.MainControlT_assign_layer2_awaited 0x0
-	jmpneq LABEL_END_169 m.MainControlT_assign_layer2_epoch h.walk.epoch
-	regrd m.MainControlT_assign_layer2_awaited cell_awaited m.MainControlT_assign_layer2_cell
-	LABEL_END_169 :	mov m.MainControlT_tmp_53 h.walk.flags
-	and m.MainControlT_tmp_53 0x2
-	jmpneq LABEL_END_170 m.MainControlT_assign_layer2_phase 0x0
-	jmplt LABEL_END_170 m.MainControlT_assign_layer2_awaited 0x80
-	jmpeq LABEL_END_170 m.MainControlT_tmp_53 0x0
-	add m.MainControlT_assign_layer2_awaited 0x80
-	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_awaited
-	mov m.MainControlT_tmp_340 h.walk.channel
-	add m.MainControlT_tmp_340 0xFFFFFFFF
-	mov m.MainControlT_tmp_341 m.MainControlT_tmp_340
-	shl m.MainControlT_tmp_341 0x2
-	mov m.MainControlT_tmp_342 m.MainControlT_tmp_341
-	add m.MainControlT_tmp_342 0x2
-	mov m.MainControlT_tmp_343 m.MainControlT_tmp_342
-	shl m.MainControlT_tmp_343 0x8
-	mov m.MainControlT_tmp_345 m.MainControlT_tmp_343
-	add m.MainControlT_tmp_345 m.MainControlT_assign_layer2_bin
-	mov h.ticket2.closed m.MainControlT_tmp_345
-	add h.ticket2.closed m.MainControlT_assign_layer2_bank
-	regrd h.ticket2.closed_generation cell_generation m.MainControlT_assign_layer2_cell
-	LABEL_END_170 :	jmplt LABEL_TRUE_171 m.MainControlT_assign_layer2_awaited 0x80
-	jmp LABEL_END_171
-	LABEL_TRUE_171 :	jmpeq LABEL_FALSE_172 m.MainControlT_assign_layer2_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer2_bank 0x0
-	jmp LABEL_END_172
-	LABEL_FALSE_172 :	mov m.MainControlT_tmp_54 h.ticket2.interleave
-	shl m.MainControlT_tmp_54 0x1
-	mov m.MainControlT_tmp_55 m.MainControlT_assign_layer2_bank
-	add m.MainControlT_tmp_55 m.MainControlT_tmp_54
-	jmpeq LABEL_TRUE_173 m.MainControlT_assign_layer2_bank 0x0
-	jmplt LABEL_TRUE_173 m.MainControlT_tmp_55 0x41
-	mov m.MainControlT_assign_layer2_bank 0x0
-	jmp LABEL_END_172
-	LABEL_TRUE_173 :	add m.MainControlT_assign_layer2_bank h.ticket2.interleave
-	LABEL_END_172 :	mov m.MainControlT_tmp_348 h.walk.channel
-	add m.MainControlT_tmp_348 0xFFFFFFFF
-	mov m.MainControlT_tmp_349 m.MainControlT_tmp_348
-	shl m.MainControlT_tmp_349 0x2
-	mov m.MainControlT_tmp_350 m.MainControlT_tmp_349
-	add m.MainControlT_tmp_350 0x2
-	mov m.MainControlT_tmp_351 m.MainControlT_tmp_350
-	shl m.MainControlT_tmp_351 0x8
-	mov m.MainControlT_tmp_353 m.MainControlT_tmp_351
-	add m.MainControlT_tmp_353 m.MainControlT_assign_layer2_bin
-	mov m.MainControlT_assign_layer2_cell m.MainControlT_tmp_353
-	add m.MainControlT_assign_layer2_cell m.MainControlT_assign_layer2_bank
-	regwr bin_bank m.MainControlT_assign_layer2_bin_index m.MainControlT_assign_layer2_bank
-	regwr bin_epoch m.MainControlT_assign_layer2_bin_index h.walk.epoch
-	regrd m.MainControlT_assign_layer2_claim_generation cell_generation m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_513 m.MainControlT_assign_layer2_claim_generation
-	add m.MainControlT_tmp_513 0x1
-	regwr cell_generation m.MainControlT_assign_layer2_cell m.MainControlT_tmp_513
-	regrd m.MainControlT_assign_layer2_claim_awaited cell_awaited m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_56 m.MainControlT_assign_layer2_claim_awaited
-	and m.MainControlT_tmp_56 0x7F
-	jmpeq LABEL_END_174 m.MainControlT_tmp_56 0x0
-	regadd dropped_packets 0x1 1
-	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_174 :	regwr cell_awaited m.MainControlT_assign_layer2_cell 0x80
-	regwr cell_opened m.MainControlT_assign_layer2_cell h.intrinsic.now
-	regwr cell_members m.MainControlT_assign_layer2_cell 0x0
-	mov m.MainControlT_tmp_515 h.walk.flags
-	or m.MainControlT_tmp_515 0x80
-	regwr cell_flags m.MainControlT_assign_layer2_cell m.MainControlT_tmp_515
-	regwr cell_length m.MainControlT_assign_layer2_cell 0x0
-	mov m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_171 :	mov h.ticket2.cell m.MainControlT_assign_layer2_cell
-	regrd h.ticket2.generation cell_generation m.MainControlT_assign_layer2_cell
-	regrd h.ticket2.slot cell_members m.MainControlT_assign_layer2_cell
-	mov m.MainControlT_tmp_516 h.ticket2.slot
-	add m.MainControlT_tmp_516 0x1
-	regwr cell_members m.MainControlT_assign_layer2_cell m.MainControlT_tmp_516
-	regwr cell_newest m.MainControlT_assign_layer2_cell h.walk.sequence
-	jmpneq LABEL_END_175 h.ticket2.closed 0x10000
-	mov h.ticket2.closed m.MainControlT_assign_layer2_cell
-	mov h.ticket2.closed_generation h.ticket2.generation
-	LABEL_END_175 :	mov m.MainControlT_tmp_57 m.MainControlT_assign_layer2_phase
-	add m.MainControlT_tmp_57 0x1
-	mov m.MainControlT_tmp_58 h.walk.flags
-	and m.MainControlT_tmp_58 0x2
-	jmpneq LABEL_END_176 m.MainControlT_tmp_57 h.walk.r
-	jmpneq LABEL_END_176 m.MainControlT_tmp_58 0x0
-	add m.MainControlT_assign_layer2_awaited 0x80
-	LABEL_END_176 :	mov m.MainControlT_tmp_517 m.MainControlT_assign_layer2_awaited
-	add m.MainControlT_tmp_517 0x1
-	regwr cell_awaited m.MainControlT_assign_layer2_cell m.MainControlT_tmp_517
-	add m.MainControlT_assign_layer2_bin 0x1
-	jmpneq LABEL_END_177 m.MainControlT_assign_layer2_bin h.ticket2.interleave
-	mov m.MainControlT_assign_layer2_bin 0x0
-	add m.MainControlT_assign_layer2_round 0x1
-	jmpneq LABEL_END_178 m.MainControlT_assign_layer2_round h.walk.r
-	mov m.MainControlT_assign_layer2_round 0x0
-	LABEL_END_178 :	mov m.MainControlT_assign_layer2_phase m.MainControlT_assign_layer2_round
-	LABEL_END_177 :	regwr layer_bin m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_bin
-	regwr layer_round m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_round
-	regwr layer_phase m.MainControlT_assign_layer2_index m.MainControlT_assign_layer2_phase
-	LABEL_END_166 :	jmpgt LABEL_TRUE_179 h.walk.layers 0x3
-	jmp LABEL_END_179
-	LABEL_TRUE_179 :	mov m.MainControlT_tmp_356 h.walk.channel
-	add m.MainControlT_tmp_356 0xFFFFFFFF
-	mov m.MainControlT_tmp_357 m.MainControlT_tmp_356
-	shl m.MainControlT_tmp_357 0x2
-	mov m.MainControlT_assign_layer3_index m.MainControlT_tmp_357
-	add m.MainControlT_assign_layer3_index 0x3
-	mov m.MainControlT_assign_layer3_bin 0x0
-	mov m.MainControlT_assign_layer3_round 0x0
-	mov m.MainControlT_assign_layer3_phase 0x0
-	jmpneq LABEL_END_180 m.MainControlT_assign_epoch h.walk.epoch
-	regrd m.MainControlT_assign_layer3_bin layer_bin m.MainControlT_assign_layer3_index
-	regrd m.MainControlT_assign_layer3_round layer_round m.MainControlT_assign_layer3_index
-	regrd m.MainControlT_assign_layer3_phase layer_phase m.MainControlT_assign_layer3_index
-	LABEL_END_180 :	add m.MainControlT_assign_layer3_phase m.local_metadata__stride323
-	jmplt LABEL_END_181 m.MainControlT_assign_layer3_phase h.walk.r
-	sub m.MainControlT_assign_layer3_phase h.walk.r
-	LABEL_END_181 :	mov m.MainControlT_tmp_359 h.walk.channel
-	add m.MainControlT_tmp_359 0xFFFFFFFF
-	mov m.MainControlT_tmp_360 m.MainControlT_tmp_359
-	shl m.MainControlT_tmp_360 0x2
-	mov m.MainControlT_tmp_361 m.MainControlT_tmp_360
-	add m.MainControlT_tmp_361 0x3
-	mov m.MainControlT_tmp_362 m.MainControlT_tmp_361
-	shl m.MainControlT_tmp_362 0x7
-	mov m.MainControlT_assign_layer3_bin_index m.MainControlT_tmp_362
-	add m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bin
-	regrd m.MainControlT_assign_layer3_epoch bin_epoch m.MainControlT_assign_layer3_bin_index
-	regrd m.MainControlT_assign_layer3_bank bin_bank m.MainControlT_assign_layer3_bin_index
-	mov m.MainControlT_tmp_365 h.walk.channel
-	add m.MainControlT_tmp_365 0xFFFFFFFF
-	mov m.MainControlT_tmp_366 m.MainControlT_tmp_365
-	shl m.MainControlT_tmp_366 0x2
-	mov m.MainControlT_tmp_367 m.MainControlT_tmp_366
-	add m.MainControlT_tmp_367 0x3
-	mov m.MainControlT_tmp_368 m.MainControlT_tmp_367
-	shl m.MainControlT_tmp_368 0x8
-	mov m.MainControlT_tmp_370 m.MainControlT_tmp_368
-	add m.MainControlT_tmp_370 m.MainControlT_assign_layer3_bin
-	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_370
-	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
-	mov m.MainControlT_assign_layer3_awaited 0x0
-	jmpneq LABEL_END_182 m.MainControlT_assign_layer3_epoch h.walk.epoch
-	regrd m.MainControlT_assign_layer3_awaited cell_awaited m.MainControlT_assign_layer3_cell
-	LABEL_END_182 :	mov m.MainControlT_tmp_59 h.walk.flags
-	and m.MainControlT_tmp_59 0x2
-	jmpneq LABEL_END_183 m.MainControlT_assign_layer3_phase 0x0
-	jmplt LABEL_END_183 m.MainControlT_assign_layer3_awaited 0x80
-	jmpeq LABEL_END_183 m.MainControlT_tmp_59 0x0
-	add m.MainControlT_assign_layer3_awaited 0x80
-	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_awaited
-	mov m.MainControlT_tmp_373 h.walk.channel
-	add m.MainControlT_tmp_373 0xFFFFFFFF
-	mov m.MainControlT_tmp_374 m.MainControlT_tmp_373
-	shl m.MainControlT_tmp_374 0x2
-	mov m.MainControlT_tmp_375 m.MainControlT_tmp_374
-	add m.MainControlT_tmp_375 0x3
-	mov m.MainControlT_tmp_376 m.MainControlT_tmp_375
-	shl m.MainControlT_tmp_376 0x8
-	mov m.MainControlT_tmp_378 m.MainControlT_tmp_376
-	add m.MainControlT_tmp_378 m.MainControlT_assign_layer3_bin
-	mov h.ticket3.closed m.MainControlT_tmp_378
-	add h.ticket3.closed m.MainControlT_assign_layer3_bank
-	regrd h.ticket3.closed_generation cell_generation m.MainControlT_assign_layer3_cell
-	LABEL_END_183 :	jmplt LABEL_TRUE_184 m.MainControlT_assign_layer3_awaited 0x80
-	jmp LABEL_END_184
-	LABEL_TRUE_184 :	jmpeq LABEL_FALSE_185 m.MainControlT_assign_layer3_epoch h.walk.epoch
-	mov m.MainControlT_assign_layer3_bank 0x0
-	jmp LABEL_END_185
-	LABEL_FALSE_185 :	mov m.MainControlT_tmp_60 h.ticket3.interleave
-	shl m.MainControlT_tmp_60 0x1
-	mov m.MainControlT_tmp_61 m.MainControlT_assign_layer3_bank
-	add m.MainControlT_tmp_61 m.MainControlT_tmp_60
-	jmpeq LABEL_TRUE_186 m.MainControlT_assign_layer3_bank 0x0
-	jmplt LABEL_TRUE_186 m.MainControlT_tmp_61 0x41
-	mov m.MainControlT_assign_layer3_bank 0x0
-	jmp LABEL_END_185
-	LABEL_TRUE_186 :	add m.MainControlT_assign_layer3_bank h.ticket3.interleave
-	LABEL_END_185 :	mov m.MainControlT_tmp_381 h.walk.channel
-	add m.MainControlT_tmp_381 0xFFFFFFFF
-	mov m.MainControlT_tmp_382 m.MainControlT_tmp_381
-	shl m.MainControlT_tmp_382 0x2
-	mov m.MainControlT_tmp_383 m.MainControlT_tmp_382
-	add m.MainControlT_tmp_383 0x3
-	mov m.MainControlT_tmp_384 m.MainControlT_tmp_383
-	shl m.MainControlT_tmp_384 0x8
-	mov m.MainControlT_tmp_386 m.MainControlT_tmp_384
-	add m.MainControlT_tmp_386 m.MainControlT_assign_layer3_bin
-	mov m.MainControlT_assign_layer3_cell m.MainControlT_tmp_386
-	add m.MainControlT_assign_layer3_cell m.MainControlT_assign_layer3_bank
-	regwr bin_bank m.MainControlT_assign_layer3_bin_index m.MainControlT_assign_layer3_bank
-	regwr bin_epoch m.MainControlT_assign_layer3_bin_index h.walk.epoch
-	regrd m.MainControlT_assign_layer3_claim_generation cell_generation m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_518 m.MainControlT_assign_layer3_claim_generation
-	add m.MainControlT_tmp_518 0x1
-	regwr cell_generation m.MainControlT_assign_layer3_cell m.MainControlT_tmp_518
-	regrd m.MainControlT_assign_layer3_claim_awaited cell_awaited m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_62 m.MainControlT_assign_layer3_claim_awaited
-	and m.MainControlT_tmp_62 0x7F
-	jmpeq LABEL_END_187 m.MainControlT_tmp_62 0x0
-	regadd dropped_packets 0x1 1
-	regadd dropped_bytes 0x1 h.intrinsic.length
-	LABEL_END_187 :	regwr cell_awaited m.MainControlT_assign_layer3_cell 0x80
-	regwr cell_opened m.MainControlT_assign_layer3_cell h.intrinsic.now
-	regwr cell_members m.MainControlT_assign_layer3_cell 0x0
-	mov m.MainControlT_tmp_520 h.walk.flags
-	or m.MainControlT_tmp_520 0x80
-	regwr cell_flags m.MainControlT_assign_layer3_cell m.MainControlT_tmp_520
-	regwr cell_length m.MainControlT_assign_layer3_cell 0x0
-	mov m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_184 :	mov h.ticket3.cell m.MainControlT_assign_layer3_cell
-	regrd h.ticket3.generation cell_generation m.MainControlT_assign_layer3_cell
-	regrd h.ticket3.slot cell_members m.MainControlT_assign_layer3_cell
-	mov m.MainControlT_tmp_521 h.ticket3.slot
-	add m.MainControlT_tmp_521 0x1
-	regwr cell_members m.MainControlT_assign_layer3_cell m.MainControlT_tmp_521
-	regwr cell_newest m.MainControlT_assign_layer3_cell h.walk.sequence
-	jmpneq LABEL_END_188 h.ticket3.closed 0x10000
-	mov h.ticket3.closed m.MainControlT_assign_layer3_cell
-	mov h.ticket3.closed_generation h.ticket3.generation
-	LABEL_END_188 :	mov m.MainControlT_tmp_63 m.MainControlT_assign_layer3_phase
-	add m.MainControlT_tmp_63 0x1
-	mov m.MainControlT_tmp_64 h.walk.flags
-	and m.MainControlT_tmp_64 0x2
-	jmpneq LABEL_END_189 m.MainControlT_tmp_63 h.walk.r
-	jmpneq LABEL_END_189 m.MainControlT_tmp_64 0x0
-	add m.MainControlT_assign_layer3_awaited 0x80
-	LABEL_END_189 :	mov m.MainControlT_tmp_522 m.MainControlT_assign_layer3_awaited
-	add m.MainControlT_tmp_522 0x1
-	regwr cell_awaited m.MainControlT_assign_layer3_cell m.MainControlT_tmp_522
-	add m.MainControlT_assign_layer3_bin 0x1
-	jmpneq LABEL_END_190 m.MainControlT_assign_layer3_bin h.ticket3.interleave
-	mov m.MainControlT_assign_layer3_bin 0x0
-	add m.MainControlT_assign_layer3_round 0x1
-	jmpneq LABEL_END_191 m.MainControlT_assign_layer3_round h.walk.r
-	mov m.MainControlT_assign_layer3_round 0x0
-	LABEL_END_191 :	mov m.MainControlT_assign_layer3_phase m.MainControlT_assign_layer3_round
-	LABEL_END_190 :	regwr layer_bin m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_bin
-	regwr layer_round m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_round
-	regwr layer_phase m.MainControlT_assign_layer3_index m.MainControlT_assign_layer3_phase
-	LABEL_END_179 :	mov h.intrinsic.session 0x1
-	jmp LABEL_END_6
-	LABEL_FALSE_139 :	mov m.MainControlT_tmp_523 m.local_metadata__reason15
-	regadd unprotected_packets m.MainControlT_tmp_523 1
-	regadd unprotected_bytes m.MainControlT_tmp_523 h.intrinsic.length
-	jmpneq LABEL_END_6 m.local_metadata__reason15 0x5
-	mov m.MainControlT_tmp_525 m.local_metadata__channel16
-	regadd held_packets m.MainControlT_tmp_525 1
-	regadd held_bytes m.MainControlT_tmp_525 h.intrinsic.length
-	jmp LABEL_END_6
-	LABEL_FALSE_137 :	jmpneq LABEL_END_6 m.local_metadata__frame_side0 0x2
-	jmpnv LABEL_END_6 h.tick
-	jmpeq LABEL_END_194 m.local_metadata__reason15 0x7
-	drop
-	LABEL_END_194 :	mov m.MainControlT_flush_earned h.tick.credit
-	jmpgt LABEL_TRUE_195 h.tick.credit m.local_metadata__credit_cap19
-	jmp LABEL_END_195
-	LABEL_TRUE_195 :	mov m.MainControlT_flush_earned m.local_metadata__credit_cap19
-	LABEL_END_195 :	regrd m.MainControlT_flush_credit channel_credit m.local_metadata__channel16
-	add m.MainControlT_flush_credit m.MainControlT_flush_earned
-	mov m.MainControlT_tmp_65 m.local_metadata__credit_cap19
-	add m.MainControlT_tmp_65 0x100000
-	jmpgt LABEL_TRUE_196 m.MainControlT_flush_credit m.MainControlT_tmp_65
-	jmp LABEL_END_196
-	LABEL_TRUE_196 :	mov m.MainControlT_flush_credit m.local_metadata__credit_cap19
-	add m.MainControlT_flush_credit 0x100000
-	LABEL_END_196 :	regwr channel_credit m.local_metadata__channel16 m.MainControlT_flush_credit
-	jmpgt LABEL_TRUE_197 m.MainControlT_flush_credit 0x100000
-	jmp LABEL_END_197
-	LABEL_TRUE_197 :	jmplt LABEL_TRUE_198 h.tick.bin0 h.ticket0.interleave
-	jmp LABEL_END_197
-	LABEL_TRUE_198 :	mov m.MainControlT_tmp_389 h.walk.channel
-	add m.MainControlT_tmp_389 0xFFFFFFFF
-	mov m.MainControlT_tmp_390 m.MainControlT_tmp_389
-	shl m.MainControlT_tmp_390 0x9
-	mov m.MainControlT_flush_layer0_bin_index m.MainControlT_tmp_390
-	add m.MainControlT_flush_layer0_bin_index h.tick.bin0
-	regrd m.MainControlT_flush_layer0_epoch bin_epoch m.MainControlT_flush_layer0_bin_index
-	jmpneq LABEL_END_197 m.MainControlT_flush_layer0_epoch h.walk.epoch
-	regrd m.MainControlT_flush_layer0_bank bin_bank m.MainControlT_flush_layer0_bin_index
-	mov m.MainControlT_tmp_393 h.walk.channel
-	add m.MainControlT_tmp_393 0xFFFFFFFF
-	mov m.MainControlT_tmp_394 m.MainControlT_tmp_393
-	shl m.MainControlT_tmp_394 0xA
-	mov m.MainControlT_tmp_395 m.MainControlT_flush_layer0_bank
-	add m.MainControlT_tmp_395 h.tick.bin0
-	mov m.MainControlT_flush_layer0_cell m.MainControlT_tmp_394
-	add m.MainControlT_flush_layer0_cell m.MainControlT_tmp_395
-	regrd m.MainControlT_flush_layer0_awaited cell_awaited m.MainControlT_flush_layer0_cell
-	regrd m.MainControlT_flush_layer0_opened cell_opened m.MainControlT_flush_layer0_cell
-	mov m.MainControlT_tmp_67 m.MainControlT_flush_layer0_opened
-	add m.MainControlT_tmp_67 m.local_metadata__due024
-	mov m.MainControlT_tmp_68 m.MainControlT_tmp_67
-	add m.MainControlT_tmp_68 0x1
-	jmplt LABEL_END_197 m.MainControlT_flush_layer0_awaited 0x80
-	jmplt LABEL_END_197 h.intrinsic.now m.MainControlT_tmp_68
-	mov m.MainControlT_tmp_529 m.MainControlT_flush_layer0_awaited
-	add m.MainControlT_tmp_529 0x80
-	regwr cell_awaited m.MainControlT_flush_layer0_cell m.MainControlT_tmp_529
-	mov m.MainControlT_tmp_530 h.walk.flags
-	or m.MainControlT_tmp_530 0x81
-	regwr cell_flags m.MainControlT_flush_layer0_cell m.MainControlT_tmp_530
-	mov m.MainControlT_tmp_398 h.walk.channel
-	add m.MainControlT_tmp_398 0xFFFFFFFF
-	mov m.MainControlT_tmp_399 m.MainControlT_tmp_398
-	shl m.MainControlT_tmp_399 0xA
-	mov m.MainControlT_tmp_400 m.MainControlT_flush_layer0_bank
-	add m.MainControlT_tmp_400 h.tick.bin0
-	mov h.ticket0.closed m.MainControlT_tmp_399
-	add h.ticket0.closed m.MainControlT_tmp_400
-	regrd h.ticket0.closed_generation cell_generation m.MainControlT_flush_layer0_cell
-	LABEL_END_197 :	mov m.MainControlT_tmp_78 m.local_metadata__credit_cap19
-	shr m.MainControlT_tmp_78 0x1
-	mov m.MainControlT_tmp_79 m.MainControlT_tmp_78
-	add m.MainControlT_tmp_79 0x100000
-	jmpgt LABEL_TRUE_201 m.MainControlT_flush_credit m.MainControlT_tmp_79
-	jmp LABEL_END_201
-	LABEL_TRUE_201 :	jmplt LABEL_TRUE_202 h.tick.bin1 h.ticket1.interleave
-	jmp LABEL_END_202
-	LABEL_TRUE_202 :	mov m.MainControlT_tmp_403 h.walk.channel
-	add m.MainControlT_tmp_403 0xFFFFFFFF
-	mov m.MainControlT_tmp_404 m.MainControlT_tmp_403
-	shl m.MainControlT_tmp_404 0x2
-	mov m.MainControlT_tmp_405 m.MainControlT_tmp_404
-	add m.MainControlT_tmp_405 0x1
-	mov m.MainControlT_tmp_406 m.MainControlT_tmp_405
-	shl m.MainControlT_tmp_406 0x7
-	mov m.MainControlT_flush_layer1_bin_index m.MainControlT_tmp_406
-	add m.MainControlT_flush_layer1_bin_index h.tick.bin1
-	regrd m.MainControlT_flush_layer1_epoch bin_epoch m.MainControlT_flush_layer1_bin_index
-	jmpneq LABEL_END_202 m.MainControlT_flush_layer1_epoch h.walk.epoch
-	regrd m.MainControlT_flush_layer1_bank bin_bank m.MainControlT_flush_layer1_bin_index
-	mov m.MainControlT_tmp_409 h.walk.channel
-	add m.MainControlT_tmp_409 0xFFFFFFFF
-	mov m.MainControlT_tmp_410 m.MainControlT_tmp_409
-	shl m.MainControlT_tmp_410 0x2
-	mov m.MainControlT_tmp_411 m.MainControlT_tmp_410
-	add m.MainControlT_tmp_411 0x1
-	mov m.MainControlT_tmp_412 m.MainControlT_tmp_411
-	shl m.MainControlT_tmp_412 0x8
-	mov m.MainControlT_tmp_413 m.MainControlT_flush_layer1_bank
-	add m.MainControlT_tmp_413 h.tick.bin1
-	mov m.MainControlT_flush_layer1_cell m.MainControlT_tmp_412
-	add m.MainControlT_flush_layer1_cell m.MainControlT_tmp_413
-	regrd m.MainControlT_flush_layer1_awaited cell_awaited m.MainControlT_flush_layer1_cell
-	regrd m.MainControlT_flush_layer1_opened cell_opened m.MainControlT_flush_layer1_cell
-	mov m.MainControlT_tmp_70 m.MainControlT_flush_layer1_opened
-	add m.MainControlT_tmp_70 m.local_metadata__due125
-	mov m.MainControlT_tmp_71 m.MainControlT_tmp_70
-	add m.MainControlT_tmp_71 0x1
-	jmplt LABEL_END_202 m.MainControlT_flush_layer1_awaited 0x80
-	jmplt LABEL_END_202 h.intrinsic.now m.MainControlT_tmp_71
-	mov m.MainControlT_tmp_531 m.MainControlT_flush_layer1_awaited
-	add m.MainControlT_tmp_531 0x80
-	regwr cell_awaited m.MainControlT_flush_layer1_cell m.MainControlT_tmp_531
-	mov m.MainControlT_tmp_532 h.walk.flags
-	or m.MainControlT_tmp_532 0x81
-	regwr cell_flags m.MainControlT_flush_layer1_cell m.MainControlT_tmp_532
-	mov m.MainControlT_tmp_416 h.walk.channel
-	add m.MainControlT_tmp_416 0xFFFFFFFF
-	mov m.MainControlT_tmp_417 m.MainControlT_tmp_416
-	shl m.MainControlT_tmp_417 0x2
-	mov m.MainControlT_tmp_418 m.MainControlT_tmp_417
-	add m.MainControlT_tmp_418 0x1
-	mov m.MainControlT_tmp_419 m.MainControlT_tmp_418
-	shl m.MainControlT_tmp_419 0x8
-	mov m.MainControlT_tmp_420 m.MainControlT_flush_layer1_bank
-	add m.MainControlT_tmp_420 h.tick.bin1
-	mov h.ticket1.closed m.MainControlT_tmp_419
-	add h.ticket1.closed m.MainControlT_tmp_420
-	regrd h.ticket1.closed_generation cell_generation m.MainControlT_flush_layer1_cell
-	LABEL_END_202 :	jmplt LABEL_TRUE_205 h.tick.bin2 h.ticket2.interleave
-	jmp LABEL_END_205
-	LABEL_TRUE_205 :	mov m.MainControlT_tmp_423 h.walk.channel
-	add m.MainControlT_tmp_423 0xFFFFFFFF
-	mov m.MainControlT_tmp_424 m.MainControlT_tmp_423
-	shl m.MainControlT_tmp_424 0x2
-	mov m.MainControlT_tmp_425 m.MainControlT_tmp_424
-	add m.MainControlT_tmp_425 0x2
-	mov m.MainControlT_tmp_426 m.MainControlT_tmp_425
-	shl m.MainControlT_tmp_426 0x7
-	mov m.MainControlT_flush_layer2_bin_index m.MainControlT_tmp_426
-	add m.MainControlT_flush_layer2_bin_index h.tick.bin2
-	regrd m.MainControlT_flush_layer2_epoch bin_epoch m.MainControlT_flush_layer2_bin_index
-	jmpneq LABEL_END_205 m.MainControlT_flush_layer2_epoch h.walk.epoch
-	regrd m.MainControlT_flush_layer2_bank bin_bank m.MainControlT_flush_layer2_bin_index
-	mov m.MainControlT_tmp_429 h.walk.channel
-	add m.MainControlT_tmp_429 0xFFFFFFFF
-	mov m.MainControlT_tmp_430 m.MainControlT_tmp_429
-	shl m.MainControlT_tmp_430 0x2
-	mov m.MainControlT_tmp_431 m.MainControlT_tmp_430
-	add m.MainControlT_tmp_431 0x2
-	mov m.MainControlT_tmp_432 m.MainControlT_tmp_431
-	shl m.MainControlT_tmp_432 0x8
-	mov m.MainControlT_tmp_433 m.MainControlT_flush_layer2_bank
-	add m.MainControlT_tmp_433 h.tick.bin2
-	mov m.MainControlT_flush_layer2_cell m.MainControlT_tmp_432
-	add m.MainControlT_flush_layer2_cell m.MainControlT_tmp_433
-	regrd m.MainControlT_flush_layer2_awaited cell_awaited m.MainControlT_flush_layer2_cell
-	regrd m.MainControlT_flush_layer2_opened cell_opened m.MainControlT_flush_layer2_cell
-	mov m.MainControlT_tmp_73 m.MainControlT_flush_layer2_opened
-	add m.MainControlT_tmp_73 m.local_metadata__due226
-	mov m.MainControlT_tmp_74 m.MainControlT_tmp_73
-	add m.MainControlT_tmp_74 0x1
-	jmplt LABEL_END_205 m.MainControlT_flush_layer2_awaited 0x80
-	jmplt LABEL_END_205 h.intrinsic.now m.MainControlT_tmp_74
-	mov m.MainControlT_tmp_533 m.MainControlT_flush_layer2_awaited
-	add m.MainControlT_tmp_533 0x80
-	regwr cell_awaited m.MainControlT_flush_layer2_cell m.MainControlT_tmp_533
-	mov m.MainControlT_tmp_534 h.walk.flags
-	or m.MainControlT_tmp_534 0x81
-	regwr cell_flags m.MainControlT_flush_layer2_cell m.MainControlT_tmp_534
-	mov m.MainControlT_tmp_436 h.walk.channel
-	add m.MainControlT_tmp_436 0xFFFFFFFF
-	mov m.MainControlT_tmp_437 m.MainControlT_tmp_436
-	shl m.MainControlT_tmp_437 0x2
-	mov m.MainControlT_tmp_438 m.MainControlT_tmp_437
-	add m.MainControlT_tmp_438 0x2
-	mov m.MainControlT_tmp_439 m.MainControlT_tmp_438
-	shl m.MainControlT_tmp_439 0x8
-	mov m.MainControlT_tmp_440 m.MainControlT_flush_layer2_bank
-	add m.MainControlT_tmp_440 h.tick.bin2
-	mov h.ticket2.closed m.MainControlT_tmp_439
-	add h.ticket2.closed m.MainControlT_tmp_440
-	regrd h.ticket2.closed_generation cell_generation m.MainControlT_flush_layer2_cell
-	LABEL_END_205 :	jmplt LABEL_TRUE_208 h.tick.bin3 h.ticket3.interleave
-	jmp LABEL_END_201
-	LABEL_TRUE_208 :	mov m.MainControlT_tmp_443 h.walk.channel
-	add m.MainControlT_tmp_443 0xFFFFFFFF
-	mov m.MainControlT_tmp_444 m.MainControlT_tmp_443
-	shl m.MainControlT_tmp_444 0x2
-	mov m.MainControlT_tmp_445 m.MainControlT_tmp_444
-	add m.MainControlT_tmp_445 0x3
-	mov m.MainControlT_tmp_446 m.MainControlT_tmp_445
-	shl m.MainControlT_tmp_446 0x7
-	mov m.MainControlT_flush_layer3_bin_index m.MainControlT_tmp_446
-	add m.MainControlT_flush_layer3_bin_index h.tick.bin3
-	regrd m.MainControlT_flush_layer3_epoch bin_epoch m.MainControlT_flush_layer3_bin_index
-	jmpneq LABEL_END_201 m.MainControlT_flush_layer3_epoch h.walk.epoch
-	regrd m.MainControlT_flush_layer3_bank bin_bank m.MainControlT_flush_layer3_bin_index
-	mov m.MainControlT_tmp_449 h.walk.channel
-	add m.MainControlT_tmp_449 0xFFFFFFFF
-	mov m.MainControlT_tmp_450 m.MainControlT_tmp_449
-	shl m.MainControlT_tmp_450 0x2
-	mov m.MainControlT_tmp_451 m.MainControlT_tmp_450
-	add m.MainControlT_tmp_451 0x3
-	mov m.MainControlT_tmp_452 m.MainControlT_tmp_451
-	shl m.MainControlT_tmp_452 0x8
-	mov m.MainControlT_tmp_453 m.MainControlT_flush_layer3_bank
-	add m.MainControlT_tmp_453 h.tick.bin3
-	mov m.MainControlT_flush_layer3_cell m.MainControlT_tmp_452
-	add m.MainControlT_flush_layer3_cell m.MainControlT_tmp_453
-	regrd m.MainControlT_flush_layer3_awaited cell_awaited m.MainControlT_flush_layer3_cell
-	regrd m.MainControlT_flush_layer3_opened cell_opened m.MainControlT_flush_layer3_cell
-	mov m.MainControlT_tmp_76 m.MainControlT_flush_layer3_opened
-	add m.MainControlT_tmp_76 m.local_metadata__due327
-	mov m.MainControlT_tmp_77 m.MainControlT_tmp_76
-	add m.MainControlT_tmp_77 0x1
-	jmplt LABEL_END_201 m.MainControlT_flush_layer3_awaited 0x80
-	jmplt LABEL_END_201 h.intrinsic.now m.MainControlT_tmp_77
-	mov m.MainControlT_tmp_535 m.MainControlT_flush_layer3_awaited
-	add m.MainControlT_tmp_535 0x80
-	regwr cell_awaited m.MainControlT_flush_layer3_cell m.MainControlT_tmp_535
-	mov m.MainControlT_tmp_536 h.walk.flags
-	or m.MainControlT_tmp_536 0x81
-	regwr cell_flags m.MainControlT_flush_layer3_cell m.MainControlT_tmp_536
-	mov m.MainControlT_tmp_456 h.walk.channel
-	add m.MainControlT_tmp_456 0xFFFFFFFF
-	mov m.MainControlT_tmp_457 m.MainControlT_tmp_456
-	shl m.MainControlT_tmp_457 0x2
-	mov m.MainControlT_tmp_458 m.MainControlT_tmp_457
-	add m.MainControlT_tmp_458 0x3
-	mov m.MainControlT_tmp_459 m.MainControlT_tmp_458
-	shl m.MainControlT_tmp_459 0x8
-	mov m.MainControlT_tmp_460 m.MainControlT_flush_layer3_bank
-	add m.MainControlT_tmp_460 h.tick.bin3
-	mov h.ticket3.closed m.MainControlT_tmp_459
-	add h.ticket3.closed m.MainControlT_tmp_460
-	regrd h.ticket3.closed_generation cell_generation m.MainControlT_flush_layer3_cell
-	LABEL_END_201 :	invalidate h.tick
-	mov m.MainControlT_then 0x1
-	LABEL_END_6 :	jmpeq LABEL_END_211 m.MainControlT_then 0x0
-	jmpneq LABEL_END_212 m.MainControlT_then 0x1
-	jmpeq LABEL_END_213 h.ticket0.closed 0x10000
-	regrd m.MainControlT_fire_layer0_awaited cell_awaited h.ticket0.closed
-	jmpneq LABEL_END_213 m.MainControlT_fire_layer0_awaited 0x0
-	regrd m.MainControlT_fire_layer0_generation cell_generation h.ticket0.closed
-	regrd m.MainControlT_fire_layer0_flags cell_flags h.ticket0.closed
-	jmpneq LABEL_END_213 m.MainControlT_fire_layer0_generation h.ticket0.closed_generation
-	jmplt LABEL_END_213 m.MainControlT_fire_layer0_flags 0x80
-	mov m.MainControlT_tmp_537 m.MainControlT_fire_layer0_flags
-	add m.MainControlT_tmp_537 0x80
-	regwr cell_flags h.ticket0.closed m.MainControlT_tmp_537
-	or h.walk.due 0x1
-	regrd m.MainControlT_fire_layer0_length cell_length h.ticket0.closed
-	jmpgt LABEL_TRUE_216 m.MainControlT_fire_layer0_length h.walk.whole
-	jmp LABEL_END_213
-	LABEL_TRUE_216 :	or h.walk.due 0x2
-	LABEL_END_213 :	jmpeq LABEL_END_217 h.ticket1.closed 0x10000
-	regrd m.MainControlT_fire_layer1_awaited cell_awaited h.ticket1.closed
-	jmpneq LABEL_END_217 m.MainControlT_fire_layer1_awaited 0x0
-	regrd m.MainControlT_fire_layer1_generation cell_generation h.ticket1.closed
-	regrd m.MainControlT_fire_layer1_flags cell_flags h.ticket1.closed
-	jmpneq LABEL_END_217 m.MainControlT_fire_layer1_generation h.ticket1.closed_generation
-	jmplt LABEL_END_217 m.MainControlT_fire_layer1_flags 0x80
-	mov m.MainControlT_tmp_538 m.MainControlT_fire_layer1_flags
-	add m.MainControlT_tmp_538 0x80
-	regwr cell_flags h.ticket1.closed m.MainControlT_tmp_538
-	or h.walk.due 0x4
-	regrd m.MainControlT_fire_layer1_length cell_length h.ticket1.closed
-	jmpgt LABEL_TRUE_220 m.MainControlT_fire_layer1_length h.walk.whole
-	jmp LABEL_END_217
-	LABEL_TRUE_220 :	or h.walk.due 0x8
-	LABEL_END_217 :	jmpeq LABEL_END_221 h.ticket2.closed 0x10000
-	regrd m.MainControlT_fire_layer2_awaited cell_awaited h.ticket2.closed
-	jmpneq LABEL_END_221 m.MainControlT_fire_layer2_awaited 0x0
-	regrd m.MainControlT_fire_layer2_generation cell_generation h.ticket2.closed
-	regrd m.MainControlT_fire_layer2_flags cell_flags h.ticket2.closed
-	jmpneq LABEL_END_221 m.MainControlT_fire_layer2_generation h.ticket2.closed_generation
-	jmplt LABEL_END_221 m.MainControlT_fire_layer2_flags 0x80
-	mov m.MainControlT_tmp_539 m.MainControlT_fire_layer2_flags
-	add m.MainControlT_tmp_539 0x80
-	regwr cell_flags h.ticket2.closed m.MainControlT_tmp_539
-	or h.walk.due 0x10
-	regrd m.MainControlT_fire_layer2_length cell_length h.ticket2.closed
-	jmpgt LABEL_TRUE_224 m.MainControlT_fire_layer2_length h.walk.whole
-	jmp LABEL_END_221
-	LABEL_TRUE_224 :	or h.walk.due 0x20
-	LABEL_END_221 :	jmpeq LABEL_END_212 h.ticket3.closed 0x10000
-	regrd m.MainControlT_fire_layer3_awaited cell_awaited h.ticket3.closed
-	jmpneq LABEL_END_212 m.MainControlT_fire_layer3_awaited 0x0
-	regrd m.MainControlT_fire_layer3_generation cell_generation h.ticket3.closed
-	regrd m.MainControlT_fire_layer3_flags cell_flags h.ticket3.closed
-	jmpneq LABEL_END_212 m.MainControlT_fire_layer3_generation h.ticket3.closed_generation
-	jmplt LABEL_END_212 m.MainControlT_fire_layer3_flags 0x80
-	mov m.MainControlT_tmp_540 m.MainControlT_fire_layer3_flags
-	add m.MainControlT_tmp_540 0x80
-	regwr cell_flags h.ticket3.closed m.MainControlT_tmp_540
-	or h.walk.due 0x40
-	regrd m.MainControlT_fire_layer3_length cell_length h.ticket3.closed
-	jmpgt LABEL_TRUE_228 m.MainControlT_fire_layer3_length h.walk.whole
-	jmp LABEL_END_212
-	LABEL_TRUE_228 :	or h.walk.due 0x80
-	LABEL_END_212 :	jmpneq LABEL_END_229 h.walk.due 0x0
-	drop
-	LABEL_END_229 :	mov m.MainControlT_dispatch_others h.walk.due
-	add m.MainControlT_dispatch_others 0xFF
-	mov m.MainControlT_tmp_462 h.walk.due
-	add m.MainControlT_tmp_462 0xFF
-	mov m.MainControlT_dispatch_others m.MainControlT_tmp_462
-	and m.MainControlT_dispatch_others h.walk.due
-	mov m.MainControlT_tmp_463 h.walk.due
-	add m.MainControlT_tmp_463 0xFF
-	mov m.MainControlT_tmp_464 m.MainControlT_tmp_463
-	and m.MainControlT_tmp_464 h.walk.due
-	mov m.MainControlT_dispatch_segment h.walk.due
-	xor m.MainControlT_dispatch_segment m.MainControlT_tmp_464
-	mov m.MainControlT_tmp_465 h.walk.due
-	add m.MainControlT_tmp_465 0xFF
-	mov m.MainControlT_tmp m.MainControlT_tmp_465
-	and m.MainControlT_tmp h.walk.due
-	mov h.walk.due m.MainControlT_tmp
-	jmpeq LABEL_END_230 m.MainControlT_dispatch_others 0x0
-	mov h.intrinsic.session 0x1
-	LABEL_END_230 :	mov h.intrinsic.note 0x74
-	mov h.intrinsic.length 0x0
-	jmplt LABEL_TRUE_231 m.MainControlT_dispatch_segment 0x4
-	jmplt LABEL_TRUE_232 m.MainControlT_dispatch_segment 0x10
-	jmplt LABEL_TRUE_233 m.MainControlT_dispatch_segment 0x40
-	mov h.walk.layer 0x3
-	mov h.walk.cell h.ticket3.closed
-	mov h.walk.interleave h.ticket3.interleave
-	mov m.MainControlT_dispatch_expected h.ticket3.closed_generation
-	jmp LABEL_END_231
-	LABEL_TRUE_233 :	mov h.walk.layer 0x2
-	mov h.walk.cell h.ticket2.closed
-	mov h.walk.interleave h.ticket2.interleave
-	mov m.MainControlT_dispatch_expected h.ticket2.closed_generation
-	jmp LABEL_END_231
-	LABEL_TRUE_232 :	mov h.walk.layer 0x1
-	mov h.walk.cell h.ticket1.closed
-	mov h.walk.interleave h.ticket1.interleave
-	mov m.MainControlT_dispatch_expected h.ticket1.closed_generation
-	jmp LABEL_END_231
-	LABEL_TRUE_231 :	mov h.walk.layer 0x0
-	mov h.walk.cell h.ticket0.closed
-	mov h.walk.interleave h.ticket0.interleave
-	mov m.MainControlT_dispatch_expected h.ticket0.closed_generation
-	LABEL_END_231 :	regrd m.MainControlT_dispatch_length cell_length h.walk.cell
-	mov m.MainControlT_tmp_80 m.MainControlT_dispatch_segment
-	and m.MainControlT_tmp_80 0x55
-	jmpeq LABEL_FALSE_234 m.MainControlT_tmp_80 0x0
-	jmpgt LABEL_TRUE_235 m.MainControlT_dispatch_length h.walk.whole
-	jmp LABEL_END_235
-	LABEL_TRUE_235 :	mov m.MainControlT_dispatch_length h.walk.cut
-	LABEL_END_235 :	regrd m.MainControlT_dispatch_tmp cell_members h.walk.cell
-	mov m.MainControlT_dispatch_entries m.MainControlT_dispatch_tmp
-	mov h.walk.offset 0x0
-	jmp LABEL_END_234
-	LABEL_FALSE_234 :	sub m.MainControlT_dispatch_length h.walk.cut
-	mov m.MainControlT_dispatch_entries 0x0
-	mov h.walk.offset h.walk.cut
-	LABEL_END_234 :	mov h.walk.bytes m.MainControlT_dispatch_length
-	mov m.MainControlT_tmp_466 m.MainControlT_dispatch_entries
-	and m.MainControlT_tmp_466 0xFF
-	mov m.MainControlT_tmp_467 m.MainControlT_tmp_466
-	and m.MainControlT_tmp_467 0xFF
-	mov m.MainControlT_tmp_468 m.MainControlT_tmp_467
-	and m.MainControlT_tmp_468 0xFF
-	mov h.walk.entries m.MainControlT_tmp_468
-	mov m.MainControlT_tmp_469 m.MainControlT_dispatch_length
-	add m.MainControlT_tmp_469 0x22
-	mov m.MainControlT_tmp_470 m.MainControlT_dispatch_entries
-	shl m.MainControlT_tmp_470 0x3
-	mov m.MainControlT_tmp_471 m.MainControlT_tmp_469
-	add m.MainControlT_tmp_471 m.MainControlT_tmp_470
-	mov m.MainControlT_tmp_472 m.MainControlT_dispatch_entries
-	shl m.MainControlT_tmp_472 0x2
-	mov h.walk.payload m.MainControlT_tmp_471
-	add h.walk.payload m.MainControlT_tmp_472
-	mov h.walk.next_entry h.walk.cell
-	shl h.walk.next_entry 0x6
-	mov m.MainControlT_tmp_473 h.walk.cell
-	shl m.MainControlT_tmp_473 0x4
-	mov m.MainControlT_tmp_475 h.walk.offset
-	shr m.MainControlT_tmp_475 0x7
-	mov h.walk.block m.MainControlT_tmp_473
-	or h.walk.block m.MainControlT_tmp_475
-	regrd m.MainControlT_dispatch_generation cell_generation h.walk.cell
-	jmpneq LABEL_FALSE_236 m.MainControlT_dispatch_generation m.MainControlT_dispatch_expected
-	mov h.intrinsic.step 0x2
-	recirculate
-	jmp LABEL_END_211
-	LABEL_FALSE_236 :	regadd dropped_packets 0x0 1
-	regadd dropped_bytes 0x0 h.intrinsic.length
-	LABEL_END_211 :	mov h.intrinsic.port m.local_metadata__egress_port14
+	jmp LABEL_END_180
+	LABEL_FALSE_227 :	recirculate
+	LABEL_END_180 :	mov h.intrinsic.port m.local_metadata__egress_port14
 	mov m.pna_main_output_metadata_output_port 0x0
 	emit h.intrinsic
 	emit h.walk
@@ -4483,6 +4477,7 @@ apply {
 	emit h.shim_rest
 	emit h.tick
 	emit h.vlan
+	jmpneq LABEL_END_243 h.intrinsic.step 0x1
 	emit h.pad64a
 	emit h.pad64b
 	emit h.pad32
@@ -4491,9 +4486,10 @@ apply {
 	emit h.pad4
 	emit h.pad2
 	emit h.pad1
-	emit h.ipv4
+	LABEL_END_243 :	emit h.ipv4
 	emit h.ipv6
 	emit h.ports
+	jmpneq LABEL_END_244 h.intrinsic.step 0x2
 	emit h.udp
 	emit h.cookie
 	emit h.repair
@@ -4512,7 +4508,7 @@ apply {
 	emit h.entry5
 	emit h.entry6
 	emit h.entry7
-	tx m.pna_main_output_metadata_output_port
+	LABEL_END_244 :	tx m.pna_main_output_metadata_output_port
 }
 
 
