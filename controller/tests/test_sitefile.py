@@ -59,6 +59,12 @@ def test_the_helper_learns_of_xdp_without_reading_the_rest(load, tmp_path):
         assert sitefile.uses_xdp(file) is expected
 
 
+def test_the_helpers_limits_grow_with_its_workers_unless_they_are_given(load):
+    grown = load(SAMPLE + "helper: {workers: 8}\n").recovery
+    assert (grown.window, grown.injection_rate) == (256_000_000, 800_000)
+    assert load(SAMPLE + "helper: {workers: 8, window: 32MB}\n").recovery.window == 32_000_000
+
+
 def test_off_is_a_code_and_not_a_boolean(load):
     site = load(SAMPLE.replace("xor:8:1,19,41", "off"))
     assert site.peers[0].code is None

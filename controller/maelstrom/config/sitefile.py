@@ -98,6 +98,14 @@ def _peers(listed: dict[str, Section], site: Site, taken: _Taken) -> tuple[Peer,
     return tuple(peers)
 
 
+def _recovery(helper: Section) -> Recovery:
+    """The workers divide both limits, and each may be as busy as a lone one."""
+    given = {key: value for key, value in helper.given.items() if key in keys_of(Recovery)}
+    workers = given.get("workers", Recovery.workers)
+    limits = {key: workers * getattr(Recovery, key) for key in ("window", "injection_rate")}
+    return Recovery(**limits | given)
+
+
 def _exclusions(top: Section) -> Iterator[Exclusion]:
     for before, (section, value) in enumerate(top.each("exclude")):
         if before == MAX_EXCLUSIONS:
@@ -173,7 +181,7 @@ def read(root: Value, check_interface: Callable[[str], object] = str) -> Site:
         attachment=(attached := attachment.read(top, helper, target)),
         carrier=attachment.carrier(top, attached),
         edge=_edge(top.part("edge"), attached),
-        recovery=Recovery(**{k: v for k, v in helper.given.items() if k in keys_of(Recovery)}),
+        recovery=_recovery(helper),
         exclude=tuple(_exclusions(top)),
         **{key: value for key, value in top.given.items() if key in as_read},
     )

@@ -136,10 +136,12 @@ class Rack:
 
 @dataclass(frozen=True)
 class Recovery:
-    window: int = key(size("1MB", "4GB"), "32MB", "Memory for recent originals.")
+    window: int = key(size("1MB", "4GB"), "32MB", "Memory for originals, by default each worker's.")
     reorder: float = key(duration("0", "1s"), "6ms", "The wait for an original that is only late.")
     jitter: float = key(duration("0", "1s"), "1ms", "That wait, on a path that keeps order.")
-    injection_rate: int = key(integer(1, 10**7), "100000", "Most rebuilt packets a second.")
+    injection_rate: int = key(
+        integer(1, 10**7), "100000", "Most rebuilt packets a second, by default each worker's."
+    )
     workers: int = key(power_of_two(64), "1", "Packet threads.")
 
 
