@@ -98,3 +98,16 @@ def test_both_edges_see_the_packets_of_the_wire(lab, prime, eventually, send, is
     assert found["at a"] < 0.8 * found["sent"]
     assert found["at b"] < 0.9 * found["sent"] or not is_merged_again
     assert local_status("lab-a")["unprotected"]["too_long"] == 0
+
+
+def test_what_is_kept_in_order_leaves_merged(lab, changed, probe):
+    def counts():
+        return client.channel("lab-a").in_order.in_order, frames(lab, "edge-b", "lan0")
+
+    with changed("b", {"peers": {"lab-a": {"in_order": True, "hold": "1s"}}}) as client:
+        probe(lab, lambda: client.channel("lab-a").in_order.in_order)
+        before = counts()
+        for version in FAMILIES:
+            stream(lab, version, host_address("b1", version))
+        held, sent = (after - start for after, start in zip(counts(), before, strict=True))
+    assert sent < held / 2

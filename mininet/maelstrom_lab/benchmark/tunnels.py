@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from maelstrom.client import local_status
 from maelstrom.model.errors import MaelstromError
 from maelstrom_lab import addresses, emulator, lifecycle, tunnel
 from maelstrom_lab.benchmark.rows import Row
@@ -25,6 +26,8 @@ _LINK = LinkSettings(rate=0, delay=0, loss=0.001)
 # A tunnel can end only on a router.
 _EDGES = LabSettings(("linux", "linux"), "auto", _LINK, attach=("router", "router"), offloads=True)
 _BARE = replace(_EDGES, code="off")
+# Linux's own. With the lab's far larger buffer, a sender only fills the packet rings.
+_STOCK_BUFFER = "net.ipv4.tcp_wmem=4096 16384 4194304"
 _PORT = 29900
 # Its FEC is the default, of 10 and 3. The edges neither encrypt nor compress, so it is spared both.
 _KCPTUN = "--crypt none --nocomp --mode fast3 --mtu 1472 --sndwnd 1024 --rcvwnd 1024 --quiet"
@@ -33,12 +36,19 @@ _KCPTUN = "--crypt none --nocomp --mode fast3 --mtu 1472 --sndwnd 1024 --rcvwnd 
 _Run = tuple[float, list[str]]
 
 
+def _unread() -> int:
+    return sum(local_status(site.name)["dropped"].get("ring", 0) for site in (A, B))
+
+
 def _measure(lab: Lab, seconds: int, proxy: Proxy | None = None) -> _Run:
+    lab.run("a1", "sysctl", "-qw", _STOCK_BUFFER)
     with Flow(lab, "a1", "b1", proxy=proxy) as flow:
         time.sleep(WARM_UP)
-        link = emulator.counts()
+        link, unread = emulator.counts(), _unread()
         goodput = flow.goodput(seconds)
         warnings = emulator.shortfalls(growth(link, emulator.counts()))
+        if unread := _unread() - unread:
+            warnings.append(f"the helpers left {unread:,} frames unread, and so unprotected")
     if not flow.intact:
         raise MaelstromError("b1 received bytes that a1 did not send")
     return goodput / 1e6, warnings

@@ -10,9 +10,6 @@ use maelstrom_wire::{Load, Message};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// A worker that has not added to the loads for so long has stalled.
-const STALL: Duration = INTERVAL.saturating_mul(2);
-
 /// What all workers have taken from the WAN.
 #[derive(Default)]
 pub struct Loads {
@@ -51,8 +48,8 @@ impl RateControl {
         Self { loads, ..Self::default() }
     }
 
-    /// Returns how full the fullest ring is, unless a worker has stalled.
-    fn add_load(&mut self, plan: &Plan, now: Duration) -> Option<u32> {
+    /// Returns the time up to which all workers have added theirs, and how full the fullest ring is.
+    fn add_load(&mut self, plan: &Plan, now: Duration) -> (Duration, u32) {
         let loads = &mut *lock(&self.loads);
         for &peer in &self.paced {
             let (meter, [diverted, tapped]) =
@@ -64,14 +61,14 @@ impl RateControl {
         loads.workers.resize(plan.config.workers, Default::default());
         loads.workers[plan.placement.worker] = (now, self.fill);
         (loads.workers.iter())
-            .try_fold(0, |most, &(at, fill)| (now < at + STALL).then_some(fill.max(most)))
+            .fold((now, 0), |(until, most), &(at, fill)| (until.min(at), most.max(fill)))
     }
 
     /// Sends the peer a report if one is due, and returns when the next is.
     fn report_load(
         &mut self,
         peer: usize,
-        fill: u32,
+        (known_until, fill): (Duration, u32),
         now: Duration,
         next: &mut Next,
     ) -> Option<Duration> {
@@ -85,6 +82,11 @@ impl RateControl {
         let (at, before) = *meter.last.get_or_insert((now, counts));
         if now < at + INTERVAL {
             return Some(at + INTERVAL);
+        }
+        // Without a slow worker's part it would seem clean. A stalled one silences the edge, which
+        // is what tells the peer of it.
+        if known_until <= at {
+            return None;
         }
         let grown = |n: usize| counts[n].saturating_sub(before[n]).try_into().unwrap_or(u32::MAX);
         (meter.last, meter.sequence) = (Some((now, counts)), meter.sequence.wrapping_add(1));
@@ -151,11 +153,12 @@ impl Stage for RateControl {
         if self.paced.is_empty() {
             return None;
         }
-        // One worker's stall silences the edge, since that is what tells the peers of it.
-        let fill = self.add_load(next.plan, now).filter(|_| next.plan.leads && !next.shared.bypass);
-        let reports = (0..self.paced.len())
-            .filter_map(|at| self.report_load(self.paced[at], fill?, now, next));
-        reports.chain(change).chain([now + INTERVAL]).min()
+        let load = self.add_load(next.plan, now);
+        let reporting = if next.plan.leads && !next.shared.bypass { self.paced.len() } else { 0 };
+        let reports =
+            (0..reporting).filter_map(|at| self.report_load(self.paced[at], load, now, next));
+        // An idle worker must not hold up a report.
+        reports.chain(change).chain([now + INTERVAL / 2]).min()
     }
 
     fn notify(&mut self, notice: Notice, _: &Plan, _: &mut Shared) {

@@ -95,18 +95,20 @@ fn a_titrator_is_charged_for_the_other_workers_requests() {
 
 #[test]
 fn any_workers_drops_slow_the_sender_to_what_all_of_them_manage() {
-    for size in SIZES {
+    // The milliseconds that one worker takes for a batch.
+    for (size, batch) in SIZES.into_iter().zip([1, 1, 120]) {
         let configs = both("rate_control", json!("asynch")).map(|it| titrating(it, 100_000_000));
         let mut pair = spread(configs, size);
-        for number in 0..400 {
+        for number in 0..600 {
+            pair.stalled = (number % batch > 0).then_some(1);
             pair.divert(0, Side::Lan, &from_hosts(number, 986));
             let backlog = (Event::Backlog { dropped: u64::from(number >= 200), fill: 0 }, pair.now);
             pair.worker(1, 1).handle(&[backlog], &mut Sent::default());
             pair.run(1);
         }
         let rate = pair.count(0, "/titrator/rate_bps");
-        assert!((7_000_000..=8_000_000).contains(&rate), "{rate}, where 8 Mbit/s get through");
-        assert!(pair.count(0, "/peers/peer/rate_control/reports") <= 1400 / 50);
+        assert!((6_000_000..=8_000_000).contains(&rate), "{rate}, where 8 Mbit/s get through");
+        assert!(pair.count(0, "/peers/peer/rate_control/reports") <= 1600 / 50);
     }
 }
 
