@@ -166,9 +166,10 @@ def test_auto_takes_its_code_with_the_ports_that_are_planned_and_not_with_fewer(
     "sizes", ["20", "257", "576", "1025", "1281", "1500", "imix", "40:99,1281:1"]
 )
 @pytest.mark.parametrize("link", [("--loss", "0.1%", "--burst", "4"), ("--loss", "5%")])
-def test_the_tuners_estimate_is_never_below_the_walks_cost(sizes, link):
+@pytest.mark.parametrize("target", ["tofino", "tofino2"])
+def test_the_tuners_estimate_is_never_below_the_walks_cost(sizes, link, target):
     # Slow ports, so that their number shows small differences.
-    traffic = ("--sizes", sizes, "--port-rate", "1G", "--wan-mtu", "9000")
+    traffic = ("--sizes", sizes, "--port-rate", "1G", "--wan-mtu", "9000", "--target", target)
     chosen = capacity(*link, "--max-overhead", "100%", *traffic)
     exact = capacity("--code", chosen["code"], *["--delayed"] * chosen["delayed"], *traffic)
     assert exact["recirculated_bytes_per_packet"] == chosen["recirculated_bytes_per_packet"]
@@ -197,4 +198,6 @@ def test_only_a_chips_helper_is_told_of_its_loopback_ports():
     )
     for target, rate in (("tofino", 120 * 10**9), ("bmv2-stepped", None), ("dpdk", None)):
         [peer] = configuration(State(replace(site, target=TARGETS[target])))["peers"]
-        assert peer["auto"]["loopback_bps"] == rate
+        assert (peer["auto"]["loopback_bps"], peer["auto"]["resubmits"]) == (rate, False)
+    [peer] = configuration(State(replace(site, target=TARGETS["tofino2"])))["peers"]
+    assert peer["auto"]["resubmits"]

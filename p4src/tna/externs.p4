@@ -32,6 +32,11 @@
 // For work that does no harm when it is not needed. The chip does it anyway; BMv2 saves the time.
 #define NEEDED_IF(condition)
 
+// See coder/resume.p4.
+#if __TARGET_TOFINO__ == 2
+#define RESUBMITS(lane) true
+#endif
+
 // With empty tables, two ports whose numbers differ by this mask are a wire.
 #define WIRE_MASK 8
 // Egress is told a frame's length as it came in, with its check sequence.

@@ -66,17 +66,46 @@ parser CoderIngressParser(packet_in packet, out walk_headers_t hdr, out nothing_
                           out ingress_intrinsic_metadata_t intrinsic) {
     WalkParser() walk;
 
+#ifdef RESUBMITS
+    state start {
+        packet.extract(intrinsic);
+        transition select(intrinsic.resubmit_flag) {
+            1: resubmitted;
+            default: looped;
+        }
+    }
+
+    // What was resubmitted stands in place of the port's metadata.
+    state resubmitted {
+        packet.extract(hdr.resumed);
+        packet.advance(PORT_METADATA_SIZE - RESUMED_BITS);
+        transition frame;
+    }
+
+    state looped { packet.advance(PORT_METADATA_SIZE); transition frame; }
+    state frame { walk.apply(packet, hdr, intrinsic.resubmit_flag); transition accept; }
+#else
     state start {
         packet.extract(intrinsic);
         packet.advance(PORT_METADATA_SIZE);
         walk.apply(packet, hdr);
         transition accept;
     }
+#endif
 }
 
 control CoderIngressDeparser(packet_out packet, inout walk_headers_t hdr, in nothing_t meta,
                              in ingress_intrinsic_metadata_for_deparser_t deparser) {
+#ifdef RESUBMITS
+    Resubmit(RESUBMIT_TO_RESUME) resubmit;
+#endif
+
     apply {
+#ifdef RESUBMITS
+        if (deparser.resubmit_type == RESUBMIT_TO_RESUME) {
+            resubmit.emit<resubmitted_t>({ RESUMED(hdr) });
+        }
+#endif
         EMIT_WALK(packet, hdr);
     }
 }

@@ -29,6 +29,9 @@
 #include "coder/egress.p4"
 
 #include "coder/parser.p4"
+#ifdef RESUBMITS
+#include "coder/resume.p4"
+#endif
 #include "coder/steps.p4"
 #include "coder/identify.p4"
 #include "coder/rows.p4"

@@ -45,6 +45,7 @@ def _loss(text: str) -> float:
 )
 @click.option("--sizes", default="1500", help=f"IP lengths: 1500, {capacity.IMIX} or imix.")
 @click.option("--rate", default="100G", help="The traffic to protect.")
+@click.option("--target", default="tofino", type=click.Choice(["tofino", "tofino2"]))
 @click.option("--port-rate", default="100G", help="The speed of a loopback port.")
 @click.option("--wan-mtu", default=1500, type=click.IntRange(1280, 9216))
 @click.option(
@@ -63,19 +64,20 @@ def plan_capacity(
     loopbacks: int | None,
     sizes: str,
     rate: str,
+    target: str,
     port_rate: str,
     wan_mtu: int,
     helper_pps: int,
     as_json: bool,
 ) -> None:
     """Calculate what a code takes of a Tofino, and how many helpers the far side needs."""
-    mix, choice = capacity.parse_mix(sizes), None
+    mix, choice, resubmits = capacity.parse_mix(sizes), None, TARGETS[target].resubmits
     wanted, port = _rate("--rate", rate), _rate("--port-rate", port_rate)
     if loss is not None:
         if delayed or not is_auto(spelled or AUTO):
             raise MaelstromError("with --loss, auto chooses: leave --code and --delayed out")
         cap = _positive("--max-overhead", parse_fraction(max_overhead))
-        link = capacity.Link(_loss(loss), burst, cap, loopbacks)
+        link = capacity.Link(_loss(loss), burst, cap, loopbacks, resubmits)
         choice = capacity.autos_choice(link, mix, wanted, port)
         spelled, delayed = str(choice.code), choice.delayed
     elif spelled and is_auto(spelled):
@@ -86,7 +88,7 @@ def plan_capacity(
     TARGETS["tofino"].check_code(code)
     if max(mix) > wan_mtu:
         raise MaelstromError(f"packets of {max(mix)} bytes exceed --wan-mtu, and pass unprotected")
-    work = capacity.per_packet(code, mix, delayed, wan_mtu)
+    work = capacity.per_packet(code, mix, delayed, wan_mtu, resubmits)
     found = capacity.plan(code, mix, work, wanted, port, helper_pps)
     if choice:
         found = replace(found, loopback_ports=choice.ports)

@@ -44,6 +44,7 @@ def _auto(site: Site, peer: Peer) -> Json:
         "max_interleave": site.target.max_interleave,
         "cells": left // len(codes_of(tuned)) if site.target.walks and peer in tuned else None,
         "loopback_bps": _loopback_rate(site) if peer in tuned else None,
+        "resubmits": site.target.resubmits,
     }
 
 

@@ -34,6 +34,8 @@ class Target:
     walks: bool = False
     # Whether it is a chip: its port numbers name pipes, and its counters include the frame check.
     is_chip: bool = False
+    # Whether it takes every second step of a walk by resubmission, which costs no port anything.
+    resubmits: bool = False
 
     def check_code(self, code: Code | None) -> None:
         if code and code.is_xor and max(code.interleaves) > self.max_interleave:
@@ -68,7 +70,7 @@ TARGETS = {
         Target("bmv2", tick_bytes=1514, multicast=True),
         Target("dpdk"),
         Target("tofino", tick_bytes=_WALK_TICK, multicast=True, walks=True, is_chip=True),
-        Target("tofino2", tick_bytes=_WALK_TICK, multicast=True, walks=True, is_chip=True),
+        Target("tofino2", tick_bytes=_WALK_TICK, multicast=True, walks=True, is_chip=True, resubmits=True),
         Target("bmv2-stepped", tick_bytes=_WALK_TICK, multicast=True, walks=True),
     )
 }

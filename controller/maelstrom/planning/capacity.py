@@ -57,6 +57,8 @@ class Work:
     pass_bytes: float = 0
     segments: float = 0
     segment_bytes: float = 0
+    # These take a pipe's time, but no port's.
+    resubmissions: float = 0
 
     def add_passes(self, share: float, payloads: Iterator[int]) -> None:
         for payload in payloads:
@@ -97,12 +99,18 @@ def _read_out(xor: int, entries: int) -> Iterator[int]:
     yield from range(entries * ENTRY, entries * ENTRY + xor, HALF_ROW)
 
 
-def per_packet(code: Code, mix: Mix, delayed: bool = False, wan_mtu: int = 1500) -> Work:
+def per_packet(
+    code: Code, mix: Mix, delayed: bool = False, wan_mtu: int = 1500, resubmits: bool = False
+) -> Work:
     """The mean, if each packet's length is drawn from the mix independently."""
     work, layers = Work(), len(code.interleaves)
     bins, below = layers / code.r, 0.0
     for length, share in sorted(mix.items()):
-        work.add_passes(share * layers, _walk(length))
+        walk = list(_walk(length))
+        # A Tofino 2 takes every second step by resubmission.
+        trips = walk[::2] if resubmits else walk
+        work.add_passes(share * layers, iter(trips))
+        work.resubmissions += share * layers * (len(walk) - len(trips))
         # The packet that fires a bin becomes its repair.
         work.add_passes(share * bins * delayed, iter([_trailer(length)]))
         work.add_passes(share * bins, _bites(_trailer(length)))
@@ -145,7 +153,7 @@ def plan(
         loopback_ports=math.ceil(rate * looped / wire / port_rate),
         return_port_gbit=packets * 8 * (repairs + RETURN_NOTE * work.segments) / 1e9,
         wan_gbit=packets * 8 * (wire + repairs) / 1e9,
-        pipe_load=packets * work.passes / PIPE_PASSES,
+        pipe_load=packets * (work.passes + work.resubmissions) / PIPE_PASSES,
         channels=min(
             TARGETS["tofino"].max_peers, cells.CELLS // cells.needed([code], cells.DEPTHS[0])
         ),
@@ -162,6 +170,7 @@ class Link:
     max_overhead: float
     # Without this there are as many as it takes.
     loopbacks: int | None
+    resubmits: bool
 
 
 @dataclass(frozen=True)
@@ -187,6 +196,7 @@ def autos_choice(link: Link, mix: Mix, rate: float, port_rate: float) -> Choice:
         "cells": cells.CELLS,
         "port_bps": port_rate,
         "ports": link.loopbacks,
+        "resubmits": link.resubmits,
     }
     found = simulator.run(question, "auto")
     if not found["ports"]:

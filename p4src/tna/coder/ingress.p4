@@ -5,6 +5,9 @@ control CoderIngress(inout walk_headers_t hdr, inout nothing_t meta,
                      in ingress_intrinsic_metadata_from_parser_t parsed,
                      inout ingress_intrinsic_metadata_for_deparser_t deparser,
                      inout ingress_intrinsic_metadata_for_tm_t queue) {
+#ifdef RESUBMITS
+    Resume() resume;
+#endif
     Claim() claim;
     Steps() steps;
     Identify() identify;
@@ -21,7 +24,15 @@ control CoderIngress(inout walk_headers_t hdr, inout nothing_t meta,
     reason_t fate = KEPT;
 
     apply {
+#ifdef RESUBMITS
+        if (hdr.resumed.isValid()) {
+            resume.apply(hdr);
+        } else {
+            COUNT(passes, hdr.head.op);
+        }
+#else
         COUNT(passes, hdr.head.op);
+#endif
         claim.apply(hdr.head.op, hdr.step, lead);
         // What RECORD writes. RECIPE reads an entry into the same header.
         hdr.entry.setValid();
@@ -43,5 +54,12 @@ control CoderIngress(inout walk_headers_t hdr, inout nothing_t meta,
         if (fate != KEPT) {
             COUNT(walk_dropped, fate);
         }
+#ifdef RESUBMITS
+        // The chip resubmits a packet only once.
+        if (RESUBMITS(intrinsic.ingress_port) && !hdr.resumed.isValid()
+            && (pass.access == ACCESS_WRITE || pass.access == ACCESS_XOR)) {
+            deparser.resubmit_type = RESUBMIT_TO_RESUME;
+        }
+#endif
     }
 }

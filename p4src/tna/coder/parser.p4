@@ -19,7 +19,22 @@ header entry_t {
     bit<32> restore;
 }
 
+#ifdef RESUBMITS
+// All that a pass changes when it absorbs a row.
+#define RESUMED_FIELDS op_t op; bit<8> left; index_t index; bit<32> crc32; bit<16> crc16;
+header resumed_t { RESUMED_FIELDS }
+// The same, for the deparser. The compiler pads the type that is resubmitted.
+header resubmitted_t { RESUMED_FIELDS }
+#define RESUMED_BITS 80
+#define RESUMED(hdr) \
+    hdr.head.op THEN hdr.head.left THEN hdr.step.index THEN hdr.step.crc32 THEN hdr.step.crc16
+const ResubmitType_t RESUBMIT_TO_RESUME = 1;
+#endif
+
 struct walk_headers_t {
+#ifdef RESUBMITS
+    resumed_t resumed;
+#endif
     head_t head;
     step_t step;
     // The front half of a row. A read-out puts either half here, as the hash is done with it first.
@@ -35,10 +50,28 @@ struct walk_headers_t {
     entry_t entry;
 }
 
+#ifdef RESUBMITS
+parser WalkParser(packet_in packet, inout walk_headers_t hdr, in bit<1> resubmitted) {
+    state start {
+        packet.extract(hdr.head);
+        packet.extract(hdr.step);
+        transition select(resubmitted, hdr.head.left) {
+            (1, 1): after_the_last_row;
+            (1, _): after_a_row;
+            default: looped;
+        }
+    }
+
+    state after_the_last_row { packet.advance(256 * 8); transition accept; }
+    state after_a_row { packet.advance(256 * 8); transition row; }
+
+    state looped {
+#else
 parser WalkParser(packet_in packet, inout walk_headers_t hdr) {
     state start {
         packet.extract(hdr.head);
         packet.extract(hdr.step);
+#endif
         transition select(hdr.head.op) {
             OP_ABSORB: row;
             OP_EAT1: eat1;

@@ -46,12 +46,26 @@ control Claim(in op_t op, in step_t step, inout bit<32> lead) {
     })
     UPDATE(compare, tags, bit<32>, { result = value - step.tag; })
 
-    apply {
-        if (op <= OP_CLOSE) {
-            FETCH(lead, claim, step.index);
-        } else {
-            FETCH(lead, compare, step.index);
+    @hidden action take() { FETCH(lead, claim, step.index); }
+    @hidden action look() { FETCH(lead, compare, step.index); }
+
+    // An `if` would make two tables, and the compiler may put them into different stages.
+    @hidden table claims {
+        key = { op : ternary; }
+        actions = { take; look; NoAction; }
+        const entries = {
+            OP_ABSORB : take();
+            OP_RECORD : take();
+            OP_CLOSE : take();
+            _ : look();
         }
+        // A default action cannot have a register's index.
+        const default_action = NoAction();
+        size = 8;
+    }
+
+    apply {
+        claims.apply();
     }
 }
 

@@ -4,11 +4,16 @@
 typedef bit<9> PortId_t;
 typedef bit<10> MirrorId_t;
 typedef bit<3> MirrorType_t;
+typedef bit<3> ResubmitType_t;
 typedef bit<3> QueueId_t;
 
 struct ingress_intrinsic_metadata_t { PortId_t ingress_port; }
 struct ingress_intrinsic_metadata_from_parser_t { bit<48> global_tstamp; }
-struct ingress_intrinsic_metadata_for_deparser_t { bit<3> drop_ctl; MirrorType_t mirror_type; }
+struct ingress_intrinsic_metadata_for_deparser_t {
+    bit<3> drop_ctl;
+    MirrorType_t mirror_type;
+    ResubmitType_t resubmit_type;
+}
 struct ingress_intrinsic_metadata_for_tm_t {
     PortId_t ucast_egress_port;
     bit<1> bypass_egress;
@@ -56,6 +61,9 @@ struct egress_intrinsic_metadata_for_output_port_t { bit<1> unused; }
     target = ~target
 
 #define NEEDED_IF(condition) if (condition)
+
+// The first loopback port is a Tofino 1's, and the others a Tofino 2's. So every test runs both walks.
+#define RESUBMITS(lane) (lane != 8)
 
 #define WIRE_MASK 3
 #define FCS_BYTES 0

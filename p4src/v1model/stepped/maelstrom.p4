@@ -64,6 +64,8 @@ struct metadata_t {
     // BMv2 gives a recirculated packet no time at ingress.
     @field_list(KEEP) bit<48> microseconds;
     @field_list(KEEP) side_t mirrored_side;
+    @field_list(KEEP) bit<1> resubmitted;
+    @field_list(KEEP) bit<RESUMED_BITS> resumed;
     front_t front;
 }
 
@@ -75,7 +77,8 @@ parser ChipParser(packet_in packet, out all_headers_t hdr, inout metadata_t meta
     OutwardParser() outward;
 
     state start {
-        // Only recirculated packets come from port 0. A clone is parsed with stale metadata.
+        // Only recirculated and resubmitted packets come from port 0. A clone is parsed with stale
+        // metadata.
         transition select(standard.ingress_port, meta.part) {
             (0, FRONT_EGRESS): front_egress;
             (0, CODER_INGRESS): coder_ingress;
@@ -104,7 +107,7 @@ parser ChipParser(packet_in packet, out all_headers_t hdr, inout metadata_t meta
 
     state front_ingress { front.apply(packet, hdr.front, meta.front); transition accept; }
     state front_egress { outward.apply(packet, hdr.outward); transition accept; }
-    state coder_ingress { walk.apply(packet, hdr.walk); transition accept; }
+    state coder_ingress { walk.apply(packet, hdr.walk, meta.resubmitted); transition accept; }
     state coder_egress { inward.apply(packet, hdr.inward, meta.copy); transition accept; }
 }
 
@@ -114,7 +117,7 @@ control ChipIngress(inout all_headers_t hdr, inout metadata_t meta,
     CoderIngress() coder;
     ingress_intrinsic_metadata_t intrinsic = { meta.port };
     ingress_intrinsic_metadata_from_parser_t parsed = { meta.microseconds * 1000 };
-    ingress_intrinsic_metadata_for_deparser_t deparser = { 0, 0 };
+    ingress_intrinsic_metadata_for_deparser_t deparser = { 0, 0, 0 };
     ingress_intrinsic_metadata_for_tm_t queue = { NO_PORT, 0, 0, 0 };
     nothing_t nothing;
 
@@ -123,7 +126,19 @@ control ChipIngress(inout all_headers_t hdr, inout metadata_t meta,
         if (meta.part == FRONT_INGRESS) {
             front.apply(hdr.front, meta.front, intrinsic, parsed, deparser, queue);
         } else {
+            if (meta.resubmitted == 1) {
+                hdr.walk.resumed = { meta.resumed[79:72], meta.resumed[71:64], meta.resumed[63:48],
+                                     meta.resumed[47:16], meta.resumed[15:0] };
+            }
             coder.apply(hdr.walk, nothing, intrinsic, parsed, deparser, queue);
+        }
+
+        meta.resubmitted = 0;
+        if (deparser.resubmit_type == RESUBMIT_TO_RESUME && deparser.drop_ctl == 0) {
+            meta.resubmitted = 1;
+            meta.resumed = RESUMED(hdr.walk);
+            resubmit_preserving_field_list(KEEP);
+            return;
         }
 
         if (deparser.mirror_type == MIRROR_TO_HELPER) {

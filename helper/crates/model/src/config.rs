@@ -136,6 +136,9 @@ settings! {
         pub cells: Option<u32>,
         /// What all of a Tofino's loopback ports carry together, for all peers.
         pub loopback_bps: Option<NonZeroU64>,
+        /// It is a Tofino 2, which takes half as many trips round them.
+        #[serde(default)]
+        pub resubmits: bool,
     }
 
     #[derive(Copy, Default)]

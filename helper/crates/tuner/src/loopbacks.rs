@@ -24,6 +24,14 @@ pub const HEADROOM: f64 = 0.95;
 /// Rates are averaged over about so many seconds.
 const SMOOTHING: f64 = 0.25;
 
+/// All of a chip's loopback ports.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Loopbacks {
+    pub bps: f64,
+    /// The chip takes every second step of a walk without a trip round them.
+    pub resubmits: bool,
+}
+
 /// What a switch encodes for one peer in a second, over all shards. Bytes are those of frames.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rate {
@@ -66,15 +74,16 @@ fn read_out(r: f64, halves: f64) -> (f64, f64) {
     (passes, passes * A_PASS + PASSES_TO_FIRE * TRAILER + recipe + xor)
 }
 
-/// The share that a code takes of loopback ports which together carry `bps`.
-pub fn load(code: &Interleaving, rate: Rate, bps: f64) -> f64 {
+/// The share that a code takes of them.
+pub fn load(code: &Interleaving, rate: Rate, Loopbacks { bps, resubmits }: Loopbacks) -> f64 {
     let (r, mean) = (f64::from(code.r()), rate.bytes / rate.packets.max(f64::MIN_POSITIVE));
     let beyond = (mean - SHORTEST).max(0.0);
     let between = |short: f64, long: f64, share: f64| short + (long - short) * share.min(1.0);
     // The dearest mix has only the shortest packets and those that just need all rows.
     let long = beyond / (ALL_ROWS - SHORTEST);
-    let all_rows = (ROWS + 1.0) * (A_PASS + ROW * ROWS / 2.0);
-    let walk_bytes = between(ROW + 2.0 * (A_PASS + TRAILER), all_rows, long);
+    let step = if resubmits { 2.0 } else { 1.0 };
+    let all_rows = (ROWS / step + 1.0) * (A_PASS + ROW * ROWS / 2.0);
+    let walk_bytes = between(ROW + 2.0 / step * (A_PASS + TRAILER), all_rows, long);
     let walk_passes = (2.0 + beyond / (TWO_ROWS - SHORTEST)).min(ROWS + 1.0);
     // One long member makes a long repair.
     let (least, most) = (read_out(r, 1.0), read_out(r, 2.0 * ROWS));
@@ -87,7 +96,7 @@ pub fn load(code: &Interleaving, rate: Rate, bps: f64) -> f64 {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Part {
     rate: Rate,
-    bps: f64,
+    ports: Loopbacks,
     most: f64,
 }
 
@@ -97,26 +106,26 @@ impl Part {
     pub fn of(
         rate: Rate,
         channels: impl IntoIterator<Item = (Rate, Option<Interleaving>)>,
-        bps: f64,
+        ports: Loopbacks,
     ) -> Self {
         let layer = Interleaving::new(64, &[1]).expect("it is within the limits");
         let (mut left, mut tuned) = (1.0, f64::MIN_POSITIVE);
         for (rate, fixed) in channels {
             match fixed {
-                Some(code) => left -= load(&code, rate, bps),
-                None => tuned += load(&layer, rate, bps),
+                Some(code) => left -= load(&code, rate, ports),
+                None => tuned += load(&layer, rate, ports),
             }
         }
-        Self { rate, bps, most: left.max(0.0) * (load(&layer, rate, bps) / tuned) }
+        Self { rate, ports, most: left.max(0.0) * (load(&layer, rate, ports) / tuned) }
     }
 
     pub fn carries(&self, code: &Interleaving) -> bool {
-        load(code, self.rate, self.bps) <= self.most
+        load(code, self.rate, self.ports) <= self.most
     }
 
     /// What a new code may take: less than all, unless the present one takes that already.
     pub(crate) fn for_a_change(self, present: Option<Interleaving>) -> Self {
-        let taken = present.map_or(0.0, |code| load(&code, self.rate, self.bps));
+        let taken = present.map_or(0.0, |code| load(&code, self.rate, self.ports));
         Self { most: taken.max(HEADROOM * self.most), ..self }
     }
 }

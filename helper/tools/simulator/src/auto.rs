@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use maelstrom_fec::{Code, Received};
 use maelstrom_tuner::layered::Room;
-use maelstrom_tuner::loopbacks::{self, Part, Rate};
+use maelstrom_tuner::loopbacks::{self, Loopbacks, Part, Rate};
 use maelstrom_tuner::{Limits, Sample, Sent, Tuner};
 use maelstrom_wire::Heartbeat;
 use serde::Deserialize;
@@ -27,6 +27,7 @@ pub struct Link {
     max_interleave: u16,
     cells: u32,
     port_bps: f64,
+    resubmits: bool,
     /// Without this there are as many as it takes, and only the pipe's packet rate limits it.
     ports: Option<u16>,
 }
@@ -40,7 +41,8 @@ pub fn settle(link: &Link) -> Result<Value> {
 
     let rate =
         Rate { packets: link.packets_a_second, bytes: link.packets_a_second * link.mean_frame };
-    let part = |ports| Part::of(rate, [(rate, None)], f64::from(ports) * link.port_bps);
+    let all = |ports: u16| Loopbacks { bps: f64::from(ports) * link.port_bps, resubmits: link.resubmits };
+    let part = |ports| Part::of(rate, [(rate, None)], all(ports));
     let room = Room {
         interleave: link.max_interleave,
         cells: Some(link.cells),
@@ -60,7 +62,7 @@ pub fn settle(link: &Link) -> Result<Value> {
     let Code::Xor(code) = choice.code else {
         bail!("the tuner chose {}, which no switch computes", choice.code);
     };
-    let load = |ports: u16| loopbacks::load(&code, rate, f64::from(ports) * link.port_bps);
+    let load = |ports: u16| loopbacks::load(&code, rate, all(ports));
     Ok(json!({
         "code": choice.code.to_string(),
         "delayed": choice.delayed,

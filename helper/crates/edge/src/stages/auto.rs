@@ -7,7 +7,7 @@ use maelstrom_model::plan::Plan;
 use maelstrom_model::status::Tuning;
 use maelstrom_roles::shared::Peer;
 use maelstrom_tuner::layered::Room;
-use maelstrom_tuner::loopbacks::{Meter, Part, Rate};
+use maelstrom_tuner::loopbacks::{Loopbacks, Meter, Part, Rate};
 use maelstrom_tuner::{Choice, Limits, Sent, Tuner};
 use std::time::Duration;
 
@@ -35,8 +35,8 @@ impl Walks {
     }
 
     pub fn part(&self, peer: usize, settings: &config::Auto) -> Option<Part> {
-        let bps = settings.loopback_bps?.get() as f64;
-        Some(Part::of(self.0.get(peer)?.0, self.0.iter().copied(), bps))
+        let ports = Loopbacks { bps: settings.loopback_bps?.get() as f64, resubmits: settings.resubmits };
+        Some(Part::of(self.0.get(peer)?.0, self.0.iter().copied(), ports))
     }
 }
 

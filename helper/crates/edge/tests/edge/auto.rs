@@ -6,7 +6,7 @@ use maelstrom_fec::{Code, Interleaving};
 use maelstrom_link::LossModel;
 use maelstrom_model::status::Counts;
 use maelstrom_tuner::layered::Room;
-use maelstrom_tuner::loopbacks::{Rate, load};
+use maelstrom_tuner::loopbacks::{Loopbacks, Rate, load};
 
 const DELAY: Duration = Duration::from_millis(50);
 
@@ -288,7 +288,7 @@ impl Chip {
     }
 
     fn load(&self, code: Interleaving, gbit: f64) -> f64 {
-        load(&code, Self::rate(gbit), self.bps)
+        load(&code, Self::rate(gbit), Loopbacks { bps: self.bps, resubmits: false })
     }
 }
 
