@@ -70,7 +70,14 @@ TARGETS = {
         Target("bmv2", tick_bytes=1514, multicast=True),
         Target("dpdk"),
         Target("tofino", tick_bytes=_WALK_TICK, multicast=True, walks=True, is_chip=True),
-        Target("tofino2", tick_bytes=_WALK_TICK, multicast=True, walks=True, is_chip=True, resubmits=True),
+        Target(
+            "tofino2",
+            tick_bytes=_WALK_TICK,
+            multicast=True,
+            walks=True,
+            is_chip=True,
+            resubmits=True,
+        ),
         Target("bmv2-stepped", tick_bytes=_WALK_TICK, multicast=True, walks=True),
     )
 }

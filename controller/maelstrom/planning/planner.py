@@ -330,7 +330,9 @@ def recommend(question: Question) -> list[Prediction]:
 def _hardware(question: Question, code: Code, delayed: bool) -> list[str]:
     """What the rate asks beyond one helper, or of a Tofino."""
     if question.target.is_chip and code.is_xor:
-        work = capacity.per_packet(code, question.sizes, delayed, resubmits=question.target.resubmits)
+        work = capacity.per_packet(
+            code, question.sizes, delayed, resubmits=question.target.resubmits
+        )
         rate = 8 * (question.frame + capacity.ON_THE_WIRE) * question.packets_a_second
         plan = capacity.plan(code, question.sizes, work, rate, _PORT_RATE, capacity.HELPER_PPS)
         texts = [f"{code} does not fit the chip: {t}" for t in capacity.exceeded(plan, _PORT_RATE)]

@@ -2,7 +2,6 @@
 
 use crate::check::check;
 use crate::config::{Config, Exclusion, Peer, Share};
-use crate::port::Side;
 use crate::prefixes::PrefixMap;
 use anyhow::{Result, anyhow};
 use ipnet::IpNet;
@@ -243,11 +242,11 @@ impl Plan {
         self.between(self.place(local)?, self.place(remote)?)
     }
 
-    /// The same for a packet that goes `to` this side.
+    /// The same for a packet, which is either outward or inward.
     #[inline]
-    pub fn route_of(&self, packet: &Packet, to: Side) -> Option<Route> {
+    pub fn route_of(&self, packet: &Packet, is_inward: bool) -> Option<Route> {
         let ends = self.places.ends(packet);
-        self.between(ends[to.other() as usize]??, ends[to as usize]??)
+        self.between(ends[usize::from(is_inward)]??, ends[usize::from(!is_inward)]??)
     }
 
     #[inline]

@@ -22,7 +22,7 @@ pub struct Class {
 
 impl Class {
     pub fn of(plan: &Plan, packet: &Packet, to: Side) -> (Option<Route>, Self) {
-        let route = plan.route_of(packet, to);
+        let route = plan.route_of(packet, to == Side::Lan);
         let shard = route.map_or(0, |route| plan.shard_of(route.peer, packet)) as u8;
         (
             route,

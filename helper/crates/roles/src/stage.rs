@@ -274,7 +274,7 @@ impl Next<'_> {
     /// The route of a packet that goes this way.
     #[inline]
     pub fn route(&self, packet: &Packet) -> Option<Route> {
-        self.plan.route_of(packet, self.to)
+        self.plan.route_of(packet, self.to == Side::Lan)
     }
 
     /// For a frame that a stage has put together, or has kept.

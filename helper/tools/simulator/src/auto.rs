@@ -41,7 +41,8 @@ pub fn settle(link: &Link) -> Result<Value> {
 
     let rate =
         Rate { packets: link.packets_a_second, bytes: link.packets_a_second * link.mean_frame };
-    let all = |ports: u16| Loopbacks { bps: f64::from(ports) * link.port_bps, resubmits: link.resubmits };
+    let all =
+        |ports: u16| Loopbacks { bps: f64::from(ports) * link.port_bps, resubmits: link.resubmits };
     let part = |ports| Part::of(rate, [(rate, None)], all(ports));
     let room = Room {
         interleave: link.max_interleave,

@@ -35,7 +35,8 @@ impl Walks {
     }
 
     pub fn part(&self, peer: usize, settings: &config::Auto) -> Option<Part> {
-        let ports = Loopbacks { bps: settings.loopback_bps?.get() as f64, resubmits: settings.resubmits };
+        let ports =
+            Loopbacks { bps: settings.loopback_bps?.get() as f64, resubmits: settings.resubmits };
         Some(Part::of(self.0.get(peer)?.0, self.0.iter().copied(), ports))
     }
 }

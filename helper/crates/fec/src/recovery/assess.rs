@@ -9,8 +9,8 @@
 use std::time::Duration;
 
 use super::counters::{Counters, Drops};
-use super::history::{History, Sequence, State};
-use super::member::{Content, Member, Origin, PeerId, Presence};
+use super::history::{History, State};
+use super::member::{Content, Member, Origin, PeerId, Presence, Sequence};
 use super::missing::{Absence, Missing};
 use super::outcome::abandon_oldest;
 use super::ring::Position;

@@ -4,8 +4,8 @@
 
 use std::time::Duration;
 
-use super::history::{Fate, Sequence, State};
-use super::member::{Member, Origin, Presence};
+use super::history::{Fate, State};
+use super::member::{Member, Origin, Presence, Sequence};
 use super::state::Recovery;
 
 /// After so many members, a recipe goes the long way for the sake of a new anchor.

@@ -9,27 +9,12 @@ use std::time::Duration;
 use maelstrom_wire::Identifier;
 
 use super::counters::{Counters, Received};
-use super::member::{MAX_LAYERS, MAX_REACH, Origin, Tag};
+use super::member::{MAX_LAYERS, MAX_REACH, Origin, Place, Sequence};
 
 /// Every context remembers this many members, outside the shared budget.
 const MIN_MEMBERS: usize = 1024;
 /// While memory is plentiful it remembers this many, or more for a code with a long reach.
 const AMPLE_MEMBERS: usize = 8192;
-
-/// A member's number in its context, with the wraps of the wire's 32 bits undone.
-pub(crate) type Sequence = i64;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Place {
-    pub(crate) context: u64,
-    pub(crate) sequence: Sequence,
-}
-
-impl Place {
-    pub(crate) fn tag(self) -> Tag {
-        Tag { context: self.context as u16, sequence: self.sequence as u32 }
-    }
-}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum State {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use maelstrom_wire::{FlowTag, Identifier, Marks, Repair, be16, be32};
 
-use super::history::Place;
 use super::index::Key;
 use super::ring::Position;
 
@@ -107,6 +106,21 @@ impl Content {
     pub(crate) fn member_key(self, tag: Tag) -> Key {
         let (identifier, peer) = self.key();
         (identifier, peer | (u64::from(tag.sequence as u16) + 1) << 32)
+    }
+}
+
+/// A member's number in its context, with the wraps of the wire's 32 bits undone.
+pub(crate) type Sequence = i64;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub(crate) context: u64,
+    pub(crate) sequence: Sequence,
+}
+
+impl Place {
+    pub(crate) fn tag(self) -> Tag {
+        Tag { context: self.context as u16, sequence: self.sequence as u32 }
     }
 }
 

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use maelstrom_wire::Marks;
 
-use super::history::{Place, Sequence};
 use super::index::Index;
-use super::member::{Content, Named, Presence, Tag};
+use super::member::{Content, Named, Place, Presence, Sequence, Tag};
 use super::ring::{Position, Ring};
 
 #[derive(Clone, Copy)]
