@@ -14,7 +14,7 @@ from maelstrom_lab.settings import LabSettings, LinkSettings
 from maelstrom_lab.traffic import IMIX, Flow, Stream
 
 _LINUX = ("linux", "linux")
-_GOALS = {"linux": 0.6, "bmv2": 0.15}
+_GOALS = {"linux": 0.6, "dpdk": 0.5, "bmv2": 0.15}
 _THIN_CODE, _BESIDE, _TAIL_GOAL = "xor:4:1,5", 10_000_000, 0.015
 _GIGABIT = LinkSettings(rate=10**9, delay=0, queue=2_000_000, loss=0)
 _MEMORY_GOAL = 64

@@ -11,11 +11,14 @@ use maelstrom_roles::reply;
 use maelstrom_roles::shared::Shared;
 use maelstrom_roles::split::Relay;
 use maelstrom_roles::stage::{Item, Next, Notice, Transit, Way};
-use maelstrom_wire::{Datagram, Message};
+use maelstrom_wire::{Datagram, Message, Packet};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+/// The bytes of an Ethernet header, and those that hold a usual recipe.
+const UNTAGGED: usize = 14;
+const RECIPE: usize = 128;
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// A rack's leader takes less to tell a helper that is back which shards it has.
 const REASSIGNMENT: Duration = Duration::from_secs(1);
@@ -111,7 +114,7 @@ impl Edge {
             if let Some((Event::Frame(.., ahead) | Event::Intercepted(ahead), _)) =
                 batch.get(at + 1)
             {
-                maelstrom_fec::fetch(ahead);
+                self.fetch(ahead);
             }
             match event {
                 Event::Frame(side, Via::Diversion, bytes) => {
@@ -147,6 +150,17 @@ impl Edge {
                 Event::Backlog { dropped, fill } => self.notify(Notice::Backlog { dropped, fill }),
             }
         }
+    }
+
+    /// Has the next frame come into the cache meanwhile. Of a repair, mostly only the recipe at its
+    /// end is read. It may guess wrong where the frame has a tag.
+    #[inline]
+    fn fetch(&self, frame: &[u8]) {
+        let packet = frame.get(UNTAGGED..).and_then(|bytes| Packet::parse(bytes).ok());
+        let is_message = packet.is_some_and(|packet| self.plan.is_for_edge(&packet));
+        maelstrom_fec::fetch(
+            &frame[if is_message { frame.len().saturating_sub(RECIPE) } else { 0 }..],
+        );
     }
 
     /// Does what is due, and returns when more will be unless frames come first.

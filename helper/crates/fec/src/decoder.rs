@@ -61,6 +61,7 @@ impl Decoder {
     }
 
     /// Whether [`Self::take_named`] covers this peer. If so, call that after every packet.
+    #[inline]
     pub fn tell_order(&mut self, id: PeerId, wanted: bool) {
         if let Some(peer) = self.state.peers.get_mut(id) {
             peer.tells_order = wanted;

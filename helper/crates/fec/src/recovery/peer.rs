@@ -98,6 +98,7 @@ impl Peers {
         self.0.get(id.0 as usize)?.as_deref()
     }
 
+    #[inline]
     pub(crate) fn get_mut(&mut self, id: PeerId) -> Option<&mut Peer> {
         self.0.get_mut(id.0 as usize)?.as_deref_mut()
     }

@@ -122,7 +122,7 @@ impl Pace {
         };
         // Where turns come fast, rows wait for each other: together they take half the time.
         let is_fast = self.members >= MOST_MEMBERS && now < self.last_row + BRISK;
-        let lump = if is_fast && !all { ROWS_AT_ONCE as f64 } else { 1.0 };
+        let lump = if is_fast && !all { (2 * ROWS_AT_ONCE) as f64 } else { 1.0 };
         let owed = (self.owed / lump).floor() * lump;
         let rows = if load.members == 0 { 0.0 } else { owed.max(wanted).floor() };
         self.owed = if load.members == 0 { 0.0 } else { (self.owed - rows).max(0.0) };
