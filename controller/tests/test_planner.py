@@ -201,3 +201,10 @@ def test_only_a_chips_helper_is_told_of_its_loopback_ports():
         assert (peer["auto"]["loopback_bps"], peer["auto"]["resubmits"]) == (rate, False)
     [peer] = configuration(State(replace(site, target=TARGETS["tofino2"])))["peers"]
     assert peer["auto"]["resubmits"]
+
+
+def test_a_tofino_2_needs_fewer_ports_and_the_far_side_one_servers_cores():
+    first, second = (capacity("--target", target) for target in ("tofino", "tofino2"))
+    assert (first["loopback_ports"], second["loopback_ports"]) == (14, 9)
+    assert first["pipe_load"] == pytest.approx(second["pipe_load"])
+    assert (first["helpers"], capacity("--rate", "400G")["helpers"]) == (7, 28)

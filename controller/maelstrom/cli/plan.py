@@ -52,7 +52,7 @@ def _loss(text: str) -> float:
     "--helper-pps",
     default=capacity.HELPER_PPS,
     type=click.IntRange(min=1),
-    help="Originals and segments a second that one helper takes.",
+    help="Originals and segments a second that one core of a helper takes.",
 )
 @common.as_json
 def plan_capacity(
@@ -111,7 +111,7 @@ def plan_capacity(
         "on the WAN": f"{found.wan_gbit:.1f} Gbit/s",
         "coder pipe's packet rate": f"{found.pipe_load:.0%} used",
         "channels at full depth": str(found.channels),
-        "helpers at the far side": f"{found.helpers}, at {helper_pps:,} packets/s each",
+        "helpers at the far side": f"{found.helpers} cores, calculated at {helper_pps:,} packets/s",
     }
     if choice:
         only = ", which only measures the loss" * choice.measures

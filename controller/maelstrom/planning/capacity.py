@@ -32,8 +32,9 @@ ENVELOPE = 62
 RETURN_NOTE = 26
 # A pipe takes one packet a clock cycle. This is Tofino 1's; Tofino 2 is faster.
 PIPE_PASSES = 1.22e9
-# targets/tofino/README.md says where this is from.
-HELPER_PPS = 100_000
+# Originals and segments a second on one core: beside a switch, and through the kernel on `linux`.
+# docs/performance.md says where they are from.
+HELPER_PPS, KERNEL_PPS = 2_040_000, 100_000
 
 
 def parse_mix(text: str) -> Mix:

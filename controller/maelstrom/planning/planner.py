@@ -342,9 +342,10 @@ def _hardware(question: Question, code: Code, delayed: bool) -> list[str]:
         repairs = code.per_mille / 1000 + code.m / _SPAN + 1 / _ANNOUNCED
     else:
         repairs = code.repairs * _traffic(question, code).segments / code.r
-    if (helpers := math.ceil(question.packets_a_second * (1 + repairs) / capacity.HELPER_PPS)) > 1:
+    each = capacity.HELPER_PPS if question.target.has_switch else capacity.KERNEL_PPS
+    if (helpers := math.ceil(question.packets_a_second * (1 + repairs) / each)) > 1:
         texts.append(
-            f"the far side needs about {helpers} helpers or workers, at {capacity.HELPER_PPS:,} "
+            f"the far side needs about {helpers} helpers or workers, at {each:,} "
             "packets a second each. They share the window and the injection rate, and each shard "
             "is as late as a link with its part of the rate"
         )
