@@ -60,6 +60,10 @@ def test_a_dropped_clone_spoils_only_its_own_bins(edge, traffic):
 
 
 def test_slow_recirculation_never_yields_a_wrong_repair(edge, traffic):
+    def passes():
+        counters = [("passes", None)] * edge.switch.target.walks
+        return counters and edge.run(edge.driver.client.counters(counters))
+
     def overtaken(rate):
         # Each bin of the widest layer has two cells, so these overtake their own clones.
         edge.configure(peer(code="xor:2:128"))
@@ -73,8 +77,9 @@ def test_slow_recirculation_never_yields_a_wrong_repair(edge, traffic):
                 edge.wait(lambda n=start + 50: len(edge.out["wan"]) == n)
         finally:
             edge.switch.limit_recirculation(0)
-        # BMv2 keeps what is already queued to the slow rate.
-        while edge.pump(2):
+        # BMv2 keeps what is already queued to the slow rate, and most such walks send nothing.
+        before = None
+        while edge.pump(2) or before != (before := passes()):
             pass
         drain(edge)
         assert edge.out["wan"] == sent
