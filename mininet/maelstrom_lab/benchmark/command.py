@@ -46,7 +46,7 @@ def _cells(row: Row) -> list[str]:
 def bench(
     only: tuple[str, ...], target: tuple[str, ...] | None, quick: bool, as_json: bool
 ) -> None:
-    """Measure each data path beside its yardstick. Takes 11 minutes; the parts in labs need root."""
+    """Measure each data path beside its yardstick. Takes 11 minutes; its labs need root."""
     chosen = only or (*_IN_MEMORY, *_IN_LABS * (os.geteuid() == 0))
     targets = target or [name for name in edges.EDGES if not edges.unavailable(name)]
     if not set(chosen) <= set(_IN_MEMORY):
