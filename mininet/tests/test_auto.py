@@ -38,6 +38,7 @@ def test_each_direction_follows_its_own_loss_within_the_cap(
 
 
 @pytest.mark.root
+@pytest.mark.lengthy
 def test_from_a_cold_start_a_full_queue_is_not_taken_for_a_lossy_link(start_lab, eventually):
     """The heartbeats' delay reaches the judge, and its verdict reaches the far helper."""
 

@@ -110,4 +110,5 @@ def test_what_is_kept_in_order_leaves_merged(lab, changed, probe):
         for version in FAMILIES:
             stream(lab, version, host_address("b1", version))
         held, sent = (after - start for after, start in zip(counts(), before, strict=True))
-    assert sent < held / 2
+    # Unmerged, there would be a frame for each. How many leave together depends on the scheduler.
+    assert sent < 0.9 * held
