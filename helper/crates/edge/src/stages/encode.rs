@@ -125,7 +125,7 @@ impl Encode {
     fn encode(&mut self, peer: usize, transit: &Transit, dropped: bool, next: &mut Next) {
         let (plan, packet, time, outbound) =
             (next.plan, &transit.frame.packet, transit.time, &mut self.peers[peer]);
-        let shard = plan.shard_of(peer, packet);
+        let shard = usize::from(transit.class.shard);
         let served = plan.contacts[peer].serves(shard);
         outbound.originals += u64::from(served);
         if !(served && plan.encodes(plan.peer(peer)) && next.peer(peer, time).wants_repairs()) {
