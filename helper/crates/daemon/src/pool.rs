@@ -80,7 +80,7 @@ impl Pool {
     }
 
     /// Old and new ports have been getting the same frames, and perhaps for different workers. One
-    /// moment, for all of them, says which is to send a diverted frame on.
+    /// moment, for all of them, says which is to handle a frame.
     pub fn commit(&mut self, setup: &Setup, Prepared(changes): Prepared) {
         let is_closing = |number: usize| changes.get(number).is_none_or(|it| it.2.is_some());
         let closing = self.workers().enumerate().filter(|(number, _)| is_closing(*number));

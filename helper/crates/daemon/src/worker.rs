@@ -6,7 +6,7 @@ use maelstrom_edge::{Common, Edge};
 use maelstrom_io::{Attach, Port, clock};
 use maelstrom_model::merge::Merge;
 use maelstrom_model::plan::Plan;
-use maelstrom_model::port::{Event, Via};
+use maelstrom_model::port::Event;
 use maelstrom_model::status::{Reasons, Status};
 use std::io::{self, Read, Write};
 use std::mem::{Discriminant, discriminant};
@@ -50,7 +50,8 @@ struct State {
     is_paused: bool,
     /// Since it last slept.
     had_frames: bool,
-    /// A frame that was diverted at another time is sent on by the port before, or the one after.
+    /// A frame that came at another time is left to the ports before, or those after. It would else be
+    /// sent on twice, or be encoded twice and so seem lost once.
     term: Range<Duration>,
     relay: Option<Rc<relay::End>>,
     /// What the ports dropped; it outlasts them.
@@ -76,7 +77,7 @@ impl Worker {
         self.is_attached()
     }
 
-    /// Sends on what was diverted before `handover`, so that none of it stays behind in the port.
+    /// Handles what came before `handover`, so that none of it stays behind in the port.
     pub fn finish(&self, handover: Duration) {
         self.call(move |state| state.finish(handover));
     }
@@ -118,7 +119,7 @@ impl Worker {
             if ports.own.is_none() {
                 state.turn();
             }
-            state.term = handover..Duration::MAX;
+            state.set_term(handover..Duration::MAX);
             Some(state.replace_ports(ports))
         })
     }
@@ -196,7 +197,7 @@ impl State {
         let (edge, port) =
             self.edge.as_mut().zip(self.port.as_mut()).filter(|_| !self.is_paused)?;
         let is_anothers = |(event, time): &(Event, Duration)| {
-            matches!(event, Event::Frame(_, Via::Diversion, _) | Event::Intercepted(_))
+            matches!(event, Event::Frame(..) | Event::Intercepted(_) | Event::Oversized(_))
                 && !self.term.contains(time)
         };
         let more = port.receive(&mut self.dropped, &mut |batch, sink| {
@@ -209,8 +210,14 @@ impl State {
     }
 
     fn finish(&mut self, handover: Duration) {
-        (self.is_paused, self.term.end) = (false, handover);
+        self.is_paused = false;
+        self.set_term(self.term.start..handover);
         (0..LAST_TURNS).any(|_| self.turn() != Some(Duration::ZERO));
+    }
+
+    fn set_term(&mut self, term: Range<Duration>) {
+        self.relay.iter().for_each(|relay| _ = relay.term.replace(term.clone()));
+        self.term = term;
     }
 
     fn replace_ports(&mut self, ports: Ports) -> Ports {

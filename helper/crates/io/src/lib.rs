@@ -22,4 +22,5 @@ pub use attach::Attach;
 pub use device::{Arrival, BATCH, Device};
 pub use maelstrom_sys::SendDrops;
 pub use port::{Layout, Need, Port};
+pub use rings::Ring;
 pub use switch::switch_port;

@@ -16,9 +16,11 @@ use maelstrom_wire::Packet;
 use port::{INNER, INNER_MAC, OUTER, Port};
 use std::cell::RefCell;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::sync::mpsc;
+use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 /// Where the kernel allows, a client can soon use its port again, and a path with a
@@ -39,6 +41,8 @@ pub struct Relay(UnboundedSender<Job>);
 pub struct End {
     relay: Relay,
     pub port: RefCell<Option<Port>>,
+    /// When the packets came that are this port's to take.
+    pub term: RefCell<Range<Duration>>,
 }
 
 impl Relay {
@@ -69,7 +73,7 @@ impl Relay {
     }
 
     pub fn end(self) -> End {
-        End { relay: self, port: RefCell::default() }
+        End { relay: self, port: RefCell::default(), term: RefCell::default() }
     }
 }
 
@@ -83,7 +87,7 @@ impl split::Relay for End {
     }
 
     fn exchange(&self, take: &mut dyn FnMut(&Packet)) -> bool {
-        self.port.borrow_mut().as_mut().is_some_and(|port| port.exchange(take))
+        self.port.borrow_mut().as_mut().is_some_and(|port| port.exchange(&self.term.borrow(), take))
     }
 }
 

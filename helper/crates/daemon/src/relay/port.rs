@@ -3,11 +3,14 @@
 //! A TUN device would take a system call for each packet, and could not be steered to the workers.
 
 use maelstrom_io::steering::{Source, filter};
+use maelstrom_io::{BATCH, Ring};
 use maelstrom_model::plan::Plan;
-use maelstrom_sys::{Receiver, ReceiverOptions, Sender};
+use maelstrom_sys::{ReceiverOptions, Sender};
 use maelstrom_wire::{Family, Packet};
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
 
 /// The end that the namespace's TCP uses, and the workers'.
 pub const INNER: &str = "split";
@@ -15,13 +18,12 @@ pub const OUTER: &str = "workers";
 /// Every frame is for the inner end, so the namespace ignores those that come out at the other.
 pub const INNER_MAC: [u8; 6] = [2, 0, 0, 0, 0, 1];
 const HEADER_LEN: usize = 14;
-const BATCH: usize = 64;
 /// For all workers together.
 const RING_BYTES: usize = 8 << 20;
 const MIN_RING_BYTES: usize = 2 << 20;
 
 pub struct Port {
-    receiver: Receiver,
+    ring: Ring,
     sender: Sender,
 }
 
@@ -45,24 +47,25 @@ pub fn push(sender: &mut Sender, packet: &[u8]) {
 impl Port {
     /// Only the relay's thread can do this. Any other can then use the port.
     pub fn open(options: &ReceiverOptions) -> io::Result<Self> {
-        Ok(Self { receiver: Receiver::open(OUTER, options)?, sender: Sender::merging(OUTER)? })
+        Ok(Self { ring: Ring::open(OUTER, options)?, sender: Sender::merging(OUTER)? })
     }
 
     pub fn write(&mut self, packet: &Packet) {
         push(&mut self.sender, packet.bytes());
     }
 
-    pub fn exchange(&mut self, take: &mut dyn FnMut(&Packet)) -> bool {
+    pub fn exchange(&mut self, term: &Range<Duration>, take: &mut dyn FnMut(&Packet)) -> bool {
         self.sender.flush();
-        let count = self.receiver.receive(BATCH, |frame| {
-            if let Some(Ok(packet)) = frame.data.get(HEADER_LEN..).map(Packet::parse) {
-                take(&packet);
+        self.ring.lend(BATCH, |frames| {
+            for frame in frames.iter().filter(|it| term.contains(&Duration::from_nanos(it.nanos))) {
+                if let Some(Ok(packet)) = frame.data.get(HEADER_LEN..).map(Packet::parse) {
+                    take(&packet);
+                }
             }
-        });
-        count >= BATCH
+        })
     }
 
     pub fn socket(&self) -> BorrowedFd<'_> {
-        self.receiver.as_fd()
+        self.ring.receiver.as_fd()
     }
 }
