@@ -89,6 +89,21 @@ def test_turning_roles_on_and_off_and_bypass_lose_nothing(lab, titrating, change
     assert sorted(datagrams.arrived()) == datagrams.sent
 
 
+def test_ports_that_are_opened_anew_double_nothing(lab, changed, steady, carry, eventually):
+    """The former ports and the new get the same packets for a while, at either end."""
+    fewer = {"helper": {"workers": 2}}
+    with steady(lab) as datagrams:
+        with changed("a", fewer):
+            carry(datagrams, 20)
+        with (
+            changed("a", {"peers": {"lab-b": {"aggregate": True}}}),
+            changed("b", {"peers": {"lab-a": {"aggregate": True}}}) as far,
+        ):
+            assert eventually(lambda: far.channel("lab-a").parcels["unpacked"])
+            far.patch_config(fewer)
+    assert sorted(datagrams.arrived()) == datagrams.sent
+
+
 def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, titrating, probe, eventually):
     def passes():
         with Datagrams(lab, "a1", "b1") as probes, Datagrams(lab, "a1", "b1") as datagrams:

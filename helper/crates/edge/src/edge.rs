@@ -22,10 +22,14 @@ const RECIPE: usize = 128;
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// A rack's leader takes less to tell a helper that is back which shards it has.
 const REASSIGNMENT: Duration = Duration::from_secs(1);
+/// The kernel takes less from tapping a frame to diverting it.
+const DIVERTING: Duration = Duration::from_millis(2);
 
 /// Times are those since the helper started.
 pub struct Edge {
     plan: Plan,
+    /// The plan before, and until when a diverted frame's copy may have been handled under that.
+    former: Option<(Plan, Duration)>,
     shared: Shared,
     sessions: Sessions,
     classes: Classes,
@@ -47,6 +51,7 @@ impl Edge {
             shared: Shared::new(link, seed, now),
             sessions: Sessions::default(),
             classes: Classes::default(),
+            former: None,
             plan,
         };
         edge.follow_plan(None, now);
@@ -57,6 +62,7 @@ impl Edge {
     pub fn configure(&mut self, plan: Plan, now: Duration) {
         let old = std::mem::replace(&mut self.plan, plan);
         self.follow_plan(Some(&old), now);
+        self.former = Some((old, now + DIVERTING));
     }
 
     fn follow_plan(&mut self, old: Option<&Plan>, now: Duration) {
@@ -209,11 +215,22 @@ impl Edge {
             return;
         };
         let mut transit = self.transit(side, frame, Way::Diverted, time);
-        let mut next = self.way(side, sink);
-        if side == Side::Lan && !next.is_claimed(&transit) {
+        if side == Side::Lan
+            && (self.may_be_encoded(&frame.packet, time)
+                || !self.way(side, sink).is_claimed(&transit))
+        {
             transit.way = Way::Stray;
         }
-        next.push(&Item::Packet(transit));
+        self.way(side, sink).push(&Item::Packet(transit));
+    }
+
+    /// Whether a packet's copy may have been encoded just before a role claimed such packets. The
+    /// role must leave it alone, or the peer would miss one of the two and rebuild it.
+    fn may_be_encoded(&self, packet: &Packet, time: Duration) -> bool {
+        self.former.as_ref().filter(|(_, until)| time < *until).is_some_and(|(plan, _)| {
+            let route = plan.route_of(packet, false);
+            !self.ways[Side::Lan as usize].iter().any(|it| it.stage.claims(plan, packet, route))
+        })
     }
 
     /// Returns whether the frame concerns the whole edge, as a heartbeat or a neighbour's word does.

@@ -14,6 +14,8 @@ use std::time::Duration;
 const LEAST_PACKED_TTL: u8 = 32;
 /// Parcels are not sent into a longer silence than this: three heartbeats, and some slack.
 const SILENCE: Duration = Duration::from_millis(900);
+/// A peer takes less to hear that its parcels are no longer wanted, also over a satellite.
+const NOTICE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Pack {
@@ -129,7 +131,7 @@ impl Stage for Pack {
         !self.used.is_empty()
             && match packet.destination() {
                 group if group.is_multicast() => {
-                    self.used.iter().any(|&peer| plan.peer(peer).has_group(group))
+                    plan.config.peers.iter().any(|peer| peer.has_group(group))
                 }
                 _ => route.is_some_and(|route| plan.peer(route.peer).aggregation.is_some()),
             }
@@ -182,8 +184,14 @@ fn reopen<'a>(packet: &Packet<'a>, peer: usize, plan: &Plan) -> Option<(Parcel<'
 }
 
 impl Stage for Unpack {
-    fn configure(&mut self, plan: &Plan, old: Option<&Plan>, _: &mut Shared, _: Duration) {
+    fn configure(&mut self, plan: &Plan, old: Option<&Plan>, shared: &mut Shared, now: Duration) {
         plan.realign(old, &mut self.peers);
+        for (state, peer) in shared.peers.iter_mut().zip(&plan.config.peers) {
+            state.unpacked_until = match peer.has_parcels() {
+                true => Duration::MAX,
+                false => state.unpacked_until.min(now + NOTICE),
+            };
+        }
     }
 
     fn heeds(&self, _: &Plan) -> Heeds {
@@ -201,7 +209,8 @@ impl Stage for Unpack {
             }
             _ => return next.push(item),
         };
-        let Some((parcel, hops)) = opened.filter(|_| plan.peer(peer).has_parcels()) else {
+        let Some((parcel, hops)) = opened.filter(|_| time < next.shared.peers[peer].unpacked_until)
+        else {
             next.discard("unwanted_parcel");
             return false;
         };

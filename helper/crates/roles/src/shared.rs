@@ -57,6 +57,8 @@ pub struct PeerState {
     pub flows: FlowRates,
     /// Until then, traffic counts as going to it too.
     pub answered_until: Duration,
+    /// Until then, its parcels are taken.
+    pub unpacked_until: Duration,
     /// Congestion is dropping that traffic, so a gap is unlikely to be filled.
     pub overflows: bool,
     /// The repairs that have left for it.

@@ -16,7 +16,7 @@ pub trait Stage {
     /// Whatever the new plan leaves as it was keeps its state.
     fn configure(&mut self, _plan: &Plan, _old: Option<&Plan>, _: &mut Shared, _now: Duration) {}
 
-    /// Whether such a packet is diverted for this stage's sake.
+    /// Whether such a packet is diverted for this stage's sake, under this plan or the one before.
     fn claims(&self, _: &Plan, _: &Packet, _: Option<Route>) -> bool {
         false
     }

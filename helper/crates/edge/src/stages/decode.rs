@@ -223,7 +223,7 @@ impl Decode {
             };
             let (peer, inbound) = (route.peer, &mut self.peers[route.peer]);
             let is_parcel = [packet.source(), packet.destination()] == plan.contacts[peer].ends
-                && plan.peer(peer).has_parcels();
+                && time < next.shared.peers[peer].unpacked_until;
             if (route.of_an_edge && !is_parcel)
                 || inbound.shards[plan.shard_of(peer, &packet)].id != rebuilt.peer
             {

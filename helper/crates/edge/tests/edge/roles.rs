@@ -123,6 +123,22 @@ fn held_packets_leave_when_the_role_ends_or_bypass_begins() {
 }
 
 #[test]
+fn a_role_that_begins_between_a_packets_copy_and_itself_does_not_double_it() {
+    let aggregating =
+        |own| peer_with(site(own), "aggregation", json!({"longest": 200, "delay_us": 3500}));
+    for [near, far] in [[titrating(site(1), 10_000_000), site(2)], [1, 2].map(aggregating)] {
+        let mut pair = inline([site(1), far]);
+        let frames: Vec<_> = (0..100).map(udp).collect();
+        frames[..50].iter().for_each(|frame| pair.divert(0, Side::Lan, frame));
+        pair.feed(0, Side::Lan, &frames[50]);
+        pair.edges[0].configure(plan(near), pair.now);
+        pair.tell(0, Event::Frame(Side::Lan, Via::Diversion, &frames[50]), pair.now);
+        cross(&mut pair, &frames[51..]);
+        assert_eq!((pair.received("lost"), pair.received("recovered")), (0, 0));
+    }
+}
+
+#[test]
 fn a_titrator_keeps_to_its_rate_and_sends_repairs_only_into_spare_room() {
     for (rate_bps, is_full) in [(4_000_000, true), (40_000_000, false)] {
         let mut pair = inline([titrating(site(1), rate_bps), site(2)]);
@@ -190,6 +206,20 @@ fn packets_go_bare_to_a_peer_that_does_not_unpack() {
     let (mut pair, frames) = (inline([sender, site(2)]), [udp(0), udp(1)]);
     assert_eq!(cross(&mut pair, &frames), arriving(&frames));
     assert_eq!(pair.count(0, "/peers/peer/parcels/parcels_sent"), 0);
+}
+
+#[test]
+fn parcels_are_still_taken_while_their_sender_has_yet_to_hear_that_they_are_unwanted() {
+    let mut pair = both("aggregation", json!({"longest": 200, "delay_us": 3500}));
+    let frames: Vec<_> = (0..100).map(udp).collect();
+    pair.edges[1].configure(plan(site(2)), pair.now);
+    frames.iter().for_each(|frame| pair.divert(0, Side::Lan, frame));
+    let parcel = pair.sent[0].iter().find(|(_, frame)| is_parcel(frame)).unwrap().1.clone();
+    assert_eq!(sorted(cross(&mut pair, &[])), sorted(arriving(&frames)));
+
+    pair.run_coarsely(5);
+    pair.route(0, Sent { frames: vec![(Exit::Wan, parcel)], ..sink(pair.now) });
+    assert_eq!(pair.count(1, "/dropped/unwanted_parcel"), 1);
 }
 
 #[test]
