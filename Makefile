@@ -20,6 +20,8 @@ CRATES = --workspace $(shell test -e helper/target/release/maelstrom-dpdk || \
 
 # Python's tests run these programs, so `cargo test` need not build them again.
 UNTESTED = --exclude maelstrom-dpdk --exclude maelstrom-bench --exclude maelstrom-simulator
+# Clippy then reuses set-up's macros and build scripts. Tests unwind, so it would else check all twice.
+AS_BUILT = --release --config 'profile.release.panic="unwind"'
 
 .NOTPARALLEL:
 .PHONY: setup demo lint lint-python lint-rust test test-all test-rust test-tools fuzz wheel deb test-deb schema pipelines tofino root
@@ -41,7 +43,7 @@ lint-python: setup
 lint-rust: setup
 	$(AS_OWNER) cargo fmt $(WORKSPACE) --all --check
 	$(AS_OWNER) cargo fmt --manifest-path helper/fuzz/Cargo.toml --check
-	$(AS_OWNER) cargo clippy $(WORKSPACE) $(CRATES) --locked --all-targets -- -D warnings
+	$(AS_OWNER) cargo clippy $(WORKSPACE) $(CRATES) $(AS_BUILT) --locked --all-targets -- -D warnings
 
 test-rust: setup
 	$(AS_OWNER) cargo test $(WORKSPACE) $(CRATES) $(UNTESTED) --locked

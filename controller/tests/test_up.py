@@ -88,7 +88,7 @@ def test_the_network_is_left_as_it_was(machine, attach):
 
     def network():
         """Without what follows a carrier in its own time, counters, and the filters' numbers."""
-        lines = shell(machine, NETWORK).splitlines()
+        lines = re.sub("NO-CARRIER,|linkdown ", "", shell(machine, NETWORK)).splitlines()
         return [
             re.split(" state | direct_packets", line)[0] for line in lines if "index" not in line
         ]
