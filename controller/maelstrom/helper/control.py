@@ -182,7 +182,7 @@ class Helper:
     async def prepare(self, state: State) -> tuple[Json, bool]:
         self._config = configuration(state)
         if not (current := await self._look()):
-            await self.check(state)
+            await self._ask(10, op="announce", config=self._config)
         return self._status, current
 
     async def finish(self, state: State, steered: bool) -> Json:

@@ -171,7 +171,7 @@ class HelperPool:
             remote, config = self._remotes[name], self._config(state, name)
             status = await remote.look()
             if status["digest"] != config["digest"]:
-                await remote.ask(_SLOW, op="check", config=config)
+                await remote.ask(_SLOW, op="announce", config=config)
             wanted = plan.share(name, state.site.coded_peers)
             if (held := status["share"]) and (kept := _common(held, wanted)) != held:
                 await remote.ask(_SLOW, op="serve", share=kept)

@@ -28,6 +28,7 @@ const MAX_CLIENTS: usize = 32;
 #[serde(tag = "op", rename_all = "lowercase")]
 enum Request {
     Check { config: Setup },
+    Announce { config: Setup },
     Configure { config: Setup },
     Serve { share: Share },
     Report { counts: HashMap<String, Counts> },
@@ -116,6 +117,7 @@ fn answer(line: &[u8], service: &Mutex<Service>) -> Result<Value> {
     let mut service = Service::lock(service);
     match request {
         Request::Check { config } => service.check(&config)?,
+        Request::Announce { config } => service.announce(&config)?,
         Request::Configure { config } => service.configure(config)?,
         Request::Serve { share } => service.serve(share)?,
         Request::Report { counts } => {

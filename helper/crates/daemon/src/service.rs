@@ -12,7 +12,7 @@ use maelstrom_model::status::Status;
 use maelstrom_sys::nic;
 use socket2::{Domain, Socket, Type};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// For the frames that were diverted just before the lease ended.
@@ -73,6 +73,14 @@ impl Service {
         (setup.attach.needs(config).iter())
             .try_for_each(|it| nic::check_privilege(&it.interface))?;
         setup.attach.check(config)
+    }
+
+    /// Checks a configuration that the switch is about to get, and that will come next.
+    pub fn announce(&self, setup: &Setup) -> Result<()> {
+        self.check(setup)?;
+        let coming = Arc::new(setup.plan(0)?);
+        self.pool.with_edges(move |edge| edge.announce(&coming.config, clock::now()));
+        Ok(())
     }
 
     pub fn configure(&mut self, mut setup: Setup) -> Result<()> {

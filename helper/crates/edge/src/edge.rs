@@ -2,6 +2,7 @@
 
 use crate::session::Sessions;
 use crate::ways::{Common, Stages, ways};
+use maelstrom_model::config::Config;
 use maelstrom_model::merge::{Any, Merge};
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Diverted, Event, Frame, Hop, Link, Side, Sink, Unread, Via};
@@ -74,6 +75,11 @@ impl Edge {
         }
         self.classes = Classes::default();
         self.notify(Notice::Wake);
+    }
+
+    /// A switch gets this configuration before the edge does.
+    pub fn announce(&mut self, coming: &Config, now: Duration) {
+        self.notify(Notice::Coming(coming, now));
     }
 
     pub fn set_bypass(&mut self, bypass: bool, now: Duration) {

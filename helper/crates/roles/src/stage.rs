@@ -6,6 +6,7 @@
 use crate::class::Class;
 use crate::shared::{Peer, Shared};
 use maelstrom_fec::Named;
+use maelstrom_model::config::Config;
 use maelstrom_model::plan::{Plan, Route};
 use maelstrom_model::port::{Exit, Frame, Header, Hop, Side, Sink, Unread};
 use maelstrom_model::status::{Counts, PeerStatus, Status};
@@ -163,6 +164,8 @@ impl Transit<'_> {
 pub enum Notice<'a> {
     /// The ports are about to be opened anew. For a moment, old and new ones get the same frames.
     Reopening(Duration),
+    /// A switch may follow this configuration from then on. The stages get it next.
+    Coming(&'a Config, Duration),
     /// The ports are new.
     Attached,
     /// Originals from the WAN may have come unseen up to this time.

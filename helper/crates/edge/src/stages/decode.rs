@@ -7,6 +7,7 @@ use super::inbound::{Inbound, Shard};
 use super::losses::SETTLING;
 use super::silence::Silence;
 use maelstrom_fec::{Decoder, DecoderConfig, Offer, PeerId, outline};
+use maelstrom_model::config::{Config, Peer};
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Side, Sighting, Unread};
 use maelstrom_model::status::{Counts, PeerStatus, Status};
@@ -19,6 +20,8 @@ use std::time::Duration;
 /// While traffic comes, its loss is judged this often. While any is lacking, so is asking for more.
 const JUDGING: Duration = Duration::from_millis(21);
 const ASKING: Duration = Duration::from_millis(5);
+/// A configuration that was announced and has not come by then was refused.
+const CHANGING: Duration = Duration::from_secs(5);
 
 pub struct Decode {
     decoder: Decoder,
@@ -46,15 +49,20 @@ fn settings(plan: &Plan) -> DecoderConfig {
     }
 }
 
+/// Whether other originals of this peer are watched under the one than under the other.
+fn watches_others(peer: &Peer, config: &Config, other: &Config) -> bool {
+    let alike = |it: &Peer| {
+        (&it.name, &it.prefixes, it.shards, it.is_off())
+            == (&peer.name, &peer.prefixes, peer.shards, peer.is_off())
+    };
+    config.prefixes != other.prefixes || !other.peers.iter().any(alike)
+}
+
 /// Whether a peer that both plans have may have sent originals which the old one passed over.
 fn watches_more(plan: &Plan, old: &Plan) -> bool {
-    let mut kept =
-        (0..plan.contacts.len()).filter_map(|n| Some((plan.former(Some(old), n)?.0, plan.peer(n))));
-    old.config.prefixes != plan.config.prefixes
-        || kept.any(|(was, is)| {
-            (&was.prefixes, was.shards) != (&is.prefixes, is.shards)
-                || (was.is_off() && !is.is_off())
-        })
+    let kept = |peer: &&Peer| !peer.is_off() && old.number_of(&peer.name).is_some();
+    let mut kept = plan.config.peers.iter().filter(kept);
+    kept.any(|peer| watches_others(peer, &plan.config, &old.config))
 }
 
 impl Decode {
@@ -193,6 +201,9 @@ impl Decode {
             return Err("shard_moved");
         }
         let inbound = &mut self.peers[peer];
+        if time < inbound.changes_until {
+            return Err("changing");
+        }
         inbound.repair_bytes += transit.frame.bytes.len() as u64;
         let Shard { id, ref mut detour } = inbound.shards[shard];
         let suspected = detour.suspected;
@@ -285,6 +296,7 @@ impl Stage for Decode {
             }) {
                 inbound.losses.census.forget();
             }
+            inbound.changes_until = Duration::ZERO;
             let served = plan.contacts[peer].served();
             let moved = plan.former(old, peer).map_or(0, |(_, contact)| contact.served() ^ served);
             for (_, shard) in
@@ -359,6 +371,13 @@ impl Stage for Decode {
         match notice {
             Notice::Attached => self.silence = Silence::default(),
             Notice::Missed(time) => self.blind(time),
+            Notice::Coming(config, now) if plan.placement.beside_switch => {
+                for (inbound, peer) in self.peers.iter_mut().zip(&plan.config.peers) {
+                    if watches_others(peer, &plan.config, config) {
+                        inbound.changes_until = now + CHANGING;
+                    }
+                }
+            }
             Notice::Unread(Side::Wan, Unread::TooLong) => {
                 shared.dropped.add("too_long", 1);
                 self.gaps += 1;

@@ -22,6 +22,8 @@ pub struct Inbound {
     pub filtered: u64,
     pub marked: u64,
     pub asks: u64,
+    /// Until then, a switch may be mirroring fewer of its originals than the plan says.
+    pub changes_until: Duration,
 }
 
 pub struct Shard {

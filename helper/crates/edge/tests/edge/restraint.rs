@@ -190,3 +190,21 @@ fn a_new_code_or_an_order_flushes_what_is_in_the_bins() {
     pair.edges[0].configure(plan(unflushed()), pair.now);
     assert_eq!(injected(&mut pair, 0..0, 5), 1);
 }
+
+#[test]
+fn what_a_switch_stops_mirroring_before_the_helper_is_told_is_not_rebuilt() {
+    let far = || beside_a_switch(site(2));
+    let narrower = peer_with(far(), "prefixes", json!(["10.1.0.128/25"]));
+    let unconcerned = peer_with(far(), "code", json!("xor:4:1"));
+    let off = peer_with(far(), "code", json!("off"));
+    let gone = with(far(), "/peers", json!([]));
+    for (coming, rebuilt) in [(narrower, 0), (off, 0), (gone, 0), (unconcerned, 10)] {
+        let mut pair = Pair::acquainted([site(1), far()]);
+        assert_eq!(injected(&mut pair, 0..200, 20), 10);
+        pair.edges[1].announce(&plan(coming).config, pair.now);
+        assert_eq!(injected(&mut pair, 200..400, 20), rebuilt);
+        // The switch has refused it.
+        pair.run(5000);
+        assert_eq!(injected(&mut pair, 400..600, 20), 10);
+    }
+}
