@@ -43,20 +43,33 @@ const LATELY: f64 = 30.0;
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
     pub arrived: u64,
+    /// Of all that has arrived, repairs too.
+    pub bytes: u64,
     pub members: u64,
     pub lost: u64,
     pub bursts: u64,
 }
 
-/// The senders have been told to slow down.
+/// The senders have been told to slow down, since a queue stands.
+#[derive(Clone, Copy)]
+struct QueueTrial {
+    /// When they were last told, until their reaction has been judged. And how often.
+    told: Option<f64>,
+    tries: u32,
+    /// The queue and the bytes a second at its start, and the shortest queue since.
+    queue: f64,
+    rate: f64,
+    shortest: f64,
+}
+
+/// The same, since the loss has surged.
 #[derive(Clone, Copy, Default)]
 struct Trial {
     began: f64,
     /// The last time, and how many there were.
     told: f64,
     tries: u32,
-    /// Of a queue, how long it was. Of a surge, when it is over unless it comes again.
-    queue: f64,
+    /// When it is over, unless the surge comes again.
     ends: f64,
     /// It began with a surge, and not with a lone loss.
     is_sure: bool,
@@ -68,8 +81,8 @@ struct Trial {
 pub struct Judge {
     queue: Queue,
     counted: Progress,
-    /// Times, and the packets that had arrived; newest first.
-    arrivals: VecDeque<(f64, u64)>,
+    /// Newest first.
+    arrivals: VecDeque<(f64, Progress)>,
     /// That of the last surge.
     surge_rate: Option<f64>,
     is_pressed: bool,
@@ -81,7 +94,7 @@ pub struct Judge {
     without_loss: f64,
     at_last_loss: Sample,
     surge: Surge,
-    of_queue: Option<Trial>,
+    of_queue: Option<QueueTrial>,
     /// With the rate at its start, once that is known.
     of_surge: Option<(Trial, Option<f64>)>,
     told_at: f64,
@@ -154,13 +167,12 @@ impl Judge {
         let now = now.as_secs_f64();
         let queue = self.queue.standing(now);
         if queue >= self.target() {
-            self.of_queue.get_or_insert(Trial {
-                began: now,
-                told: now,
-                tries: 1,
-                queue,
-                ..Trial::default()
-            });
+            let rate = self.byte_rate(now);
+            let first = QueueTrial { told: None, tries: 0, queue, rate, shortest: queue };
+            let trial = self.of_queue.get_or_insert(first);
+            if trial.told.is_none() {
+                (trial.told, trial.tries) = (Some(now), trial.tries + 1);
+            }
         }
         (self.blamed, self.congested_until) = (self.blamed + 1.0, now + LATELY);
     }
@@ -172,7 +184,7 @@ impl Judge {
         if now < last + STRETCH {
             return;
         }
-        self.arrivals.push_front((now, counts.arrived));
+        self.arrivals.push_front((now, counts));
         self.arrivals.truncate(256);
         let old = self.counted;
         // A late original takes a loss back.
@@ -187,6 +199,7 @@ impl Judge {
         if listens && self.queue.standing(now) >= self.target() / 2.0 {
             self.queued_until = now + LATELY;
         }
+        self.queue.is_filled &= listens && self.queue.standing(now) >= self.target();
         let has_recovered = now >= self.told_at + 4.0 * self.reaction_at(now);
         let is_fast = self.surge_rate.is_some_and(|rate| self.rate(now) >= NEAR * rate);
         self.is_pressed = self.queue.longest(now) >= SOME_QUEUE || (has_recovered && is_fast);
@@ -201,26 +214,42 @@ impl Judge {
 
     /// Packets a second, over the round trip that ended then.
     fn rate(&self, until: f64) -> f64 {
+        self.growth(|counts| counts.arrived, self.queue.round_trip(), until)
+    }
+
+    /// Over two round trips through the queue. Fewer would be mostly noise on a slow link.
+    fn byte_rate(&self, now: f64) -> f64 {
+        let round_trip = self.queue.round_trip() + self.queue.standing(now);
+        self.growth(|counts| counts.bytes, 2.0 * round_trip, now)
+    }
+
+    fn growth(&self, count: fn(&Progress) -> u64, seconds: f64, until: f64) -> f64 {
         let at = |time| self.arrivals.iter().find(|each| each.0 <= time).or(self.arrivals.back());
-        match (at(until - self.queue.round_trip().max(0.1)), at(until)) {
-            (Some(from), Some(to)) => (to.1 - from.1) as f64 / (to.0 - from.0).max(STRETCH),
+        match (at(until - seconds.max(0.1)), at(until)) {
+            (Some(from), Some(to)) => {
+                (count(&to.1) - count(&from.1)) as f64 / (to.0 - from.0).max(STRETCH)
+            }
             _ => 0.0,
         }
     }
 
-    /// A queue that is this traffic's keeps the rate up until it has drained.
+    /// A queue that is this traffic's keeps the rate up until it has drained, and shrinks when the
+    /// senders are told. They can be told only when a packet is lost.
     fn try_queue(&mut self, now: f64) {
-        let Some(trial) = self.of_queue.filter(|it| now >= it.told + self.reaction_at(now)) else {
+        let Some(mut trial) = self.of_queue else {
             return;
         };
-        let (queue, has_slowed) =
-            (self.queue.standing(now), self.rate(now) < 0.9 * self.rate(trial.began));
-        let is_deaf = trial.tries >= TRIES && queue >= 0.9 * trial.queue;
-        if has_slowed || is_deaf {
-            self.queue.write_off();
+        trial.shortest = trial.shortest.min(self.queue.standing(now));
+        if trial.told.take_if(|told| now >= *told + self.reaction_at(now)).is_some() {
+            let has_slowed = self.byte_rate(now) < 0.9 * trial.rate;
+            let is_deaf = trial.tries >= TRIES && trial.shortest >= 0.9 * trial.queue;
+            if has_slowed || is_deaf {
+                self.queue.write_off(trial.shortest);
+                trial.shortest = 0.0;
+            }
         }
-        self.of_queue = Some(Trial { told: now, tries: trial.tries + 1, ..trial })
-            .filter(|_| self.queue.standing(now) >= self.target() && trial.tries < TRIES);
+        let goes_on = self.queue.standing(now) >= self.target() && trial.tries < TRIES;
+        self.of_queue = (trial.told.is_some() || goes_on).then_some(trial);
     }
 
     fn sort(&mut self, mut stretch: Sample, listens: bool, now: f64) {

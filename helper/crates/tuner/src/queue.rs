@@ -6,6 +6,8 @@ use std::collections::VecDeque;
 
 /// The least delay is taken over one to two of these, so that the clocks' drift does not add up.
 const PERIOD: f64 = 30.0;
+/// Unless the traffic has kept a queue filled all that time. The least then rises only by 100 ppm.
+const DRIFT: f64 = PERIOD * 1e-4;
 /// A queue stands if no heartbeat has found it shorter for a round trip, or for this long.
 const SHORTEST_STAND: f64 = 0.06;
 const STALE: f64 = 1.0;
@@ -24,6 +26,8 @@ pub(crate) struct Queue {
     /// The least over the same periods, or 0.
     round_trips: [f64; 2],
     period_ends: f64,
+    /// The judge clears this whenever no long queue stands, or no heavy flow may be its cause.
+    pub(crate) is_filled: bool,
     /// Times and delays, newest first.
     recent: VecDeque<(f64, f64)>,
     steps: VecDeque<f64>,
@@ -38,8 +42,12 @@ impl Queue {
         let delay =
             f64::from(apparent.wrapping_sub(*self.origin.get_or_insert(apparent)) as i32) / 1e6;
         if now >= self.period_ends {
-            (self.least, self.period_ends) = ([delay, self.least[0]], now + PERIOD);
-            self.round_trips = [round_trip, self.round_trips[0]];
+            let (least, shortest) = match std::mem::replace(&mut self.is_filled, true) {
+                true => (self.least[0].min(self.least[1] + DRIFT), self.round_trip()),
+                false => (self.least[0], self.round_trips[0]),
+            };
+            (self.least, self.period_ends) = ([delay, least], now + PERIOD);
+            self.round_trips = [round_trip, shortest];
         }
         self.least[0] = self.least[0].min(delay);
         self.round_trips = self.round_trips.map(|it| if it > 0.0 { it } else { round_trip });
@@ -80,10 +88,10 @@ impl Queue {
         self.span(now).1
     }
 
-    /// What stands now is none of this traffic's doing, and counts as an empty path from here on.
-    pub(crate) fn write_off(&mut self) {
-        self.least = [self.least[0].min(self.least[1]) + self.span.0; 2];
-        self.round_trips = [self.round_trip() + self.span.0; 2];
-        self.span = (0.0, self.span.1 - self.span.0);
+    /// So much of it is none of this traffic's doing, and counts as an empty path from here on.
+    pub(crate) fn write_off(&mut self, queue: f64) {
+        self.least = [self.least[0].min(self.least[1]) + queue; 2];
+        self.round_trips = [self.round_trip() + queue; 2];
+        self.span = (self.span.0 - queue, self.span.1 - queue);
     }
 }

@@ -67,9 +67,10 @@ impl Congestion {
         }
     }
 
-    pub fn observe(&mut self, fates: &Received, now: Duration) {
+    pub fn observe(&mut self, fates: &Received, bytes: u64, now: Duration) {
         let progress = Progress {
             arrived: fates.packets,
+            bytes,
             members: fates.members,
             lost: fates.lost.saturating_sub(fates.late()),
             bursts: fates.clusters,

@@ -120,7 +120,8 @@ impl Decode {
 
     fn judge(&mut self, now: Duration, next: &mut Next) {
         for (inbound, state) in self.peers.iter_mut().zip(&mut next.shared.peers) {
-            inbound.congestion.observe(&inbound.fates(&self.decoder), now);
+            let bytes = inbound.bytes + inbound.repair_bytes;
+            inbound.congestion.observe(&inbound.fates(&self.decoder), bytes, now);
             state.overflows = inbound.congestion.judge.overflows(now);
         }
     }

@@ -93,6 +93,22 @@ fn from_a_cold_start_behind_a_full_queue_nothing_is_masked_for_long() {
 }
 
 #[test]
+fn a_slow_links_own_deep_queue_is_never_taken_for_a_longer_path() {
+    for (kilobits, queue_ms) in [(1500, 500), (2500, 320), (2500, 600), (5000, 300)] {
+        let (rate_bps, queue_bytes) = (1000 * kilobits, Some(kilobits * queue_ms / 8));
+        let slow = Settings { rate_bps, queue_bytes, delay_us: 25_000, ..link(1, 0.0, 1) };
+        let mut network = Network::new("auto", slow);
+        network.flow(true).is_udp = true;
+        network.run(20.0);
+        for _ in 0..110 {
+            network.run(1.0);
+            assert_eq!(network.status(0, "/tuning/loss_ppm"), 0, "{kilobits} {queue_ms}");
+        }
+        assert!(drops(&network) > 0);
+    }
+}
+
+#[test]
 fn neither_jitter_nor_a_longer_path_passes_for_a_queue() {
     let mut network = Network::new("auto", Settings { jitter_us: 25_000, ..link(20, 0.01, 1) });
     network.flow(true).is_udp = true;
