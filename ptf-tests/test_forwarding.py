@@ -111,6 +111,17 @@ def test_a_packet_longer_than_the_wan_mtu_is_not_protected(edge, traffic):
     assert edge.counted("unprotected") == {"too_long": 2}
 
 
+def test_a_channel_that_the_loopbacks_cannot_carry_is_not_encoded(edge, traffic):
+    sent = traffic.mixed(8)
+    edge.configure(peer(crowded_out=True))
+    edge.send("lan", *sent)
+    edge.expect(wan=sent)
+    assert edge.counted("unprotected") == {"held": 8}
+
+    edge.configure()
+    assert edge.protect(sent)
+
+
 def test_a_silent_peer_gets_no_repairs_unless_one_way(edge, traffic):
     sent = traffic.mixed(8)
     edge.configure(alive=False)
@@ -118,7 +129,8 @@ def test_a_silent_peer_gets_no_repairs_unless_one_way(edge, traffic):
     edge.expect(wan=sent)
     assert edge.counted("unprotected") == {"held": 8}
     offered = [each["peers"]["p1"]["offered"] for each in (edge.baseline, edge.counters())]
-    assert offered[1] - offered[0] == 8
+    grown = [offered[1][key] - offered[0][key] for key in ("packets", "bytes")]
+    assert grown == [8, sum(map(len, sent))]
 
     edge.configure(peer(one_way=True), alive=False)
     assert edge.protect(sent)

@@ -102,7 +102,7 @@ def test_a_peers_keys_are_the_same_in_the_file_the_api_and_the_commands(schema):
 
 
 def test_what_the_controller_works_out_is_no_key(tmp_path):
-    for field in ("key", "channel", "muted"):
+    for field in ("key", "channel", "muted", "crowded_out"):
         (tmp_path / "site.yaml").write_text(f"{SAMPLE}    {field}: 1")
         with pytest.raises(MaelstromError, match=f"line 23: peers.b.{field}: unknown key"):
             sitefile.load(tmp_path / "site.yaml")

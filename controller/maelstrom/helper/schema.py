@@ -8,7 +8,7 @@ from typing import Any
 from maelstrom.model.json import Json
 
 _STATUS: Json = json.loads(Path(__file__).with_suffix(".json").read_text())["status"]
-_BLANKS = {"boolean": False, "integer": 0, "array": []}
+_BLANKS = {"boolean": False, "integer": 0, "string": "", "array": []}
 
 
 def _resolved(shape: Json) -> tuple[str, Json]:
@@ -23,7 +23,7 @@ def blank(shape: Json) -> Any:
         return None
     _, shape = _resolved(shape)
     if shape["type"] == "object":
-        return {key: blank(each) for key, each in shape["properties"].items()}
+        return {key: blank(each) for key, each in shape.get("properties", {}).items()}
     return _BLANKS[shape["type"]]
 
 

@@ -227,8 +227,9 @@ class Peer:
     # A switch's channels for the shards after the first, and which one `each_shard` means.
     more_channels: tuple[int, ...] = ()
     shard: int = 0
-    # The tuner's: a switch sends no repairs.
+    # The tuner's: a switch sends no repairs, or does not even encode.
     muted: bool = False
+    crowded_out: bool = False
     # Its DNS name. `address` is then one that leads nowhere, except in a state's `in_force`.
     host: str | None = None
 

@@ -24,9 +24,10 @@ class Tuning:
 
     code: Code
     delayed: bool = False
-    # These two follow the traffic from moment to moment, and are not saved.
+    # These follow the traffic from moment to moment, and are not saved.
     budget: int | None = None
     muted: bool = False
+    crowded_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,8 @@ class State:
             if not (tuning := self.tunings.get(peer.name)) or not self.site.tunes_switch(peer):
                 return peer
             budget = peer.budget if tuning.budget is None else min(peer.budget, tuning.budget)
-            return replace(
-                peer, code=tuning.code, delayed=tuning.delayed, budget=budget, muted=tuning.muted
-            )
+            peer = replace(peer, code=tuning.code, delayed=tuning.delayed, budget=budget)
+            return replace(peer, muted=tuning.muted, crowded_out=tuning.crowded_out)
 
         return replace(self.site, peers=tuple(found(tuned(peer)) for peer in self.site.peers))
 

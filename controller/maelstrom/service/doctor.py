@@ -278,7 +278,11 @@ def _from_traffic(site: Site, status: Json, history: History, now: float) -> Ite
         # A titrator leaves out most recipes, so they are no evidence.
         if not report["titrates"]:
             yield from _inbound(name, seen, span(name, "path", "sent").grown(name))
-        if seen["encoding"]:
+        if peer.crowded_out:
+            cause = f"the loopback ports carry no code at the rate of the traffic to {name}"
+            cure = "add loopback ports; `maelstrom plan capacity` says how many"
+            yield Finding("loopbacks", cause, cure, name, degrades=True)
+        elif seen["encoding"]:
             yield from _outbound(site, peer, seen, span(name, "sent", "packets"))
 
 

@@ -74,9 +74,8 @@ class Reconciler:
         before = self._counted
         self._counted = {
             name: {
-                "sent": peer["offered"],
-                "encoded": peer["sent"]["packets"],
-                "bytes": peer["sent"]["bytes"],
+                "sent": peer["offered"]["packets"],
+                "bytes": peer["offered"]["bytes"],
                 "repair_bytes": peer["sent"]["repair_bytes"],
             }
             for name, peer in peers.items()

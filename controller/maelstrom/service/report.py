@@ -40,7 +40,8 @@ def _channel_state(state: State, peer: Peer, seen: Json) -> str:
         return "in bypass"
     if seen["report"] and seen["report"]["bypass"]:
         return "peer in bypass"
-    if not seen["encoding"]:
+    # Heartbeats still count its loss.
+    if not (seen["encoding"] or (peer.crowded_out and seen["alive"])):
         return "held"
     is_observed = seen["report"] and seen["report"]["observes"]
     measures = seen["tuning"]["measures"] if seen["tuning"] else peer.code == COUNT

@@ -13,7 +13,8 @@ def follow(state: State, status: Json) -> State:
         chosen = status["peers"][peer.name]["tuning"]
         if not (chosen and state.site.tunes_switch(peer) and (code := parse_code(chosen["code"]))):
             continue
-        tuning = Tuning(code, chosen["delayed"], 1000 * chosen["budget_kbps"], chosen["muted"])
+        budget = 1000 * chosen["budget_kbps"]
+        tuning = Tuning(code, chosen["delayed"], budget, chosen["muted"], chosen["crowded_out"])
         tuned = replace(state, tunings={**state.tunings, peer.name: tuning})
         # A choice may be for a configuration that has just been replaced.
         if code.is_xor and state.site.target.fits(codes_of(tuned.in_force.peers)):

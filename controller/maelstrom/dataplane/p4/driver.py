@@ -122,7 +122,8 @@ class Driver:
             link = self._links[peer.channel] = self._link(peer, links)
             if link.next_hop and link.cookie and not peer.muted:
                 routes.append(self._layout.route(site, peer, link.next_hop, link.cookie))
-            if link.next_hop and link.sending and not (state.bypass or site.helper_encodes(peer)):
+            is_held = state.bypass or peer.crowded_out or site.helper_encodes(peer)
+            if link.next_hop and link.sending and not is_held:
                 intents.append(self._intent(state, peer, link))
             else:
                 held.append(entries.hold(peer))
@@ -247,7 +248,10 @@ class Driver:
                 "repair_bytes": frame_bytes("repairs", peer),
                 "flushes": total("flushes", peer)[0],
             }
-            offered = total("members", peer)[0] + total("held", peer)[0]
+            offered = {
+                "packets": sum(total(each, peer)[0] for each in ("members", "held")),
+                "bytes": sum(frame_bytes(each, peer) for each in ("members", "held")),
+            }
             return {"encoding": sent["epoch"] is not None, "sent": sent, "offered": offered}
 
         unprotected = by_reason(["unprotected"], contract.UNPROTECTED)

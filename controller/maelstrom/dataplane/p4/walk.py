@@ -19,7 +19,7 @@ CLOCK_SECONDS = 65536e-9
 UNIT_BYTES = 32
 FCS_BYTES = 4
 # What the pipes put in front of a frame at the point where it is counted.
-NOTE_BYTES = {"members": 56, "repairs": 26}
+NOTE_BYTES = {"members": 56, "held": 16, "repairs": 26}
 
 # A multicast group's number is a lane's, plus one of these or a multiple of the first.
 GROUPS_A_CODE = 32

@@ -109,8 +109,7 @@ statuses! {
         bursts: u64,
         /// The times that originals may have come unseen.
         gaps: u64,
-        /// Of the originals that a switch has encoded, and of its repairs.
-        encoded: u64,
+        /// Of the originals that a switch has encoded or held, and of its repairs.
         bytes: u64,
         repair_bytes: u64,
         /// It replaces the last, where all the others add to it.
@@ -130,6 +129,8 @@ statuses! {
         delayed: bool,
         budget_kbps: u32,
         muted: bool,
+        /// A Tofino's loopback ports carry no code at all.
+        crowded_out: bool,
         measures: bool,
         beyond_cap: Any,
         /// The link's own loss, once there is evidence.

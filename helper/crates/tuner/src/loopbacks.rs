@@ -32,7 +32,7 @@ pub struct Loopbacks {
     pub resubmits: bool,
 }
 
-/// What a switch encodes for one peer in a second, over all shards. Bytes are those of frames.
+/// What a switch is offered for one peer in a second, over all shards. Bytes are those of frames.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rate {
     pub packets: f64,
@@ -92,6 +92,11 @@ pub fn load(code: &Interleaving, rate: Rate, Loopbacks { bps, resubmits }: Loopb
     code.interleaves().len() as f64 * rate.packets * (8.0 * bytes / bps).max(passes / PIPE_PASSES)
 }
 
+/// The XOR that takes the least of them.
+pub(crate) fn one_layer() -> Interleaving {
+    Interleaving::new(64, &[1]).expect("it is within the limits")
+}
+
 /// One channel's part of the loopback ports.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Part {
@@ -108,7 +113,7 @@ impl Part {
         channels: impl IntoIterator<Item = (Rate, Option<Interleaving>)>,
         ports: Loopbacks,
     ) -> Self {
-        let layer = Interleaving::new(64, &[1]).expect("it is within the limits");
+        let layer = one_layer();
         let (mut left, mut tuned) = (1.0, f64::MIN_POSITIVE);
         for (rate, fixed) in channels {
             match fixed {
@@ -121,6 +126,11 @@ impl Part {
 
     pub fn carries(&self, code: &Interleaving) -> bool {
         load(code, self.rate, self.ports) <= self.most
+    }
+
+    /// If that would be `anew`, it must leave some room.
+    pub(crate) fn carries_one_layer(self, anew: bool) -> bool {
+        if anew { self.for_a_change(None) } else { self }.carries(&one_layer())
     }
 
     /// What a new code may take: less than all, unless the present one takes that already.

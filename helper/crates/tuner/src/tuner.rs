@@ -7,6 +7,7 @@ use maelstrom_wire::Heartbeat;
 
 use crate::account::Account;
 use crate::layered::{self, BURSTY, Room};
+use crate::loopbacks::one_layer;
 use crate::needs::{Needs, Traffic};
 use crate::outcome::Outcome;
 use crate::sample::Sample;
@@ -65,6 +66,8 @@ pub struct Choice {
     pub answers: bool,
     /// Over the cap, so its repairs are to be dropped.
     pub muted: bool,
+    /// The loopback ports do not even carry this code, so the switch is not to encode at all.
+    pub crowded_out: bool,
     /// The code is not meant to repair anything.
     pub measures: bool,
     /// No code that the cap and the loopback ports allow is worth its cost.
@@ -92,6 +95,7 @@ pub struct Tuner {
     /// With the time when it was chosen.
     xor: Option<(Interleaving, f64)>,
     looked_at: f64,
+    is_crowded_out: bool,
 }
 
 fn worthwhile(needs: &Needs, room: Room) -> Option<Interleaving> {
@@ -150,6 +154,7 @@ impl Tuner {
             },
             answers: !self.account.is_in_debt(),
             muted: self.account.is_overdrawn(),
+            crowded_out: false,
             measures: false,
             beyond_cap: false,
             loss: (is_clean.then_some(0.0))
@@ -188,14 +193,17 @@ impl Tuner {
                 let is_degraded = self.rest.is_some() || (is_crowded && link.is_lossy());
                 (choice.measures, choice.beyond_cap) =
                     (true, is_degraded && self.traffic.mean() > ACKNOWLEDGEMENTS);
+                choice.crowded_out = (limits.room.and_then(|room| room.loopbacks))
+                    .is_some_and(|part| !part.carries_one_layer(self.is_crowded_out));
                 (self.sliding, self.xor) = (None, None);
             }
         }
+        self.is_crowded_out = choice.crowded_out;
         choice
     }
 
     pub fn measuring_xor() -> Code {
-        Code::Xor(Interleaving::new(64, &[1]).expect("it is within the limits"))
+        Code::Xor(one_layer())
     }
 
     fn measure(&mut self, limits: &Limits, sent: Sent, seconds: f64) {

@@ -86,6 +86,7 @@ impl Auto {
             delayed: choice.delayed,
             budget_kbps: (choice.budget_bps * shards as u64).div_ceil(1000) as u32,
             muted: choice.muted,
+            crowded_out: choice.crowded_out,
             measures: choice.measures,
             beyond_cap: Any(choice.beyond_cap),
             loss_ppm: choice.loss.map(|loss| (loss * 1e6).ceil() as u32),

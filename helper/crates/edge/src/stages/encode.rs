@@ -258,10 +258,10 @@ impl Stage for Encode {
             Notice::Reported { peer, counts }
                 if counts.link.is_none() && !plan.encodes(plan.peer(peer)) =>
             {
-                self.peers[peer].meter.add(counts.encoded, counts.bytes);
+                self.peers[peer].meter.add(counts.sent, counts.bytes);
                 let Outbound { auto: Auto { sent, .. }, is_reported, .. } = &mut self.peers[peer];
                 (sent.packets, sent.bytes) =
-                    (sent.packets + counts.encoded, sent.bytes + counts.bytes);
+                    (sent.packets + counts.sent, sent.bytes + counts.bytes);
                 sent.repair_bytes += counts.repair_bytes;
                 (*is_reported, self.next_tuning) = (true, Duration::ZERO);
             }

@@ -215,13 +215,7 @@ fn a_switch_gets_its_code_from_the_counts_that_the_controller_reports() {
     let config = with(usual_site(1, "auto xor"), "/peers/0/auto/cells", json!(40));
     let mut pair = Pair::acquainted([beside_a_switch(config), site(2)]);
     let report = |pair: &mut Pair, repair_bytes| {
-        let counts = Counts {
-            sent: 1000,
-            encoded: 1000,
-            bytes: 1_514_000,
-            repair_bytes,
-            ..Counts::default()
-        };
+        let counts = Counts { sent: 1000, bytes: 1_514_000, repair_bytes, ..Counts::default() };
         pair.edges[0].add_counts(&[("peer".into(), counts)].into(), pair.now);
         pair.run(200);
         pair.status(0, "/peers/peer/tuning")
@@ -271,8 +265,8 @@ impl Chip {
         for _ in 0..reports {
             self.now += 200 * MS;
             let counts = gbit.iter().map(|&gbit| Self::rate(gbit)).enumerate().map(|(n, rate)| {
-                let (encoded, bytes) = ((rate.packets / 5.0) as u64, (rate.bytes / 5.0) as u64);
-                (format!("p{n}"), Counts { sent: encoded, encoded, bytes, ..Counts::default() })
+                let (sent, bytes) = ((rate.packets / 5.0) as u64, (rate.bytes / 5.0) as u64);
+                (format!("p{n}"), Counts { sent, bytes, ..Counts::default() })
             });
             self.edge.add_counts(&counts.collect(), self.now);
             self.edge.poll(self.now, &mut sink(self.now));
@@ -320,6 +314,17 @@ fn loopbacks_that_carry_no_code_degrade_the_channel_only_while_that_lasts() {
     assert_eq!((chip.code(0), &chip.tuning(0)["beyond_cap"]), (xor("xor:64:1"), &json!(true)));
     chip.run(5, &[10.0]);
     assert_eq!([&chip.tuning(0)["measures"], &chip.tuning(0)["beyond_cap"]], [false, false]);
+}
+
+#[test]
+fn a_tofino_stops_encoding_while_its_loopbacks_do_not_carry_one_layer() {
+    let mut chip = Chip::new(4, &["auto xor"]);
+    let most = 1.0 / chip.load(xor("xor:64:1"), 1.0);
+    for (share, is_out) in [(0.98, false), (1.05, true), (0.98, true), (0.9, false), (2.0, true)] {
+        chip.run(10, &[share * most]);
+        assert_eq!(chip.tuning(0)["crowded_out"], is_out, "{share}");
+        assert!(is_out || chip.load(chip.code(0), share * most) <= 1.0);
+    }
 }
 
 #[test]
