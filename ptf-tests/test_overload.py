@@ -107,9 +107,9 @@ def test_originals_overtake_a_backlog_of_repairs(edge, traffic):
         edge.wait(lambda: late in edge.out["wan"])
         # Every repair was in the queue before that original.
         assert len(edge.repairs) < len(repairs)
-        edge.expect(wan=[*first, late], repairs=repairs)
     finally:
         edge.switch.limit_repairs(0)
+    edge.expect(wan=[*first, late], repairs=repairs)
 
 
 def test_repairs_that_waited_too_long_are_dropped(edge, traffic):

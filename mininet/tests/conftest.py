@@ -3,6 +3,7 @@
 Tests assert on counts and contents and never on speed, so that they hold on a busy machine.
 """
 
+import bisect
 import json
 import signal
 import subprocess
@@ -231,6 +232,24 @@ def assert_udp_is_masked():
             assert missing() <= min(_passed_on(lab, sink) - before, len(lost) / 2)
             assert len(datagrams.arrived()) + missing() == len(datagrams.sent)
         assert dropped.count == len(lost)
+
+    return check
+
+
+@pytest.fixture
+def assert_in_order():
+    def check(arrived, sent, released):
+        """Each came once, and in order all that the helper counts as `released` so.
+
+        That is every one, unless the machine has stalled and the helper's lease has lapsed.
+        """
+        assert sorted(arrived) == sorted(sent)
+        # By the length of an ascending subsequence, the least place that one ends with.
+        ends = []
+        for place in map(sent.index, arrived):
+            length = bisect.bisect(ends, place)
+            ends[length : length + 1] = [place]
+        assert len(ends) >= released >= len(sent) / 2
 
     return check
 

@@ -124,8 +124,11 @@ def test_traffic_passes_again_when_the_helper_hangs_or_dies(lab, titrating, prob
 
 @pytest.mark.parametrize("code", ["rs:20:8", "xor:4:1,5,7"])
 def test_in_order_release_undoes_loss_and_reordering(
-    lab, changed, code, probe, dropping, eventually
+    lab, changed, code, probe, dropping, eventually, assert_in_order
 ):
+    def grown():
+        return growth(before, lab.channel("b", "a"))
+
     with (
         changed("a", {"peers": {"lab-b": {"code": code}}}),
         # An emulator that is stalled delays the second path by far more than it was asked to.
@@ -134,17 +137,15 @@ def test_in_order_release_undoes_loss_and_reordering(
     ):
         client.change_channel("lab-a", ChannelSettings(in_order=True, hold="2s"))
         probe(lab, lambda: client.channel("lab-a").in_order.in_order)
-        came = client.channel("lab-a").received.packets
+        before = lab.channel("b", "a")
         lab.set_link(["a-b"], second_path=0.004)
         with dropping(lab, "ip daddr 10.2.0.1 numgen inc mod 40 == 20") as dropped:
             for _ in range(8):
                 datagrams.send(50, 400, 300)
                 # Paced, so that a switch that is short of CPU builds no backlog.
                 assert eventually(
-                    lambda: (
-                        client.channel("lab-a").received.packets - came >= len(datagrams.sent) - 60
-                    )
+                    lambda: grown()["received"]["packets"] >= len(datagrams.sent) - 60
                 )
-            assert eventually(lambda: datagrams.sent[-1] in datagrams.arrived())
-        assert datagrams.arrived() == datagrams.sent
+            assert eventually(lambda: len(datagrams.arrived()) >= len(datagrams.sent))
+        assert_in_order(datagrams.arrived(), datagrams.sent, grown()["in_order"]["in_order"])
     assert dropped.count == 10

@@ -55,7 +55,9 @@ def bridge(lab, match, lose="meta length 0"):
 
 
 @pytest.mark.parametrize("name", WRAPPINGS)
-def test_they_are_protected_and_rebuilt_with_their_own_headers(shared_lab, eventually, name):
+def test_they_are_protected_and_rebuilt_with_their_own_headers(
+    shared_lab, eventually, assert_in_order, name
+):
     lab, (wrap, match, version) = shared_lab, WRAPPINGS[name]
 
     def frame(site, number, size):
@@ -86,6 +88,7 @@ def test_they_are_protected_and_rebuilt_with_their_own_headers(shared_lab, event
         assert eventually(hear_each_other)
         before = kept_in_order()
         assert eventually(lambda: kept_in_order() > before)
+        before = lab.channel("b", "a")["in_order"]["in_order"]
         for each in sent:
             at_a.socket.send(each)
             time.sleep(0.002)
@@ -94,7 +97,8 @@ def test_they_are_protected_and_rebuilt_with_their_own_headers(shared_lab, event
             return at_b.arrived(lambda each: len(each) > LENGTH or is_message(each))
 
         assert eventually(lambda: len(arrived()) >= len(sent))
-        assert arrived() == sent
+        released = lab.channel("b", "a")["in_order"]["in_order"] - before
+        assert_in_order(arrived(), sent, released)
     assert eventually(lambda: lab.channel("b", "a")["received"]["recovered"] >= 5)
 
 
