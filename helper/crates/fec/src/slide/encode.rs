@@ -10,6 +10,7 @@ use maelstrom_wire::{Ask, FlowTag, Packet, Repair};
 use super::message::{self, HEADER, Header, MAX_ROWS, MAX_SPAN, Name, Place, SLIDE};
 use super::pace::{Load, Pace};
 use super::parameters::Slide;
+use super::sums::Sums;
 use super::system::SLOTS;
 use crate::recovery::member::Entry;
 use crate::recovery::ring::Store;
@@ -80,6 +81,7 @@ impl Encoder {
         }
     }
 
+    #[inline]
     fn member(&self, number: u64) -> (&Kept, &[u8]) {
         let at = self.store.nth((number - self.kept.start) as usize).expect("it is kept");
         (&self.store[at], self.store.bytes(at))
@@ -225,10 +227,9 @@ impl Encoder {
     /// Makes the next rows, in one pass over their members.
     fn sum_up(&mut self, members: Members, asked: bool, sums: &mut [u8], width: usize) {
         sums.fill(0);
-        for number in members.clone() {
-            let (Kept { name, .. }, lines) = self.member(number);
-            name.add_to((sums, width), (self.next_row, 0), lines);
-        }
+        let each = members.clone().map(|number| self.member(number));
+        Sums { bytes: sums, row: self.next_row, first: 0, width }
+            .add(each.map(|(kept, lines)| (kept.name, lines)));
         for _ in sums.chunks(width * LINE) {
             self.rows.truncate(ROWS_REMEMBERED - 1);
             self.rows.push_front((members.clone(), asked));

@@ -6,7 +6,6 @@ use maelstrom_wire::{FlowTag, Repair, be16};
 
 use crate::field;
 use crate::recovery::member::Entry;
-use crate::vector::dispatch::add_multiples;
 use crate::vector::lines::LINE;
 
 pub(crate) const SLIDE: u8 = 9;
@@ -57,27 +56,6 @@ impl Name {
     pub(crate) fn next_place(&self) -> Place {
         let Place { column, width } = self.place;
         Place { column: ((usize::from(column) + self.lines()) % usize::from(width)) as u8, width }
-    }
-
-    /// Adds the member's share to rows from this one on. Each has `width` columns from the `first`.
-    #[inline]
-    pub(crate) fn add_to(
-        &self,
-        (sums, width): (&mut [u8], usize),
-        (row, first): (u16, usize),
-        lines: &[u8],
-    ) {
-        let factors = &mut [0; MAX_ROWS][..sums.len() / LINE / width];
-        for Fold { number, columns, line } in self.folds() {
-            let (start, end) = (columns.start.max(first), columns.end.min(first + width));
-            if start < end {
-                for (at, factor) in (0..).zip(&mut *factors) {
-                    *factor = coefficient(row.wrapping_add(at), self.entry.sequence, number);
-                }
-                let from = &lines[(line + start - columns.start) * LINE..][..(end - start) * LINE];
-                add_multiples(&mut sums[(start - first) * LINE..], width * LINE, factors, from);
-            }
-        }
     }
 
     pub(crate) fn folds(&self) -> impl Iterator<Item = Fold> + use<> {

@@ -11,4 +11,5 @@ mod pace;
 pub(crate) mod parameters;
 mod scheme;
 mod stream;
+mod sums;
 mod system;

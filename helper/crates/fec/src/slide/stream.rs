@@ -8,6 +8,7 @@ use maelstrom_wire::Ask;
 
 use super::message::{Datagram, Fold, MAX_SPAN, Name, coefficient};
 use super::parameters::Slide;
+use super::sums::Sums;
 use super::system::{Cell, SLOTS, System};
 use crate::recovery::member::{Content, Member, Origin};
 use crate::recovery::ring::Position;
@@ -247,15 +248,20 @@ impl Stream {
         let sum = state.scratch.room(bytes.len());
         sum.copy_from_slice(bytes);
         let mut unknown = self.unknown.range(members.clone()).map(|(&at, _)| at).peekable();
-        for number in members.clone().filter(|number| unknown.next_if_eq(number).is_none()) {
+        let known = members.clone().filter(|number| unknown.next_if_eq(number).is_none());
+        let mut lacks_a_copy = false;
+        let copies = known.map_while(|number| {
             let (name, found) =
                 self.names[(number - self.base) as usize].as_mut().expect("none is unnamed");
             let content = Content { peer: self.origin.peer, identifier: name.entry.identifier };
-            let Some(copy) = state.window.find_again(content, *found) else {
-                return state.drops.unused_repair += 1;
-            };
-            *found = copy;
-            name.add_to((sum, bytes.len() / LINE), part, state.window.lines(copy));
+            let copy = state.window.find_again(content, *found);
+            lacks_a_copy = copy.is_none();
+            *found = copy?;
+            Some((*name, state.window.lines(*found)))
+        });
+        Sums { bytes: sum, row, first, width: bytes.len() / LINE }.add(copies);
+        if lacks_a_copy {
+            return state.drops.unused_repair += 1;
         }
         let factor = |(number, fold): Cell| match members.contains(&number) {
             true => coefficient(row, number as u16, fold),

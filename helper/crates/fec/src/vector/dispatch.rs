@@ -188,27 +188,57 @@ pub(crate) fn multiply_into(
         (0, canonicalise(scratch, packet))
     };
     let start = (done * stride + stride - scratch.len()).min(rows.len());
-    add_multiples(&mut rows[start..], stride, &factors[done..], scratch);
+    let rest = &factors[done..];
+    add_multiples(&mut rows[start..], stride, rest.len(), |row| rest[row], scratch);
     crcs
 }
 
 /// How many rows [`add_multiples`] likes to have: their tables leave just enough registers.
 pub(crate) const ROWS_AT_ONCE: usize = 3;
 
-/// Adds a multiple of `from` to the start of each row. The rows are `stride` bytes apart.
+/// Adds a multiple of `from` to the starts of `count` rows that are `stride` bytes apart.
 #[inline]
-pub(crate) fn add_multiples(rows: &mut [u8], stride: usize, factors: &[u8], from: &[u8]) {
+fn add_multiples(
+    rows: &mut [u8],
+    stride: usize,
+    count: usize,
+    factor: impl Fn(usize) -> u8,
+    from: &[u8],
+) {
     let mut done = 0;
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") && !can_multiply_by_matrix() {
-        for factors in factors.as_chunks::<ROWS_AT_ONCE>().0 {
+        while done + ROWS_AT_ONCE <= count {
+            let factors: [_; ROWS_AT_ONCE] = std::array::from_fn(|row| factor(done + row));
             // SAFETY: the processor has the one feature that the function needs.
-            unsafe { halves::add_multiples(&mut rows[done * stride..], stride, *factors, from) };
+            unsafe { halves::add_multiples(&mut rows[done * stride..], stride, factors, from) };
             done += ROWS_AT_ONCE;
         }
     }
-    for (row, &factor) in factors.iter().enumerate().skip(done) {
-        add_multiple(&mut rows[row * stride..][..from.len()], from, factor);
+    for row in done..count {
+        add_multiple(&mut rows[row * stride..][..from.len()], from, factor(row));
+    }
+}
+
+/// How many terms [`add_products`] likes to have.
+pub(crate) const TERMS: usize = 8;
+
+/// Adds a multiple of each term to the start of each row, which has its own `factors` for them.
+/// The terms are equally long, and the rows are `stride` bytes apart.
+#[inline]
+pub(crate) fn add_products(
+    rows: &mut [u8],
+    stride: usize,
+    factors: &[[u8; TERMS]],
+    terms: &[&[u8]],
+) {
+    #[cfg(target_arch = "x86_64")]
+    if let (Ok(terms), true) = (terms.try_into(), can_multiply_by_matrix()) {
+        // SAFETY: the processor has the features that the function needs.
+        return unsafe { multiply::add_products(rows, stride, factors, terms) };
+    }
+    for (at, term) in terms.iter().enumerate() {
+        add_multiples(rows, stride, factors.len(), |row| factors[row][at], term);
     }
 }
 

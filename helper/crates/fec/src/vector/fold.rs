@@ -17,13 +17,12 @@ pub(super) fn canonicalise(to: &mut [u8], packet: &Packet) -> Crcs {
 #[target_feature(enable = "avx512bw,vpclmulqdq")]
 pub(super) fn xor_into<const N: usize>(sums: &mut [&mut [u8]], packet: &Packet) -> Crcs {
     let count = packet.bytes().len().div_ceil(LINE);
-    let mut sums = sums.iter_mut();
-    let mut sums: [_; N] = std::array::from_fn(|_| {
-        let sum = sums.next().expect("the caller chose N");
-        &mut sum.as_chunks_mut().0[..count]
-    });
+    let mut lines: [&mut [[u8; LINE]]; N] = std::array::from_fn(|_| Default::default());
+    for (lines, sum) in lines.iter_mut().zip(&mut sums[..N]) {
+        *lines = &mut sum.as_chunks_mut().0[..count];
+    }
     walk(packet, |at, line| {
-        for sum in &mut sums {
+        for sum in &mut lines {
             let new = _mm512_xor_si512(load(&sum[at]), line);
             store(&mut sum[at], new);
         }
@@ -71,20 +70,20 @@ fn walk(packet: &Packet, mut take: impl FnMut(usize, __m512i)) -> Crcs {
         let low = _mm512_clmulepi64_epi128::<0x00>(sum, by);
         _mm512_ternarylogic_epi64::<0x96>(low, _mm512_clmulepi64_epi128::<0x11>(sum, by), line)
     };
-    let [low, high] = const { ahead(512) };
-    let by_a_line = _mm512_broadcast_i32x4(_mm_set_epi64x(high, low));
+    let by = |[low, high]: [i64; 2]| _mm512_broadcast_i32x4(_mm_set_epi64x(high, low));
+    let (by_a_line, by_two_lines) = (by(const { ahead(512) }), by(const { ahead(1024) }));
 
     let start = bytes.as_ptr().wrapping_sub(padding);
     // SAFETY: the mask leaves out the bytes in front of the packet, and they are not read.
     let head = unsafe { _mm512_maskz_loadu_epi8(u64::MAX << padding, start.cast()) };
     let mut sum = keep(0, _mm512_andnot_si512(load(&mutable[0]), head));
-    let mut rest = (1..).zip(bytes[LINE - padding..].as_chunks().0);
-    if let Some((at, from)) = rest.next() {
-        let line = _mm512_andnot_si512(load(&mutable[1]), load(from));
-        sum = fold(sum, by_a_line, keep(at, line));
-    }
-    for (at, from) in rest {
-        sum = fold(sum, by_a_line, keep(at, load(from)));
+    if let Some((second, rest)) = bytes[LINE - padding..].as_chunks().0.split_first() {
+        let mut newer = keep(1, _mm512_andnot_si512(load(&mutable[1]), load(second)));
+        // Two sums take turns, so that neither waits for its own last product.
+        for (at, from) in (2..).zip(rest) {
+            (sum, newer) = (newer, fold(sum, by_two_lines, keep(at, load(from))));
+        }
+        sum = fold(sum, by_a_line, newer);
     }
 
     let [[a, b], [c, d], [e, f]] = const { [ahead(384), ahead(256), ahead(128)] };

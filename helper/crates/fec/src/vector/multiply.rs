@@ -44,6 +44,32 @@ pub(super) fn by_matrix(to: &mut [u8], from: &[u8], factor: u8) {
     }
 }
 
+/// Each line of a row is read and written once for all of the terms.
+#[target_feature(enable = "avx512f,gfni")]
+pub(super) fn add_products<const N: usize>(
+    rows: &mut [u8],
+    stride: usize,
+    factors: &[[u8; N]],
+    terms: [&[u8]; N],
+) {
+    let count = terms[0].len() / LINE;
+    let mut lines: [&[_]; N] = [&[]; N];
+    for (lines, term) in lines.iter_mut().zip(terms) {
+        *lines = &term.as_chunks().0[..count];
+    }
+    for (row, factors) in factors.iter().enumerate() {
+        let sums = &mut rows[row * stride..].as_chunks_mut().0[..count];
+        for at in 0..count {
+            let mut sum = load(&sums[at]);
+            for (lines, &factor) in lines.iter().zip(factors) {
+                let product = _mm512_gf2p8affine_epi64_epi8::<0>(load(&lines[at]), matrix(factor));
+                sum = _mm512_xor_si512(sum, product);
+            }
+            store(&mut sums[at], sum);
+        }
+    }
+}
+
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn nibbles(factor: u8) -> [__m256i; 2] {

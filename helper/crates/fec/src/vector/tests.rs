@@ -30,6 +30,26 @@ fn every_way_to_multiply_agrees_with_the_definition() {
 }
 
 #[test]
+fn terms_together_add_what_they_do_one_by_one() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut random = |len| std::iter::repeat_with(|| rng.u8(..)).take(len).collect::<Vec<_>>();
+    let (stride, len) = (5 * LINE, 3 * LINE);
+    for (rows, terms) in (1..=7).flat_map(|rows| (0..=TERMS).map(move |terms| (rows, terms))) {
+        let (bytes, factors) = (random(terms * len), random(rows * TERMS));
+        let (terms, factors) = (bytes.chunks(len).collect::<Vec<_>>(), factors.as_chunks().0);
+        let mut expected = random(rows * stride);
+        let mut sums = expected.clone();
+        add_products(&mut sums, stride, factors, &terms);
+        for (row, factors) in expected.chunks_mut(stride).zip(factors) {
+            for (term, &factor) in terms.iter().zip(factors) {
+                add_multiple_portably(&mut row[..len], term, factor);
+            }
+        }
+        assert_eq!(sums, expected, "{rows} rows of {} terms", terms.len());
+    }
+}
+
+#[test]
 fn every_way_to_the_canonical_form_agrees_at_every_length() {
     let mut rng = fastrand::Rng::with_seed(1);
     for len in (20..400).chain([1499, 1500, 1537, 9000, 65_535]) {
