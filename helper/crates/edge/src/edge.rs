@@ -2,6 +2,7 @@
 
 use crate::session::Sessions;
 use crate::ways::{Common, Stages, ways};
+use etherparse::{icmpv4, icmpv6, ip_number};
 use maelstrom_model::config::Config;
 use maelstrom_model::merge::{Any, Merge};
 use maelstrom_model::plan::Plan;
@@ -13,12 +14,13 @@ use maelstrom_roles::shared::Shared;
 use maelstrom_roles::split::Relay;
 use maelstrom_roles::stage::{Item, Next, Notice, Transit, Way};
 use maelstrom_wire::{Datagram, Message, Packet};
+use prefetch_index::prefetch_index;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-/// The bytes of an Ethernet header, and those that hold a usual recipe.
-const UNTAGGED: usize = 14;
+const CACHE_LINE: usize = 64;
+/// The bytes that hold a usual recipe.
 const RECIPE: usize = 128;
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// A rack's leader takes less to tell a helper that is back which shards it has.
@@ -165,14 +167,15 @@ impl Edge {
     }
 
     /// Has the next frame come into the cache meanwhile. Of a repair, mostly only the recipe at its
-    /// end is read. It may guess wrong where the frame has a tag.
+    /// end is read.
     #[inline]
-    fn fetch(&self, frame: &[u8]) {
-        let packet = frame.get(UNTAGGED..).and_then(|bytes| Packet::parse(bytes).ok());
-        let is_message = packet.is_some_and(|packet| self.plan.is_for_edge(&packet));
-        maelstrom_fec::fetch(
-            &frame[if is_message { frame.len().saturating_sub(RECIPE) } else { 0 }..],
-        );
+    fn fetch(&self, bytes: &[u8]) {
+        let frame = self.shared.link.open(bytes);
+        let is_message = frame.is_ok_and(|frame| self.plan.is_for_edge(&frame.packet));
+        let from = if is_message { bytes.len().saturating_sub(RECIPE) } else { 0 };
+        (from..bytes.len() + CACHE_LINE)
+            .step_by(CACHE_LINE)
+            .for_each(|at| prefetch_index(bytes, at));
     }
 
     /// Does what is due, and returns when more will be unless frames come first.
@@ -302,14 +305,7 @@ impl Edge {
             (Transit { frame: *frame, route: None, class, way: Way::Tapped, time }, &frame.packet);
         let Datagram { source, port, hops, payload, .. } = match Datagram::open(packet) {
             Ok(datagram) => datagram,
-            Err(_)
-                if matches!(
-                    (packet.protocol(), packet.payload()),
-                    (1, [3, 4, ..]) | (58, [2, ..])
-                ) =>
-            {
-                return Err("too_big");
-            }
+            Err(_) if says_too_big(packet) => return Err("too_big"),
             Err(error) => {
                 let back =
                     self.shared.link.header(&self.plan, Hop::Reply(frame.header), packet.family());
@@ -401,6 +397,16 @@ impl Edge {
         }
         status
     }
+}
+
+/// Whether it is a router's word that a packet did not fit the path.
+fn says_too_big(packet: &Packet) -> bool {
+    use icmpv4::{CODE_DST_UNREACH_NEED_FRAG, TYPE_DEST_UNREACH};
+    matches!(
+        (packet.protocol().into(), packet.payload()),
+        (ip_number::ICMP, [TYPE_DEST_UNREACH, CODE_DST_UNREACH_NEED_FRAG, ..])
+            | (ip_number::IPV6_ICMP, [icmpv6::TYPE_PACKET_TOO_BIG, ..])
+    )
 }
 
 fn count(ways: &[Stages], peer: usize, now: Duration) -> Counts {

@@ -30,5 +30,5 @@ pub use recovery::outcome::Rebuilt;
 pub use recovery::state::DecoderConfig;
 pub use scheme::{CodeError, EncoderConfig, Outline, SIZE_CLASSES};
 pub use slide::parameters::Slide;
-pub use vector::dispatch::{fetch, identify};
+pub use vector::dispatch::identify;
 pub use xor::Interleaving;

@@ -17,8 +17,8 @@ use maelstrom_model::config::Config;
 use maelstrom_model::plan::Plan;
 use maelstrom_model::port::{Diverted, Event, Exit, Link, Side, Sink, Tick, Via};
 use maelstrom_model::status::Reasons;
-use maelstrom_sys::cache::prefetch;
 use maelstrom_sys::{Queue, nic};
+use prefetch_index::prefetch_index;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
@@ -118,7 +118,8 @@ impl Shimmed {
     /// Takes off the shims, answers what is only for the port, and hands the edge the rest.
     fn unwrap(&mut self, frames: &[Arrival], gaps: &mut Gaps, dropped: &mut Reasons, take: Take) {
         // The shim and the headers behind it span two lines.
-        let fetch = |frame: &Arrival| [0, 64].into_iter().for_each(|at| prefetch(frame.data, at));
+        let fetch =
+            |frame: &Arrival| [0, 64].into_iter().for_each(|at| prefetch_index(frame.data, at));
         frames.iter().take(AHEAD).for_each(fetch);
         let mut batch = Batch::new();
         for (number, frame) in frames.iter().enumerate() {

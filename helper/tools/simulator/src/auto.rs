@@ -17,7 +17,7 @@ const SETTLED: u64 = 12;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Link {
+pub struct Tofino {
     loss: f64,
     burst: f64,
     packets_a_second: f64,
@@ -32,26 +32,26 @@ pub struct Link {
     ports: Option<u16>,
 }
 
-pub fn settle(link: &Link) -> Result<Value> {
+pub fn settle(case: &Tofino) -> Result<Value> {
     // Losses that chance brings close together count as one burst.
-    let odds = link.loss / link.burst * (1.0 - link.loss).powi(Received::CLUSTER_GAP.into());
+    let odds = case.loss / case.burst * (1.0 - case.loss).powi(Received::CLUSTER_GAP.into());
     let members = (EVIDENCE.0 / odds).min(EVIDENCE.1);
-    let evidence = Sample { members, lost: members * link.loss, bursts: members * odds }.into();
+    let evidence = Sample { members, lost: members * case.loss, bursts: members * odds }.into();
     let report = Heartbeat { evidence, ..Heartbeat::default() };
 
     let rate =
-        Rate { packets: link.packets_a_second, bytes: link.packets_a_second * link.mean_frame };
+        Rate { packets: case.packets_a_second, bytes: case.packets_a_second * case.mean_frame };
     let all =
-        |ports: u16| Loopbacks { bps: f64::from(ports) * link.port_bps, resubmits: link.resubmits };
+        |ports: u16| Loopbacks { bps: f64::from(ports) * case.port_bps, resubmits: case.resubmits };
     let part = |ports| Part::of(rate, [(rate, None)], all(ports));
     let room = Room {
-        interleave: link.max_interleave,
-        cells: Some(link.cells),
-        loopbacks: Some(part(link.ports.unwrap_or(u16::MAX))),
+        interleave: case.max_interleave,
+        cells: Some(case.cells),
+        loopbacks: Some(part(case.ports.unwrap_or(u16::MAX))),
     };
     let limits = Limits {
-        cap: link.max_overhead,
-        floor_bps: link.budget_bps,
+        cap: case.max_overhead,
+        floor_bps: case.budget_bps,
         room: Some(room),
         counts: false,
         shards: 1,

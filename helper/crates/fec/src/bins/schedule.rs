@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use maelstrom_wire::{Packet, Repair};
+use prefetch_index::prefetch_index;
 
 use super::bin::Bin;
 use super::segment::Header;
 use crate::credit::Credit;
 use crate::recovery::member::Entry;
 use crate::scheme::{Emit, Encode, EncoderConfig, SIZE_CLASSES};
-use crate::vector::dispatch::{prefetch, with_crcs};
+use crate::vector::dispatch::with_crcs;
 use crate::vector::lines::{Crcs, LINE, Lines};
 
 /// How a code sums its bins' members, and sends the sums.
@@ -93,7 +94,7 @@ impl<C: Binned> Encode for Schedule<C> {
             let layer = &mut self.layers[place];
             let turn = layer.turn;
             layer.turn = if turn + 1 == layer.bins.len() { 0 } else { turn + 1 };
-            prefetch(&layer.bins[layer.turn].recipe);
+            prefetch_index(&layer.bins, layer.turn);
             let bin = &mut layer.bins[turn];
             let last = bin.phase + 1 == r;
             bin.recipe.push(entry);

@@ -3,9 +3,10 @@
 //! Nothing is ever removed: a link to an item that has left the ring ends its chain. Each bucket
 //! also has a Bloom filter of its chain, so adding a new key visits no other item.
 
+use prefetch_index::prefetch_index;
+
 use super::index::{Hasher, Key};
 use super::ring::Position;
-use crate::vector::dispatch::prefetch;
 
 /// Counts the items that were added, and wraps.
 type Serial = u32;
@@ -50,7 +51,7 @@ impl Chains {
 
     #[inline]
     pub(crate) fn prepare(&self, slot: Slot) {
-        prefetch(&self.buckets[slot.bucket]);
+        prefetch_index(&self.buckets, slot.bucket);
     }
 
     /// Takes the ring's next item. `held` are those in front of it.

@@ -174,14 +174,6 @@ impl History {
         *reach = origin.reach.max(*reach / 2);
         self.progress = self.progress.max(newest + Sequence::from(origin.ahead));
 
-        let wanted = usize::try_from(newest + 1 - self.end()).unwrap_or(0);
-        // The usual case: it is as large as it will get, and the oldest have been counted.
-        if self.settled - self.base >= wanted as Sequence && !self.has_room(allowance) {
-            self.fates.drain(..wanted);
-            self.base += wanted as Sequence;
-            self.has_slid |= wanted > 0;
-            self.fates.resize(self.fates.len() + wanted, Fate::default());
-        }
         while self.end() <= newest {
             if !self.has_room(allowance) {
                 self.forget_oldest(counters, now);

@@ -35,9 +35,6 @@ impl Peer {
     }
 
     pub(crate) fn find(&self, origin: &Origin) -> Option<usize> {
-        if let [only] = &self.histories[..] {
-            return only.accepts(origin).then_some(0);
-        }
         (0..self.histories.len())
             .filter(|&at| self.histories[at].accepts(origin))
             .max_by_key(|&at| self.histories[at].repairs)

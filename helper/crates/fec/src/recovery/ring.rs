@@ -2,7 +2,8 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use crate::vector::dispatch::prefetch;
+use prefetch_index::prefetch_index;
+
 use crate::vector::lines::{LINE, Lines};
 
 pub(crate) type Position = u32;
@@ -132,8 +133,8 @@ impl<T> Store<T> {
 
     /// Starts to fetch the bytes that the item after the next will get, if both have this length.
     pub(crate) fn prepare(&self, len: usize) {
-        let ahead = self.bytes.get(self.end + len..self.end + 2 * len);
-        (ahead.unwrap_or_default().iter().step_by(LINE)).for_each(prefetch);
+        let ahead = self.end + len..self.end + 2 * len;
+        ahead.step_by(LINE).for_each(|at| prefetch_index(&*self.bytes, at));
     }
 
     /// Adds an item with the bytes that were reserved, which are at least one.

@@ -260,21 +260,3 @@ pub(super) fn canonicalise_portably(to: &mut [u8], packet: &Packet) -> Crcs {
     }
     (crc16.finalize() as u16, crc32.get_state() as u32)
 }
-
-/// Starts to fetch a value's cache line.
-pub(crate) fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: it is only a hint, and every x86-64 processor has it.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
-    }
-    let _ = value;
-}
-
-/// Starts to fetch bytes that will soon be read.
-#[inline]
-pub fn fetch(bytes: &[u8]) {
-    bytes.as_chunks::<LINE>().0.iter().for_each(prefetch);
-    bytes.last().into_iter().for_each(prefetch);
-}

@@ -2,8 +2,8 @@
 
 use super::program::STAMP;
 use super::queue::{RECEIVE_RING, Socket};
-use crate::cache::prefetch;
 use crate::sender::SendDrops;
+use prefetch_index::prefetch_index;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
@@ -89,7 +89,10 @@ impl Sockets {
                     break;
                 }
             }
-            socket.piece(next.taken + AHEAD).into_iter().for_each(|(later, _)| prefetch(later, 0));
+            socket
+                .piece(next.taken + AHEAD)
+                .into_iter()
+                .for_each(|(later, _)| prefetch_index(later, 0));
             next.taken += 1;
             next.time = time_of(socket, next.taken);
         }
