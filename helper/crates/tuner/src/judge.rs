@@ -2,7 +2,7 @@
 //!
 //! Senders must be told to slow down in three cases:
 //! - A queue stands above the target.
-//! - The loss surges, as at a policer or a queue too short to show.
+//! - The loss surges or bursts out after a lull, as at a policer or a queue too short to show.
 //! - The path is under pressure, and packets are lost only when it is. It is under pressure while
 //!   there is some queue, or the traffic is back near the rate of the last surge.
 //!
@@ -15,6 +15,7 @@ use std::time::Duration;
 use crate::queue::Queue;
 use crate::sample::Sample;
 use crate::surge::Surge;
+use crate::suspicion::{Finding, Pace, Suspicion};
 
 /// CUBIC backs off to 0.7. From a queue of this share of the round trip, that leaves the link
 /// almost full.
@@ -34,6 +35,8 @@ const ENOUGH_BURSTS: f64 = 300.0;
 const STEADY: (f64, f64) = (15.0, 0.003);
 /// So many lost at once are an outage or an overflow. No code is chosen for either.
 const OUTAGE: f64 = 64.0;
+/// Slow start's overflow may also come in so many bursts, within that time.
+const OVERSHOOT: (f64, f64) = (3.0, 0.25);
 /// Senders that have been told so often without effect do not listen.
 const TRIES: u32 = 4;
 /// For so long a sign of congestion is reported.
@@ -94,6 +97,7 @@ pub struct Judge {
     without_loss: f64,
     at_last_loss: Sample,
     surge: Surge,
+    suspicion: Suspicion,
     of_queue: Option<QueueTrial>,
     /// With the rate at its start, once that is known.
     of_surge: Option<(Trial, Option<f64>)>,
@@ -184,11 +188,11 @@ impl Judge {
         if now < last + STRETCH {
             return;
         }
-        self.arrivals.push_front((now, counts));
-        self.arrivals.truncate(256);
         let old = self.counted;
         // A late original takes a loss back.
         self.counted = Progress { lost: counts.lost.max(old.lost), ..counts };
+        self.arrivals.push_front((now, self.counted));
+        self.arrivals.truncate(256);
         let lost = (self.counted.lost - old.lost) as f64;
         let stretch = Sample {
             members: (counts.members - old.members) as f64,
@@ -275,6 +279,12 @@ impl Judge {
             self.blamed += if is_surge || self.was_congested_at(now) { stretch.lost } else { 0.0 };
             stretch = Sample::default();
         }
+        if listens && now >= self.queued_until {
+            is_surge |= stretch.lost > 0.0 && self.overshoots(usual, now);
+            is_surge |= self.suspect(stretch, is_surge.then_some(usual), now);
+        } else {
+            self.suspicion.pause(now);
+        }
         if queue < self.target() {
             self.doubtful[usize::from(self.is_pressed)] += stretch;
         } else {
@@ -296,6 +306,33 @@ impl Judge {
         }
     }
 
+    fn overshoots(&self, usual: Sample, now: f64) -> bool {
+        let lately = |count| self.growth(count, OVERSHOOT.1, now) * OVERSHOOT.1;
+        usual.bursts < STEADY.0
+            && lately(|counts| counts.bursts) >= OVERSHOOT.0
+            && lately(|counts| counts.lost)
+                > OUTAGE + 2.0 * usual.loss() * lately(|counts| counts.members)
+    }
+
+    /// Returns whether the loss so far is taken for a bottleneck's from now on.
+    fn suspect(&mut self, stretch: Sample, surged_over: Option<Sample>, now: f64) -> bool {
+        let round_trip = self.queue.round_trip();
+        // Flights come a round trip apart, so fewer would be mostly noise.
+        let rate = self.growth(|counts| counts.members, 5.0 * round_trip, now);
+        let (pace, is_wary) = (Pace { rate, round_trip }, self.is_wary(now));
+        let finding = self.suspicion.add(stretch, surged_over, pace, is_wary, now);
+        match finding {
+            Some(Finding::Suspected) => self.evidence = Default::default(),
+            // If the loss grows with the traffic after all, that shows beside what was seen so far.
+            Some(Finding::Cleared) => {
+                self.evidence = [self.evidence[0] + self.evidence[1], Sample::default()];
+                (self.wary_until, self.of_surge) = (now, None);
+            }
+            None => {}
+        }
+        finding == Some(Finding::Suspected)
+    }
+
     /// At a policer the same rate comes through, however much the senders offer above it.
     fn try_surge(&mut self, is_sure: bool, listens: bool, now: f64) {
         let [calm, pressed] = std::mem::take(&mut self.doubtful);
@@ -306,6 +343,7 @@ impl Judge {
         let seen =
             self.of_surge.map_or(Sample::default(), |(trial, _)| trial.seen) + calm + pressed;
         if (is_the_links || !listens) && self.queue.longest(now) < self.target() {
+            self.suspicion.clear(now);
             (self.evidence, self.of_surge) = ([seen, Sample::default()], None);
             return (self.without_loss, self.at_last_loss) = (0.0, seen);
         }

@@ -13,6 +13,7 @@ mod queue;
 mod sample;
 pub mod sliding;
 mod surge;
+mod suspicion;
 mod tuner;
 
 pub use judge::{Judge, Progress};

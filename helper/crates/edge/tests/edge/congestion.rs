@@ -75,6 +75,36 @@ fn slow_start_into_a_policer_is_not_taken_for_a_lossy_link() {
 }
 
 #[test]
+fn rare_overflows_are_not_masked_at_a_strangers_cost() {
+    let policer = Settings { policer_bps: 50_000_000, ..link(200, 0.0, 1) };
+    let short = Settings { queue_bytes: Some(100_000), ..link(100, 0.0, 1) };
+    // Without any code the stranger has 0.44 and 0.31 on average, and 0.24 and 0.14 if they are masked.
+    for (bottleneck, least) in [(policer, 0.32), (short, 0.25)] {
+        let shares = [(1, 60.0), (2, 150.0), (3, 240.0)].map(|(seed, window)| {
+            let jittery = Settings { jitter_us: 10_000, seed, ..bottleneck };
+            let mut network = Network::new("auto", jittery);
+            network.flow(true).cautious_at = Some(window);
+            network.strangers_flow().cautious_at = Some(window);
+            network.run(25.0);
+            let (shares, _) = network.measure(10.0);
+            shares[1] / (shares[0] + shares[1])
+        });
+        assert!(shares.iter().sum::<f64>() / 3.0 > least, "{bottleneck:?}: {shares:?}");
+    }
+}
+
+#[test]
+fn rare_bursts_that_are_the_links_own_are_masked_after_all() {
+    let mut network = Network::new("auto", Settings { seed: 3, ..link(100, 0.002, 20) });
+    network.flow(true).cautious_at = Some(100.0);
+    network.run(20.0);
+    assert!(network.count(1, "/received/congestion_lost") > 0.0);
+    network.run(15.0);
+    let (shares, _) = network.measure(5.0);
+    assert!(shares[0] > 0.85, "{shares:?}");
+}
+
+#[test]
 fn from_a_cold_start_behind_a_full_queue_nothing_is_masked_for_long() {
     let shares = ["off", "auto"].map(|code| {
         let mut network = Network::new(code, link(20, 0.0, 1));

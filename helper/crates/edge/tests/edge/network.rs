@@ -8,6 +8,9 @@ const STEP: Duration = Duration::from_micros(250);
 /// Of the sender's buffer, in packets.
 const MOST_IN_FLIGHT: f64 = 2800.0;
 
+/// The receiver of a flow that shares only the link with the edges.
+const STRANGER: u8 = 200;
+
 /// With a round trip of 100 ms, and a queue that holds as much.
 pub fn link(megabits: u64, loss: f64, burst: u32) -> Settings {
     Settings {
@@ -32,6 +35,10 @@ pub fn usual_site(own: u8, code: &str) -> Value {
     }
 }
 
+fn passes_the_edges(frame: &[u8]) -> bool {
+    ![frame[29], frame[33]].contains(&STRANGER)
+}
+
 /// Any gap in what arrives makes it back off, as it does QUIC's.
 #[derive(Default)]
 pub struct Flow {
@@ -40,6 +47,8 @@ pub struct Flow {
     pub takes_marks: bool,
     /// It has TCP's header all the same.
     pub is_udp: bool,
+    /// The window at which slow start ends early, as Linux's does under jitter.
+    pub cautious_at: Option<f64>,
     window: f64,
     /// The window before the last loss, and when that was.
     last_loss: Option<(f64, f64)>,
@@ -101,9 +110,10 @@ impl Flow {
                 (Some((self.window, now.as_secs_f64())), self.next);
             (self.window, self.backoffs) = ((0.7 * self.window).max(2.0), self.backoffs + 1);
         }
+        let is_cautious = self.cautious_at.is_some_and(|window| self.window >= window);
         let growth = match self.last_loss {
             // Slow start also ends when the delay rises.
-            None if now > sent_at + 160 * MS && self.window > 16.0 => {
+            None if is_cautious || (now > sent_at + 160 * MS && self.window > 16.0) => {
                 self.last_loss =
                     Some((self.window, now.as_secs_f64() - (0.75 * self.window).cbrt()));
                 0.0
@@ -190,6 +200,12 @@ impl Network {
         self.flows.last_mut().unwrap()
     }
 
+    pub fn strangers_flow(&mut self) -> &mut Flow {
+        let flow = self.flow(false);
+        flow.host = STRANGER;
+        flow
+    }
+
     pub fn stream(&mut self, a_second: u32, lengths: &[usize]) {
         let (period, lengths) = (1000 * MS / a_second, lengths.to_vec());
         self.streams.push(Stream { period, lengths, due: self.now, ..Stream::default() });
@@ -266,11 +282,17 @@ impl Network {
             if !self.loses_originals {
                 self.lanes[at].offer(&frame, now.as_nanos() as u64);
             }
-            self.edges[at].handle(&[(Event::Frame(Side::Lan, Via::Tap, &frame), now)], out);
+            if passes_the_edges(&frame) {
+                self.edges[at].handle(&[(Event::Frame(Side::Lan, Via::Tap, &frame), now)], out);
+            }
             self.route(at, out);
             any = true;
         }
         while let Some(mut frame) = self.lanes[1 - at].take_due(now.as_nanos() as u64) {
+            if !passes_the_edges(&frame) {
+                self.deliver(&frame);
+                continue;
+            }
             let is_for_edge = frame[33] == 253;
             frame[..6].copy_from_slice(&if is_for_edge { mac_of(at) } else { HOST }.0);
             frame[6..12].copy_from_slice(&ROUTER.0);
