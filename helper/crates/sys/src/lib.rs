@@ -1,7 +1,6 @@
 //! Whole Ethernet frames in and out of a Linux interface, with no allocation or system call per frame.
 
 #[allow(unsafe_code)]
-#[allow(unsafe_code)]
 pub mod clock;
 mod error;
 pub mod filter;
