@@ -378,13 +378,22 @@ class TestTap:
         let_the_helper_watch()
         with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as seen:
             seen.bind(("wan0", 3))
-            for frame in [bytes(from_router(segment(n), dst=HOST_MAC)) for n in range(3)]:
-                self.far.send(frame)
-            eventually(lambda: len(seen.recv(2000)) == 54 + 3 * 88)
+            seen.settimeout(PATIENCE)
+
+            def are_merged(first):
+                numbers = range(first, first + 3)
+                for frame in [bytes(from_router(segment(n), dst=HOST_MAC)) for n in numbers]:
+                    self.far.send(frame)
+                frames = map(Ether, iter(lambda: seen.recv(2000), None))
+                own = (each for each in frames if TCP in each and each[TCP].seq == 88 * first)
+                return len(next(own)) == 54 + 3 * 88
+
+            # The kernel lets go of what it holds if its clock ticks between two segments.
+            first = next(first for first in range(0, 200, 4) if are_merged(first))
         for number in (2, 3):
-            self.far.send(repair_of(number, segment(number)))
+            self.far.send(repair_of(number, segment(first + number)))
         rebuilt = self.site.expect(lambda frame: TCP in Ether(frame))
-        assert rebuilt == bytes(from_router(segment(3), dst=HOST_MAC))
+        assert rebuilt == bytes(from_router(segment(first + 3), dst=HOST_MAC))
 
     def test_recovery_goes_on_after_the_link_was_down(self):
         run("ip link set wan0 down")
