@@ -83,7 +83,6 @@ struct Trial {
 #[derive(Default)]
 pub struct Judge {
     queue: Queue,
-    counted: Progress,
     /// Newest first.
     arrivals: VecDeque<(f64, Progress)>,
     /// That of the last surge.
@@ -184,19 +183,17 @@ impl Judge {
     /// Call it often. `listens` says that there is a heavy flow whose sender might slow down.
     pub fn observe(&mut self, counts: Progress, listens: bool, now: Duration) {
         let now = now.as_secs_f64();
-        let last = self.arrivals.front().map_or(0.0, |(time, _)| *time);
+        let (last, old) = self.arrivals.front().copied().unwrap_or_default();
         if now < last + STRETCH {
             return;
         }
-        let old = self.counted;
         // A late original takes a loss back.
-        self.counted = Progress { lost: counts.lost.max(old.lost), ..counts };
-        self.arrivals.push_front((now, self.counted));
+        let counts = Progress { lost: counts.lost.max(old.lost), ..counts };
+        self.arrivals.push_front((now, counts));
         self.arrivals.truncate(256);
-        let lost = (self.counted.lost - old.lost) as f64;
         let stretch = Sample {
             members: (counts.members - old.members) as f64,
-            lost,
+            lost: (counts.lost - old.lost) as f64,
             bursts: (counts.bursts - old.bursts) as f64,
         };
         self.fade(now - last);

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::lines::{Crcs, LINE};
+use super::lines::{Crcs, LINE, starts};
 use super::multiply::{load, matrix, store};
 use super::remainders::{ahead, layout, reduce};
 use maelstrom_wire::Packet;
@@ -16,11 +16,7 @@ pub(super) fn canonicalise(to: &mut [u8], packet: &Packet) -> Crcs {
 /// The multiplier is the limit, so the XORs ride along for nothing.
 #[target_feature(enable = "avx512bw,vpclmulqdq")]
 pub(super) fn xor_into<const N: usize>(sums: &mut [&mut [u8]], packet: &Packet) -> Crcs {
-    let count = packet.bytes().len().div_ceil(LINE);
-    let mut lines: [&mut [[u8; LINE]]; N] = std::array::from_fn(|_| Default::default());
-    for (lines, sum) in lines.iter_mut().zip(&mut sums[..N]) {
-        *lines = &mut sum.as_chunks_mut().0[..count];
-    }
+    let mut lines = starts::<N>(sums, packet.bytes().len().div_ceil(LINE));
     walk(packet, |at, line| {
         for sum in &mut lines {
             let new = _mm512_xor_si512(load(&sum[at]), line);

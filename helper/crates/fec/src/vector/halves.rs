@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::lines::{Crcs, LINE};
+use super::lines::{Crcs, LINE, starts};
 use super::multiply::{nibbles, times};
 use super::remainders::{ahead, layout, reduce};
 use maelstrom_wire::Packet;
@@ -17,11 +17,7 @@ pub(super) fn canonicalise(to: &mut [u8], packet: &Packet) -> Crcs {
 
 #[target_feature(enable = "avx2,vpclmulqdq")]
 pub(super) fn xor_into<const N: usize>(sums: &mut [&mut [u8]], packet: &Packet) -> Crcs {
-    let count = packet.bytes().len().div_ceil(LINE);
-    let mut lines: [&mut [[u8; LINE]]; N] = std::array::from_fn(|_| Default::default());
-    for (lines, sum) in lines.iter_mut().zip(&mut sums[..N]) {
-        *lines = &mut sum.as_chunks_mut().0[..count];
-    }
+    let mut lines = starts::<N>(sums, packet.bytes().len().div_ceil(LINE));
     walk(packet, |at, line| {
         for sum in &mut lines {
             add(&mut sum[at], line);

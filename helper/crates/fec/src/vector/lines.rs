@@ -45,3 +45,17 @@ impl DerefMut for Lines {
         &mut self.bytes[self.start..self.start + self.len]
     }
 }
+
+/// The first `count` lines of each sum. Known to be that many, they need no checks in a loop.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(super) fn starts<'a, const N: usize>(
+    sums: &'a mut [&mut [u8]],
+    count: usize,
+) -> [&'a mut [[u8; LINE]]; N] {
+    let mut lines: [&mut [[u8; LINE]]; N] = std::array::from_fn(|_| Default::default());
+    for (lines, sum) in lines.iter_mut().zip(&mut sums[..N]) {
+        *lines = &mut sum.as_chunks_mut().0[..count];
+    }
+    lines
+}
