@@ -2,11 +2,9 @@
 
 import asyncio
 import math
-import os
 import pickle
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -22,6 +20,7 @@ from maelstrom.dataplane.p4.p4runtime import client, session
 from maelstrom.model.errors import Conflict, MaelstromError, Unreachable
 from maelstrom.model.site import Switch, Tls
 from maelstrom.model.targets import TARGETS
+from maelstrom_lab.parts import stopped
 from rig import switches
 
 KINDS = [
@@ -179,12 +178,13 @@ def test_a_silent_switch_is_given_up_and_found_again(kind, tmp_path_factory, mon
         driver = data_plane(switch.settings, switch.target)
         try:
             await driver.connect()
-            switch.process.send_signal(signal.SIGSTOP)
-            os.waitid(os.P_PID, switch.process.pid, os.WSTOPPED)
-            with monkeypatch.context() as patch, pytest.raises(Unreachable):
+            with (
+                stopped(switch.process.pid),
+                monkeypatch.context() as patch,
+                pytest.raises(Unreachable),
+            ):
                 patch.setattr(session, "PATIENCE", 0.5)
                 await driver.counters(state)
-            switch.process.send_signal(signal.SIGCONT)
             deadline = time.monotonic() + 30
             while not driver.client.session.is_primary:
                 assert time.monotonic() < deadline

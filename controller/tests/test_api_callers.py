@@ -15,6 +15,7 @@ from maelstrom.api.server import application
 from maelstrom.client import Client
 from maelstrom.system import paths
 from maelstrom_lab.namespaces import entered
+from maelstrom_lab.parts import stopped
 
 pytestmark = pytest.mark.root
 
@@ -139,11 +140,9 @@ def test_a_request_whose_sender_has_gone_is_not_taken_for_roots(machine):
     machine.file.write_text(SITE)
     controller = machine.start("run")
     version = machine.status(lambda _: True)["version"]
-    controller.send_signal(signal.SIGSTOP)
-    with entered(machine.pid), socket_of(NOBODY, "127.0.0.1") as gone:
+    with stopped(controller.pid), entered(machine.pid), socket_of(NOBODY, "127.0.0.1") as gone:
         gone.connect(("127.0.0.1", PORT))
         gone.sendall(b"POST /v1/reset HTTP/1.1\r\nHost: localhost\r\n\r\n")
-    controller.send_signal(signal.SIGCONT)
     # Changes are made in the order of their coming.
     assert json.loads(ask(machine, 0, "POST", "/v1/reset")[1])["version"] == version + 1
 

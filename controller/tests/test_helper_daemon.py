@@ -16,7 +16,7 @@ import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -26,6 +26,7 @@ from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 from maelstrom.model.errors import MaelstromError
 from maelstrom.system import paths
+from maelstrom_lab.parts import stopped
 
 CLONE_NEWNET = 0x40000000
 SO_RCVBUFFORCE, SOL_PACKET, PACKET_QDISC_BYPASS = 33, 263, 20
@@ -406,15 +407,12 @@ class TestTap:
     def test_what_the_ring_dropped_is_not_rebuilt(self, helper):
         let_the_helper_watch()
         filler = bytes(from_router(original(1), dst=HOST_MAC))
-        helper.process.send_signal(signal.SIGSTOP)
-        # The workers read on until the main thread has had the CPU to take the signal.
-        os.waitid(os.P_PID, helper.process.pid, os.WSTOPPED)
-        for _ in range(10_000):
-            self.far.send(filler)
-        self.far.send(from_router(original(2), dst=HOST_MAC))
+        with stopped(helper.process.pid):
+            for _ in range(10_000):
+                self.far.send(filler)
+            self.far.send(from_router(original(2), dst=HOST_MAC))
         late_repair = bytearray(bytes(repair_of(2))[42 + 14 :])
         late_repair[16:18] = (5000).to_bytes(2)
-        helper.process.send_signal(signal.SIGCONT)
         eventually(lambda: helper.status()["dropped"]["ring"])
         self.far.send(from_peer(bytes(late_repair)))
         let_the_helper_watch()
@@ -572,14 +570,6 @@ class TestXdp(TestSwitch):
         return [int(count) for count in counts]
 
     @staticmethod
-    @contextmanager
-    def stopped(helper):
-        helper.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, helper.process.pid, os.WSTOPPED)
-        yield
-        helper.process.send_signal(signal.SIGCONT)
-
-    @staticmethod
     def numbered(count, hosts=1, length=100):
         """Frames from so many hosts in turn, each of which ends with its number."""
         packets = (IP(src=f"10.2.0.{n + 1}", dst="10.1.0.1") / UDP() for n in range(hosts))
@@ -596,7 +586,7 @@ class TestXdp(TestSwitch):
     def test_each_worker_gets_its_frames_from_all_queues_in_order(self, helper, workers):
         self.start(helper, workers=workers)
         frames = self.numbered(600, hosts=4)
-        with self.stopped(helper):
+        with stopped(helper.process.pid):
             for number, frame in enumerate(frames):
                 self.send_on(number // 5 % 2, DIVERTED, frame)
         back = self.returned(600)
@@ -608,7 +598,7 @@ class TestXdp(TestSwitch):
     def test_an_original_that_waits_on_another_queue_is_not_lost(self, helper):
         self.start(helper)
         let_the_helper_watch()
-        with self.stopped(helper):
+        with stopped(helper.process.pid):
             for frame in [*self.numbered(1000), from_router(original(1), dst=HOST_MAC)]:
                 self.send_on(1, FRAME, frame)
             for number in (1, 2):
@@ -621,7 +611,7 @@ class TestXdp(TestSwitch):
         self.start(helper)
         let_the_helper_watch()
         filler = bytes(from_router(original(1), dst=HOST_MAC))
-        with self.stopped(helper):
+        with stopped(helper.process.pid):
             for frame in [filler] * 5000 + [from_router(original(2), dst=HOST_MAC)]:
                 self.send_on(1, FRAME, frame)
             self.send_on(0, FRAME, repair_of(2))
@@ -635,7 +625,7 @@ class TestXdp(TestSwitch):
         self.start(helper, self.attach | {"tick_bytes": 9014}, edge={"wan_mtu": 9000})
         self.switch.expect(lambda frame: frame[14] == TICK and len(frame) == 9014)
         frames = [self.numbered(1, length=n)[0] + os.urandom(n) for n in (50, 4400, 60, 1900, 3000)]
-        with self.stopped(helper):
+        with stopped(helper.process.pid):
             for frame in frames:
                 self.send_on(0, DIVERTED, frame)
         assert self.returned(5) == frames

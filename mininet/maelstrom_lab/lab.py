@@ -1,12 +1,10 @@
 """A lab that is up, as its users see it."""
 
-import os
 import re
-import signal
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,28 +22,6 @@ def _ask(**request: str) -> dict[str, Any]:
         raise MaelstromError(
             f"no lab is up in {paths.run_dir()}: start one with `maelstrom lab up`"
         ) from None
-
-
-def _runs(thread: Path) -> bool:
-    with suppress(FileNotFoundError, ProcessLookupError):
-        return not re.search(r"^State:\s[TZX]", (thread / "status").read_text(), re.MULTILINE)
-    return False
-
-
-@contextmanager
-def _stopped(pid: int, patience: float = 10) -> Iterator[None]:
-    """The other threads work on until the main one has had the CPU to take the signal."""
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        deadline = time.monotonic() + patience
-        while any(map(_runs, Path(f"/proc/{pid}/task").iterdir())):
-            if time.monotonic() > deadline:
-                raise MaelstromError(f"process {pid} did not stop within {patience:g} s")
-            time.sleep(0.002)
-        yield
-    finally:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGCONT)
 
 
 class Lab:
@@ -91,9 +67,9 @@ class Lab:
         if not (pid := self.part_pid(part)):
             raise MaelstromError(f"{part} is no running process")
         with ExitStack() as stack:
-            stack.enter_context(_stopped(pid))
+            stack.enter_context(parts.stopped(pid))
             for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-                stack.enter_context(_stopped(int(child)))
+                stack.enter_context(parts.stopped(int(child)))
             yield
 
     def set_link(self, directions: Sequence[str] = emulator.DIRECTIONS, **changes: Any) -> None:

@@ -1,10 +1,14 @@
-"""The things in a lab that can be killed and started again."""
+"""The things in a lab that can be stopped, killed and started again."""
 
+import os
+import re
 import shlex
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -41,6 +45,28 @@ def failure(part: str, what: str) -> MaelstromError:
     log = layout.log_file(part)
     lines = log.read_text(errors="replace").splitlines()[-8:] if log.exists() else []
     return MaelstromError("\n  ".join([f"{part} {what}; {log} ends:", *lines]))
+
+
+def _runs(thread: Path) -> bool:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return not re.search(r"^State:\s[TZX]", (thread / "status").read_text(), re.MULTILINE)
+    return False
+
+
+@contextmanager
+def stopped(pid: int) -> Iterator[None]:
+    """The other threads work on until the main one has had the CPU to take the signal."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        deadline = time.monotonic() + _PATIENCE
+        while any(map(_runs, Path(f"/proc/{pid}/task").iterdir())):
+            if time.monotonic() > deadline:
+                raise MaelstromError(f"process {pid} did not stop within {_PATIENCE:g} s")
+            time.sleep(0.002)
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 class Process:

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from maelstrom.cli import main
 from maelstrom_lab import demo, emulator, layout, namespaces
 from maelstrom_lab.lab import Lab
+from maelstrom_lab.parts import stopped
 from maelstrom_lab.traffic import Datagrams
 
 MAELSTROM = str(Path(sys.executable).with_name("maelstrom"))
@@ -205,9 +206,8 @@ def test_an_emulator_that_falls_behind_says_so(start_lab, prime, eventually):
         [pid] = [pid for pid, line in processes(run_dir).items() if "maelstrom-link" in line]
         prime(started, "a1", "b1")
         with Datagrams(started, "a1", "b1") as datagrams:
-            os.kill(pid, signal.SIGSTOP)
-            datagrams.send(20_000, 50_000, 64)
-            os.kill(pid, signal.SIGCONT)
+            with stopped(pid):
+                datagrams.send(20_000, 50_000, 64)
             assert eventually(lambda: len(emulator.shortfalls(emulator.counts())) >= 2)
         warnings = lab("status").stderr
     assert re.search(r"did not keep up: it dropped [\d,]+ frames", warnings)
