@@ -212,7 +212,8 @@ impl Decode {
         if next.peer(peer, time).says(|last| last.titrates) {
             detour.suspected = false;
         } else {
-            detour.repair(repair, outline, time, || self.decoder.received(id));
+            let queue = inbound.congestion.judge.standing_queue(time);
+            detour.repair(repair, outline, queue, time, || self.decoder.received(id));
         }
         if detour.suspected != suspected {
             next.shared.peers[peer].detour = inbound.suspects_detour();

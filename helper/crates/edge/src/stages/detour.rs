@@ -18,6 +18,12 @@ const BURSTS: u64 = 8;
 /// apart, the loss of a few takes as long, and is no pause.
 const PAUSE: Duration = Duration::from_millis(150);
 const FEW: i32 = 4;
+/// A full queue also spares the repairs, which are shorter or come between the flights. So behind
+/// one of this length, the evidence must last longer than a sender takes to slow down.
+const QUEUE: Duration = Duration::from_millis(5);
+const OVERFLOW: Duration = Duration::from_secs(3);
+/// The peer only measures meanwhile, with few repairs. So many members can clear it without them.
+const ACQUITTAL: u64 = 2 * MEMBERS;
 const MAX_GAP: i32 = 1 << 20;
 
 /// Counts of members, from the repairs that are the first to name any.
@@ -42,21 +48,31 @@ pub struct Detour {
     last_row: Option<(u16, u16)>,
     /// The counts when the present stretch of evidence began.
     since: (Coverage, Received),
+    /// Whether a queue has stood in it.
+    was_queued: bool,
+    /// When a stretch first looked like a detour, since the last that spoke against one.
+    first_sign: Option<Duration>,
+}
+
+fn is_little(lost: u64, members: u64) -> bool {
+    20 * lost < members
 }
 
 impl Detour {
     /// The shard has come or gone, so its next repair does not follow its last.
     pub fn forget(&mut self) {
-        (self.suspected, self.last, self.last_row) = Default::default();
+        (self.suspected, self.first_sign, self.last, self.last_row) = Default::default();
     }
 
     pub fn repair(
         &mut self,
         repair: &Repair,
         Outline { named, row, .. }: Outline,
+        queue: Duration,
         now: Duration,
         fates: impl FnOnce() -> Received,
     ) {
+        self.was_queued |= queue >= QUEUE;
         if let Some(row) = row {
             let last = self.last_row.replace((repair.epoch(), row));
             let step =
@@ -89,14 +105,22 @@ impl Detour {
 
         let paused = gap > FEW * named as i32 && now > time + PAUSE;
         if paused || self.coverage.repairs >= self.since.0.repairs + REPAIRS {
-            self.judge(fates(), paused);
+            self.judge(fates(), paused, now);
+        } else if self.suspected {
+            let (members, lost) = self.stretch(&fates());
+            self.suspected = members < ACQUITTAL || !is_little(lost, members);
         }
     }
 
-    fn judge(&mut self, fates: Received, paused: bool) {
-        let (coverage, before) = &self.since;
-        let members = fates.members - before.members;
+    /// Its members, and those of them that have not come.
+    fn stretch(&self, fates: &Received) -> (u64, u64) {
+        let before = &self.since.1;
         let lost = (fates.lost - before.lost).saturating_sub(fates.late() - before.late());
+        (fates.members - before.members, lost)
+    }
+
+    fn judge(&mut self, fates: Received, paused: bool, now: Duration) {
+        let ((coverage, before), (members, lost)) = (&self.since, self.stretch(&fates));
         let spanned = self.coverage.spanned - coverage.spanned;
         let repairs = self.coverage.repairs - coverage.repairs;
         let unnamed = match self.coverage.rows.saturating_sub(coverage.rows) {
@@ -107,14 +131,16 @@ impl Detour {
             if !paused {
                 return;
             }
-        } else if 20 * lost < members || (!paused && 3 * unnamed > lost) {
-            self.suspected = false;
+        } else if is_little(lost, members) || (!paused && 3 * unnamed > lost) {
+            (self.suspected, self.first_sign) = (false, None);
         } else if !paused && 10 * lost >= members && 10 * unnamed <= lost {
             if repairs * lost < SPARED * members {
                 return;
             }
-            self.suspected |= fates.bursts - before.bursts >= BURSTS;
+            let has_lasted = now >= *self.first_sign.get_or_insert(now) + OVERFLOW;
+            self.suspected |=
+                fates.bursts - before.bursts >= BURSTS && (has_lasted || !self.was_queued);
         }
-        self.since = (self.coverage, fates);
+        (self.since, self.was_queued) = ((self.coverage, fates), false);
     }
 }

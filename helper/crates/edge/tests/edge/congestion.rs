@@ -202,3 +202,23 @@ fn what_a_full_queue_drops_is_counted_apart() {
     assert!(after[0] >= before[0] + 4.0 && after[1] == before[1], "{before:?} {after:?}");
     assert_eq!(network.status(0, "/report/congested"), true);
 }
+
+/// A full queue takes the end of each flight, and the rows in between get through.
+#[test]
+fn originals_that_are_missing_behind_a_queue_are_a_detour_only_if_that_lasts() {
+    let deep = Settings { queue_bytes: Some(5_000_000), ..link(20, 0.0, 1) };
+    let mut network = Network::new("slide:100ms:4%:8", deep);
+    network.stream(1950, &[1500]);
+    network.run(2.0);
+    let mut is_detour_after = |turns| {
+        for _ in 0..turns {
+            for (loses, seconds) in [(true, 0.004), (false, 0.016)] {
+                network.loses_originals = loses;
+                network.run(seconds);
+            }
+        }
+        network.status(1, "/path/detour")
+    };
+    assert_eq!(is_detour_after(100), false);
+    assert_eq!(is_detour_after(150), true);
+}

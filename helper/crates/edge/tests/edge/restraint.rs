@@ -113,6 +113,17 @@ fn loss_ends_the_suspicion_of_a_detour_when_repairs_are_far_apart() {
 }
 
 #[test]
+fn the_suspicion_of_a_detour_ends_soon_under_the_measuring_code() {
+    let mut pair = Pair::acquainted([without_flushes("xor:8:1"), site(2)]);
+    injected(&mut pair, 0..1000, 4);
+    pair.edges[0].configure(plan(without_flushes("xor:64:1")), pair.now);
+    assert_eq!(injected(&mut pair, 1000..8000, 9), 0);
+    assert_eq!(pair.status(1, "/peers/peer/path/detour"), true);
+    injected(&mut pair, 8000..9200, 100);
+    assert_eq!(pair.status(1, "/peers/peer/path/detour"), false);
+}
+
+#[test]
 fn a_known_flow_follows_a_new_plan_and_a_new_router_at_once() {
     let mut pair = Pair::usual();
     let next_hop = |pair: &Pair| pair.status(0, "/peers/peer/next_hop");
