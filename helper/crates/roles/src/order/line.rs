@@ -37,9 +37,9 @@ impl Line {
         self.first + self.members.len() as i64
     }
 
-    /// Whether it waits for a recipe that was lost.
-    pub(super) fn has_hole(&self) -> bool {
-        self.get(self.taken) == Some(Member::Unnamed)
+    /// Whether this flow's next member would wait, for a lost member or a lost recipe.
+    pub(super) fn holds_up(&self, flow: FlowTag) -> bool {
+        self.taken < self.end() || self.waiting.contains_key(&flow)
     }
 
     pub(super) fn extend_to(&mut self, sequence: i64) {

@@ -26,7 +26,7 @@ const DIVERSION: Duration = Duration::from_millis(3);
 #[derive(Clone, Copy, Default)]
 pub struct Holds {
     pub light: Duration,
-    /// For a heavy flow's frame while nothing shows that its name is only late.
+    /// For a heavy flow's frame that has no name, and no gap in front of it.
     pub unnamed: Duration,
     pub heavy: Duration,
 }
@@ -189,7 +189,10 @@ impl Sequencer {
             {
                 let waits_on = match stage {
                     0 => is_heavy(slot.flow),
-                    1 => slot.place.is_some() || self.lines.back().is_some_and(Line::has_hole),
+                    1 => {
+                        slot.place.is_some()
+                            || self.lines.back().is_some_and(|line| line.holds_up(slot.flow))
+                    }
                     _ => false,
                 };
                 if !waits_on {

@@ -131,3 +131,41 @@ fn identical_packets_all_come_out() {
     let (out, _, unrecovered) = cross(&path, 3000);
     assert_eq!(out.len() + unrecovered, 3000);
 }
+
+/// A sender whose flight is held sends a probe, and no recipe may follow it for long.
+#[test]
+fn an_unnamed_packet_does_not_overtake_its_flow_behind_a_gap() {
+    for names_flows in [false, true] {
+        let mut sequencer = Sequencer::default();
+        (sequencer.holds, sequencer.max_frames) =
+            (Holds { light: HOLD / 2, unnamed: HOLD, heavy: 4 * HOLD }, 100);
+        let mut out = Vec::new();
+        let mut emit = |frame: &[u8]| out.push(*frame.last().unwrap());
+        for number in 0..5 {
+            let (bytes, now) = (packet(number), START + us(1000) * number);
+            let parsed = Packet::parse(&bytes).unwrap();
+            let (identifier, flow) = (identify(&parsed), FlowTag::of(&parsed));
+            let presence = if number == 1 { Presence::Missing } else { Presence::Came };
+            if presence == Presence::Came {
+                sequencer.hold((identifier, flow), &bytes, false, now, &mut emit);
+            }
+            let named = Named {
+                peer: Decoder::new(DecoderConfig::default()).add_peer(now),
+                context: 0,
+                sequence: number.into(),
+                identifier,
+                presence,
+                flow: names_flows.then_some(flow),
+                protocol: None,
+                is_from_recipe: true,
+            };
+            if number < 4 {
+                sequencer.name(&named, false, now, &mut emit);
+            }
+        }
+        while let Some(due) = sequencer.next_deadline() {
+            sequencer.release(due, |_| true, &mut emit);
+        }
+        assert_eq!(out, [0, 2, 3, 4], "{names_flows}");
+    }
+}
