@@ -95,6 +95,9 @@ pub struct Judge {
     /// The members since the last loss, and what was known of the link then.
     without_loss: f64,
     at_last_loss: Sample,
+    /// The losses that late originals have taken back and no others have made up for, and the most
+    /// that there were since the last new one. While there are fewer, members are being lost.
+    taken_back: (u64, u64),
     surge: Surge,
     suspicion: Suspicion,
     of_queue: Option<QueueTrial>,
@@ -187,7 +190,11 @@ impl Judge {
         if now < last + STRETCH {
             return;
         }
-        // A late original takes a loss back.
+        let owed = old.lost.saturating_sub(counts.lost);
+        self.taken_back = (owed, owed.max(self.taken_back.1));
+        if counts.lost > old.lost && std::mem::take(&mut self.taken_back.1) > 0 {
+            self.without_loss = 0.0;
+        }
         let counts = Progress { lost: counts.lost.max(old.lost), ..counts };
         self.arrivals.push_front((now, counts));
         self.arrivals.truncate(256);
@@ -373,7 +380,12 @@ impl Judge {
         if both.lost > 0.0 {
             (self.without_loss, self.at_last_loss) = (0.0, link);
         }
-        if self.at_last_loss.is_refuted_by(self.without_loss) && link.is_lossy() {
+        let is_losing = self.taken_back.0 < self.taken_back.1;
+        // That may have ended since, which a new run will show.
+        if is_losing && self.at_last_loss.is_refuted_by(self.without_loss / 2.0) {
+            (self.without_loss, self.taken_back.1) = (0.0, self.taken_back.0);
+        }
+        if self.at_last_loss.is_refuted_by(self.without_loss) && link.is_lossy() && !is_losing {
             let clean = Sample { members: self.without_loss, ..Sample::default() };
             (self.evidence, self.at_last_loss) = ([clean, Sample::default()], clean);
         }
@@ -423,5 +435,39 @@ impl Judge {
     /// The losses that have been passed on, or put down to congestion.
     pub fn blamed(&self) -> u64 {
         self.blamed as u64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The least and the last loss reported, from the 30,000th member on. 1% are lost until then at least,
+    /// and from then on 30 come late in every `period`th stretch.
+    fn after_late_bursts(lossy_members: u64, period: u64) -> (f64, f64) {
+        let (mut judge, mut least, mut last) = (Judge::default(), 1.0f64, 0.0);
+        for step in 1..1500 {
+            let (now, members) = (Duration::from_millis(21 * step), 30 * step);
+            let lost = members.min(lossy_members) / 100;
+            let late = 30 * u64::from(step >= 1000 && step % period == 0);
+            let counts =
+                Progress { members, lost: lost + late, bursts: lost, ..Progress::default() };
+            judge.observe(counts, false, now);
+            last = judge.link(now).loss();
+            least = if step >= 1000 { least.min(last) } else { least };
+        }
+        (least, last)
+    }
+
+    #[test]
+    fn losses_that_make_up_for_late_originals_are_no_clean_run() {
+        let (least, _) = after_late_bursts(u64::MAX, 200);
+        assert!(least > 0.008, "{least}");
+    }
+
+    #[test]
+    fn a_link_proves_clean_in_spite_of_late_originals() {
+        assert_eq!(after_late_bursts(30_000, 10).1, 0.0);
+        assert_eq!(after_late_bursts(31_000, 1000).1, 0.0);
     }
 }
