@@ -12,6 +12,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use crate::clean_run::CleanRun;
 use crate::queue::Queue;
 use crate::sample::Sample;
 use crate::surge::Surge;
@@ -92,12 +93,7 @@ pub struct Judge {
     evidence: [Sample; 2],
     doubtful: [Sample; 2],
     doubtful_since: f64,
-    /// The members since the last loss, and what was known of the link then.
-    without_loss: f64,
-    at_last_loss: Sample,
-    /// The losses that late originals have taken back and no others have made up for, and the most
-    /// that there were since the last new one. While there are fewer, members are being lost.
-    taken_back: (u64, u64),
+    clean_run: CleanRun,
     surge: Surge,
     suspicion: Suspicion,
     of_queue: Option<QueueTrial>,
@@ -190,11 +186,8 @@ impl Judge {
         if now < last + STRETCH {
             return;
         }
-        let owed = old.lost.saturating_sub(counts.lost);
-        self.taken_back = (owed, owed.max(self.taken_back.1));
-        if counts.lost > old.lost && std::mem::take(&mut self.taken_back.1) > 0 {
-            self.without_loss = 0.0;
-        }
+        // A late original takes a loss back.
+        self.clean_run.count(counts.lost, old.lost);
         let counts = Progress { lost: counts.lost.max(old.lost), ..counts };
         self.arrivals.push_front((now, counts));
         self.arrivals.truncate(256);
@@ -349,7 +342,7 @@ impl Judge {
         if (is_the_links || !listens) && self.queue.longest(now) < self.target() {
             self.suspicion.clear(now);
             (self.evidence, self.of_surge) = ([seen, Sample::default()], None);
-            return (self.without_loss, self.at_last_loss) = (0.0, seen);
+            return self.clean_run.end(seen);
         }
         // Loss at the least rate of a surge must have time to show again.
         let ends = now + self.reaction_at(now) + (500.0 / self.rate(now).max(1.0)).clamp(0.7, 10.0);
@@ -375,19 +368,8 @@ impl Judge {
         if self.pressure_drops(now) && pressed.lost > 0.0 {
             (self.blamed, self.congested_until) = (self.blamed + pressed.lost, now + LATELY);
         }
-        let (both, link) = (calm + pressed, self.link_at(now));
-        self.without_loss += both.members;
-        if both.lost > 0.0 {
-            (self.without_loss, self.at_last_loss) = (0.0, link);
-        }
-        let is_losing = self.taken_back.0 < self.taken_back.1;
-        // That may have ended since, which a new run will show.
-        if is_losing && self.at_last_loss.is_refuted_by(self.without_loss / 2.0) {
-            (self.without_loss, self.taken_back.1) = (0.0, self.taken_back.0);
-        }
-        if self.at_last_loss.is_refuted_by(self.without_loss) && link.is_lossy() && !is_losing {
-            let clean = Sample { members: self.without_loss, ..Sample::default() };
-            (self.evidence, self.at_last_loss) = ([clean, Sample::default()], clean);
+        if let Some(clean) = self.clean_run.add(calm + pressed, self.link_at(now)) {
+            self.evidence = [clean, Sample::default()];
         }
     }
 
@@ -442,8 +424,8 @@ impl Judge {
 mod tests {
     use super::*;
 
-    /// The least and the last loss reported, from the 30,000th member on. 1% are lost until then at least,
-    /// and from then on 30 come late in every `period`th stretch.
+    /// The least and the last loss reported, from the 30,000th member on. 1% are lost until then
+    /// at least, and from then on 30 come late in every `period`th stretch.
     fn after_late_bursts(lossy_members: u64, period: u64) -> (f64, f64) {
         let (mut judge, mut least, mut last) = (Judge::default(), 1.0f64, 0.0);
         for step in 1..1500 {

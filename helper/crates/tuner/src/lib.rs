@@ -4,6 +4,7 @@
 //! carry the evidence back. From that, the sending edge's [`Tuner`] chooses the code.
 
 mod account;
+mod clean_run;
 mod judge;
 pub mod layered;
 pub mod loopbacks;
