@@ -54,14 +54,14 @@ def _runs(thread: Path) -> bool:
 
 
 @contextmanager
-def stopped(pid: int) -> Iterator[None]:
+def stopped(pid: int, patience: float = 10) -> Iterator[None]:
     """The other threads work on until the main one has had the CPU to take the signal."""
     os.kill(pid, signal.SIGSTOP)
     try:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + patience
         while any(map(_runs, Path(f"/proc/{pid}/task").iterdir())):
             if time.monotonic() > deadline:
-                raise MaelstromError(f"process {pid} did not stop within {_PATIENCE:g} s")
+                raise MaelstromError(f"process {pid} did not stop within {patience:g} s")
             time.sleep(0.002)
         yield
     finally:
