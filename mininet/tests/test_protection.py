@@ -67,6 +67,9 @@ def test_traceroute_sees_each_router_and_no_probe_is_revived(lab, version, prime
         for hops, router in enumerate(routers, 1):
             probe.setsockopt(level, limit, hops)
             probe.sendto(bytes([hops]), sink.getsockname())
+            # The error is queued first. Once it is pending too, it would fail the next send.
+            with pytest.raises(OSError, match="No route to host"):
+                probe.recv(64)
             _, [(_, _, error)], _, _ = probe.recvmsg(64, 512, socket.MSG_ERRQUEUE)
             assert socket.inet_pton(family, router) in error[16:]
         probe.setsockopt(level, limit, 3)
