@@ -5,7 +5,6 @@ import socket
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
 from maelstrom.client import local_status
@@ -68,8 +67,8 @@ class Lab:
             raise MaelstromError(f"{part} is no running process")
         with ExitStack() as stack:
             stack.enter_context(parts.stopped(pid))
-            for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-                stack.enter_context(parts.stopped(int(child)))
+            for child in parts.children(pid):
+                stack.enter_context(parts.stopped(child))
             yield
 
     def set_link(self, directions: Sequence[str] = emulator.DIRECTIONS, **changes: Any) -> None:

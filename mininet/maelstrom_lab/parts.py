@@ -8,11 +8,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
 from maelstrom.model.errors import MaelstromError
+from maelstrom.system.processes import signal_and_wait
 from maelstrom_lab import layout
 
 MAELSTROM = (sys.executable, "-P", "-m", "maelstrom")
@@ -45,6 +46,10 @@ def failure(part: str, what: str) -> MaelstromError:
     log = layout.log_file(part)
     lines = log.read_text(errors="replace").splitlines()[-8:] if log.exists() else []
     return MaelstromError("\n  ".join([f"{part} {what}; {log} ends:", *lines]))
+
+
+def children(pid: int) -> list[int]:
+    return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 def _runs(thread: Path) -> bool:
@@ -100,9 +105,18 @@ class Process:
             time.sleep(0.02)
 
     def kill(self) -> None:
-        if self._child:
+        """What it has started ends a moment after it, and holds its sockets until then."""
+        if not self._child or not self.is_running():
+            return
+        with ExitStack() as stack:
+            handles = []
+            for pid in children(self._child.pid):
+                with suppress(ProcessLookupError):
+                    handles.append(os.pidfd_open(pid))
+                    stack.callback(os.close, handles[-1])
             self._child.kill()
             self._child.wait()
+            signal_and_wait(handles, 0, _PATIENCE)
 
     def is_running(self) -> bool:
         return self._child is not None and self._child.poll() is None
