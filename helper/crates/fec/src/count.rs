@@ -56,7 +56,7 @@ impl Scheme for Count {
     }
 
     fn outline(repair: &Repair) -> Option<Outline> {
-        read(repair).map(|_| Outline { named: 0, span: 0, row: None })
+        read(repair).map(|_| Outline { named: 0, span: 0, row: None, is_layered: false })
     }
 }
 

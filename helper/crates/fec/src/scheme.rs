@@ -99,6 +99,8 @@ pub struct Outline {
     pub span: u32,
     /// Where names come apart from the sums, and the sums are numbered, this one's number.
     pub row: Option<u16>,
+    /// Each member is also in a bin of another layer.
+    pub is_layered: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

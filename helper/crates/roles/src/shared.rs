@@ -51,6 +51,8 @@ pub struct PeerState {
     pub detour: bool,
     /// A stage wants to know its members' order.
     pub is_ordered: bool,
+    /// Its last repair was of a code with several layers.
+    pub is_layered: bool,
     /// When one of its packets was last rebuilt and sent on.
     pub rebuilt_at: Option<Duration>,
     /// Of the traffic from it.

@@ -19,7 +19,12 @@ const RESIDUAL: (f64, f64) = (5e-6, 5e-5);
 const REACH_SECONDS: f64 = 0.2;
 /// TCP waits about this long for a late packet, so most must be rebuilt by then.
 const FIRST_LAYER_SECONDS: f64 = 0.03;
+/// For a sender that stalls, of its round trip. A slow one's bins may span so many packets all the
+/// same, or that many if its pause pays for their flush: fewer would share too many members.
 const STALLED_REACH: f64 = 0.7;
+const LEAST_STALLED_REACH: (f64, f64) = (72.0, 160.0);
+/// Packets of this share of the longest, on average, have few short ones among them.
+const BULK: f64 = 0.75;
 /// Fewer, as more losses need a later layer. TCP would retransmit before that has come.
 const LOSSES_IN_REACH: f64 = 3.5;
 const REACH: (f64, f64) = (24.0, 900.0);
@@ -136,7 +141,8 @@ fn coprime(r: u32, first: &[u32], start: u32, layers: usize) -> Option<Interleav
     Interleaving::new(r, &chosen).ok()
 }
 
-/// No two members share two bins once an interleave exceeds r, so more is only later.
+/// No two members share two bins once an interleave exceeds r, so more is only later. None share
+/// three from about its root.
 fn candidates(
     burst: f64,
     reach: f64,
@@ -145,7 +151,8 @@ fn candidates(
     let shapes = RS.into_iter().flat_map(move |r| layers.clone().map(move |layers| (r, layers)));
     shapes.flat_map(move |(r, layers)| {
         let widest = ((reach / f64::from(r)) as u32).clamp(2, r + 1);
-        [widest, widest.div_ceil(2).max(2), 2].into_iter().flat_map(move |start| match burst {
+        let starts = [widest, widest.div_ceil(2).max(2), 2, r.isqrt()];
+        starts.into_iter().flat_map(move |start| match burst {
             ..BURSTY => coprime(r, &[1], start, layers),
             _ => coprime(r, &[], burst.ceil() as u32, layers),
         })
@@ -153,7 +160,7 @@ fn candidates(
 }
 
 /// The cheapest that leaves little enough lost, or else the best within the cap. Where the floor
-/// pays for more, the one that is soonest.
+/// pays for more, the one that is soonest, unless all the traffic bears waiting.
 pub fn choose(needs: &Needs, room: Room) -> Option<Interleaving> {
     let traffic = &needs.traffic;
     let pps = traffic.packets_a_second;
@@ -162,6 +169,7 @@ pub fn choose(needs: &Needs, room: Room) -> Option<Interleaving> {
     let reach = (pps * seconds)
         .clamp(REACH.0, REACH.1)
         .min(LOSSES_IN_REACH.max(200.0 * needs.loss) / needs.loss);
+    let least_reach = if needs.is_scarce { LEAST_STALLED_REACH.0 } else { LEAST_STALLED_REACH.1 };
     let is_in_reach = |code: &Interleaving| {
         if f64::from(code.r()) > (pps * FIRST_LAYER_SECONDS).max(REACH.0) {
             return false;
@@ -169,7 +177,7 @@ pub fn choose(needs: &Needs, room: Room) -> Option<Interleaving> {
         let longest = code.interleaves().iter().copied().max().unwrap_or(1);
         needs.stalls.is_none()
             || needs.burst >= BURSTY
-            || f64::from(code.r()) * f64::from(longest) <= reach.max(3.0 * REACH.0)
+            || f64::from(code.r()) * f64::from(longest) <= reach.max(least_reach)
     };
     let fitting = |layers, room: Room| -> Vec<_> {
         let codes = candidates(needs.burst, reach, layers);
@@ -200,7 +208,9 @@ pub fn choose(needs: &Needs, room: Room) -> Option<Interleaving> {
     let most = (needs.allowance() / traffic.bytes_a_second).min(DEAREST.max(needs.cap));
     let cheapest = least(most, &|code| left(code, needs).max(target(needs)))?;
     let spare = (0.95 * needs.floor / traffic.bytes_a_second).min(most);
-    match spare > overhead(&cheapest, traffic) {
+    // A sender that is held never learns of a late packet, but halts its climb at each lost one.
+    let bears_waiting = needs.stalls.is_some() && traffic.mean() >= BULK * traffic.longest;
+    match spare > overhead(&cheapest, traffic) && !bears_waiting {
         true => least(spare, &|code| lateness(code, needs)),
         false => Some(cheapest),
     }

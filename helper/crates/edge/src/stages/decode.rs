@@ -206,6 +206,7 @@ impl Decode {
             return Err("changing");
         }
         inbound.repair_bytes += transit.frame.bytes.len() as u64;
+        next.shared.peers[peer].is_layered = outline.is_layered;
         let Shard { id, ref mut detour } = inbound.shards[shard];
         let suspected = detour.suspected;
         // A titrator sends repairs just when originals are absent.

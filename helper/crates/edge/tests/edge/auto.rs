@@ -3,7 +3,7 @@
 use crate::network::*;
 use crate::support::*;
 use maelstrom_fec::{Code, Interleaving};
-use maelstrom_link::LossModel;
+use maelstrom_link::{LossModel, Settings};
 use maelstrom_model::status::Counts;
 use maelstrom_tuner::layered::Room;
 use maelstrom_tuner::loopbacks::{Loopbacks, Rate, load};
@@ -208,6 +208,17 @@ fn with_xors_alone_it_chooses_by_the_deadline_for_thin_traffic_and_by_cost_for_b
         code(&network).starts_with("xor:") && shares[0] > 0.72 && overhead < 0.26,
         "{shares:?} {overhead}"
     );
+}
+
+#[test]
+fn with_xors_alone_a_flow_that_minds_every_gap_climbs_to_the_links_rate() {
+    let shares = [1, 2, 3, 4, 5, 6].map(|seed| {
+        let mut network = Network::new("auto xor", Settings { seed, ..link(20, 0.02, 1) });
+        network.flow(true).is_udp = true;
+        network.run(10.0);
+        network.measure(15.0).0[0]
+    });
+    assert!(shares.iter().sum::<f64>() / 6.0 > 0.7, "{shares:?}");
 }
 
 #[test]

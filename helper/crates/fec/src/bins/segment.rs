@@ -223,6 +223,7 @@ impl<'a> Segment<'a> {
             named: u32::from(is_first) * u32::from(header.count),
             span: u32::from(header.count) * u32::from(header.interleave),
             row: None,
+            is_layered: header.layers > 1,
         }
     }
 

@@ -34,6 +34,6 @@ impl Scheme for Slide {
     fn outline(repair: &Repair) -> Option<Outline> {
         let Datagram { header, count, .. } = Datagram::parse(repair)?;
         let row = (header.span > 0 && header.column == 0).then_some(header.row);
-        Some(Outline { named: header.fresh.into(), span: count as u32, row })
+        Some(Outline { named: header.fresh.into(), span: count as u32, row, is_layered: false })
     }
 }

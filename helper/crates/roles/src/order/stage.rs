@@ -24,6 +24,9 @@ const LIGHT: Duration = Duration::from_millis(25);
 const UNNAMED: Duration = Duration::from_millis(60);
 const ASKING: Duration = Duration::from_millis(120);
 const LONGEST: Duration = Duration::from_secs(1);
+/// With several layers, it waits until its sender has stalled, and the peer has saved up the credit
+/// to flush the later ones: a round trip, and this.
+const FLUSHING: Duration = Duration::from_millis(220);
 /// The peer takes up to this long to say that it masks loss. It says so to all workers.
 const CONFIRMATION: Duration = Duration::from_secs(2);
 /// For so long the peer is told that a heavy flow waits for its repairs.
@@ -88,7 +91,8 @@ fn holds(peer: &Peer) -> Holds {
         return Holds { light: hold, unnamed: hold, heavy: hold };
     }
     let round_trip = Duration::from_micros(peer.last.map_or(0, |last| last.round_trip.into()));
-    let heavy = if peer.state.overflows { UNNAMED } else { (round_trip + ASKING).min(LONGEST) };
+    let repair = round_trip + if peer.state.is_layered { FLUSHING } else { ASKING };
+    let heavy = if peer.state.overflows { UNNAMED } else { repair.min(LONGEST) };
     Holds { light: LIGHT, unnamed: UNNAMED, heavy }
 }
 
