@@ -140,9 +140,11 @@ impl Tuner {
             is_scarce,
             stalls: report.filter(|last| last.holds).map(|last| f64::from(last.round_trip) / 1e6),
         };
-        // Bins are flushed only when the repairs have paused, so their budget costs a full link nothing.
-        let fills_link = self.traffic.bytes_a_second * limits.cap >= 2.0 * full_floor;
-        let spends_no_more = is_scarce && !(limits.room.is_some() && fills_link);
+        // Flushes may take the whole budget from a full link. Only a stalled sender's bins need
+        // them, and only a link that is fast enough can spare that.
+        let can_spare = self.traffic.bytes_a_second * limits.cap >= 2.0 * full_floor;
+        let must_flush = limits.room.is_some() && needs.stalls.is_some();
+        let spends_no_more = is_scarce && !(must_flush && can_spare);
         let mut choice = Choice {
             code: Code::Count(Count),
             delayed: false,
@@ -273,4 +275,25 @@ impl Tuner {
         let kept = current.filter(|old| old.0 == best || will_do(old));
         Some(Code::Xor(self.xor.insert(kept.unwrap_or((best, now))).0))
     }
+}
+
+#[test]
+fn a_full_link_pays_for_flushes_only_while_a_sender_stalls() {
+    let room = Room { interleave: 128, cells: None, loopbacks: None };
+    let limits =
+        Limits { cap: 0.25, floor_bps: 1_000_000, room: Some(room), counts: false, shards: 1 };
+    let sent = Sent { packets: 280, bytes: 280 * 1514, ..Sent::default() };
+    let budget = |queued, holds| {
+        let evidence = Sample { members: 20_000.0, lost: 200.0, bursts: 200.0 }.into();
+        let report = Heartbeat { queued, holds, evidence, round_trip: 100_000, ..<_>::default() };
+        let mut tuner = Tuner::default();
+        let choices = (1..=20).map(|step| {
+            tuner.choose(&limits, sent, Some(&report), Duration::from_millis(200 * step))
+        });
+        choices.last().unwrap().budget_bps
+    };
+    assert_eq!(
+        [budget(false, false), budget(true, false), budget(true, true)],
+        [1_000_000, 0, 1_000_000]
+    );
 }
