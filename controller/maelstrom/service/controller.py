@@ -162,10 +162,8 @@ class Controller:
         pairs = zip(state.in_force.peers, tuned.in_force.peers, strict=True)
         recoded = [old.name for old, new in pairs if old.code != new.code]
         try:
-            # A new code abandons the switch's bins.
-            if recoded:
-                await self._reconciler.flush(recoded)
-            await self._reconciler.commit(tuned)
+            # A new code abandons the switch's bins, with whatever has joined them since the flush.
+            await self._reconciler.commit(tuned, flushed=recoded)
         except MaelstromError as error:
             self.events.add("problem", f"cannot retune: {error}")
 

@@ -3,8 +3,9 @@
 Its caller makes one call at a time.
 """
 
+import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from maelstrom.dataplane.interface import DataPlane, Link
@@ -14,6 +15,9 @@ from maelstrom.model.json import Json
 from maelstrom.model.state import State
 from maelstrom.service import report
 from maelstrom.service.store import Store
+
+# A busy helper may be this late with its ticks. The next step would end their effect.
+_LATE_TICKS = 0.02
 
 
 class Reconciler:
@@ -25,10 +29,10 @@ class Reconciler:
         self._counted: dict[str, dict[str, int]] = {}
         self.health = report.Health()
 
-    async def step(self, state: State | None = None) -> None:
+    async def step(self, state: State | None = None, flushed: Sequence[str] = ()) -> None:
         health = report.Health()
         try:
-            await self._converge(state or self._store.read(), health)
+            await self._converge(state or self._store.read(), flushed, health)
         except MaelstromError as error:
             health.refusal = str(error)
             health.deposed = str(error) if isinstance(error, Deposed) else None
@@ -39,11 +43,14 @@ class Reconciler:
         with contextlib.suppress(Unreachable):
             await self._helper.check(state)
 
-    async def commit(self, state: State) -> None:
-        """Make a change, or raise and leave all as it was. A part that is down gets it later."""
+    async def commit(self, state: State, flushed: Sequence[str] = ()) -> None:
+        """Make a change, or raise and leave all as it was. A part that is down gets it later.
+
+        The channels in `flushed` have their bins fired at the last moment before it.
+        """
         await self._store.admit(state)
         try:
-            await self.step(state)
+            await self.step(state, flushed)
             if self.health.refusal:
                 raise MaelstromError(self.health.refusal)
             await self._store.write(state)
@@ -56,6 +63,10 @@ class Reconciler:
         await self.step()
         if not self.health.ready:
             raise Conflict(f"cannot flush: {'; '.join(self.health.problems)}")
+        await self._sweep(names)
+        await asyncio.sleep(_LATE_TICKS)
+
+    async def _sweep(self, names: list[str]) -> None:
         async with self._plane.flushing(self._store.read(), names):
             await self._helper.flush(names)
 
@@ -89,7 +100,7 @@ class Reconciler:
             with contextlib.suppress(MaelstromError):
                 await self._helper.report(counts)
 
-    async def _converge(self, state: State, health: report.Health) -> None:
+    async def _converge(self, state: State, flushed: Sequence[str], health: report.Health) -> None:
         @contextlib.contextmanager
         def unless_down() -> Iterator[None]:
             try:
@@ -119,6 +130,10 @@ class Reconciler:
                     )
                     for name, p in peers
                 }
+
+        if health.switch_up and health.helper is not None and flushed:
+            with unless_down():
+                await self._sweep(list(flushed))
 
         if health.switch_up:
             with unless_down():

@@ -24,6 +24,8 @@ EPOCHS = 0xFFFF
 # The helper's ticks in a sweep are this far apart, and each brings a quarter of a second of this.
 _SWEEP_TICK = 0.0005
 _SWEEP_BUDGET = 32 << 20
+# The first may take this long to come.
+_FIRST_TICK = 0.002
 _TAKEOVER_PATIENCE = 5
 _RELEASE_PATIENCE = 2
 
@@ -174,7 +176,7 @@ class Driver:
         await self.apply(replace(state, site=replace(site, peers=eager)), None)
         yield
         swept = (p.shards * max(p.code.interleaves) for p in eager if p.code and p.name in names)
-        await asyncio.sleep(2 * max(swept, default=0) * _SWEEP_TICK + 0.02)
+        await asyncio.sleep(2 * max(swept, default=0) * _SWEEP_TICK + _FIRST_TICK)
 
     def _epoch(self, peer: Peer) -> int | None:
         return self._tables.find("channels", channel=peer.channel).get("epoch")
