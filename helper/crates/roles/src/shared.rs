@@ -63,6 +63,8 @@ pub struct PeerState {
     pub unpacked_until: Duration,
     /// Congestion is dropping that traffic, so a gap is unlikely to be filled.
     pub overflows: bool,
+    /// That, or a queue stands in its way: its senders are due to be slowed down.
+    pub is_congested: bool,
     /// The repairs that have left for it.
     pub repair_segments: u64,
     pub repair_bytes: u64,

@@ -122,7 +122,8 @@ impl Decode {
         for (inbound, state) in self.peers.iter_mut().zip(&mut next.shared.peers) {
             let bytes = inbound.bytes + inbound.repair_bytes;
             inbound.congestion.observe(&inbound.fates(&self.decoder), bytes, now);
-            state.overflows = inbound.congestion.judge.overflows(now);
+            let judge = &inbound.congestion.judge;
+            (state.overflows, state.is_congested) = (judge.overflows(now), judge.is_congested(now));
         }
     }
 

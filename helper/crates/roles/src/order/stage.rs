@@ -91,7 +91,9 @@ fn holds(peer: &Peer) -> Holds {
         return Holds { light: hold, unnamed: hold, heavy: hold };
     }
     let round_trip = Duration::from_micros(peer.last.map_or(0, |last| last.round_trip.into()));
-    let repair = round_trip + if peer.state.is_layered { FLUSHING } else { ASKING };
+    // Behind a long queue, a gap that outlasts the first layers is mostly an overflow's.
+    let awaits_flush = peer.state.is_layered && !peer.state.is_congested;
+    let repair = round_trip + if awaits_flush { FLUSHING } else { ASKING };
     let heavy = if peer.state.overflows { UNNAMED } else { repair.min(LONGEST) };
     Holds { light: LIGHT, unnamed: UNNAMED, heavy }
 }
