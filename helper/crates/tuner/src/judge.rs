@@ -286,7 +286,9 @@ impl Judge {
             self.doubtful[usize::from(self.is_pressed)] += stretch;
         } else {
             // The link's own loss cannot be told from that of a queue which may be full.
-            self.evidence[1] += self.evidence[1].scaled_to(stretch.members);
+            // It is taken to go on as before. The few members under pressure may not show it yet.
+            let before = if self.pressure_drops(now) { self.evidence[1] } else { usual };
+            self.evidence[1] += before.scaled_to(stretch.members);
             if stretch.lost > 0.0 && !self.link_at(now).is_lossy() {
                 (self.blamed, self.congested_until) = (self.blamed + stretch.lost, now + LATELY);
             }
@@ -439,6 +441,21 @@ mod tests {
             least = if step >= 1000 { least.min(last) } else { least };
         }
         (least, last)
+    }
+
+    #[test]
+    fn a_queue_that_fills_at_once_does_not_dilute_the_links_loss() {
+        let (mut judge, mut lost) = (Judge::default(), 0);
+        for step in 1..200u64 {
+            let (now, members) = (Duration::from_millis(21 * step), 100 * step);
+            let queue_ms = if step < 30 { 0 } else { 30 * (step - 29).min(2) };
+            judge.hear(1000 * (21 * step - queue_ms) as u32, Duration::from_millis(100), now);
+            // None happens to be lost while the queue grows.
+            lost += u64::from(!(30..38).contains(&step));
+            judge.observe(Progress { members, lost, bursts: lost, ..<_>::default() }, false, now);
+        }
+        let loss = judge.link(Duration::from_millis(21 * 200)).loss();
+        assert!(loss > 0.007, "{loss}");
     }
 
     #[test]
