@@ -142,17 +142,17 @@ fn coprime(r: u32, first: &[u32], start: u32, layers: usize) -> Option<Interleav
 }
 
 /// No two members share two bins once an interleave exceeds r, so more is only later. None share
-/// three from about its root.
+/// three from about its root, which is offered beyond the reach to a sender that stalls.
 fn candidates(
-    burst: f64,
+    &Needs { burst, stalls, .. }: &Needs,
     reach: f64,
     layers: RangeInclusive<usize>,
-) -> impl Iterator<Item = Interleaving> {
+) -> impl Iterator<Item = Interleaving> + use<> {
     let shapes = RS.into_iter().flat_map(move |r| layers.clone().map(move |layers| (r, layers)));
     shapes.flat_map(move |(r, layers)| {
         let widest = ((reach / f64::from(r)) as u32).clamp(2, r + 1);
-        let starts = [widest, widest.div_ceil(2).max(2), 2, r.isqrt()];
-        starts.into_iter().flat_map(move |start| match burst {
+        let starts = [widest, widest.div_ceil(2).max(2), 2].into_iter();
+        starts.chain(stalls.map(|_| r.isqrt())).flat_map(move |start| match burst {
             ..BURSTY => coprime(r, &[1], start, layers),
             _ => coprime(r, &[], burst.ceil() as u32, layers),
         })
@@ -180,7 +180,7 @@ pub fn choose(needs: &Needs, room: Room) -> Option<Interleaving> {
             || f64::from(code.r()) * f64::from(longest) <= reach.max(least_reach)
     };
     let fitting = |layers, room: Room| -> Vec<_> {
-        let codes = candidates(needs.burst, reach, layers);
+        let codes = candidates(needs, reach, layers);
         codes.filter(|code| room.fits(code) && is_in_reach(code)).collect()
     };
     let mut codes = fitting(2..=MAX_LAYERS, room);
@@ -214,4 +214,14 @@ pub fn choose(needs: &Needs, room: Room) -> Option<Interleaving> {
         true => least(spare, &|code| lateness(code, needs)),
         false => Some(cheapest),
     }
+}
+
+#[test]
+fn the_second_layer_of_a_sender_that_is_not_held_comes_before_its_retransmission() {
+    let traffic = Traffic { packets_a_second: 7500.0, bytes_a_second: 11.355e6, longest: 1514.0 };
+    let (burst, cap, floor) = (1.0, 0.25, 4000.0);
+    let needs = Needs { loss: 0.01, burst, traffic, cap, floor, is_scarce: true, stalls: None };
+    let code = choose(&needs, Room { interleave: 128, cells: None, loopbacks: None }).unwrap();
+    let reach = f64::from(code.r()) * f64::from(code.interleaves()[1]);
+    assert!(reach * needs.loss <= LOSSES_IN_REACH, "{code}");
 }
