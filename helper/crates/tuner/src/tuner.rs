@@ -31,6 +31,8 @@ const PEAK_FADES: f64 = 60.0;
 const LEAST_FLOOR: f64 = 4000.0;
 /// Only they are this short on average, and they do well without repairs.
 const ACKNOWLEDGEMENTS: f64 = 110.0;
+/// So many packets a second fill any first layer's bin within the default flush age.
+const FILLS_BINS: f64 = 5600.0;
 /// A new XOR costs the old one's bins, and a write to the switch.
 const XOR_STAYS: (f64, f64) = (0.4, 5.0);
 
@@ -140,11 +142,11 @@ impl Tuner {
             is_scarce,
             stalls: report.filter(|last| last.holds).map(|last| f64::from(last.round_trip) / 1e6),
         };
-        // Flushes may take the whole budget from a full link. Only a stalled sender's bins need
-        // them, and only a link that is fast enough can spare that.
+        // Flushes may take the whole budget from a full link, unless its bins fill first. Only a
+        // stalled sender is worth that, and only a link that is fast enough can spare it.
         let can_spare = self.traffic.bytes_a_second * limits.cap >= 2.0 * full_floor;
-        let must_flush = limits.room.is_some() && needs.stalls.is_some();
-        let spends_no_more = is_scarce && !(must_flush && can_spare);
+        let is_worth_it = needs.stalls.is_some() || self.traffic.packets_a_second >= FILLS_BINS;
+        let spends_no_more = is_scarce && !(limits.room.is_some() && is_worth_it && can_spare);
         let mut choice = Choice {
             code: Code::Count(Count),
             delayed: false,
@@ -278,22 +280,19 @@ impl Tuner {
 }
 
 #[test]
-fn a_full_link_pays_for_flushes_only_while_a_sender_stalls() {
+fn a_full_link_is_flushed_only_if_a_sender_stalls_or_that_costs_nothing() {
     let room = Room { interleave: 128, cells: None, loopbacks: None };
     let limits =
         Limits { cap: 0.25, floor_bps: 1_000_000, room: Some(room), counts: false, shards: 1 };
-    let sent = Sent { packets: 280, bytes: 280 * 1514, ..Sent::default() };
-    let budget = |queued, holds| {
+    let is_flushed = |a_second: u64, queued, holds| {
+        let sent = Sent { packets: a_second / 5, bytes: a_second / 5 * 1514, ..Sent::default() };
         let evidence = Sample { members: 20_000.0, lost: 200.0, bursts: 200.0 }.into();
         let report = Heartbeat { queued, holds, evidence, round_trip: 100_000, ..<_>::default() };
         let mut tuner = Tuner::default();
-        let choices = (1..=20).map(|step| {
-            tuner.choose(&limits, sent, Some(&report), Duration::from_millis(200 * step))
-        });
-        choices.last().unwrap().budget_bps
+        let times = (1..=20).map(|step| Duration::from_millis(200 * step));
+        let last = times.map(|now| tuner.choose(&limits, sent, Some(&report), now)).last();
+        last.unwrap().budget_bps > 0
     };
-    assert_eq!(
-        [budget(false, false), budget(true, false), budget(true, true)],
-        [1_000_000, 0, 1_000_000]
-    );
+    assert!(is_flushed(1400, false, false) && !is_flushed(1400, true, false));
+    assert!(is_flushed(1400, true, true) && is_flushed(7500, true, false));
 }
